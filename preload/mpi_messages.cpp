@@ -1,0 +1,91 @@
+// Sends, receives and probes.
+#include "preload/mpi_call.h"
+#include "probe/events.h"
+
+namespace ranktape::preload {
+namespace {
+
+using tape::Action;
+using tape::Operation;
+using tape::Role;
+
+Action action_of(Role role) {
+  switch (role) {
+    case Role::send:
+    case Role::send_receive: return Action::send;
+    case Role::synchronous_send: return Action::synchronous_send;
+    case Role::buffered_send: return Action::buffered_send;
+    case Role::receive: return Action::receive;
+    case Role::probe:
+    case Role::poll_probe: return Action::probe;
+    default: return Action::transfer;
+  }
+}
+
+void address(Operation& operation, const MpiCall& call, char peer, char tag) {
+  operation.peer = peer_of(call.comm, call.integer(peer));
+  operation.tag = call.integer(tag) == kMpiAnyTag ? tape::kAnyTag : call.integer(tag);
+}
+
+bool has_wildcard(const Operation& operation) {
+  return operation.peer == tape::kAnyPeer || operation.tag == tape::kAnyTag;
+}
+
+Operation& receiving_half(const MpiCall& call) {
+  return call.role == Role::send_receive ? call.thread.second : call.operation;
+}
+
+// A matched probe takes its message out of the queue, as a receive does.
+bool takes_message(const MpiCall& call) {
+  return call.has('s') && (receiving_half(call).action == Action::receive || call.has('m'));
+}
+
+}  // namespace
+
+void before_message(MpiCall& call) {
+  Operation& operation = call.operation;
+  operation.action = action_of(call.role);
+  if (call.has('n')) operation.bytes = bytes_of(call.count('n'), call['t']);
+  if (!call.has('p')) return;
+  address(operation, call, 'p', 'g');
+  if (call.comm != nullptr) probe::note_traffic(*call.comm);
+  if (operation.action < Action::receive && !call.has('q')) probe::count_send(operation);
+  if (call.role == Role::send_receive) {
+    Operation& receive = call.thread.second = operation;
+    receive.action = Action::receive;
+    address(receive, call, 'P', 'G');
+    if (call.has('B')) {
+      receive.buffer = call['B'];
+      receive.bytes = bytes_of(call.count('N'), call['T']);
+    }
+  }
+  if (call.role == Role::poll_probe) {
+    call.thread.polled_probe = operation;
+    call.thread.polled_probe.order = call.thread.activity;
+  }
+  if (takes_message(call) && has_wildcard(receiving_half(call)) && call['s'] == abi.status_ignore)
+    call['s'] = word(call.status.data());
+}
+
+void after_message(MpiCall& call) {
+  if (call.has('r') || call.has('q')) return note_new_request(call, receiving_half(call));
+  if (takes_message(call))
+    complete_receive(receiving_half(call), call.comm, reinterpret_cast<const std::byte*>(call['s']));
+}
+
+void complete_receive(const Operation& receive, const tape::Comm* comm, const std::byte* status) {
+  if (receive.peer == tape::kNoPeer) return;
+  if (!has_wildcard(receive)) return probe::count_receive(receive, receive.peer, receive.tag);
+  if (status == nullptr || comm == nullptr) return probe::note_loss(tape::Loss::channels);
+  std::array<int32_t, 2> source_and_tag{};
+  std::memcpy(source_and_tag.data(), status + abi.source_offset, sizeof source_and_tag);
+  const int32_t source = peer_of(comm, source_and_tag[0]);
+  probe::count_receive(receive, source, source_and_tag[1]);
+  probe::emit({.type = tape::EventType::transfer_match,
+               .call = receive.call,
+               .peer = source,
+               .tag = source_and_tag[1],
+               .values = {receive.comm, receive.site}});
+}
+
+}  // namespace ranktape::preload

@@ -1,0 +1,159 @@
+// Requests: starting, waiting, testing, cancelling and freeing.
+#include <utility>
+
+#include "preload/mpi_call.h"
+#include "probe/tables.h"
+
+namespace ranktape::preload {
+namespace {
+
+using probe::HeldRequest;
+using tape::Action;
+using tape::Operation;
+using tape::Role;
+
+constexpr size_t kSpareStatuses = 4096;
+
+// Statuses for callers that ignore theirs, a block for each thread's entry.
+std::byte* spare_statuses(const tape::Thread& thread) {
+  static constinit std::byte* all = nullptr;
+  constexpr size_t block = kSpareStatuses * kLargestStatus;
+  if (tape::load(all) == nullptr)
+    probe::claim<std::byte*>(all, nullptr, probe::reserve<std::byte>(probe::recorder.tape.threads.size() * block));
+  const auto index = static_cast<size_t>(&thread - probe::recorder.tape.threads.data());
+  return all != nullptr ? all + index * block : nullptr;
+}
+
+bool is_active(const Operation& operation) { return (operation.flags & Operation::kInactive) == 0; }
+
+bool needs_status(const Operation& operation) {
+  return (operation.flags & Operation::kCancelled) != 0 ||
+         (operation.action == Action::receive && (operation.peer == tape::kAnyPeer || operation.tag == tape::kAnyTag));
+}
+
+int32_t request_count(const MpiCall& call) { return call.has('n') ? call.integer('n') : 1; }
+
+void supply_statuses(MpiCall& call) {
+  if (call.has('s') && call['s'] == abi.status_ignore) call['s'] = word(call.status.data());
+  if (!call.has('S') || call['S'] != abi.status_ignore || static_cast<size_t>(request_count(call)) > kSpareStatuses) return;
+  if (const std::byte* spare = spare_statuses(call.thread); spare != nullptr) call['S'] = word(spare);
+}
+
+const std::byte* status_at(const MpiCall& call, int32_t index) {
+  const Word statuses = call.has('s') ? call['s'] : call.has('S') ? call['S'] : abi.status_ignore;
+  if (statuses == abi.status_ignore) return nullptr;
+  return reinterpret_cast<const std::byte*>(statuses + (call.has('S') ? static_cast<size_t>(index) * abi.status_bytes : 0));
+}
+
+void start(Operation& operation, const MpiCall& call) {
+  operation.since = call.operation.since;
+  operation.site = call.operation.site;
+  operation.flags = Operation::kPersistent;
+  if (operation.action < Action::receive) probe::count_send(operation);
+}
+
+// Says whether the message went through. A cancelled send has been counted, and cannot be taken back.
+bool survives_cancel(const HeldRequest& request, const std::byte* status) {
+  if ((request.entry().operation.flags & Operation::kCancelled) == 0) return true;
+  int cancelled = 1;
+  if (status != nullptr) RANKTAPE_PMPI(Test_cancelled, status, &cancelled);
+  if (status == nullptr || (cancelled != 0 && request.entry().operation.action != Action::receive))
+    distrust(request.comm);
+  return cancelled == 0;
+}
+
+// Says whether the request was still active.
+bool complete(HeldRequest& request, const std::byte* status, bool freed) {
+  Operation& operation = request.entry().operation;
+  const bool active = is_active(operation);
+  if (active && survives_cancel(request, status) && operation.action == Action::receive) {
+    const bool still_known = request.comm != nullptr && request.comm->id == operation.comm;
+    complete_receive(operation, still_known ? request.comm : nullptr, status);
+  }
+  operation.flags |= Operation::kInactive;
+  if (freed || (operation.flags & Operation::kPersistent) == 0) {
+    probe::remove_request(request);
+  } else {
+    probe::let_go(request);
+  }
+  return active;
+}
+
+// Where the status of the request at `position` is, or -1 if it has not completed.
+int32_t completion_index(const MpiCall& call, int32_t position) {
+  if (call.has('F') && call.result('F') == 0) return -1;
+  if (call.has('i')) return call.result('i') == position ? 0 : -1;
+  if (!call.has('o')) return position;
+  const auto* first = reinterpret_cast<const int32_t*>(call['I']);
+  const int32_t* last = first + std::max(call.result('o'), 0);
+  const int32_t* found = std::find(first, last, position);
+  return found != last ? static_cast<int32_t>(found - first) : -1;
+}
+
+bool found_any(const MpiCall& call) {
+  if (call.has('o')) return call.result('o') > 0;
+  return (!call.has('F') || call.result('F') != 0) && (!call.has('i') || call.result('i') != kMpiUndefined);
+}
+
+}  // namespace
+
+void note_new_request(const MpiCall& call, const Operation& operation) {
+  Operation request = operation;
+  if (call.has('q')) request.flags |= Operation::kPersistent | Operation::kInactive;
+  probe::add_request(abi.handle_at(call[call.has('q') ? 'q' : 'r']), request, call.comm);
+}
+
+void before_requests(MpiCall& call) {
+  if (call.has('R') && call['R'] == 0) return;
+  bool wants_statuses = false;
+  for (int32_t position = request_count(call) - 1; position >= 0; position--) {
+    const Word handle = call.has('h') ? abi.handle(call['h']) : abi.handle_at(call['R'], static_cast<size_t>(position));
+    if (handle == abi.null_request) continue;
+    HeldRequest* request = probe::hold_request(handle);
+    if (request == nullptr) {
+      call.thread.unknown_requests++;
+      continue;
+    }
+    request->position = position;
+    request->next = call.requests;
+    call.requests = request;
+    tape::Request& entry = request->entry();
+    entry.asked_by = call.thread.tid;
+    entry.asked_at = call.thread.activity;
+    if (call.role == Role::start) start(entry.operation, call);
+    if (call.role == Role::cancel) entry.operation.flags |= Operation::kCancelled;
+    wants_statuses = wants_statuses || needs_status(entry.operation);
+    if (request_count(call) == 1) {
+      call.operation.comm = entry.operation.comm;
+      call.operation.peer = entry.operation.peer;
+      call.operation.tag = entry.operation.tag;
+    }
+  }
+  if (wants_statuses) supply_statuses(call);
+}
+
+bool after_requests(MpiCall& call) {
+  const bool completes = call.role != Role::start && call.role != Role::cancel && call.role != Role::peek;
+  bool achieved = call.thread.unknown_requests != 0 && completes;
+  for (HeldRequest* next = std::exchange(call.requests, nullptr); next != nullptr;) {
+    HeldRequest& request = *std::exchange(next, next->next);
+    const int32_t index = completes ? completion_index(call, request.position) : -1;
+    if (index < 0) {
+      probe::let_go(request);
+    } else if (complete(request, status_at(call, index), call.role == Role::free_request)) {
+      achieved = true;
+    }
+  }
+  return !tape::is_poll(call.role) || (achieved && found_any(call));
+}
+
+void abandon_requests(MpiCall& call) {
+  for (HeldRequest* next = std::exchange(call.requests, nullptr); next != nullptr;) {
+    HeldRequest& request = *std::exchange(next, next->next);
+    distrust(request.comm);
+    const bool gone = call.has('R') && abi.handle_at(call['R'], static_cast<size_t>(request.position)) == abi.null_request;
+    (gone ? probe::remove_request : probe::let_go)(request);
+  }
+}
+
+}  // namespace ranktape::preload

@@ -1,0 +1,51 @@
+// Communicators, windows and files, with their members, collectives and locks.
+#pragma once
+
+#include <span>
+
+#include "probe/recorder.h"
+
+namespace ranktape::probe {
+
+bool start_comms();
+
+tape::Comm* find_comm(tape::CommKind kind, uint64_t handle);
+// Null if the table is full.
+tape::Comm* add_comm(uint64_t handle, const tape::Comm& comm);
+bool has_room_for_comm();
+// Moves a communicator that was added before its handle was known.
+void give_handle(uint64_t placeholder, uint64_t handle);
+// The entry stays in the tape, and valid, until hundreds of others have been made.
+tape::Comm* free_comm(tape::CommKind kind, uint64_t handle);
+
+// Notes that a communicator has channels, which go when its entry does.
+void note_traffic(const tape::Comm& comm);
+
+// How many communicators this process has made under `key`, this one included. Zero if that is not known.
+uint64_t count_creation(uint64_t key);
+
+struct Members {
+  tape::Group group;
+  uint64_t hash;
+  bool foreign;
+};
+
+// Stores world ranks as ranges. Equal groups share them.
+Members add_group(std::span<const int32_t> ranks);
+
+// For the predefined communicators, before any other group.
+tape::Group add_run(int32_t first, int32_t count);
+
+inline int32_t world_rank(const tape::Group& group, int32_t position) {
+  const tape::Range* first = recorder.tape.ranges.data() + group.first_range;
+  return tape::member_at(first, first + group.range_count, position);
+}
+
+// Enters `collective` in the history, and gives its order.
+uint64_t enter_collective(tape::Comm& comm, tape::Collective collective);
+
+tape::Lock* find_lock(uint64_t window, int32_t target);
+void add_lock(const tape::Lock& lock);
+void remove_lock(uint64_t window, int32_t target);
+
+}  // namespace ranktape::probe

@@ -1,0 +1,137 @@
+#include "probe/messages.h"
+
+#include "probe/tables.h"
+#include "tape/settings.h"
+
+namespace ranktape::probe {
+namespace {
+
+constinit KeyIndex channel_index;
+constinit KeyIndex total_index;
+constinit KeyIndex request_index;
+constinit HeldRequest* holds = nullptr;
+
+uint64_t increment(uint64_t& count) {
+  return recorder.concurrent ? __atomic_add_fetch(&count, 1, __ATOMIC_RELAXED) : ++count;
+}
+
+// Two threads may each make an entry for one channel. Readers add them up.
+tape::Channel* channel_in(KeyIndex& index, std::span<tape::Channel> entries, uint64_t comm, int32_t peer,
+                          int32_t tag) {
+  const uint64_t key = tape::mix(comm, uint64_t{static_cast<uint32_t>(peer)} << 32 | static_cast<uint32_t>(tag)) | 1;
+  int32_t slot = index.find(key);
+  if (slot != KeyIndex::kNone) return &entries[static_cast<size_t>(slot)];
+  slot = index.insert(key);
+  if (slot == KeyIndex::kNone) return nullptr;
+  tape::Channel& entry = entries[static_cast<size_t>(slot)];
+  entry.peer = peer;
+  entry.tag = tag;
+  tape::store(entry.comm, comm);
+  return &entry;
+}
+
+// Programs that number their tags by iteration fill any table. Their totals per peer still tell whether
+// anything is under way.
+tape::Channel* channel(uint64_t comm, int32_t peer, int32_t tag) {
+  if (comm == 0 || peer < 0) return nullptr;
+  tape::Channel* entry = channel_in(channel_index, recorder.tape.channels, comm, peer, tag);
+  if (entry == nullptr)
+    entry = channel_in(total_index, recorder.tape.channel_totals, comm, peer, tag >= 0 ? tape::kOtherTags : tag);
+  if (entry == nullptr) note_loss(tape::Loss::channels);
+  return entry;
+}
+
+uint64_t note_send(tape::Channel& entry, const tape::Operation& send) {
+  entry.send_site = send.site;
+  entry.send_bytes = send.bytes;
+  entry.send_time = send.since;
+  return increment(entry.sent);
+}
+
+void drop_channels_in(KeyIndex& index, std::span<tape::Channel> entries, uint64_t comm) {
+  for (size_t slot = 0; slot < entries.size(); slot++) {
+    if (entries[slot].comm != comm) continue;
+    publish(entries[slot], tape::Channel{});
+    index.erase(static_cast<int32_t>(slot));
+  }
+}
+
+bool hold(int32_t slot) {
+  uint32_t& held = holds[slot].held;
+  if (recorder.concurrent) return claim<uint32_t>(held, 0, 1);
+  return held == 0 && (held = 1) != 0;
+}
+
+}  // namespace
+
+bool start_messages() {
+  holds = reserve<HeldRequest>(recorder.tape.requests.size());
+  return holds != nullptr && channel_index.start(recorder.tape.channels.size()) &&
+         total_index.start(recorder.tape.channel_totals.size()) && request_index.start(recorder.tape.requests.size());
+}
+
+void count_send(tape::Operation& send) {
+  tape::Channel* entry = channel(send.comm, send.peer, send.tag);
+  send.order = entry != nullptr ? note_send(*entry, send) : 0;
+}
+
+void count_receive(const tape::Operation& receive, int32_t source, int32_t tag) {
+  tape::Channel* entry = channel(receive.comm, source, tag);
+  if (entry == nullptr) return;
+  increment(entry->received);
+  if (receive.peer == tape::kAnyPeer || receive.tag == tape::kAnyTag) entry->wildcard_site = receive.site;
+}
+
+void count_rma(const tape::Operation& operation, const tape::Comm& window) {
+  tape::Channel* entry = channel(window.id, operation.peer, tape::kRmaTag);
+  if (entry == nullptr) return;
+  if (entry->send_time < window.flushed) entry->received = entry->sent;
+  note_send(*entry, operation);
+}
+
+void note_flushed(uint64_t window, int32_t target) {
+  if (tape::Channel* entry = channel(window, target, tape::kRmaTag); entry != nullptr) entry->received = entry->sent;
+}
+
+void drop_channels(uint64_t comm) {
+  drop_channels_in(channel_index, recorder.tape.channels, comm);
+  drop_channels_in(total_index, recorder.tape.channel_totals, comm);
+}
+
+tape::Request& HeldRequest::entry() const { return recorder.tape.requests[static_cast<size_t>(this - holds)]; }
+
+void add_request(uint64_t handle, const tape::Operation& operation, tape::Comm* comm) {
+  if (handle == 0) return;
+  // Libraries give one shared handle to all sends that complete at once. Its entry is used again.
+  const int32_t slot = request_index.search(handle, [&](int32_t at, uint64_t present) {
+    if ((present != 0 && present != handle) || !hold(at)) return false;
+    if (request_index.key_at(at) == handle || request_index.take(at, handle)) return true;
+    let_go(holds[at]);
+    return false;
+  });
+  if (slot == KeyIndex::kNone) return note_loss(tape::Loss::requests);
+  holds[slot].comm = comm;
+  publish(holds[slot].entry(), tape::Request{operation, 0, 0});
+  let_go(holds[slot]);
+}
+
+HeldRequest* hold_request(uint64_t handle) {
+  if (handle == 0) return nullptr;
+  const int32_t slot = request_index.search(handle, [&](int32_t at, uint64_t present) {
+    if (present != handle || !hold(at)) return false;
+    if (request_index.key_at(at) == handle) return true;
+    let_go(holds[at]);
+    return false;
+  });
+  return slot != KeyIndex::kNone ? &holds[slot] : nullptr;
+}
+
+void let_go(HeldRequest& request) { tape::store(request.held, 0); }
+
+void remove_request(HeldRequest& request) {
+  withdraw(request.entry());
+  request_index.erase(static_cast<int32_t>(&request - holds));
+  let_go(request);
+}
+
+}  // namespace ranktape::probe

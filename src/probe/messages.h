@@ -1,0 +1,40 @@
+// Message counts and pending requests. Nothing here locks or allocates.
+#pragma once
+
+#include "probe/recorder.h"
+
+namespace ranktape::probe {
+
+bool start_messages();
+
+// Counts a send, and gives it its order in its channel.
+void count_send(tape::Operation& send);
+
+// Counts a completed receive. `source` and `tag` are those of the message, and never wildcards.
+void count_receive(const tape::Operation& receive, int32_t source, int32_t tag);
+
+// Counts a one-sided operation as outstanding until note_flushed(), or a flush of all of `window`.
+void count_rma(const tape::Operation& operation, const tape::Comm& window);
+void note_flushed(uint64_t window, int32_t target);
+
+// Frees the channels of a communicator that is being forgotten.
+void drop_channels(uint64_t comm);
+
+// A request that one thread is waiting for, testing or changing. Until it lets go, the library may
+// already have given the handle to another thread, for a new request.
+struct HeldRequest {
+  uint32_t held;
+  int32_t position;  // in the caller's array
+  HeldRequest* next;
+  tape::Comm* comm;
+
+  tape::Request& entry() const;
+};
+
+void add_request(uint64_t handle, const tape::Operation& operation, tape::Comm* comm);
+// Null if the request was not recorded.
+HeldRequest* hold_request(uint64_t handle);
+void let_go(HeldRequest& request);
+void remove_request(HeldRequest& request);
+
+}  // namespace ranktape::probe

@@ -1,0 +1,64 @@
+// The functions that the wrappers stand in front of.
+#pragma once
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include "tape/futex.h"
+
+namespace ranktape::probe {
+
+class RealSymbol {
+ public:
+  explicit constexpr RealSymbol(const char* name) : name_(name) {}
+
+  // Null if no loaded library has it. Signal-safe once it has been found.
+  void* get() {
+    void* address = tape::load(address_);
+    return address != nullptr ? address : resolve();
+  }
+
+  // Libraries are never pinned, which could hide a bug in their unloading, so addresses are dropped with them.
+  static void forget_unloaded();
+
+ private:
+  void* resolve();
+
+  const char* name_;
+  void* address_ = nullptr;
+  RealSymbol* next_ = nullptr;
+  bool listed_ = false;
+};
+
+#define RANKTAPE_SYMBOL(name)                                 \
+  ([] {                                                       \
+    static constinit ::ranktape::probe::RealSymbol real(name); \
+    return real.get();                                        \
+  }())
+
+// The real function, with the type of its declaration.
+#define RANKTAPE_REAL(function) reinterpret_cast<decltype(&(function))>(RANKTAPE_SYMBOL(#function))
+
+struct LoadedModule {
+  dl_phdr_info info;
+  void* handle;
+};
+
+// Holds the index-th loaded module, so that it is fully relocated and cannot be unloaded. False past the last.
+// The handle is null where the module has just gone.
+bool hold_module(size_t index, LoadedModule& module);
+void release_module(const LoadedModule& module);
+
+// Calls `visit` for each loaded module, outside the loader's lock, until it returns false.
+template <typename Visit>
+void for_each_module(Visit visit) {
+  LoadedModule module{};
+  for (size_t index = 0; hold_module(index, module); index++) {
+    if (module.handle == nullptr) continue;
+    const bool go_on = visit(module);
+    release_module(module);
+    if (!go_on) return;
+  }
+}
+
+}  // namespace ranktape::probe

@@ -1,0 +1,51 @@
+// Each thread's entry in the tape, its ring, and the stack on which it can still handle an overflow.
+#pragma once
+
+#include <pthread.h>
+
+#include "probe/recorder.h"
+
+namespace ranktape::probe {
+
+struct ThreadState {
+  tape::Thread* entry;
+  Ring* ring;
+  uintptr_t outer_frame;  // of the recorded call that the thread is in, or zero
+  uint64_t stack_anchor;
+  std::byte* signal_stack;
+
+  int32_t tid;
+  bool attaching;  // UCP is making an endpoint or unpacking a key, so what it maps is the peer's
+  bool flushing;   // UCP builds its flush calls on each other
+  bool of_runtime;
+};
+
+// With any other model, the first use in a thread may allocate.
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState this_thread;
+
+// Signal-safe.
+inline int32_t thread_id() {
+  if (this_thread.tid == 0) this_thread.tid = gettid();
+  return this_thread.tid;
+}
+
+// Gives the calling thread a signal stack.
+void protect_thread();
+
+// Marks the calling thread as one that the program did not start.
+void enter_runtime_thread();
+
+tape::Thread* attach_thread();
+
+// The calling thread's entry, made at its first recorded call. Null if it cannot be recorded.
+inline tape::Thread* recorded_thread() {
+  return this_thread.entry != nullptr ? this_thread.entry : attach_thread();
+}
+
+using ThreadRoutine = void* (*)(void*);
+
+// pthread_create(), with the new thread protected. `site` is the caller.
+int create_thread(pthread_t* thread, const pthread_attr_t* attributes, ThreadRoutine routine, void* argument,
+                  uint64_t site);
+
+}  // namespace ranktape::probe

@@ -1,0 +1,42 @@
+// The objects below MPI: workers, endpoints, segments, mkeys and flushes.
+#pragma once
+
+#include "probe/tables.h"
+#include "probe/threads.h"
+
+namespace ranktape::probe {
+
+struct Transport {
+  Registry<tape::Worker> workers;
+  Registry<tape::Endpoint> endpoints;
+  Registry<tape::Segment> segments;  // by address
+  Registry<tape::Mkey> mkeys;
+  Registry<tape::Flush> flushes;  // by request
+};
+
+extern Transport transport;
+
+bool start_transport();
+
+// A life that begins now, at the outermost recorded call, or at `site` outside any.
+tape::Life begin_life(uint64_t site);
+
+template <typename Entry>
+void add_object(Registry<Entry>& registry, uint64_t handle, const Entry& object) {
+  Entry* entry = registry.add(handle);
+  if (entry == nullptr) return note_loss(tape::Loss::transport);
+  publish(*entry, object);
+}
+
+// Gives the object as it was, or an empty one if it was not recorded.
+template <typename Entry>
+Entry end_object(Registry<Entry>& registry, uint64_t handle) {
+  Entry* entry = registry.find(handle);
+  if (entry == nullptr) return {};
+  entry->life.ended = now();
+  const Entry object = *entry;
+  registry.release(handle);
+  return object;
+}
+
+}  // namespace ranktape::probe

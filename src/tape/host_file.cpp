@@ -1,0 +1,172 @@
+#include "tape/host_file.h"
+
+#include <fmt/core.h>
+#include <zstd.h>
+
+#include <cstring>
+#include <map>
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "tape/error.h"
+#include "tape/settings.h"
+
+namespace ranktape::tape {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Anchor, ticks, monotonic_ns, realtime_ns)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Binary, path, build_id, file_bytes, file_modified_ns, bias, low,
+                                                high)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RawStack, tid, stack_pointer, addresses, truncated)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ThreadView, tid, name, state, quiet_ns, poll_idle_ns, asleep_ns,
+                                                processor_share, system_call, arguments, descriptor)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(WorkerView, handle, idle_ns)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Fate, dead, replaced, after_stop, died_alone, wait_status,
+                                                time_ns, oom_kills, stuck_in_handler_ns, left_handler)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ProcessView, pid, seen_ns, first_resident_bytes, resident_bytes,
+                                                stopped_ns, threads, all_threads, workers, stacks, stacks_ns,
+                                                stacks_current, stack_trouble, ending_stack, binaries, fate)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(HostView, name, watcher_pid, now, processes, request, finished,
+                                                memory_bytes)
+
+namespace {
+
+constexpr std::string_view kRecordMagic = "RANKHOST";
+constexpr uint64_t kMostRecordBytes = kMostBytes;
+
+enum class RecordKind : uint16_t { host, view, tables, ending, events };
+
+struct RecordHeader {
+  std::array<char, 8> magic;
+  uint16_t version;
+  RecordKind kind;
+  uint32_t process;
+  uint64_t bytes;  // of the zstd frame that follows
+  uint64_t check;
+
+  uint64_t expected_check() const { return mix(mix(mix(version, static_cast<uint64_t>(kind)), process), bytes); }
+};
+static_assert(sizeof(RecordHeader) == 32);
+
+class RecordWriter {
+ public:
+  RecordWriter() {
+    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, 1);
+    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1);
+  }
+
+  void add(RecordKind kind, size_t process, std::string_view plain) {
+    const size_t start = bytes.size();
+    const size_t room = ZSTD_compressBound(plain.size());
+    bytes.resize(start + sizeof(RecordHeader) + room);
+    const size_t packed =
+        ZSTD_compress2(context_.get(), &bytes[start + sizeof(RecordHeader)], room, plain.data(), plain.size());
+    if (ZSTD_isError(packed) != 0) throw std::runtime_error(ZSTD_getErrorName(packed));
+    RecordHeader header{{}, kVersion, kind, static_cast<uint32_t>(process), packed, 0};
+    kRecordMagic.copy(header.magic.data(), header.magic.size());
+    header.check = header.expected_check();
+    std::memcpy(&bytes[start], &header, sizeof header);
+    bytes.resize(start + sizeof header + packed);
+  }
+
+  // MessagePack, because paths and thread names need not be UTF-8.
+  void add_view(RecordKind kind, size_t process, const nlohmann::json& view) {
+    std::string plain;
+    nlohmann::json::to_msgpack(view, plain);
+    add(kind, process, plain);
+  }
+
+  std::string bytes;
+
+ private:
+  std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context_{ZSTD_createCCtx(), ZSTD_freeCCtx};
+};
+
+std::string unpack(std::string_view frame) {
+  const uint64_t size = ZSTD_getFrameContentSize(frame.data(), frame.size());
+  if (size > kMostRecordBytes) throw UserError("it claims an impossible size");
+  std::string plain(size, '\0');
+  if (ZSTD_decompress(plain.data(), size, frame.data(), frame.size()) != size)
+    throw UserError("its checksum is wrong");
+  return plain;
+}
+
+struct PartialProcess {
+  RecordedProcess process;
+  unsigned records = 0;  // a bit per RecordKind
+};
+
+constexpr unsigned bit(RecordKind kind) { return 1U << static_cast<unsigned>(kind); }
+
+void read_record(const RecordHeader& header, std::string_view frame, HostFile& file,
+                 std::map<uint32_t, PartialProcess>& partials) {
+  const std::string plain = unpack(frame);
+  if (header.kind == RecordKind::host) {
+    file.host = nlohmann::json::from_msgpack(plain).get<HostView>();
+    return;
+  }
+  PartialProcess& partial = partials[header.process];
+  if (header.kind == RecordKind::view) {
+    partial.process.view = nlohmann::json::from_msgpack(plain).get<ProcessView>();
+  } else {
+    read_image(plain, partial.process.tape);
+  }
+  partial.records |= bit(header.kind);
+}
+
+}  // namespace
+
+std::string encode_host_file(const HostView& host, std::span<const ProcessImages* const> processes) {
+  RecordWriter writer;
+  writer.add_view(RecordKind::host, 0, host);
+  for (size_t i = 0; i < processes.size(); i++) {
+    writer.add_view(RecordKind::view, i, processes[i]->view);
+    writer.add(RecordKind::tables, i, processes[i]->tables);
+    writer.add(RecordKind::ending, i, processes[i]->ending);
+  }
+  for (size_t i = 0; i < processes.size(); i++)
+    if (!processes[i]->events.empty()) writer.add(RecordKind::events, i, processes[i]->events);
+  // The host's record closes the file too: either copy will do, and a cut between two records shows.
+  writer.add_view(RecordKind::host, 1, host);
+  return std::move(writer.bytes);
+}
+
+HostFile decode_host_file(std::string_view bytes, bool with_events) {
+  HostFile file;
+  std::map<uint32_t, PartialProcess> partials;
+  bool closed = false;
+  for (size_t at = 0; bytes.size() - at >= sizeof(RecordHeader);) {
+    RecordHeader header{};
+    std::memcpy(&header, bytes.data() + at, sizeof header);
+    if (!bytes.substr(at).starts_with(kRecordMagic) || header.check != header.expected_check()) {
+      const size_t next = std::min(bytes.find(kRecordMagic, at + 1), bytes.size());
+      file.damage.push_back(fmt::format("bytes {} to {} are corrupt", at, next - 1));
+      at = next;
+      continue;
+    }
+    if (header.version > kVersion)
+      throw UserError(fmt::format("it has format {}, and this ranktape reads up to {}; use a newer ranktape",
+                                  header.version, kVersion));
+    if (header.bytes > bytes.size() - at - sizeof header) break;
+    try {
+      const std::string_view frame = bytes.substr(at + sizeof header, header.bytes);
+      if (header.kind < RecordKind::events || (header.kind == RecordKind::events && with_events)) {
+        read_record(header, frame, file, partials);
+      } else {
+        unpack(frame);  // damage is told, whoever asks
+      }
+    } catch (const std::exception& error) {
+      file.damage.push_back(fmt::format("the record at byte {} is corrupt: {}", at, error.what()));
+    }
+    closed = header.kind == RecordKind::host && header.process == 1;
+    at += sizeof header + header.bytes;
+  }
+  if (!closed) file.damage.push_back(fmt::format("the file is cut short at byte {}", bytes.size()));
+
+  constexpr unsigned whole = bit(RecordKind::view) | bit(RecordKind::tables) | bit(RecordKind::ending);
+  for (auto& [index, partial] : partials)
+    if ((partial.records & whole) == whole) file.processes.push_back(std::move(partial.process));
+  file.lost_processes = !file.host || file.processes.size() != file.host->processes;
+  return file;
+}
+
+}  // namespace ranktape::tape

@@ -1,0 +1,90 @@
+// What a watcher sees of its host from outside the processes. It is saved beside their tapes.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tape/format.h"
+
+namespace ranktape::tape {
+
+// A program or library, and what tells it from a rebuilt one.
+struct Binary {
+  std::string path;
+  std::string build_id;  // in hex
+  uint64_t file_bytes = 0;
+  uint64_t file_modified_ns = 0;
+  uint64_t bias = 0;
+  uint64_t low = 0;
+  uint64_t high = 0;
+};
+
+struct RawStack {
+  int32_t tid = 0;
+  uint64_t stack_pointer = 0;
+  // Innermost first. Each is inside its instruction: a return address less one.
+  std::vector<uint64_t> addresses;
+  bool truncated = false;
+};
+
+struct ThreadView {
+  int32_t tid = 0;
+  std::string name;
+  std::string state;          // the letter from procfs
+  uint64_t quiet_ns = 0;      // since it last entered or left a call
+  uint64_t poll_idle_ns = 0;  // since it last polled
+  uint64_t asleep_ns = 0;     // since it last had a processor
+  double processor_share = 0;
+  int64_t system_call = -1;
+  std::vector<uint64_t> arguments;
+  std::string descriptor;  // what the system call's descriptor refers to
+};
+
+struct WorkerView {
+  uint64_t handle = 0;
+  uint64_t idle_ns = 0;  // since it was last progressed
+};
+
+// How a process ended, or has begun to.
+struct Fate {
+  bool dead = false;
+  bool replaced = false;     // by exec
+  bool after_stop = false;   // its end came after the job was told to end, or interrupted
+  bool died_alone = false;   // all others were seen alive after its death
+  int32_t wait_status = -1;  // as from waitpid(), where the kernel still had it
+  uint64_t time_ns = 0;      // monotonic
+  uint64_t oom_kills = 0;    // on the host, around its death
+  uint64_t stuck_in_handler_ns = 0;
+  bool left_handler = false;
+};
+
+struct ProcessView {
+  int32_t pid = 0;
+  uint64_t seen_ns = 0;  // monotonic time of the tables
+  uint64_t first_resident_bytes = 0;
+  uint64_t resident_bytes = 0;
+  uint64_t stopped_ns = 0;
+  std::vector<ThreadView> threads;  // of a quiet process, all threads; otherwise those in its tape
+  bool all_threads = false;
+  std::vector<WorkerView> workers;
+  std::vector<RawStack> stacks;
+  uint64_t stacks_ns = 0;  // monotonic
+  bool stacks_current = false;
+  std::string stack_trouble;
+  RawStack ending_stack;
+  std::vector<Binary> binaries;  // mapped, but not yet in the tape's own list
+  Fate fate;
+};
+
+struct HostView {
+  std::string name;
+  int32_t watcher_pid = 0;
+  Anchor now{};
+  uint32_t processes = 0;
+  uint32_t request = 0;  // the last one served
+  bool finished = false;
+  uint64_t memory_bytes = 0;
+};
+
+}  // namespace ranktape::tape

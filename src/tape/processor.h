@@ -1,0 +1,8 @@
+// Chooses the one file that holds all that depends on the processor.
+#pragma once
+
+#if defined(__x86_64__)
+#include "tape/processor_x86_64.h"
+#else
+#error "ranktape runs on x86-64. A port is one file like processor_x86_64.h."
+#endif
