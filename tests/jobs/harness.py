@@ -204,11 +204,29 @@ class Job:
     def timeline(self, *options: Word) -> list[Json]:
         return timeline(self.recording, *options)
 
+    def await_calls(self, call: str, *ranks: int) -> None:
+        """Waits until the live recording shows all these ranks inside the call."""
+
+        def are_inside() -> bool:
+            done = ranktape("report", "--json", self.recording)
+            seen = json.loads(done.stdout)["ranks"] if done.returncode == 0 else []
+            return set(ranks) <= {rank["rank"] for rank in seen if rank["call"] == call}
+
+        self.await_true(are_inside, f"ranks {ranks} in {call}")
+
+    def stack_of(self, rank: int, *options: Word) -> list[Json]:
+        return next(entry["stack"] for entry in self.report(*options)["ranks"] if entry["rank"] == rank)
+
     def first_error(self) -> Json:
         errors = [finding for finding in self.report()["findings"] if finding["severity"] == "error"]
         if not errors:
             raise AssertionError(f"no finding{self}")
         return errors[0]
+
+
+def own_lines(job: Job) -> list[str]:
+    """The first lines of ranktape's messages on the job's stderr."""
+    return [line for line in job.stderr.splitlines() if line.startswith("ranktape:")]
 
 
 def namespace_pids(pid: int) -> list[int]:
@@ -250,6 +268,20 @@ class JobTest(unittest.TestCase):
             self.fail(f"CI may skip nothing: {reason}")
         self.skipTest(reason)
 
+    def make_gate(self) -> Callable[[], object]:
+        """Makes the FIFO of programs/handshake.h. Each call of the result lets one waiter pass."""
+        os.mkfifo(self.work / "gate")
+        gate = os.open(self.work / "gate", os.O_RDWR)
+        self.addCleanup(os.close, gate)
+        return lambda: os.write(gate, b"x")
+
+    def make_terminal(self) -> tuple[int, Callable[[bytes], object]]:
+        """A terminal to give a job as its stdin, and a function that types on it."""
+        keyboard, terminal = os.openpty()
+        self.addCleanup(os.close, keyboard)
+        self.addCleanup(os.close, terminal)
+        return terminal, lambda keys: os.write(keyboard, keys)
+
     def start(self, command: Sequence[Word], *, recording: Path | None = None, **settings: Any) -> Job:
         """Starts a command as it is. The settings are those of Job: env, stdin, linger and limit_s."""
         directory = Path(tempfile.mkdtemp(prefix="", dir=self._scratch))
@@ -272,6 +304,13 @@ class JobTest(unittest.TestCase):
         self.assertEqual(job.status, 0, job)
         found = job.report()
         self.assertEqual((found["outcome"], found["findings"]), ("healthy", []), job)
+
+    def assert_diagnosed(self, job: Job, outcome: str, kind: str, culprits: list[int]) -> Json:
+        """Returns the first finding."""
+        finding = job.first_error()
+        found = (job.report()["outcome"], finding["kind"], finding["culprits"])
+        self.assertEqual(found, (outcome, kind, culprits), job)
+        return finding
 
     def assert_nothing_left(self, job: Job) -> None:
         self.assertEqual([line for line in job.left_processes if line.split(" ")[0].endswith("ranktape")], [], job)

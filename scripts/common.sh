@@ -1,0 +1,46 @@
+# Installing and building, for the scripts beside this file, which source it. It moves to the top of the project.
+# shellcheck shell=bash
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+
+build_packages=(
+  g++ cmake ninja-build python3 libcli11-dev libdw-dev libelf-dev libfmt-dev nlohmann-json3-dev
+  libzstd-dev libucx-dev libgtest-dev libgmock-dev openmpi-bin libopenmpi-dev
+)
+
+die() {
+  echo "$0: $*" >&2
+  exit 1
+}
+
+# install_packages [PACKAGE]...: installs those of these and of the build's Debian packages that are missing.
+install_packages() {
+  local package missing=() as_root=()
+  if ! command -v apt-get >/dev/null; then
+    echo "$0: this is not Debian, so nothing is installed. Needed, by Debian's names: ${build_packages[*]} $*" >&2
+    return
+  fi
+  for package in "${build_packages[@]}" "$@"; do
+    [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "there is no sudo. As root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  echo "Installing ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"
+}
+
+# configure [CMAKE_OPTION]...: options stay in force for later calls.
+configure() {
+  CMAKE_GENERATOR=Ninja cmake -S . -B build --log-level=WARNING "$@"
+}
+
+# build [CMAKE_BUILD_OPTION]...
+build() {
+  configure
+  cmake --build build --parallel "$(nproc)" "$@"
+}

@@ -1,0 +1,2 @@
+/* Linked statically, this is a program that no preload reaches. */
+int main(void) { return 0; }

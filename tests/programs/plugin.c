@@ -1,0 +1,2 @@
+/* A library to load or preload. */
+int plugin_answer(void) { return 42; }
