@@ -6,6 +6,7 @@
 #include "preload/imports.h"
 #include "preload/interpose.h"
 #include "probe/events.h"
+#include "probe/modules.h"
 #include "probe/system.h"
 #include "probe/transport.h"
 #include "tape/settings.h"
@@ -44,7 +45,8 @@ void* map_hook(void* wanted, size_t bytes, int protection, int flags, int file, 
       !S_ISREG(status.st_mode))
     return address;
   // UCX removes its files before it maps them, so only the inode is the same for everyone.
-  tape::Segment segment{.identity = tape::mix(status.st_dev, status.st_ino), .address = word(address), .bytes = bytes};
+  tape::Segment segment{
+      .identity = tape::mix(status.st_dev, status.st_ino), .address = word(address), .bytes = bytes};
   std::array<char, 32> link;
   std::array<char, 512> path{};
   probe::format_into(link, "/proc/self/fd/%d", file);
@@ -67,10 +69,11 @@ void* attach_hook(int id, const void* wanted, int flags) {
   const probe::KeepErrno keep_errno;
   shmid_ds status{};
   if (address == MAP_FAILED || !probe::is_on() || shmctl(id, IPC_STAT, &status) != 0) return address;
-  tape::Segment segment{.identity = tape::mix(static_cast<uint64_t>(status.shm_cpid), static_cast<uint64_t>(id)),
-                        .address = word(address),
-                        .bytes = status.shm_segsz,
-                        .kind = tape::SegmentKind::sysv};
+  tape::Segment segment{
+      .identity = tape::mix(static_cast<uint64_t>(status.shm_cpid), static_cast<uint64_t>(id)),
+      .address = word(address),
+      .bytes = status.shm_segsz,
+      .kind = tape::SegmentKind::sysv};
   probe::format_into(segment.name, "shmid %d", id);
   note_mapped(segment, RANKTAPE_CALLER);
   return address;

@@ -18,7 +18,8 @@ class RealSymbol {
     return address != nullptr ? address : resolve();
   }
 
-  // Libraries are never pinned, which could hide a bug in their unloading, so addresses are dropped with them.
+  // Libraries are never pinned, which could hide a bug in their unloading, so addresses are dropped with
+  // them.
   static void forget_unloaded();
 
  private:
@@ -30,10 +31,10 @@ class RealSymbol {
   bool listed_ = false;
 };
 
-#define RANKTAPE_SYMBOL(name)                                 \
-  ([] {                                                       \
-    static constinit ::ranktape::probe::RealSymbol real(name); \
-    return real.get();                                        \
+#define RANKTAPE_SYMBOL(name)                                    \
+  ([] {                                                          \
+    static constinit ::ranktape::probe::RealSymbol symbol(name); \
+    return symbol.get();                                         \
   }())
 
 // The real function, with the type of its declaration.
@@ -44,8 +45,8 @@ struct LoadedModule {
   void* handle;
 };
 
-// Holds the index-th loaded module, so that it is fully relocated and cannot be unloaded. False past the last.
-// The handle is null where the module has just gone.
+// Holds the index-th loaded module, so that it is fully relocated and cannot be unloaded. False past the
+// last. The handle is null where the module has just gone.
 bool hold_module(size_t index, LoadedModule& module);
 void release_module(const LoadedModule& module);
 

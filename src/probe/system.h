@@ -17,10 +17,11 @@ namespace ranktape::probe {
 // Why the recorder cannot work, and what to do about it.
 using Trouble = std::array<char, 512>;
 
+// Cuts what does not fit.
 template <size_t N, typename... Values>
 void format_into(std::array<char, N>& to, const char* format, Values... values) {
   // The last argument is never used. It spares a format without values the compiler's suspicion.
-  static_cast<void>(snprintf(to.data(), N, format, values..., 0));
+  if (snprintf(to.data(), N, format, values..., 0) < 0) to[0] = '\0';
 }
 
 template <typename... Values>
@@ -50,7 +51,9 @@ inline int open_raw(const char* path, int flags) {
 
 inline void close_raw(int file) { syscall(SYS_close, file); }
 
-inline void write_text(int file, std::string_view text) { syscall(SYS_write, file, text.data(), text.size()); }
+inline void write_text(int file, std::string_view text) {
+  syscall(SYS_write, file, text.data(), text.size());
+}
 
 // As much of a file as fits, with room left for a NUL.
 inline std::string_view read_into(const char* path, std::span<char> to) {

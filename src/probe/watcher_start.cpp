@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 
 #include "tape/settings.h"
@@ -31,7 +32,8 @@ int become_watcher(void* argument) {
   fcntl(tape::kWatcherLockDescriptor, F_SETFD, 0);
   if (syscall(SYS_close_range, tape::kWatcherLockDescriptor + 1, ~0U, 0) != 0) {
     const uint64_t limit = std::min<uint64_t>(soft_limit(RLIMIT_NOFILE), 1 << 16);
-    for (uint64_t file = tape::kWatcherLockDescriptor + 1; file < limit; file++) close_raw(static_cast<int>(file));
+    for (uint64_t file = tape::kWatcherLockDescriptor + 1; file < limit; file++)
+      close_raw(static_cast<int>(file));
   }
   for (int file = 0; file < tape::kWatcherLockDescriptor; file++) {
     close_raw(file);
@@ -57,8 +59,9 @@ void run_detached(Launch& launch) {
   sigset_t before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  const pid_t child =
-      launch.stacks != nullptr ? clone(detach, launch.stacks + 2 * kStackBytes, CLONE_VM | CLONE_VFORK, &launch) : -1;
+  const pid_t child = launch.stacks != nullptr
+                          ? clone(detach, launch.stacks + 2 * kStackBytes, CLONE_VM | CLONE_VFORK, &launch)
+                          : -1;
   if (child < 0) {
     launch.error = errno;
   } else {

@@ -6,27 +6,25 @@
 #include <cstring>
 #include <map>
 #include <memory>
-#include <nlohmann/json.hpp>
 
 #include "tape/error.h"
+#include "tape/json.h"
 #include "tape/settings.h"
 
 namespace ranktape::tape {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Anchor, ticks, monotonic_ns, realtime_ns)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Binary, path, build_id, file_bytes, file_modified_ns, bias, low,
-                                                high)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RawStack, tid, stack_pointer, addresses, truncated)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ThreadView, tid, name, state, quiet_ns, poll_idle_ns, asleep_ns,
-                                                processor_share, system_call, arguments, descriptor)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(WorkerView, handle, idle_ns)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Fate, dead, replaced, after_stop, died_alone, wait_status,
-                                                time_ns, oom_kills, stuck_in_handler_ns, left_handler)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ProcessView, pid, seen_ns, first_resident_bytes, resident_bytes,
-                                                stopped_ns, threads, all_threads, workers, stacks, stacks_ns,
-                                                stacks_current, stack_trouble, ending_stack, binaries, fate)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(HostView, name, watcher_pid, now, processes, request, finished,
-                                                memory_bytes)
+RANKTAPE_JSON(Anchor, ticks, monotonic_ns, realtime_ns)
+RANKTAPE_JSON(Binary, path, build_id, file_bytes, file_modified_ns, bias, low, high)
+RANKTAPE_JSON(RawStack, tid, stack_pointer, addresses, truncated)
+RANKTAPE_JSON(ThreadView, tid, name, state, quiet_ns, poll_idle_ns, asleep_ns, processor_share, system_call,
+              arguments, mutex_owner, descriptor)
+RANKTAPE_JSON(WorkerView, handle, idle_ns)
+RANKTAPE_JSON(Fate, dead, replaced, after_stop, died_alone, wait_status, time_ns, oom_kills,
+              stuck_in_handler_ns, left_handler)
+RANKTAPE_JSON(ProcessView, pid, parent_pid, seen_ns, first_resident_bytes, resident_bytes, stopped_ns,
+              threads, all_threads, workers, stacks, stacks_ns, stacks_current, stack_trouble, ending_stack,
+              binaries, fate)
+RANKTAPE_JSON(HostView, name, watcher_pid, now, processes, request, finished, memory_bytes)
 
 namespace {
 
@@ -43,7 +41,9 @@ struct RecordHeader {
   uint64_t bytes;  // of the zstd frame that follows
   uint64_t check;
 
-  uint64_t expected_check() const { return mix(mix(mix(version, static_cast<uint64_t>(kind)), process), bytes); }
+  uint64_t expected_check() const {
+    return mix(mix(mix(version, static_cast<uint64_t>(kind)), process), bytes);
+  }
 };
 static_assert(sizeof(RecordHeader) == 32);
 
@@ -58,8 +58,8 @@ class RecordWriter {
     const size_t start = bytes.size();
     const size_t room = ZSTD_compressBound(plain.size());
     bytes.resize(start + sizeof(RecordHeader) + room);
-    const size_t packed =
-        ZSTD_compress2(context_.get(), &bytes[start + sizeof(RecordHeader)], room, plain.data(), plain.size());
+    const size_t packed = ZSTD_compress2(context_.get(), &bytes[start + sizeof(RecordHeader)], room,
+                                         plain.data(), plain.size());
     if (ZSTD_isError(packed) != 0) throw std::runtime_error(ZSTD_getErrorName(packed));
     RecordHeader header{{}, kVersion, kind, static_cast<uint32_t>(process), packed, 0};
     kRecordMagic.copy(header.magic.data(), header.magic.size());
@@ -128,6 +128,12 @@ std::string encode_host_file(const HostView& host, std::span<const ProcessImages
   // The host's record closes the file too: either copy will do, and a cut between two records shows.
   writer.add_view(RecordKind::host, 1, host);
   return std::move(writer.bytes);
+}
+
+std::optional<HostView> decode_host(std::string_view bytes) {
+  RecordHeader header{};
+  bytes.copy(reinterpret_cast<char*>(&header), sizeof header);
+  return decode_host_file(bytes.substr(0, sizeof header + header.bytes), false).host;
 }
 
 HostFile decode_host_file(std::string_view bytes, bool with_events) {

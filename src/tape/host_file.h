@@ -40,6 +40,9 @@ struct HostFile {
 
 std::string encode_host_file(const HostView& host, std::span<const ProcessImages* const> processes);
 
+// Only the first record.
+std::optional<HostView> decode_host(std::string_view bytes);
+
 // Reads what is whole. Throws UserError only for a file of a newer format.
 HostFile decode_host_file(std::string_view bytes, bool with_events);
 

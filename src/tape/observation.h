@@ -38,7 +38,8 @@ struct ThreadView {
   double processor_share = 0;
   int64_t system_call = -1;
   std::vector<uint64_t> arguments;
-  std::string descriptor;  // what the system call's descriptor refers to
+  int32_t mutex_owner = 0;  // of the mutex that it waits for
+  std::string descriptor;   // what the system call's descriptor refers to
 };
 
 struct WorkerView {
@@ -50,10 +51,10 @@ struct WorkerView {
 struct Fate {
   bool dead = false;
   bool replaced = false;     // by exec
-  bool after_stop = false;   // its end came after the job was told to end, or interrupted
+  bool after_stop = false;   // it was ended with the rest of the job, and was no cause
   bool died_alone = false;   // all others were seen alive after its death
   int32_t wait_status = -1;  // as from waitpid(), where the kernel still had it
-  uint64_t time_ns = 0;      // monotonic
+  uint64_t time_ns = 0;      // monotonic; zero if no watcher saw it
   uint64_t oom_kills = 0;    // on the host, around its death
   uint64_t stuck_in_handler_ns = 0;
   bool left_handler = false;
@@ -61,6 +62,7 @@ struct Fate {
 
 struct ProcessView {
   int32_t pid = 0;
+  int32_t parent_pid = 0;
   uint64_t seen_ns = 0;  // monotonic time of the tables
   uint64_t first_resident_bytes = 0;
   uint64_t resident_bytes = 0;

@@ -22,6 +22,7 @@ inline constexpr const char* kTapeDirFormat = "%s/ranktape-%u-%016lx";  // tmpdi
 inline constexpr const char* kTapeSuffix = ".tape";
 inline constexpr const char* kWatcherLock = "watcher.lock";
 inline constexpr int kWatcherLockDescriptor = 3;
+inline constexpr const char* kRequestSuffix = ".request";
 inline constexpr const char* kTroubleSuffix = ".trouble";  // in a recording: why a host's recorder is off
 
 constexpr uint64_t mix(uint64_t seed, uint64_t value) {
@@ -106,9 +107,10 @@ constexpr std::optional<uint64_t> parse_tape_size(std::string_view text) {
 constexpr bool is_runtime_library(std::string_view path) {
   const std::string_view name = path.substr(path.rfind('/') + 1);
   for (const std::string_view prefix :
-       {"libmpi.", "libmpi_", "libmpich", "libmpifort", "libmpicxx", "libopen-pal", "libopen-rte", "libopen-orte",
-        "liboshmem", "libmca_", "mca_", "libpmi", "libucp.", "libuct", "libucs", "libucm", "libucc", "libfabric.",
-        "libibverbs.", "librdmacm.", "libpsm", "libinfinipath", "libranktape."})
+       {"libmpi.",     "libmpi_",      "libmpich",  "libmpifort",    "libmpicxx",   "libopen-pal",
+        "libopen-rte", "libopen-orte", "liboshmem", "libmca_",       "mca_",        "libpmi",
+        "libucp.",     "libuct",       "libucs",    "libucm",        "libucc",      "libfabric.",
+        "libibverbs.", "librdmacm.",   "libpsm",    "libinfinipath", "libranktape."})
     if (name.starts_with(prefix)) return true;
   return false;
 }

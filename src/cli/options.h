@@ -1,0 +1,55 @@
+// The options of `run`. Each has a variable, which is all that a job without `run` can use.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+
+#include "watch/monitor.h"
+
+namespace ranktape::cli {
+
+struct OptionTexts {
+  std::optional<std::string> directory;
+  std::optional<std::string> hang_after;
+  std::optional<std::string> on_hang;
+  std::optional<std::string> keep;
+  std::optional<std::string> repeat;
+  std::optional<std::string> tape_size;
+  std::optional<std::string> stack_signal;
+  std::optional<std::string> on_finding;
+};
+
+struct OptionInfo {
+  const char* flags;
+  const char* variable;
+  const char* value;
+  const char* help;
+  std::optional<std::string> OptionTexts::*text;
+};
+
+extern const std::array<OptionInfo, 8> kRunOptions;
+
+struct RunOptions {
+  std::string directory;  // empty if none was given
+  watch::Policy policy;
+  bool keeps_all = false;
+  uint64_t repeat = 0;  // zero if not given
+  uint64_t tape_bytes = tape::kDefaultBytes;
+  int stack_signal = 0;
+  std::string on_finding;
+};
+
+// What is not in `texts` comes from the environment. Throws UserError.
+RunOptions parse_options(OptionTexts texts);
+
+// 90, 90s, 1m30s, 1.5min and 1h 5m. A number without a unit stands alone, and means seconds.
+std::optional<uint64_t> parse_duration(std::string_view text);
+
+// USR1, sigusr1, 10 and RTMIN+2.
+std::optional<int> parse_signal(std::string_view text);
+
+// 0,4-7 as ranges with both their ends.
+std::optional<std::vector<std::pair<int32_t, int32_t>>> parse_rank_list(std::string_view text);
+
+}  // namespace ranktape::cli

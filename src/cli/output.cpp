@@ -1,0 +1,41 @@
+#include "cli/output.h"
+
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "report/printable.h"
+#include "tape/error.h"
+#include "tape/files.h"
+
+namespace ranktape::cli {
+
+void write_error(std::string_view text) { tape::write_all(STDERR_FILENO, text); }
+
+void say(std::string_view message) { write_error(fmt::format("ranktape: {}\n", report::printable(message))); }
+
+void flush_output() {
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+    throw UserError(fmt::format("cannot write the output: {}", std::strerror(errno)));
+}
+
+report::TextStyle style_for(int descriptor) {
+  constexpr size_t kWidest = 120;
+  winsize window{};
+  ioctl(descriptor, TIOCGWINSZ, &window);
+  return {.width = std::min<size_t>(window.ws_col, kWidest)};
+}
+
+std::string shell_word(std::string_view word) {
+  const bool is_plain = std::all_of(word.begin(), word.end(), [](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+           std::string_view("/._-+:,@").find(letter) != std::string_view::npos;
+  });
+  if (is_plain) return std::string(word);
+  std::string quoted = "'";
+  for (const char letter : word) quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  return quoted + "'";
+}
+
+}  // namespace ranktape::cli

@@ -1,0 +1,24 @@
+// Writing to the user.
+#pragma once
+
+#include <fmt/core.h>
+
+#include "report/text.h"
+
+namespace ranktape::cli {
+
+void write_error(std::string_view text);
+
+// One line on stderr, made printable.
+void say(std::string_view message);
+
+// Throws UserError if stdout did not take all that was written to it.
+void flush_output();
+
+// Prose is wrapped only on a terminal, so that logs can be searched.
+report::TextStyle style_for(int descriptor);
+
+// The word as a shell would need it.
+std::string shell_word(std::string_view word);
+
+}  // namespace ranktape::cli

@@ -1,0 +1,110 @@
+#include "diagnose/diagnose.h"
+
+#include <algorithm>
+
+#include "diagnose/findings.h"
+
+namespace ranktape::diagnose {
+namespace {
+
+using job::Outcome;
+
+constexpr uint64_t kAtOnce = 50 * tape::kMillisecond;
+
+struct Verdict {
+  std::vector<Finding> findings;
+  bool interrupted = false;
+  bool is_unclear = false;
+};
+
+// A launcher's own time limit may kill all ranks of a hung job, and one of them is bound to die first.
+bool died_together(const job::World& world) {
+  uint64_t first = UINT64_MAX;
+  uint64_t last = 0;
+  for (const job::Rank& rank : world.ranks) {
+    const job::End end = job::end_of(rank);
+    if (end.kind != job::EndKind::killed) return false;
+    first = std::min(first, end.time);
+    last = std::max(last, end.time);
+  }
+  return last - first < kAtOnce;
+}
+
+Verdict judge(const job::Job& job, const job::World& world, std::vector<std::string>& notes) {
+  Verdict verdict;
+  if (std::optional<Finding> finding = wrong_launcher(world)) {
+    for (const job::Rank& rank : world.ranks)
+      if (job::end_of(rank).kind == job::EndKind::fault) finding->outcome = Outcome::crash;
+    verdict.findings.push_back(std::move(*finding));
+    return verdict;
+  }
+  Scene scene(job, world);
+  Failures failures = find_failures(scene);
+  verdict.interrupted = failures.interrupted;
+  verdict.is_unclear = failures.vanished || !world.missing().empty();
+  if (!failures.findings.empty() && !died_together(world)) {
+    verdict.findings = std::move(failures.findings);
+    return verdict;
+  }
+  verdict.findings = find_hangs(scene, job.manifest.hang_after_ns);
+  if (!failures.findings.empty() && (verdict.findings.empty() || !verdict.findings[0].proven))
+    verdict.findings = std::move(failures.findings);
+  if (verdict.findings.empty() && verdict.interrupted)
+    for (const Finding& suspicion : find_hangs(scene, kProofTime))
+      notes.push_back("Too early to call a hang: " + suspicion.summary);
+  return verdict;
+}
+
+Outcome outcome_without_error(const job::Job& job, bool interrupted, bool is_unclear) {
+  bool has_calls = false;
+  bool is_over = true;
+  for (const job::World& world : job.worlds) {
+    for (const job::Rank& rank : world.ranks) {
+      has_calls = has_calls || rank.tape.process.has_called != 0;
+      is_over = is_over && (job::end_of(rank).kind != job::EndKind::none ||
+                            rank.tape.process.phase == tape::Phase::finalized);
+    }
+  }
+  if (interrupted) return Outcome::interrupted;
+  if (job.live) return Outcome::running;
+  if (!is_over && (job.manifest.interrupt != 0 || job.manifest.command_signal != 0))
+    return Outcome::interrupted;
+  return has_calls && is_over && !is_unclear && !job.damaged ? Outcome::healthy : Outcome::unknown;
+}
+
+}  // namespace
+
+Diagnosis diagnose(const job::Job& job) {
+  Diagnosis diagnosis;
+  bool interrupted = false;
+  bool is_unclear = false;
+  for (const job::World& world : job.worlds) {
+    Verdict verdict = judge(job, world, diagnosis.notes);
+    interrupted = interrupted || verdict.interrupted;
+    is_unclear = is_unclear || verdict.is_unclear;
+    for (Finding& finding : verdict.findings) {
+      finding.world = world.index;
+      std::erase_if(finding.victims, [&](int32_t rank) {
+        return std::binary_search(finding.culprits.begin(), finding.culprits.end(), rank);
+      });
+      diagnosis.findings.push_back(std::move(finding));
+    }
+  }
+  // Across worlds, a wait that nothing explains is most likely a wait for the world that has a finding.
+  std::vector<Finding>& findings = diagnosis.findings;
+  std::stable_sort(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {
+    return std::pair(a.outcome == Outcome::hang, a.kind == job::Kind::stall) <
+           std::pair(b.outcome == Outcome::hang, b.kind == job::Kind::stall);
+  });
+  if (findings.empty()) {
+    diagnosis.outcome = outcome_without_error(job, interrupted, is_unclear);
+  } else {
+    const bool crashed = std::any_of(findings.begin(), findings.end(),
+                                     [](const Finding& one) { return one.outcome == Outcome::crash; });
+    diagnosis.outcome = crashed ? Outcome::crash : findings[0].outcome;
+  }
+  findings.insert(findings.end(), job.manifest.withdrawn.begin(), job.manifest.withdrawn.end());
+  return diagnosis;
+}
+
+}  // namespace ranktape::diagnose

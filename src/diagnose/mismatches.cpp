@@ -1,0 +1,143 @@
+// Members of a communicator that disagree about a collective.
+#include <algorithm>
+
+#include "diagnose/findings.h"
+
+namespace ranktape::diagnose {
+namespace {
+
+using Aspect = Mismatch::Aspect;
+using job::at_text;
+using job::ranks_text;
+
+std::string reduction_name(uint8_t reduction) {
+  constexpr std::array kNames = {"MPI_OP_NULL", "MPI_MAX",    "MPI_MIN",    "MPI_SUM",     "MPI_PROD",
+                                 "MPI_LAND",    "MPI_BAND",   "MPI_LOR",    "MPI_BOR",     "MPI_LXOR",
+                                 "MPI_BXOR",    "MPI_MAXLOC", "MPI_MINLOC", "MPI_REPLACE", "MPI_NO_OP"};
+  return reduction < kNames.size() ? kNames[reduction] : "an operation of the program's own";
+}
+
+std::string arguments_text(const tape::Collective& call, Aspect aspect) {
+  switch (aspect) {
+    case Aspect::root: return fmt::format(" with root {}", call.root);
+    case Aspect::size: return " with " + job::counted(call.bytes, "byte");
+    case Aspect::reduction: return " with " + reduction_name(call.reduction);
+    default: return "";
+  }
+}
+
+// Behind a Fortran binding only the stack has the line, and only while the rank is in that call.
+std::optional<job::Place> place_of(const Scene& scene, const Side& side) {
+  for (const int32_t number : std::span(side.ranks).first(std::min(side.ranks.size(), kMostLines))) {
+    const job::Rank& rank = *scene.world.find(number);
+    std::optional<job::Place> place =
+        job::place_of_site(scene.job, rank, number == side.ranks[0] ? side.call.site : 0);
+    const tape::Thread* thread = rank.main_thread();
+    if ((!place || place->line == 0) && thread != nullptr && thread->inside != 0 &&
+        thread->call.call == side.call.call && thread->call.order == side.call.order)
+      place = job::place_of_thread(scene.job, rank, thread->tid);
+    if (place) return place;
+  }
+  return std::nullopt;
+}
+
+std::string advice_for(const Mismatch& mismatch) {
+  const std::string culprits = ranks_text(mismatch.culprits);
+  switch (mismatch.aspect) {
+    case Aspect::root:
+      return fmt::format("All members must name the same root. Check how it is computed on {}.", culprits);
+    case Aspect::size:
+      return fmt::format("Count times datatype must be the same on all members. Check both on {}.", culprits);
+    case Aspect::reduction:
+      return fmt::format("All members must give the same operation. Check it on {}.", culprits);
+    default:
+      return fmt::format(
+          "All members must call the same collectives in the same order. Look for a branch, an early return "
+          "or "
+          "an error path that was taken on {} alone.",
+          culprits);
+  }
+}
+
+void add_last_agreed(Finding& finding, const Scene& scene, const Mismatch& mismatch) {
+  const job::Rank& rank = *scene.world.find(mismatch.sides[0].ranks[0]);
+  const tape::Comm& comm = *rank.comm(mismatch.comm);
+  const tape::Collective& last = comm.history[(mismatch.order - 1) % comm.history.size()];
+  if (last.order != 0 && last.order + 1 == mismatch.order)
+    finding.evidence.push_back(fmt::format("the collective before it was {}{}", call_name(last.call),
+                                           at_text(job::place_of_site(scene.job, rank, last.site))));
+}
+
+}  // namespace
+
+Finding collective_mismatch(const Scene& scene, const Mismatch& mismatch) {
+  Finding finding{
+      .kind = job::Kind::collective_mismatch, .culprits = mismatch.culprits, .advice = advice_for(mismatch)};
+  std::vector<const Side*> sides;
+  for (const Side& side : mismatch.sides) sides.push_back(&side);
+  std::stable_partition(sides.begin(), sides.end(), [&](const Side* side) {
+    return std::binary_search(side->ranks.begin(), side->ranks.end(), mismatch.culprits[0]);
+  });
+  if (sides.size() > kMostLines) sides.erase(sides.begin() + kMostLines - 1, sides.end() - 1);
+  std::vector<std::string> calls;
+  for (const Side* side : sides) {
+    const std::optional<job::Place> place = place_of(scene, *side);
+    add_place(finding, place);
+    calls.push_back(fmt::format("{} called {}{}{}", ranks_text(side->ranks), call_name(side->call.call),
+                                at_text(place), arguments_text(side->call, mismatch.aspect)));
+  }
+  const job::Rank& first = *scene.world.find(sides[0]->ranks[0]);
+  finding.summary =
+      fmt::format("{} where {}, as collective {} on {}.", job::capitalized(calls[0]), calls.back(),
+                  mismatch.order, job::comm_text(scene.job, first, mismatch.comm));
+  finding.evidence.assign(calls.begin() + 1, calls.end() - 1);
+  if (mismatch.aspect == Aspect::size && sides[0]->call.root >= 0)
+    finding.evidence.push_back(fmt::format("the root is rank {}", sides[0]->call.root));
+  add_last_agreed(finding, scene, mismatch);
+  for (const Side* side : {sides.front(), sides.back()})
+    if (!scene.waits_of(side->ranks[0]).empty())
+      finding.evidence.push_back(
+          fmt::format("rank {} {}", side->ranks[0], waited_text(scene, scene.waits_of(side->ranks[0])[0])));
+  add_place_of_rank(finding, scene, mismatch.culprits[0]);
+  return finding;
+}
+
+Finding communicator_mismatch(const Scene& scene, std::span<const Reason> collectives) {
+  struct Group {
+    Reason reason;
+    std::vector<int32_t> ranks;
+  };
+  std::map<std::pair<uint64_t, uint64_t>, Group> by_call;
+  for (const Reason& reason : collectives)
+    by_call.try_emplace({reason.operation().comm, reason.operation().order}, Group{reason, {}})
+        .first->second.ranks.push_back(reason.rank().rank);
+  std::vector<Group> groups;
+  for (auto& [call, group] : by_call) groups.push_back({group.reason, *make_set(std::move(group.ranks))});
+  std::sort(groups.begin(), groups.end(), [](const Group& a, const Group& b) {
+    return std::pair(a.ranks.size(), a.ranks[0]) < std::pair(b.ranks.size(), b.ranks[0]);
+  });
+  Finding finding{.kind = job::Kind::collective_mismatch};
+  std::vector<std::string> calls;
+  for (const Group& group : groups) {
+    if (group.ranks.size() == groups[0].ranks.size())
+      finding.culprits.insert(finding.culprits.end(), group.ranks.begin(), group.ranks.end());
+    if (calls.size() == kMostLines) continue;
+    const tape::Operation& operation = group.reason.operation();
+    add_places(finding, scene, group.reason);
+    finding.evidence.push_back(reason_text(scene, group.reason));
+    calls.push_back(fmt::format(
+        "{} called {}{}{}", ranks_text(group.ranks), call_name(operation.call),
+        at_text(job::place_of_operation(scene.job, group.reason.rank(), operation)),
+        operation.comm != 0 ? " on " + job::comm_text(scene.job, group.reason.rank(), operation.comm) : ""));
+  }
+  finding.culprits = *make_set(std::move(finding.culprits));
+  finding.summary = fmt::format("{} where {}, and each side waits for the other.", job::capitalized(calls[0]),
+                                calls.back());
+  finding.advice = fmt::format(
+      "Check which communicator is passed here on {}, and whether a collective was skipped or "
+      "two were called in another order.",
+      ranks_text(finding.culprits));
+  return finding;
+}
+
+}  // namespace ranktape::diagnose

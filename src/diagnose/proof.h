@@ -1,0 +1,38 @@
+// Which ranks nothing can ever release.
+#pragma once
+
+#include "diagnose/graph.h"
+#include "diagnose/waits.h"
+
+namespace ranktape::diagnose {
+
+// For how long every rank of a proof must have been seen unchanged.
+inline constexpr uint64_t kProofTime = 2 * tape::kSecond;
+
+class Proof {
+ public:
+  explicit Proof(const Scene& scene);
+
+  // As things stand. It is proven once they have stood for kProofTime.
+  bool is_stuck(int32_t rank) const { return !open_[static_cast<Node>(rank)]; }
+  bool is_stuck(const Need& need) const;
+  bool is_proven(int32_t rank) const { return !open_later_[static_cast<Node>(rank)]; }
+
+ private:
+  Node gate_of(const Need& need);
+  Node gate_of(const Wait& wait);
+
+  Gates gates_;
+  std::map<std::pair<const void*, bool>, Node> sets_;
+  std::vector<bool> open_;
+  std::vector<bool> open_later_;
+};
+
+// Whether only another thread of its process can wake it: it waits, with no time limit, for a mutex or a
+// join.
+bool is_parked(const tape::ThreadView& thread);
+
+// Threads each of which waits for a mutex or the end of the next. Empty if there are none.
+std::vector<const tape::ThreadView*> thread_cycle(const job::Rank& rank);
+
+}  // namespace ranktape::diagnose

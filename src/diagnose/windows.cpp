@@ -1,0 +1,175 @@
+// One-sided calls that do not return: for a lock, or for their target.
+#include <algorithm>
+
+#include "diagnose/findings.h"
+#include "job/activity.h"
+
+namespace ranktape::diagnose {
+namespace {
+
+using job::at_text;
+
+const Reason& longest(std::span<const Reason> reasons) {
+  return *std::max_element(reasons.begin(), reasons.end(), [](const Reason& a, const Reason& b) {
+    return job::quiet_ns(a.rank()) < job::quiet_ns(b.rank());
+  });
+}
+
+const tape::Flush* open_flush(const Reason& reason) {
+  for (const tape::Flush& flush : reason.rank().tape.flushes)
+    if (flush.life.ended == 0 && flush.life.tid == reason.wait->thread->tid) return &flush;
+  return nullptr;
+}
+
+// The target's worker that the origin's flush depends on, if it is known.
+const tape::Worker* serving_worker(const Reason& reason, const job::Rank& target) {
+  const tape::Flush* flush = open_flush(reason);
+  if (flush == nullptr) return nullptr;
+  for (const tape::Worker& worker : target.tape.workers) {
+    const auto leads_here = [&](const tape::Endpoint& endpoint) {
+      return endpoint.life.ended == 0 && endpoint.peer_uuid == worker.uuid &&
+             (flush->endpoint != 0 ? endpoint.handle == flush->endpoint : endpoint.worker == flush->worker);
+    };
+    if (worker.uuid != 0 &&
+        std::any_of(reason.rank().tape.endpoints.begin(), reason.rank().tape.endpoints.end(), leads_here))
+      return &worker;
+  }
+  return nullptr;
+}
+
+uint64_t idle_ns(const job::Rank& rank, const tape::Worker& worker) {
+  for (const tape::WorkerView& view : rank.view.workers)
+    if (view.handle == worker.handle) return view.idle_ns;
+  return 0;
+}
+
+bool is_starved(const Reason& reason, const job::Rank& target) {
+  const tape::Worker* worker = serving_worker(reason, target);
+  return worker != nullptr && idle_ns(target, *worker) >= job::kSettled;
+}
+
+// Of several targets, those that can be seen not to answer.
+std::vector<int32_t> silent_targets(const Scene& scene, const Reason& reason) {
+  std::vector<int32_t> silent;
+  for (const int32_t number : *reason.need->blamed) {
+    const job::Rank* target = scene.world.find(number);
+    if (target != nullptr && (job::state_of(*target) == "outside" || is_starved(reason, *target)))
+      silent.push_back(number);
+  }
+  return silent;
+}
+
+void add_flush_evidence(Finding& finding, const Scene& scene, const Reason& reason, const job::Rank& target) {
+  const job::Rank& origin = reason.rank();
+  const tape::Flush* flush = open_flush(reason);
+  std::string line = fmt::format(
+      "{} {} -> {}: {} began at {}", flush != nullptr ? "endpoint" : "ranks", origin.rank, target.rank,
+      flush != nullptr ? "flush" : call_name(reason.operation().call),
+      job::moment_text(scene.job,
+                       origin.time_of(flush != nullptr ? flush->life.created : reason.operation().since)));
+  for (const tape::Channel& channel : origin.tape.channels)
+    if (channel.comm == reason.operation().comm && channel.peer == target.rank &&
+        channel.tag == tape::kRmaTag && channel.sent > channel.received)
+      line +=
+          fmt::format(", {} outstanding{} on {}", job::counted(channel.sent - channel.received, "operation"),
+                      at_text(job::place_of_site(scene.job, origin, channel.send_site)),
+                      job::comm_text(scene.job, origin, channel.comm));
+  finding.evidence.push_back(line);
+  const tape::Worker* serving = serving_worker(reason, target);
+  for (const tape::Worker& worker : target.tape.workers) {
+    if (worker.life.ended != 0 || finding.evidence.size() > kMostLines) continue;
+    const uint64_t idle = idle_ns(target, worker);
+    finding.evidence.push_back(fmt::format(
+        "rank {}, worker {}{}: {}", target.rank, &worker - target.tape.workers.data(),
+        &worker == serving ? ", which serves this endpoint" : "",
+        worker.progress == 0 ? "never progressed"
+        : idle >= job::kSettled
+            ? "last progressed at about " + job::moment_text(scene.job, target.seen() - idle)
+            : fmt::format("is being progressed, {} so far", job::counted(worker.progress, "poll"))));
+  }
+}
+
+}  // namespace
+
+Finding lock_held(const Scene& scene, std::span<const Reason> waiters) {
+  Finding finding{.kind = job::Kind::lock_held};
+  std::vector<Reason> ordered{longest(waiters)};
+  ordered.insert(ordered.end(), waiters.begin(), waiters.end());
+  for (const Reason& waiter : ordered) {
+    for (const int32_t number : *waiter.need->blamed) {
+      if (std::find(finding.culprits.begin(), finding.culprits.end(), number) != finding.culprits.end())
+        continue;
+      finding.culprits.push_back(number);
+      if (finding.culprits.size() > kMostLines) continue;
+      const job::Rank& holder = *scene.world.find(number);
+      const tape::Lock& lock = *conflicting_locks(holder, waiter.rank(), waiter.operation())[0];
+      const std::optional<job::Place> taken = job::place_of_site(scene.job, holder, lock.site);
+      const std::string what =
+          fmt::format("{} lock on {}", lock.exclusive != 0 ? "an exclusive" : "a shared",
+                      lock.target >= 0 ? fmt::format("rank {}", lock.target) : "all ranks");
+      add_place(finding, taken);
+      add_place_of_rank(finding, scene, number);
+      finding.evidence.push_back(fmt::format("rank {} took {} at {}{}, in {}, and has not unlocked it",
+                                             number, what,
+                                             job::moment_text(scene.job, holder.time_of(lock.since)),
+                                             at_text(taken), job::comm_text(scene.job, holder, lock.window)));
+      if (!finding.summary.empty()) continue;
+      finding.summary = fmt::format("Rank {} {} for rank {}, which holds {}{} and {}.", waiter.rank().rank,
+                                    waited_text(scene, *waiter.wait), number, what, at_text(taken),
+                                    doing_text(scene, number));
+    }
+  }
+  add_places(finding, scene, ordered[0]);
+  finding.culprits = *make_set(std::move(finding.culprits));
+  finding.advice =
+      "Unlock on every path, before any call that waits for another rank. Take several locks in one order "
+      "everywhere.";
+  return finding;
+}
+
+Finding flush_stalled(const Scene& scene, std::span<const Reason> flushes) {
+  Finding finding{.kind = job::Kind::flush_stalled};
+  std::vector<Reason> explained;
+  for (const Reason& flush : flushes) {
+    const std::vector<int32_t> silent = silent_targets(scene, flush);
+    finding.culprits.insert(finding.culprits.end(), silent.begin(), silent.end());
+    if (!silent.empty()) explained.push_back(flush);
+  }
+  const Reason reason = longest(explained.empty() ? flushes : explained);
+  const std::vector<int32_t> targets =
+      explained.empty() ? *reason.need->blamed : silent_targets(scene, reason);
+  finding.culprits = *make_set(explained.empty() ? targets : std::move(finding.culprits));
+  const int32_t number = targets[0];
+  const job::Rank* target = scene.world.find(number);
+  const bool is_away = target != nullptr && job::state_of(*target) == "outside";
+  const bool starved = target != nullptr && !is_away && is_starved(reason, *target);
+  finding.summary =
+      fmt::format("Rank {} {} for rank {}, which {}{}.", reason.rank().rank, waited_text(scene, *reason.wait),
+                  number, doing_text(scene, number),
+                  starved ? " and has stopped progressing the UCX worker that serves this window" : "");
+  add_place_of_rank(finding, scene, number);
+  add_places(finding, scene, reason);
+  if (target != nullptr) add_flush_evidence(finding, scene, reason, *target);
+  if (finding.culprits.size() > 1)
+    finding.evidence.push_back(
+        fmt::format("operations are outstanding to {}", job::ranks_text(finding.culprits)));
+  if (is_away) {
+    finding.advice = fmt::format(
+        "On this transport the target has to be inside MPI to answer. Let rank {} call MPI now and then "
+        "(MPI_Iprobe will do), or turn on the library's asynchronous progress.",
+        number);
+  } else if (starved) {
+    finding.advice =
+        "The target's library polls another worker than the window's. Try another one-sided component (in "
+        "Open MPI, "
+        "--mca osc ^ucx) or a newer release, and report this recording to its authors.";
+  } else {
+    finding.advice =
+        "The target is inside MPI, so the operation is slow or was lost below it. If it is small, try "
+        "another "
+        "transport (UCX_TLS) or one-sided component.";
+  }
+  return finding;
+}
+
+}  // namespace ranktape::diagnose

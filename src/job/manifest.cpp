@@ -1,0 +1,38 @@
+#include "job/manifest.h"
+
+#include "tape/error.h"
+#include "tape/files.h"
+#include "tape/json.h"
+
+namespace ranktape::job {
+
+inline void to_json(nlohmann::json& json, Kind kind) { json = name(kind); }
+inline void from_json(const nlohmann::json& json, Kind& kind) { kind = kind_named(json.get<std::string>()); }
+
+RANKTAPE_JSON(Place, rank, function, file, line)
+RANKTAPE_JSON(Finding, kind, proven, world, summary, culprits, victims, where, evidence, advice)
+RANKTAPE_JSON(Manifest, version, command, hang_after_ns, status, command_signal, interrupt, ended_hang,
+              stop_time_ns, withdrawn)
+
+std::optional<Manifest> read_manifest(const std::filesystem::path& recording) {
+  const std::optional<std::string> text = tape::read_file(recording / kManifestName);
+  if (!text) return std::nullopt;
+  try {
+    auto manifest = nlohmann::json::parse(*text).get<Manifest>();
+    for (Finding& finding : manifest.withdrawn) {
+      finding.outcome = Outcome::healthy;
+      finding.withdrawn = true;
+    }
+    return manifest;
+  } catch (const nlohmann::json::exception&) {
+    throw UserError("it is cut short or corrupt");
+  }
+}
+
+bool write_manifest(const std::filesystem::path& recording, const Manifest& manifest) {
+  return tape::replace_file(
+      recording / kManifestName,
+      nlohmann::json(manifest).dump(1, ' ', true, nlohmann::json::error_handler_t::replace));
+}
+
+}  // namespace ranktape::job

@@ -1,0 +1,33 @@
+// job.json: what only the monitor knows about a job.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "job/finding.h"
+#include "tape/clock.h"
+
+namespace ranktape::job {
+
+inline constexpr const char* kManifestName = "job.json";
+inline constexpr uint64_t kDefaultHangAfter = 60 * tape::kSecond;
+
+struct Manifest {
+  uint32_t version = tape::kVersion;
+  std::vector<std::string> command;
+  uint64_t hang_after_ns = kDefaultHangAfter;
+  int32_t status = -1;         // of the command, as a shell gives it; negative while it runs
+  int32_t command_signal = 0;  // that killed the command
+  int32_t interrupt = 0;       // the first signal that asked `run` to stop
+  bool ended_hang = false;
+  uint64_t stop_time_ns = 0;  // since the epoch: when the job was first interrupted or told to end
+  std::vector<Finding> withdrawn;
+};
+
+// Nothing if there is none. Throws UserError if it is damaged.
+std::optional<Manifest> read_manifest(const std::filesystem::path& recording);
+
+// Leaves the reason for a failure in errno.
+bool write_manifest(const std::filesystem::path& recording, const Manifest& manifest);
+
+}  // namespace ranktape::job

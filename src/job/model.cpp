@@ -1,0 +1,114 @@
+#include "job/model.h"
+
+#include <algorithm>
+
+namespace ranktape::job {
+namespace {
+
+template <typename Entries, typename Test>
+auto first_where(const Entries& entries, Test test) -> const typename Entries::value_type* {
+  const auto found = std::find_if(entries.begin(), entries.end(), test);
+  return found != entries.end() ? &*found : nullptr;
+}
+
+}  // namespace
+
+uint64_t Rank::time_of_monotonic(uint64_t monotonic_ns) const {
+  return host.now.realtime_ns + (monotonic_ns - host.now.monotonic_ns);
+}
+
+// All processes of a host use one line through its watcher's latest reading, so their events stay in order.
+uint64_t Rank::time_of(uint64_t ticks) const {
+  if (tape.process.counts_cycles == 0) return time_of_monotonic(ticks);
+  const tape::Anchor& from = tape.process.start;
+  if (host.now.ticks <= from.ticks) return from.realtime_ns;
+  const double rate = static_cast<double>(host.now.monotonic_ns - from.monotonic_ns) /
+                      static_cast<double>(host.now.ticks - from.ticks);
+  const double later = static_cast<double>(static_cast<int64_t>(ticks - host.now.ticks)) * rate;
+  return host.now.realtime_ns + static_cast<uint64_t>(static_cast<int64_t>(std::clamp(later, -1e18, 1e18)));
+}
+
+const tape::Comm* Rank::comm(uint64_t id) const {
+  return first_where(tape.comms, [&](const tape::Comm& entry) { return entry.id == id; });
+}
+
+const tape::ThreadView* Rank::thread_view(uint64_t tid) const {
+  return first_where(view.threads,
+                     [&](const auto& entry) { return static_cast<uint64_t>(entry.tid) == tid; });
+}
+
+const tape::RawStack* Rank::stack_of(uint64_t tid) const {
+  if (!view.stacks_current) return nullptr;
+  return first_where(view.stacks, [&](const auto& entry) { return static_cast<uint64_t>(entry.tid) == tid; });
+}
+
+const tape::Thread* Rank::main_thread() const {
+  const tape::Thread* best = nullptr;
+  for (const tape::Thread& thread : tape.threads)
+    if (thread.of_runtime == 0 &&
+        (best == nullptr || std::pair(thread.inside, thread.left) > std::pair(best->inside, best->left)))
+      best = &thread;
+  return best;
+}
+
+bool Rank::is_runtime_thread(uint64_t tid) const {
+  return first_where(tape.threads, [&](const tape::Thread& entry) {
+           return entry.tid == tid && entry.of_runtime != 0;
+         }) != nullptr;
+}
+
+const Rank* World::find(int32_t rank) const {
+  const auto found = std::lower_bound(ranks.begin(), ranks.end(), rank,
+                                      [](const Rank& entry, int32_t wanted) { return entry.rank < wanted; });
+  return found != ranks.end() && found->rank == rank ? &*found : nullptr;
+}
+
+std::vector<int32_t> World::missing() const {
+  std::vector<int32_t> absent;
+  for (int32_t rank = 0; rank < size; rank++)
+    if (find(rank) == nullptr) absent.push_back(rank);
+  return absent;
+}
+
+std::vector<stacks::Frame> Job::frames(const Rank& rank, const tape::RawStack& stack) const {
+  std::vector<stacks::Frame> all;
+  for (const uint64_t address : stack.addresses) {
+    for (stacks::Frame& frame : frames_at(rank, address)) {
+      // A wrapper stands in for the real function, which may have left by a tail call or have no name.
+      if (frame.origin == stacks::Origin::recorder) {
+        const bool is_wrapper = frame.function.starts_with("MPI_") || frame.function.starts_with("ucp_");
+        if (!is_wrapper || (!all.empty() && all.back().function == frame.function)) continue;
+        frame = {frame.function, "", 0, frame.module, frame.offset, stacks::Origin::runtime, false};
+      }
+      all.push_back(std::move(frame));
+    }
+  }
+  return all;
+}
+
+Peers::Peers(const Job& job) {
+  for (const World& world : job.worlds) {
+    for (const Rank& rank : world.ranks) {
+      for (const tape::Worker& worker : rank.tape.workers)
+        if (worker.uuid != 0) workers_[worker.uuid] = &rank;
+      for (const tape::Segment& segment : rank.tape.segments) {
+        if (segment.of_peer != 0) continue;
+        const Owner mapper{&rank, segment.life.created};
+        Owner& owner = segments_.try_emplace({rank.host.name, segment.identity}, mapper).first->second;
+        if (mapper.since < owner.since) owner = mapper;
+      }
+    }
+  }
+}
+
+const Rank* Peers::of_worker(uint64_t uuid) const {
+  const auto found = workers_.find(uuid);
+  return found != workers_.end() ? found->second : nullptr;
+}
+
+const Rank* Peers::owner_of_segment(const Rank& mapper, uint64_t identity) const {
+  const auto found = segments_.find({mapper.host.name, identity});
+  return found != segments_.end() ? found->second.rank : nullptr;
+}
+
+}  // namespace ranktape::job

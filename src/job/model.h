@@ -1,0 +1,83 @@
+// The one model of a job, from which every diagnosis and view is made.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+
+#include "job/manifest.h"
+#include "stacks/symbols.h"
+#include "tape/host_file.h"
+
+namespace ranktape::job {
+
+struct Rank {
+  int32_t rank = 0;
+  int32_t world = 0;
+  tape::HostView host;
+  tape::ProcessView view;
+  tape::Tape tape;
+  std::vector<tape::Binary> binaries;
+  bool stale = false;  // seen well before the others, so it may have moved since
+
+  // Nanoseconds since the epoch, by the clock of its host.
+  uint64_t time_of(uint64_t ticks) const;
+  uint64_t time_of_monotonic(uint64_t monotonic_ns) const;
+  uint64_t seen() const { return time_of_monotonic(view.seen_ns); }
+
+  const tape::Comm* comm(uint64_t id) const;
+  const tape::ThreadView* thread_view(uint64_t tid) const;
+  const tape::RawStack* stack_of(uint64_t tid) const;
+  // The program's thread that is inside a call, or else the one that made the last.
+  const tape::Thread* main_thread() const;
+  bool is_runtime_thread(uint64_t tid) const;
+  bool is_stopped() const { return view.stopped_ns != 0; }
+};
+
+// The processes of one launch or spawn.
+struct World {
+  int32_t index = 0;
+  int32_t size = 0;         // may be more than were recorded
+  std::vector<Rank> ranks;  // ascending
+
+  const Rank* find(int32_t rank) const;
+  std::vector<int32_t> missing() const;
+};
+
+using Namer = std::function<std::vector<stacks::Frame>(const Rank&, uint64_t address)>;
+
+struct Job {
+  Manifest manifest;
+  std::vector<World> worlds;
+  std::vector<std::string> notes;  // what could not be seen
+  bool live = false;
+  bool damaged = false;  // processes were lost from the recording
+  uint64_t start = 0;    // nanoseconds since the epoch
+  Namer frames_at;       // innermost first, and never empty
+
+  // Innermost first, without the recorder's own frames.
+  std::vector<stacks::Frame> frames(const Rank& rank, const tape::RawStack& stack) const;
+};
+
+// Numbers the processes and sorts them into worlds. Bystanders are dropped.
+std::vector<World> form_worlds(std::vector<Rank> processes);
+
+// Who is at the other end of workers and segments.
+class Peers {
+ public:
+  explicit Peers(const Job& job);
+
+  const Rank* of_worker(uint64_t uuid) const;
+  const Rank* owner_of_segment(const Rank& mapper, uint64_t identity) const;
+
+ private:
+  struct Owner {
+    const Rank* rank;
+    uint64_t since;
+  };
+  std::map<uint64_t, const Rank*> workers_;
+  std::map<std::pair<std::string, uint64_t>, Owner> segments_;
+};
+
+}  // namespace ranktape::job

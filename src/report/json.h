@@ -1,0 +1,14 @@
+// The report as scripts read it. Its fields are a contract: they are added to, and never changed.
+#pragma once
+
+#include "diagnose/diagnose.h"
+
+namespace ranktape::report {
+
+std::string finding_json(const job::Finding& finding);
+
+// Past 1,024 ranks, and without `all_ranks`, it holds the culprits and one rank of each group of alike ranks.
+std::string report_json(const job::Job& job, const diagnose::Diagnosis& diagnosis,
+                        const stacks::Symbols& symbols, bool all_ranks);
+
+}  // namespace ranktape::report

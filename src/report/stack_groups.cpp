@@ -1,0 +1,128 @@
+#include "report/stack_groups.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "job/activity.h"
+#include "job/words.h"
+
+namespace ranktape::report {
+namespace {
+
+using stacks::Frame;
+using stacks::Origin;
+
+constexpr size_t kOuterFrames = 4;
+constexpr size_t kInnerFrames = 8;
+
+std::string frame_text(const job::Rank& rank, const Frame& frame, bool internals) {
+  std::string text = job::place_of_frame(rank, frame).function;
+  if (const size_t parameters = text.find('(', 1);
+      !internals && text.ends_with(')') && text.find('{') == std::string::npos &&
+      text.find("operator") == std::string::npos && !text.starts_with('('))
+    text = text.substr(0, parameters);
+  if (frame.line != 0 && (internals || frame.origin == Origin::user))
+    text += fmt::format(" {}:{}", job::file_name(frame.file), frame.line);
+  if (internals && !frame.function.empty())
+    text += fmt::format(" [{}{}]", job::file_name(frame.module), frame.inlined ? ", inlined" : "");
+  return text;
+}
+
+// `frames` is outermost first.
+std::vector<Frame> folded(std::vector<Frame> frames, bool keeps_innermost) {
+  const auto is_start_up = [](const Frame& frame) {
+    return frame.function == "_start" || job::file_name(frame.module).starts_with("libc.so");
+  };
+  // A stripped program has no name for its entry point, which is the one frame outside libc's.
+  const auto second = frames.begin() + (frames.size() > 2 && is_start_up(frames[1]) ? 1 : 0);
+  if (const auto first = std::find_if_not(second, frames.end(), is_start_up); first != frames.end())
+    frames.erase(frames.begin(), first);
+  const auto into_mpi = std::find_if(frames.begin(), frames.end(),
+                                     [](const Frame& frame) { return frame.origin == Origin::runtime; });
+  std::vector<Frame> kept;
+  bool is_folding = false;
+  for (auto frame = frames.begin(); frame != frames.end(); ++frame) {
+    const bool is_shown = frame->origin == Origin::user || (frame < into_mpi && into_mpi != frames.end());
+    // A Fortran binding is better known by the function that it calls.
+    if (is_folding && frame->function.starts_with("MPI_") && !kept.back().function.starts_with("MPI_"))
+      kept.back() = *frame;
+    if (is_shown || !is_folding || (keeps_innermost && frame + 1 == frames.end())) kept.push_back(*frame);
+    is_folding = !is_shown;
+  }
+  return kept;
+}
+
+std::vector<std::string> lines_of(const job::Job& job, const job::Rank& rank, const tape::RawStack& stack,
+                                  bool internals) {
+  std::vector<Frame> frames = job.frames(rank, stack);
+  std::reverse(frames.begin(), frames.end());
+  const bool is_fault = &stack == &rank.view.ending_stack &&
+                        rank.tape.ending.kind == tape::EndingKind::fault && rank.tape.ending.code > 0;
+  if (!internals) frames = folded(std::move(frames), is_fault);
+  std::vector<std::string> lines;
+  if (stack.truncated) lines.emplace_back("...");
+  for (size_t first = 0, last = 0; first < frames.size(); first = last) {
+    while (last < frames.size() && frames[last].offset == frames[first].offset &&
+           frames[last].function == frames[first].function)
+      last++;
+    lines.push_back(frame_text(rank, frames[first], internals) +
+                    (last - first > 1 ? fmt::format(" ({} times)", last - first) : ""));
+  }
+  if (!internals && lines.size() > kOuterFrames + kInnerFrames + 1) {
+    lines.erase(lines.begin() + kOuterFrames + 1, lines.end() - kInnerFrames);
+    lines[kOuterFrames] = "...";
+  }
+  return lines;
+}
+
+// What the tape alone tells of a rank whose stack could not be taken.
+std::vector<std::string> lines_without_stack(const job::Job& job, const job::Rank& rank) {
+  const tape::Thread* thread = rank.main_thread();
+  const std::string_view state = job::state_of(rank);
+  if (thread == nullptr || state == "finished") return {fmt::format("({})", state)};
+  const std::optional<job::Place> place = job::place_of_site(job, rank, thread->call.site);
+  const std::string_view call = tape::info(thread->call.call).name;
+  const std::string note = state == "killed" ? "killed" : "no stack";
+  if (thread->inside == 0 || !place)
+    return {
+        fmt::format("({}; {} {}{})", note, thread->inside != 0 ? "in" : "after", call, job::at_text(place))};
+  return {place->function +
+              (place->line != 0 ? fmt::format(" {}:{}", job::file_name(place->file), place->line) : ""),
+          fmt::format("{} ({})", call, note)};
+}
+
+}  // namespace
+
+std::vector<StackGroup> group_stacks(const job::Job& job, const job::World& world,
+                                     std::span<const int32_t> culprits, bool internals) {
+  std::map<std::pair<bool, std::vector<std::string>>, std::vector<int32_t>> alike;
+  for (const job::Rank& rank : world.ranks) {
+    const tape::RawStack* main = job::main_stack(rank);
+    std::vector<std::string> lines =
+        main != nullptr ? lines_of(job, rank, *main, internals) : lines_without_stack(job, rank);
+    if (rank.is_stopped() && !lines.empty()) lines.back() += " (stopped)";
+    alike[{false, std::move(lines)}].push_back(rank.rank);
+    for (const tape::RawStack& stack : rank.view.stacks) {
+      if (!rank.view.stacks_current || main == nullptr || stack.tid == main->tid) continue;
+      // Idle workers of a thread pool have no frame of the program's own.
+      if (!internals && job::own_frame(job.frames(rank, stack)) == nullptr) continue;
+      std::vector<int32_t>& ranks = alike[{true, lines_of(job, rank, stack, internals)}];
+      if (ranks.empty() || ranks.back() != rank.rank) ranks.push_back(rank.rank);
+    }
+  }
+  std::vector<StackGroup> groups;
+  groups.reserve(alike.size());
+  for (auto& [key, ranks] : alike) groups.push_back({std::move(ranks), key.second, key.first});
+  const auto order = [&](const StackGroup& group) {
+    const bool is_innocent = std::none_of(group.ranks.begin(), group.ranks.end(), [&](int32_t rank) {
+      return std::binary_search(culprits.begin(), culprits.end(), rank);
+    });
+    return std::tuple(is_innocent, group.of_other_threads, group.ranks.size(), group.ranks[0]);
+  };
+  std::stable_sort(groups.begin(), groups.end(),
+                   [&](const StackGroup& a, const StackGroup& b) { return order(a) < order(b); });
+  return groups;
+}
+
+}  // namespace ranktape::report

@@ -1,0 +1,31 @@
+// The report as people read it. All that comes from a job is made printable here.
+#pragma once
+
+#include "diagnose/diagnose.h"
+
+namespace ranktape::report {
+
+struct TextStyle {
+  size_t width = 0;  // prose is wrapped at this, unless it is zero
+  bool internals = false;
+  size_t most_groups = SIZE_MAX;
+};
+
+std::string finding_text(const job::Job& job, const job::Finding& finding, const TextStyle& style);
+
+// The merged stacks of each world that `findings` concern, or of all if there are none.
+std::string stacks_text(const job::Job& job, std::span<const job::Finding> findings, const TextStyle& style);
+
+std::string notes_text(std::span<const std::string> notes, const TextStyle& style);
+
+// One sentence on a job that has no error finding.
+std::string outcome_text(const job::Job& job, const diagnose::Diagnosis& diagnosis);
+
+// Everything but the notes, which grow while it is written.
+std::string report_text(const job::Job& job, const diagnose::Diagnosis& diagnosis, const TextStyle& style);
+
+// What could not be seen or named.
+std::vector<std::string> all_notes(const job::Job& job, const diagnose::Diagnosis& diagnosis,
+                                   const stacks::Symbols& symbols);
+
+}  // namespace ranktape::report

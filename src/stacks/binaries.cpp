@@ -1,0 +1,120 @@
+#include "stacks/binaries.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <gelf.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "tape/clock.h"
+
+namespace ranktape::stacks {
+namespace {
+
+struct ElfFile {
+  explicit ElfFile(const std::string& path) : file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+    elf_version(EV_CURRENT);
+    if (file && fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode))
+      elf.reset(elf_begin(file.get(), ELF_C_READ, nullptr));
+  }
+
+  bool is_valid() const { return elf && elf_kind(elf.get()) == ELF_K_ELF; }
+
+  std::string build_id() const {
+    const void* bytes = nullptr;
+    const ssize_t count = std::max<ssize_t>(dwelf_elf_gnu_build_id(elf.get(), &bytes), 0);
+    const auto* first = static_cast<const uint8_t*>(bytes);
+    return fmt::format("{:02x}", fmt::join(first, first + count, ""));
+  }
+
+  // The addresses that the file asks for, before its bias is added.
+  std::pair<uint64_t, uint64_t> extent() const {
+    std::pair<uint64_t, uint64_t> range{UINT64_MAX, 0};
+    GElf_Phdr segment{};
+    for (int i = 0; gelf_getphdr(elf.get(), i, &segment) != nullptr; i++) {
+      if (segment.p_type != PT_LOAD) continue;
+      range.first = std::min(range.first, segment.p_vaddr / tape::kPage * tape::kPage);
+      range.second = std::max(range.second, segment.p_vaddr + segment.p_memsz);
+    }
+    return range;
+  }
+
+  tape::Descriptor file;
+  struct stat status {};
+  std::unique_ptr<Elf, decltype(&elf_end)> elf{nullptr, elf_end};
+};
+
+}  // namespace
+
+std::vector<Mapping> parse_maps(std::string_view text) {
+  std::vector<Mapping> maps;
+  std::istringstream lines{std::string(text)};
+  for (std::string line; std::getline(lines, line);) {
+    std::istringstream fields(line);
+    Mapping mapping;
+    char dash = 0;
+    std::string device;
+    std::string inode;
+    if (!(fields >> std::hex >> mapping.low >> dash >> mapping.high >> mapping.permissions >>
+          mapping.offset >> device >> inode))
+      continue;
+    std::getline(fields >> std::ws, mapping.path);
+    maps.push_back(std::move(mapping));
+  }
+  return maps;
+}
+
+std::vector<tape::Binary> binaries_of(const tape::Tape& tape, bool with_unloaded) {
+  std::vector<tape::Module> modules = tape.modules;
+  if (!with_unloaded) std::erase_if(modules, [](const tape::Module& module) { return module.unloaded != 0; });
+  std::stable_sort(modules.begin(), modules.end(), [](const tape::Module& a, const tape::Module& b) {
+    return a.unloaded - 1 > b.unloaded - 1;
+  });
+  std::vector<tape::Binary> binaries;
+  for (const tape::Module& module : modules) {
+    const std::span id(module.build_id.data(),
+                       std::min<size_t>(module.build_id_bytes, module.build_id.size()));
+    binaries.push_back({std::string(tape.text_at(module.path)), fmt::format("{:02x}", fmt::join(id, "")),
+                        module.file_bytes, module.file_modified_ns, module.bias, module.low, module.high});
+  }
+  return binaries;
+}
+
+std::vector<tape::Binary> other_binaries(std::span<const Mapping> maps, std::span<const tape::Binary> known) {
+  std::vector<tape::Binary> binaries;
+  const Mapping* first = nullptr;
+  for (const Mapping& mapping : maps) {
+    if (mapping.offset == 0 && mapping.path.starts_with('/')) first = &mapping;
+    if (first == nullptr || first->path != mapping.path ||
+        mapping.permissions.find('x') == std::string::npos || binary_at(known, mapping.low) != nullptr ||
+        binary_at(binaries, mapping.low) != nullptr)
+      continue;
+    const ElfFile file(mapping.path);
+    if (!file.is_valid()) continue;
+    const auto [low, high] = file.extent();
+    binaries.push_back({mapping.path, file.build_id(), static_cast<uint64_t>(file.status.st_size),
+                        tape::to_ns(file.status.st_mtim), first->low - low, first->low,
+                        first->low - low + high});
+  }
+  return binaries;
+}
+
+const tape::Binary* binary_at(std::span<const tape::Binary> binaries, uint64_t address) {
+  for (const tape::Binary& binary : binaries)
+    if (address >= binary.low && address < binary.high) return &binary;
+  return nullptr;
+}
+
+tape::Descriptor open_same_build(const std::string& path, const tape::Binary& binary) {
+  ElfFile file(path);
+  if (!file.is_valid() || file.build_id() != binary.build_id) return tape::Descriptor();
+  const bool same =
+      !binary.build_id.empty() || (static_cast<uint64_t>(file.status.st_size) == binary.file_bytes &&
+                                   tape::to_ns(file.status.st_mtim) == binary.file_modified_ns);
+  return same ? std::move(file.file) : tape::Descriptor();
+}
+
+}  // namespace ranktape::stacks

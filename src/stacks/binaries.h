@@ -1,0 +1,41 @@
+// The programs and libraries of a process: where they are mapped, and whether a file is still the same.
+#pragma once
+
+#include <libelf.h>
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tape/files.h"
+#include "tape/observation.h"
+#include "tape/reader.h"
+
+namespace ranktape::stacks {
+
+struct Mapping {
+  uint64_t low = 0;
+  uint64_t high = 0;
+  std::string permissions;
+  uint64_t offset = 0;
+  std::string path;  // or a name such as [stack]
+
+  bool contains(uint64_t address) const { return address >= low && address < high; }
+};
+
+// Reads the format of a process's maps file.
+std::vector<Mapping> parse_maps(std::string_view text);
+
+// Those in the tape's list, the loaded ones first.
+std::vector<tape::Binary> binaries_of(const tape::Tape& tape, bool with_unloaded);
+
+// The executable files in `maps` that are not among `known`.
+std::vector<tape::Binary> other_binaries(std::span<const Mapping> maps, std::span<const tape::Binary> known);
+
+const tape::Binary* binary_at(std::span<const tape::Binary> binaries, uint64_t address);
+
+// Opens `path` only if it holds the very build that was mapped.
+tape::Descriptor open_same_build(const std::string& path, const tape::Binary& binary);
+
+}  // namespace ranktape::stacks

@@ -1,0 +1,29 @@
+// Samples the threads of another process, from outside.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "stacks/unwind.h"
+
+namespace ranktape::stacks {
+
+// A thread's line in its syscall file in procfs.
+struct SystemCall {
+  int64_t number = -1;  // negative outside a system call
+  std::vector<uint64_t> arguments;
+  tape::Registers registers{};  // none are known of a running thread
+};
+
+SystemCall parse_system_call(std::string_view line);
+
+// Stops the thread for as long as copying its stack takes. Nothing where ptrace is refused.
+std::optional<Sample> sample_by_stopping(int32_t tid);
+
+// Leaves a blocked thread undisturbed, at the price of most of its registers.
+std::optional<Sample> sample_asleep(int32_t tid, const SystemCall& call);
+
+// Whether a stop leaves the call as it was. Others return EINTR, which few programs expect.
+bool survives_stop(const SystemCall& call, std::string_view descriptor);
+
+}  // namespace ranktape::stacks

@@ -1,0 +1,216 @@
+#include "stacks/symbols.h"
+
+#include <cxxabi.h>
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include "stacks/binaries.h"
+#include "tape/settings.h"
+
+namespace ranktape::stacks {
+namespace {
+
+constexpr int kDeepestScope = 256;
+
+std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes) {
+  return std::any_of(prefixes.begin(), prefixes.end(), [&](auto prefix) { return text.starts_with(prefix); });
+}
+
+Origin origin_of(std::string_view module, std::string_view source) {
+  const std::string_view name = file_name(module);
+  if (name.starts_with("libranktape.")) return Origin::recorder;
+  if (tape::is_runtime_library(module) || starts_with_any(name, {"libevent", "libhwloc", "libprrte"}) ||
+      module.find("/mpi4py/") != std::string_view::npos)
+    return Origin::runtime;
+  const bool of_system =
+      starts_with_any(module, {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"}) ||
+      starts_with_any(name, {"libc.", "libm.", "libpthread", "libstdc++", "libc++", "libgcc_s", "libgfortran",
+                             "libgomp", "libomp", "ld-linux", "linux-vdso"}) ||
+      starts_with_any(source, {"/usr/include/", "/usr/lib/"});
+  return of_system ? Origin::system : Origin::user;
+}
+
+// The name that a programmer would write, where libc or the compiler has another for it.
+std::string readable(std::string_view symbol) {
+  std::string name(symbol.substr(0, symbol.find('@')));
+  if (name.starts_with("_Z")) {
+    const std::unique_ptr<char, decltype(&free)> plain(
+        abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), free);
+    return plain ? plain.get() : name;
+  }
+  if (name.starts_with("__GI_")) name.erase(0, name.find_first_not_of('_', 4));
+  if (name.starts_with("libc_") && symbol.starts_with("__GI_")) name.erase(0, 5);
+  if (name.starts_with("PMPI_")) name.erase(0, 1);
+  return name;
+}
+
+std::string_view text_of(Dwarf_Die& die, unsigned attribute) {
+  Dwarf_Attribute value{};
+  const char* text = dwarf_formstring(dwarf_attr_integrate(&die, attribute, &value));
+  return text != nullptr ? text : "";
+}
+
+Dwarf_Word number_of(Dwarf_Die& die, unsigned attribute) {
+  Dwarf_Attribute value{};
+  Dwarf_Word number = 0;
+  return dwarf_formudata(dwarf_attr(&die, attribute, &value), &number) == 0 ? number : 0;
+}
+
+// The functions that hold `address`, outermost first. Fortran nests procedures in ones that do not.
+bool find_functions(Dwarf_Die scope, Dwarf_Addr address, std::vector<Dwarf_Die>& functions, int depth = 0) {
+  Dwarf_Die child{};
+  for (bool more = depth < kDeepestScope && dwarf_child(&scope, &child) == 0; more;
+       more = dwarf_siblingof(&child, &child) == 0) {
+    const int tag = dwarf_tag(&child);
+    const bool is_function = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
+    const bool holds = is_function && dwarf_haspc(&child, address) == 1;
+    if (holds && tag == DW_TAG_subprogram) functions.clear();
+    if (holds) functions.push_back(child);
+    const bool may_nest = is_function || tag == DW_TAG_lexical_block || tag == DW_TAG_namespace ||
+                          tag == DW_TAG_module || tag == DW_TAG_structure_type || tag == DW_TAG_class_type;
+    if ((may_nest && find_functions(child, address, functions, depth + 1)) || holds) return true;
+  }
+  return false;
+}
+
+std::string source_path(Dwarf_Die& unit, const char* file) {
+  if (file == nullptr) return {};
+  const std::filesystem::path directory = text_of(unit, DW_AT_comp_dir);
+  return (directory.is_absolute() ? directory / file : std::filesystem::path(file)).lexically_normal();
+}
+
+std::string by_build_id(const std::string& directory, const std::string& id) {
+  return fmt::format("{}/.build-id/{}/{}.debug", directory, id.substr(0, 2), id.substr(2));
+}
+
+}  // namespace
+
+struct Symbols::File {
+  struct Unit {
+    Dwarf_Addr low;
+    Dwarf_Addr high;
+    Dwarf_Die die;
+  };
+
+  std::unique_ptr<Dwfl, decltype(&dwfl_end)> dwfl{nullptr, dwfl_end};
+  Dwfl_Module* module = nullptr;
+  Dwarf_Addr dwarf_bias = 0;
+  std::vector<Unit> units;
+  std::map<uint64_t, std::vector<Frame>> known;
+
+  bool open(const std::string& path, const tape::Binary& binary) {
+    static const Dwfl_Callbacks callbacks{.find_debuginfo = dwfl_standard_find_debuginfo};
+    const tape::Descriptor file = open_same_build(path, binary);
+    if (!file) return false;
+    dwfl.reset(dwfl_begin(&callbacks));
+    module = dwfl_report_elf(dwfl.get(), path.c_str(), path.c_str(), fcntl(file.get(), F_DUPFD_CLOEXEC, 0), 0,
+                             true);
+    dwfl_report_end(dwfl.get(), nullptr, nullptr);
+    // libdw's own search needs .debug_aranges, which Clang does not write.
+    for (Dwarf_Die* unit = nullptr;
+         module != nullptr && (unit = dwfl_module_nextcu(module, unit, &dwarf_bias)) != nullptr;) {
+      Unit range{0, 0, *unit};
+      Dwarf_Addr base = 0;
+      for (ptrdiff_t at = 0; (at = dwarf_ranges(unit, at, &base, &range.low, &range.high)) > 0;)
+        if (range.low != 0) units.push_back(range);
+    }
+    return module != nullptr;
+  }
+
+  std::string symbol_at(uint64_t offset) const {
+    GElf_Off within = 0;
+    GElf_Sym symbol{};
+    const char* name = module != nullptr
+                           ? dwfl_module_addrinfo(module, offset, &within, &symbol, nullptr, nullptr, nullptr)
+                           : nullptr;
+    return name != nullptr && within < symbol.st_size ? name : "";
+  }
+
+  std::vector<Frame> look_up(uint64_t offset) {
+    const std::string symbol = symbol_at(offset);
+    std::vector<Frame> frames{{.function = readable(symbol)}};
+    const Dwarf_Addr address = offset - dwarf_bias;
+    const auto unit = std::find_if(units.begin(), units.end(), [&](const Unit& range) {
+      return address >= range.low && address < range.high;
+    });
+    if (unit == units.end()) return frames;
+    if (Dwarf_Line* line = dwarf_getsrc_die(&unit->die, address); line != nullptr) {
+      frames[0].file = source_path(unit->die, dwarf_linesrc(line, nullptr, nullptr));
+      dwarf_lineno(line, &frames[0].line);
+    }
+    Dwarf_Files* sources = nullptr;
+    dwarf_getsrcfiles(&unit->die, &sources, nullptr);
+    std::vector<Dwarf_Die> functions;
+    find_functions(unit->die, address, functions);
+    for (size_t i = functions.size(); i-- > 0;) {
+      std::string_view name = text_of(functions[i], DW_AT_linkage_name);
+      if (!name.starts_with("_Z"))
+        name = i == 0 && symbol.starts_with("_Z") ? symbol : text_of(functions[i], DW_AT_name);
+      if (!name.empty()) frames.back().function = readable(name);
+      if (i == 0) break;
+      frames.back().inlined = true;
+      const char* caller = dwarf_filesrc(sources, number_of(functions[i], DW_AT_call_file), nullptr, nullptr);
+      frames.push_back({.function = readable(symbol),
+                        .file = source_path(unit->die, caller),
+                        .line = static_cast<int32_t>(number_of(functions[i], DW_AT_call_line))});
+    }
+    return frames;
+  }
+};
+
+Symbols::Symbols(std::vector<std::string> directories) : directories_(std::move(directories)) {
+  // libdw would ask a server for every library, and keep the report of a hang waiting.
+  unsetenv("DEBUGINFOD_URLS");
+}
+
+Symbols::~Symbols() = default;
+
+Symbols::File& Symbols::file_for(const tape::Binary& binary) {
+  std::unique_ptr<File>& file = files_[fmt::format("{} {} {}", binary.path, binary.build_id,
+                                                   binary.build_id.empty() ? binary.file_modified_ns : 0)];
+  if (file) return *file;
+  file = std::make_unique<File>();
+  const bool has_id = binary.build_id.size() > 2;
+  std::vector<std::string> paths;
+  for (const std::string& directory : directories_) {
+    if (has_id) paths.push_back(by_build_id(directory, binary.build_id));
+    paths.push_back(fmt::format("{}/{}.debug", directory, file_name(binary.path)));
+    paths.push_back(fmt::format("{}/{}", directory, file_name(binary.path)));
+  }
+  paths.push_back(binary.path);
+  if (has_id) paths.push_back(by_build_id("/usr/lib/debug", binary.build_id));
+  const bool found = std::any_of(paths.begin(), paths.end(),
+                                 [&](const std::string& path) { return file->open(path, binary); });
+  if (!found && binary.path.starts_with('/') && origin_of(binary.path, "") != Origin::recorder)
+    notes_.push_back(fmt::format(
+        "{} {}, so its frames have no names or lines. Put the build that ran in a directory, and give that "
+        "to "
+        "--debug-dir.",
+        binary.path,
+        access(binary.path.c_str(), R_OK) == 0 ? "has been rebuilt since the run" : "is missing"));
+  return *file;
+}
+
+const std::vector<Frame>& Symbols::frames_at(const tape::Binary& binary, uint64_t address) {
+  File& file = file_for(binary);
+  const uint64_t offset = address - binary.bias;
+  std::vector<Frame>& frames = file.known[offset];
+  if (!frames.empty()) return frames;
+  frames = file.look_up(offset);
+  for (Frame& frame : frames) {
+    frame.module = binary.path;
+    frame.offset = offset;
+    frame.origin = origin_of(binary.path, frame.file);
+  }
+  return frames;
+}
+
+}  // namespace ranktape::stacks

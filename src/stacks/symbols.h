@@ -1,0 +1,46 @@
+// Names code addresses: function, file and line, with inlined calls.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tape/observation.h"
+
+namespace ranktape::stacks {
+
+enum class Origin : uint8_t { user, system, runtime, recorder };
+
+struct Frame {
+  std::string function;  // empty where unknown, as is the file
+  std::string file;
+  int32_t line = 0;
+  std::string module;
+  uint64_t offset = 0;  // in the module, or the address itself outside any
+  Origin origin = Origin::user;
+  bool inlined = false;
+};
+
+class Symbols {
+ public:
+  // Debug files are looked for in `directories` as well as in the usual places.
+  explicit Symbols(std::vector<std::string> directories = {});
+  ~Symbols();
+
+  // Innermost first, and never empty.
+  const std::vector<Frame>& frames_at(const tape::Binary& binary, uint64_t address);
+
+  // The files that were needed, and are missing or no longer the same.
+  const std::vector<std::string>& notes() const { return notes_; }
+
+ private:
+  struct File;
+  File& file_for(const tape::Binary& binary);
+
+  std::vector<std::string> directories_;
+  std::map<std::string, std::unique_ptr<File>> files_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace ranktape::stacks

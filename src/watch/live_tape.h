@@ -1,0 +1,50 @@
+// The tape of a running process, mapped into its watcher.
+#pragma once
+
+#include <filesystem>
+#include <span>
+
+#include "tape/reader.h"
+
+namespace ranktape::watch {
+
+class LiveTape {
+ public:
+  // Throws UserError.
+  explicit LiveTape(const std::filesystem::path& path);
+  LiveTape(const LiveTape&) = delete;
+  LiveTape& operator=(const LiveTape&) = delete;
+
+  std::string copy(tape::Part part) const { return tape::copy_part(bytes(), directory_, part); }
+
+  tape::Control& control() const { return entries<tape::Control>(tape::SectionKind::control)[0]; }
+  const tape::Process& process() const { return entries<tape::Process>(tape::SectionKind::process)[0]; }
+  const tape::Ending& ending() const { return entries<tape::Ending>(tape::SectionKind::ending)[0]; }
+  std::span<const tape::Thread> threads() const { return entries<tape::Thread>(tape::SectionKind::threads); }
+  std::span<const tape::Worker> workers() const { return entries<tape::Worker>(tape::SectionKind::workers); }
+  std::span<const tape::StackPage> sample() const {
+    return entries<tape::StackPage>(tape::SectionKind::sample_stack);
+  }
+
+ private:
+  struct Unmap {
+    size_t bytes;
+    void operator()(char* address) const;
+  };
+
+  std::string_view bytes() const { return {mapping_.get(), mapping_.get_deleter().bytes}; }
+
+  // Empty unless the tape was written by this very version.
+  template <typename Entry>
+  std::span<Entry> entries(tape::SectionKind kind) const {
+    for (const tape::Section& section : directory_)
+      if (section.kind == kind && section.entry_bytes == sizeof(Entry))
+        return {reinterpret_cast<Entry*>(mapping_.get() + section.offset), section.count};
+    return {};
+  }
+
+  std::unique_ptr<char, Unmap> mapping_;
+  std::vector<tape::Section> directory_;
+};
+
+}  // namespace ranktape::watch

@@ -1,0 +1,161 @@
+#include "watch/monitor.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "job/activity.h"
+#include "job/ends.h"
+#include "tape/error.h"
+#include "tape/files.h"
+#include "tape/settings.h"
+#include "watch/requests.h"
+
+namespace ranktape::watch {
+namespace {
+
+using job::Finding;
+using job::Outcome;
+
+constexpr uint64_t kStacksLimit = 5 * tape::kSecond;
+// A launcher takes about this long to end a job that has failed, and `run` then reports once.
+constexpr uint64_t kTeardownTime = 3 * tape::kSecond;
+constexpr size_t kMostWithdrawn = 32;
+
+bool has_moved_since(const job::Job& job, const Finding& finding, uint64_t time) {
+  if (static_cast<size_t>(finding.world) >= job.worlds.size()) return true;
+  const auto has_moved = [&](int32_t number) {
+    const job::Rank* rank = job.worlds[static_cast<size_t>(finding.world)].find(number);
+    return rank != nullptr && rank->seen() - job::quiet_ns(*rank) > time &&
+           job::quiet_ns(*rank) < job.manifest.hang_after_ns;
+  };
+  return std::any_of(finding.culprits.begin(), finding.culprits.end(), has_moved) ||
+         std::any_of(finding.victims.begin(), finding.victims.end(), has_moved);
+}
+
+}  // namespace
+
+Monitor::Monitor(std::filesystem::path recording, std::vector<std::string> command, Policy policy)
+    : recording_(std::move(recording)),
+      policy_(policy),
+      manifest_{.command = std::move(command), .hang_after_ns = policy.hang_after_ns} {
+  if (!job::write_manifest(recording_, manifest_))
+    throw UserError(fmt::format("cannot write to {}: {}. Choose another directory with -o",
+                                recording_.string(), std::strerror(errno)));
+}
+
+bool Monitor::has_changed() {
+  uint64_t fingerprint = 0;
+  for (const std::filesystem::path& path : tape::list_directory(recording_))
+    if (struct stat status{};
+        (path.extension() == tape::kStateSuffix || path.extension() == tape::kSavedSuffix) &&
+        stat(path.c_str(), &status) == 0)
+      fingerprint = tape::mix(tape::mix(fingerprint, status.st_ino), tape::to_ns(status.st_mtim));
+  return std::exchange(fingerprint_, fingerprint) != fingerprint;
+}
+
+bool Monitor::is_told(const Finding& finding) const {
+  return !finding.is_error() || std::any_of(told_.begin(), told_.end(), [&](const Told& told) {
+    return told.finding.has_same_cause(finding) && (told.finding.proven || !finding.proven);
+  });
+}
+
+Alert Monitor::assess() {
+  Alert alert{read()};
+  alert.job.manifest = manifest_;
+  alert.diagnosis = diagnose::diagnose(alert.job);
+  const std::vector<Finding>& findings = alert.diagnosis.findings;
+  std::erase_if(told_, [&](const Told& told) {
+    const auto is_same = [&](const Finding& other) { return other.has_same_cause(told.finding); };
+    if (told.finding.outcome != Outcome::hang ||
+        std::any_of(findings.begin(), findings.end(),
+                    [&](const Finding& one) { return one.is_error() && is_same(one); }) ||
+        (alert.diagnosis.outcome != Outcome::healthy && !has_moved_since(alert.job, told.finding, told.time)))
+      return false;
+    Finding& warning = alert.withdrawn.emplace_back(told.finding);
+    warning.outcome = Outcome::healthy;
+    warning.withdrawn = true;
+    if (manifest_.withdrawn.size() < kMostWithdrawn &&
+        std::none_of(manifest_.withdrawn.begin(), manifest_.withdrawn.end(), is_same))
+      manifest_.withdrawn.push_back(warning);
+    return true;
+  });
+  if (!alert.withdrawn.empty()) job::write_manifest(recording_, manifest_);
+  return alert;
+}
+
+void Monitor::tell(Alert& alert) {
+  for (const Finding& finding : alert.diagnosis.findings) {
+    if (is_told(finding)) continue;
+    std::erase_if(told_, [&](const Told& told) { return told.finding.has_same_cause(finding); });
+    told_.push_back({finding, tape::clock_ns(CLOCK_REALTIME)});
+    alert.found.push_back(finding);
+  }
+}
+
+bool Monitor::should_end(const Alert& alert) const {
+  for (const Finding& finding : alert.diagnosis.findings) {
+    if (!finding.is_error() || !is_told(finding) || !policy_.ends_proven) continue;
+    if (finding.outcome == Outcome::hang && (finding.proven || policy_.ends_likely)) return true;
+    if (finding.outcome == Outcome::hang) continue;
+    // A job may outlive its failure: stuck in a handler, or waiting for a rank that is gone.
+    for (const job::Rank& rank : alert.job.worlds[static_cast<size_t>(finding.world)].ranks) {
+      const bool waits = job::state_of(rank) == "waiting" &&
+                         job::quiet_ns(rank) >= std::max(policy_.hang_after_ns, kTeardownTime);
+      if (!rank.view.fate.dead && (rank.view.fate.stuck_in_handler_ns != 0 || (waits && policy_.ends_likely)))
+        return true;
+    }
+  }
+  return false;
+}
+
+std::optional<Alert> Monitor::look(bool is_urgent) {
+  const uint64_t now = tape::clock_ns();
+  if (manifest_.ended_hang ||
+      (request_ != 0 && !is_urgent && now - requested_at_ < kStacksLimit && !is_served(recording_, request_)))
+    return std::nullopt;
+  const bool has_stacks = std::exchange(request_, 0) != 0;
+  if (!has_changed() && !has_stacks) return std::nullopt;
+  Alert alert = assess();
+  std::vector<Finding> fresh;
+  std::copy_if(alert.diagnosis.findings.begin(), alert.diagnosis.findings.end(), std::back_inserter(fresh),
+               [&](const Finding& finding) { return !is_told(finding); });
+  // A finding is told once a second snapshot, taken with stacks, shows it again.
+  const bool persists =
+      !fresh.empty() && std::any_of(suspects_.begin(), suspects_.end(),
+                                    [&](const Finding& one) { return one.has_same_cause(fresh[0]); });
+  if (!persists) suspected_at_ = now;
+  if (!fresh.empty() && fresh[0].outcome != Outcome::hang) {
+    if (is_urgent || now - suspected_at_ >= kTeardownTime) tell(alert);
+  } else if (persists && has_stacks) {
+    tell(alert);
+  } else if (!fresh.empty()) {
+    request_ = post_request(recording_, Ask::save);
+    requested_at_ = now;
+    if (request_ == 0) tell(alert);
+  }
+  suspects_ = std::move(fresh);
+  alert.ends_job = should_end(alert);
+  if (alert.found.empty() && alert.withdrawn.empty() && !alert.ends_job) return std::nullopt;
+  return alert;
+}
+
+void Monitor::note_stop(int32_t signal) {
+  if (manifest_.stop_time_ns == 0 || signal == 0) manifest_.stop_time_ns = tape::clock_ns(CLOCK_REALTIME);
+  if (manifest_.interrupt == 0) manifest_.interrupt = signal;
+  manifest_.ended_hang = manifest_.ended_hang || signal == 0;
+  job::write_manifest(recording_, manifest_);
+}
+
+Alert Monitor::conclude(int32_t status, int32_t command_signal) {
+  manifest_.status = status;
+  manifest_.command_signal = command_signal;
+  job::write_manifest(recording_, manifest_);
+  Alert alert = assess();
+  tell(alert);
+  return alert;
+}
+
+}  // namespace ranktape::watch

@@ -1,0 +1,66 @@
+// Reads the hosts' state while a job runs, and decides when it has hung. It never blocks.
+#pragma once
+
+#include "diagnose/diagnose.h"
+#include "job/recording.h"
+
+namespace ranktape::watch {
+
+struct Policy {
+  uint64_t hang_after_ns = job::kDefaultHangAfter;
+  bool ends_proven = false;
+  bool ends_likely = false;
+};
+
+// What is new since the last look.
+struct Alert {
+  job::Job job;
+  diagnose::Diagnosis diagnosis;
+  std::vector<job::Finding> found;
+  std::vector<job::Finding> withdrawn;
+  bool ends_job = false;
+};
+
+class Monitor {
+ public:
+  // Throws UserError if the manifest cannot be written.
+  Monitor(std::filesystem::path recording, std::vector<std::string> command, Policy policy);
+
+  // With `is_urgent`, a failure is told at once, and not only if the job outlives it.
+  std::optional<Alert> look(bool is_urgent = false);
+
+  // The job is about to be stopped from outside, by `signal`, or else because it hangs.
+  void note_stop(int32_t signal);
+
+  // The last look, once the recording is saved.
+  Alert conclude(int32_t status, int32_t command_signal);
+
+  job::Job read() { return job::read_recording(recording_, symbols_); }
+  const job::Manifest& manifest() const { return manifest_; }
+  const stacks::Symbols& symbols() const { return symbols_; }
+
+ private:
+  struct Told {
+    job::Finding finding;
+    uint64_t time;
+  };
+
+  bool has_changed();
+  Alert assess();
+  bool is_told(const job::Finding& finding) const;
+  bool should_end(const Alert& alert) const;
+  void tell(Alert& alert);
+
+  std::filesystem::path recording_;
+  Policy policy_;
+  job::Manifest manifest_;
+  stacks::Symbols symbols_;
+  std::vector<Told> told_;
+  std::vector<job::Finding> suspects_;
+  uint64_t suspected_at_ = 0;
+  uint32_t request_ = 0;
+  uint64_t requested_at_ = 0;
+  uint64_t fingerprint_ = 0;
+};
+
+}  // namespace ranktape::watch

@@ -1,0 +1,59 @@
+#include "watch/requests.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "job/recording.h"
+#include "tape/files.h"
+#include "tape/settings.h"
+
+namespace ranktape::watch {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr auto kAsks = std::to_array<std::string_view>({".save", ".hold", ".end", ".finish"});
+constexpr uint64_t kServeLimit = 5 * tape::kSecond;
+
+}  // namespace
+
+std::vector<Request> read_requests(const fs::path& recording) {
+  std::vector<Request> requests;
+  for (const fs::path& path : tape::list_directory(recording)) {
+    const auto* ask = std::find(kAsks.begin(), kAsks.end(), path.stem().extension().native());
+    if (path.extension() == tape::kRequestSuffix && ask != kAsks.end())
+      requests.push_back({static_cast<uint32_t>(std::strtoul(path.filename().c_str(), nullptr, 10)),
+                          static_cast<Ask>(ask - kAsks.begin())});
+  }
+  return requests;
+}
+
+uint32_t post_request(const fs::path& recording, Ask ask) {
+  const std::vector<Request> earlier = read_requests(recording);
+  const uint32_t number = earlier.empty() ? 1 : earlier.back().number + 1;
+  const fs::path path =
+      recording / fmt::format("{:08}{}{}", number, kAsks[static_cast<size_t>(ask)], tape::kRequestSuffix);
+  return tape::Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600)) ? number : 0;
+}
+
+bool is_served(const fs::path& recording, uint32_t number) {
+  const std::vector<tape::HostView> hosts = job::live_hosts(recording);
+  return std::all_of(hosts.begin(), hosts.end(),
+                     [&](const tape::HostView& host) { return host.request >= number; });
+}
+
+void ask_hosts(const fs::path& recording, Ask ask) {
+  const uint32_t number = post_request(recording, ask);
+  for (const uint64_t deadline = tape::clock_ns() + kServeLimit;
+       !is_served(recording, number) && tape::clock_ns() < deadline;)
+    usleep(20'000);
+}
+
+void remove_requests(const fs::path& recording) {
+  for (const fs::path& path : tape::list_directory(recording))
+    if (path.extension() == tape::kRequestSuffix) unlink(path.c_str());
+}
+
+}  // namespace ranktape::watch

@@ -1,0 +1,35 @@
+// What the monitor asks of the watchers: numbered files in the recording, which they poll.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <vector>
+
+namespace ranktape::watch {
+
+enum class Ask : uint8_t {
+  save,    // take stacks, and save the tapes
+  hold,    // the same, and keep that picture while the job is being stopped
+  end,     // the same, and kill the ranks that the launcher does not
+  finish,  // the command is over: save and leave
+};
+
+struct Request {
+  uint32_t number;
+  Ask ask;
+};
+
+// Gives the request's number, or zero if the recording cannot be written to.
+uint32_t post_request(const std::filesystem::path& recording, Ask ask);
+
+// Ascending.
+std::vector<Request> read_requests(const std::filesystem::path& recording);
+
+bool is_served(const std::filesystem::path& recording, uint32_t number);
+
+// Posts a request, and waits a few seconds at most for all hosts to serve it.
+void ask_hosts(const std::filesystem::path& recording, Ask ask);
+
+void remove_requests(const std::filesystem::path& recording);
+
+}  // namespace ranktape::watch

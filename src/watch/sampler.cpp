@@ -1,0 +1,126 @@
+#include "watch/sampler.h"
+
+#include <fmt/core.h>
+#include <linux/futex.h>
+#include <pthread.h>
+
+#include <algorithm>
+
+#include "stacks/binaries.h"
+#include "tape/futex.h"
+#include "watch/procfs.h"
+
+namespace ranktape::watch {
+namespace {
+
+constexpr uint64_t kAnswerLimit = 1200 * tape::kMillisecond;
+constexpr size_t kMostThreads = 64;
+
+}  // namespace
+
+bool Sampler::ask(tape::Question question, int32_t tid) {
+  tape::Control& control = tape_.control();
+  const uint32_t life = tape::load(control.life);
+  if ((life & FUTEX_TID_MASK) == 0 ||
+      tape::load(control.question_asked) != tape::load(control.question_done) ||
+      process_status(pid_).value_or(TaskStatus{}).is_stopped())
+    return false;
+  control.question = question;
+  control.tid = tid;
+  const uint32_t ticket = __atomic_add_fetch(&control.question_asked, 1, __ATOMIC_SEQ_CST);
+  tape::futex_wake(control.question_asked);
+  return tape::await_ticket(control.question_done, ticket, kAnswerLimit);
+}
+
+stacks::SystemCall Sampler::system_call(int32_t tid) {
+  if (const auto line = tape::read_file(fmt::format("/proc/{}/task/{}/syscall", pid_, tid)))
+    return stacks::parse_system_call(*line);
+  if (errno == ENOENT || errno == ESRCH || !ask(tape::Question::system_call, tid)) return {};
+  return stacks::parse_system_call(tape::bounded(tape_.control().system_call));
+}
+
+std::string Sampler::descriptor_of(const stacks::SystemCall& call) const {
+  for (const long number :
+       {SYS_read, SYS_write, SYS_readv, SYS_writev, SYS_pread64, SYS_pwrite64, SYS_recvfrom, SYS_recvmsg,
+        SYS_sendto, SYS_accept, SYS_connect, SYS_flock, SYS_fcntl, SYS_fsync})
+    if (call.number == number) return descriptor_target(pid_, call.arguments[0]);
+  return {};
+}
+
+void Sampler::describe_sleep(tape::ThreadView& thread) {
+  const stacks::SystemCall call = system_call(thread.tid);
+  thread.system_call = call.number;
+  thread.arguments = call.arguments;
+  thread.descriptor = descriptor_of(call);
+  // A contended mutex holds 2 in its futex word.
+  pthread_mutex_t mutex{};
+  if (call.number == SYS_futex && static_cast<uint32_t>(call.arguments[1]) == FUTEX_WAIT_PRIVATE &&
+      static_cast<uint32_t>(call.arguments[2]) == 2 &&
+      stacks::read_memory(pid_, call.arguments[0], std::as_writable_bytes(std::span(&mutex, 1))) &&
+      thread_status(pid_, mutex.__data.__owner))
+    thread.mutex_owner = mutex.__data.__owner;
+}
+
+std::optional<stacks::Sample> Sampler::sample(int32_t tid) {
+  const stacks::SystemCall call = system_call(tid);
+  const bool may_stop = thread_status(pid_, tid).value_or(TaskStatus{}).state != 'D' &&
+                        stacks::survives_stop(call, descriptor_of(call));
+  std::optional<stacks::Sample> sample = may_stop ? stacks::sample_by_stopping(tid) : std::nullopt;
+  if (!sample || sample->pages.empty()) sample = stacks::sample_asleep(tid, call);
+  if (sample) return sample;
+  if (!ask(tape::Question::stack, tid) || tape_.control().registers.known == 0) return std::nullopt;
+  sample = {tid, tape_.control().registers, {}};
+  for (const tape::StackPage& page : tape_.sample())
+    if (page.address != 0) sample->pages.push_back(page);
+  return sample;
+}
+
+stacks::Unwinder Sampler::unwinder(const tape::Tape& tables, tape::ProcessView& view) const {
+  std::vector<tape::Binary> binaries = stacks::binaries_of(tables, false);
+  std::string maps = tape::read_file(fmt::format("/proc/{}/maps", pid_)).value_or("");
+  if (maps.empty()) maps = tables.ending_maps;
+  if (!maps.empty()) view.binaries = stacks::other_binaries(stacks::parse_maps(maps), binaries);
+  binaries.insert(binaries.end(), view.binaries.begin(), view.binaries.end());
+  return {std::move(binaries), pid_};
+}
+
+void Sampler::take_ending_stack(tape::ProcessView& view) {
+  tape::Tape tables;
+  tape::read_image(tape_.copy(tape::Part::tables), tables);
+  tape::read_image(tape_.copy(tape::Part::ending), tables);
+  view.ending_stack =
+      unwinder(tables, view).unwind({tables.ending.tid, tables.ending.registers, tables.ending_stack});
+}
+
+void Sampler::take_stacks(tape::ProcessView& view) {
+  tape::Tape tables;
+  tape::read_image(tape_.copy(tape::Part::tables), tables);
+  const auto entry = [&](int32_t tid) {
+    return std::find_if(tables.threads.begin(), tables.threads.end(),
+                        [&](const tape::Thread& thread) { return thread.tid == static_cast<uint64_t>(tid); });
+  };
+  std::vector<int32_t> tids = threads_of(pid_);
+  std::erase_if(
+      tids, [&](int32_t tid) { return entry(tid) != tables.threads.end() && entry(tid)->of_runtime != 0; });
+  std::stable_partition(tids.begin(), tids.end(),
+                        [&](int32_t tid) { return tid == pid_ || entry(tid) != tables.threads.end(); });
+  tids.resize(std::min(tids.size(), kMostThreads));
+  stacks::Unwinder frames = unwinder(tables, view);
+  view.stacks.clear();
+  const tape::Ending& ending = tape_.ending();
+  for (const int32_t tid : tids) {
+    const bool is_ending = tid == view.ending_stack.tid && ending.state != tape::EndingState::returned &&
+                           !view.fate.left_handler;
+    if (is_ending) {
+      view.stacks.push_back(view.ending_stack);
+    } else if (const std::optional<stacks::Sample> taken = sample(tid)) {
+      view.stacks.push_back(frames.unwind(*taken));
+    }
+  }
+  const bool is_alive = !process_status(pid_).value_or(TaskStatus{.is_exiting = true}).is_exiting;
+  view.stack_trouble =
+      view.stacks.empty() && is_alive ? "no stack could be taken, with ptrace or from inside" : "";
+  view.stacks_ns = tape::clock_ns();
+}
+
+}  // namespace ranktape::watch

@@ -1,0 +1,32 @@
+// Looks at the threads of a process: from outside where that is allowed, and else by asking its recorder.
+#pragma once
+
+#include "stacks/live.h"
+#include "watch/live_tape.h"
+
+namespace ranktape::watch {
+
+class Sampler {
+ public:
+  explicit Sampler(const LiveTape& tape) : tape_(tape), pid_(tape.process().pid) {}
+
+  // Fills in the system call that a thread sleeps in, with its descriptor or its mutex.
+  void describe_sleep(tape::ThreadView& thread);
+
+  std::optional<stacks::Sample> sample(int32_t tid);
+
+  // Fills in the view's stacks, and the binaries that they need.
+  void take_stacks(tape::ProcessView& view);
+  void take_ending_stack(tape::ProcessView& view);
+
+ private:
+  bool ask(tape::Question question, int32_t tid);
+  stacks::SystemCall system_call(int32_t tid);
+  std::string descriptor_of(const stacks::SystemCall& call) const;
+  stacks::Unwinder unwinder(const tape::Tape& tables, tape::ProcessView& view) const;
+
+  const LiveTape& tape_;
+  int32_t pid_;
+};
+
+}  // namespace ranktape::watch

@@ -1,0 +1,76 @@
+// One recorded process, as its watcher follows it.
+#pragma once
+
+#include "tape/host_file.h"
+#include "watch/guard.h"
+#include "watch/procfs.h"
+#include "watch/stillness.h"
+
+namespace ranktape::watch {
+
+// What has become of a process since it was last looked at.
+enum class News : uint8_t {
+  none,
+  left,    // it exited in good order
+  ended,   // by a signal that is no fault of its own, or without a word
+  failed,  // by a fault, an abort or an early exit
+};
+
+class Subject {
+ public:
+  // Throws UserError.
+  Subject(std::filesystem::path path, std::function<void()> wake, std::function<size_t()> count_deaths);
+
+  const std::filesystem::path& path() const { return path_; }
+  const LiveTape& tape() const { return tape_; }
+  const tape::ProcessImages& images() const { return images_; }
+  tape::Fate& fate() { return images_.view.fate; }
+  bool is_dead() const { return images_.view.fate.dead; }
+  bool has_left() const { return has_left_ || is_dead(); }
+  bool is_stopped() const { return status_ && status_->is_stopped(); }
+  bool is_waiting() const { return !is_dead() && stillness_.is_waiting(); }
+  bool is_held() const { return tape::clock_ns() < held_until_; }
+
+  // These two are called at every tick, the first for all processes before the second.
+  void read_status();
+  void pass_time(uint64_t elapsed_ns, bool job_is_suspended);
+
+  // A process that asked to be captured waits until release().
+  News take_news();
+  void release();
+
+  // Keeps the tables as they are now for a while, so that the teardown of a job does not overwrite its
+  // failure.
+  void hold();
+  void take_stacks();
+
+  // Brings the images up to date, apart from held tables.
+  void refresh(bool with_events);
+  void drop_events() { images_.events = {}; }
+
+  void kill() const;
+
+ private:
+  News news_of_death();
+  News news_of_ending();
+  bool has_stuck_in_handler();
+  void copy_tables();
+
+  std::filesystem::path path_;
+  LiveTape tape_;
+  Sampler sampler_{tape_};
+  Stillness stillness_;
+  tape::ProcessImages images_;
+  std::optional<TaskStatus> status_;
+  std::optional<TaskStatus> first_status_;
+  uint32_t ticket_ = 0;
+  uint64_t held_until_ = 0;
+  uint64_t activity_at_stacks_ = 0;
+  uint64_t handler_time_ = 0;  // the ending whose handler is being timed
+  uint64_t handler_ns_ = 0;
+  bool has_left_ = false;
+  bool is_final_ = false;  // the tables will not be copied again
+  Guard guard_;
+};
+
+}  // namespace ranktape::watch

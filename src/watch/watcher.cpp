@@ -1,0 +1,267 @@
+#include "watch/watcher.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "tape/error.h"
+#include "tape/settings.h"
+
+namespace ranktape::watch {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr uint64_t kTick = 100 * tape::kMillisecond;
+// A longer gap means that the watcher was suspended, most likely with the job.
+constexpr uint64_t kLongestTick = 500 * tape::kMillisecond;
+constexpr uint64_t kWaitingPeriod = 400 * tape::kMillisecond;
+constexpr uint64_t kBusyPeriod = 3 * tape::kSecond;
+constexpr uint64_t kStopTime = 5 * tape::kSecond;
+constexpr uint64_t kKillDelay = 3 * tape::kSecond;
+constexpr uint64_t kLeaveDelay = 2 * tape::kSecond;
+
+bool is_lock_of(const fs::path& tapes, const tape::Descriptor& lock) {
+  struct stat held {};
+  struct stat named {};
+  return fstat(lock.get(), &held) == 0 && stat((tapes / tape::kWatcherLock).c_str(), &named) == 0 &&
+         held.st_ino == named.st_ino;
+}
+
+// A tape gets its suffix once it is whole. Its name starts with the pid of its maker.
+void remove_abandoned_drafts(const fs::path& tapes) {
+  for (const fs::path& path : tape::list_directory(tapes)) {
+    const auto pid = static_cast<int32_t>(std::strtol(path.filename().c_str(), nullptr, 10));
+    if (path.extension() != tape::kTapeSuffix &&
+        process_status(pid).value_or(TaskStatus{.is_exiting = true}).is_exiting)
+      unlink(path.c_str());
+  }
+}
+
+}  // namespace
+
+Watcher::Watcher(fs::path recording, fs::path tapes)
+    : recording_(std::move(recording)),
+      tapes_(std::move(tapes)),
+      stem_(fmt::format("{}.{:x}", host_name(), tape::clock_ns(CLOCK_REALTIME) / 1000)) {
+  // Earlier requests were meant for earlier processes.
+  for (const Request& request : read_requests(recording_))
+    if (request.ask != Ask::finish) served_ = request.number;
+}
+
+void Watcher::wake() {
+  const std::lock_guard lock(mutex_);
+  is_woken_ = true;
+  woken_.notify_one();
+}
+
+size_t Watcher::count_deaths() {
+  const std::lock_guard lock(mutex_);
+  return static_cast<size_t>(std::count_if(subjects_.begin(), subjects_.end(), [](const Subject& subject) {
+    return is_marked_dead(subject.tape()) && subject.tape().process().phase != tape::Phase::finalized;
+  }));
+}
+
+int32_t Watcher::pid_of_rank_zero() const {
+  for (const Subject& subject : subjects_) {
+    const tape::Process& process = subject.tape().process();
+    if (!subject.is_dead() && process.has_called != 0 && process.launcher_rank <= 0) return process.pid;
+  }
+  return 0;
+}
+
+void Watcher::find_tapes() {
+  for (const fs::path& path : tape::list_directory(tapes_)) {
+    if (path.extension() != tape::kTapeSuffix || !known_.insert(path).second) continue;
+    try {
+      std::list<Subject> found;
+      found.emplace_back(
+          path, [this] { wake(); }, [this] { return count_deaths(); });
+      const std::lock_guard lock(mutex_);
+      subjects_.splice(subjects_.end(), found);
+      written_at_ = 0;
+    } catch (const std::exception& error) {
+      tape::replace_file(recording_ / (host_name() + tape::kTroubleSuffix),
+                         fmt::format("a tape cannot be read: {}", error.what()));
+    }
+  }
+}
+
+void Watcher::tick() {
+  const uint64_t now = tape::clock_ns();
+  const uint64_t elapsed = std::min(now - std::exchange(ticked_at_, now), kLongestTick);
+  find_tapes();
+  for (Subject& subject : subjects_) subject.read_status();
+  const bool is_suspended = std::all_of(subjects_.begin(), subjects_.end(), [](const Subject& subject) {
+    return subject.is_dead() || subject.is_stopped();
+  });
+  for (Subject& subject : subjects_) {
+    subject.pass_time(elapsed, is_suspended);
+    if (now >= kill_at_) subject.kill();
+  }
+}
+
+// A helper that a rank runs may link MPI without using it.
+bool Watcher::is_bystander(const Subject& subject) const {
+  const tape::Process& process = subject.tape().process();
+  return process.has_called == 0 &&
+         std::any_of(subjects_.begin(), subjects_.end(), [&](const Subject& other) {
+           const tape::Process& theirs = other.tape().process();
+           return theirs.has_called != 0 && theirs.job_key == process.job_key &&
+                  theirs.launcher_rank == process.launcher_rank;
+         });
+}
+
+void Watcher::hold_all() {
+  std::vector<Subject*> held;
+  for (Subject& subject : subjects_) {
+    if (subject.is_held() || subject.has_left()) continue;
+    subject.hold();
+    held.push_back(&subject);
+  }
+  for (Subject* subject : held) subject->take_stacks();
+}
+
+void Watcher::take_news(const Visitor& visit) {
+  const bool is_stopping = tape::clock_ns() < stopping_until_;
+  bool is_first_failure = false;
+  bool has_failure = false;
+  bool has_leaver = false;
+  for (Subject& subject : subjects_) {
+    const bool was_held = subject.is_held();
+    const News news = subject.take_news();
+    if (news == News::none || is_bystander(subject)) continue;
+    has_leaver = has_leaver || (news == News::left && !subject.is_dead());
+    if (news == News::left) continue;
+    subject.fate().after_stop = is_stopping || (was_held && news == News::ended);
+    if (subject.is_dead()) subject.fate().oom_kills = oom_kill_count() - oom_kills_;
+    if (subject.fate().after_stop) continue;
+    has_failure = true;
+    is_first_failure = is_first_failure || !was_held;
+    if (was_held) subject.hold();
+  }
+  if (is_first_failure) hold_all();
+  const bool all_have_left =
+      std::all_of(subjects_.begin(), subjects_.end(), [](const Subject& one) { return one.has_left(); });
+  if (has_failure || (has_leaver && all_have_left)) write(is_first_failure || all_have_left, all_have_left);
+  if (has_failure) visit(*this, true);
+  for (Subject& subject : subjects_) subject.release();
+
+  std::list<Subject> gone;  // destroyed outside the lock, which their guards take
+  const std::lock_guard lock(mutex_);
+  for (auto subject = subjects_.begin(); subject != subjects_.end();) {
+    const auto one = subject++;
+    if (!one->is_dead() || !is_bystander(*one)) continue;
+    unlink(one->path().c_str());
+    known_.erase(one->path());
+    gone.splice(gone.end(), subjects_, one);
+  }
+}
+
+void Watcher::serve_requests() {
+  const uint32_t before = served_;
+  bool wants_stacks = false;
+  for (const Request& request : read_requests(recording_)) {
+    if (request.number <= before) continue;
+    served_ = request.number;
+    const uint64_t now = tape::clock_ns();
+    if (request.ask == Ask::finish) leave_at_ = std::min(leave_at_, now + kLeaveDelay);
+    if (request.ask == Ask::end) kill_at_ = std::min(kill_at_, now + kKillDelay);
+    wants_stacks = wants_stacks || request.ask == Ask::save;
+    if (request.ask != Ask::hold && request.ask != Ask::end) continue;
+    hold_all();
+    stopping_until_ = tape::clock_ns() + kStopTime;
+  }
+  for (Subject& subject : subjects_)
+    if (wants_stacks && !subject.is_held()) subject.take_stacks();
+  if (served_ != before && leave_at_ == UINT64_MAX) write(true);
+}
+
+void Watcher::write_file(const char* suffix, const tape::HostView& host) {
+  std::vector<const tape::ProcessImages*> images;
+  for (const Subject& subject : subjects_) images.push_back(&subject.images());
+  if (tape::replace_file(recording_ / (stem_ + suffix), tape::encode_host_file(host, images))) return;
+  const std::string reason = fmt::format("its tapes could not be saved: {}", std::strerror(errno));
+  tape::replace_file(recording_ / (host.name + tape::kTroubleSuffix), reason);
+}
+
+void Watcher::write(bool with_events, bool finished) {
+  if (subjects_.empty()) return;
+  for (Subject& subject : subjects_) subject.refresh(with_events);
+  const tape::HostView host{host_name(),
+                            getpid(),
+                            tape::read_anchor(subjects_.front().tape().process().counts_cycles != 0),
+                            static_cast<uint32_t>(subjects_.size()),
+                            served_,
+                            finished,
+                            host_memory_bytes()};
+  if (with_events) write_file(tape::kSavedSuffix, host);
+  for (Subject& subject : subjects_) subject.drop_events();
+  if (finished) {
+    unlink((recording_ / (stem_ + tape::kStateSuffix)).c_str());
+  } else {
+    write_file(tape::kStateSuffix, host);
+  }
+  written_at_ = tape::clock_ns();
+  oom_kills_ = oom_kill_count();
+}
+
+void Watcher::run(const Visitor& visit) {
+  for (bool is_tick = true;;) {
+    if (is_tick) tick();
+    take_news(visit);
+    if (std::all_of(subjects_.begin(), subjects_.end(),
+                    [](const Subject& subject) { return subject.is_dead(); }) ||
+        tape::clock_ns() >= leave_at_)
+      break;
+    if (is_tick) {
+      serve_requests();
+      const bool is_waiting = std::any_of(subjects_.begin(), subjects_.end(), [](const Subject& subject) {
+        return subject.is_waiting() || subject.is_held();
+      });
+      if (tape::clock_ns() - written_at_ >= (is_waiting || was_waiting_ ? kWaitingPeriod : kBusyPeriod)) {
+        write(false);
+        was_waiting_ = is_waiting;
+      }
+      visit(*this, false);
+    }
+    std::unique_lock lock(mutex_);
+    const uint64_t due = ticked_at_ + kTick;
+    woken_.wait_for(lock, std::chrono::nanoseconds(due - std::min(due, tape::clock_ns())),
+                    [&] { return is_woken_; });
+    is_woken_ = false;
+    is_tick = tape::clock_ns() >= due;
+  }
+  write(true, true);
+  for (const fs::path& path : known_) unlink(path.c_str());
+  std::list<Subject> gone;
+  const std::lock_guard lock(mutex_);
+  gone.swap(subjects_);
+}
+
+tape::Descriptor take_lock(const fs::path& tapes) {
+  tape::Descriptor lock(
+      open((tapes / tape::kWatcherLock).c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
+  return lock && flock(lock.get(), LOCK_EX | LOCK_NB) == 0 && is_lock_of(tapes, lock) ? std::move(lock)
+                                                                                      : tape::Descriptor();
+}
+
+void watch_host(const fs::path& recording, const fs::path& tapes, tape::Descriptor lock,
+                const Watcher::Visitor& visit) {
+  if (!is_lock_of(tapes, lock)) lock = take_lock(tapes);
+  while (lock) {
+    Watcher(recording, tapes).run(visit);
+    // A process that found the lock taken has left its tape here before, and so keeps the directory from
+    // going.
+    remove_abandoned_drafts(tapes);
+    if (rmdir(tapes.c_str()) == 0 || errno != ENOTEMPTY) return;
+    usleep(10'000);
+    lock = take_lock(tapes);
+  }
+}
+
+}  // namespace ranktape::watch
