@@ -22,6 +22,7 @@ from stacks import TESTS, Stack, Word, line_of
 SCENARIOS = TESTS / "scenarios"
 WARNINGS = ("-Wall", "-Wextra")
 SPAWNING_STACKS = ("ompi4", "ompi5")
+OVER_LOOPBACK = {"OMPI_MCA_btl_tcp_if_include": "lo"}  # Open MPI joins two worlds by TCP only
 HANG_STATUS = 124
 OWN_FAILURE_STATUS = 125
 
@@ -46,6 +47,7 @@ class Answer:
     mentions: Sequence[str] = ()  # patterns for the summary and the evidence
     never_mentions: Sequence[str] = ()
     world: int = 0
+    may_exit_with_zero: bool = False  # the launcher does not notice this failure
 
 
 HEALTHY = Answer(["healthy"], PLAIN_KILL)
@@ -133,7 +135,8 @@ def faults_of_run(scenario: Scenario, job: Job, report: Json) -> list[str]:
         return ["no finding"]
     faults = faults_of_finding(scenario, errors[0])
     faults += [f"a second finding for one cause: {extra['summary']}" for extra in errors[1:]]
-    if job.status in (0, OWN_FAILURE_STATUS) or (report["outcome"] == "hang" and job.status != HANG_STATUS):
+    wrong_statuses = [OWN_FAILURE_STATUS] + [0] * (not scenario.answer.may_exit_with_zero)
+    if job.status in wrong_statuses or (report["outcome"] == "hang" and job.status != HANG_STATUS):
         faults.append(f"status {job.status}")
     if errors[0]["kind"] not in job.stderr:
         faults.append("run did not print the finding")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness import FULL, Job, main, on_stacks
-from scenarios import (HEALTHY, SPAWNING_STACKS, SUSPECTED_BUT_HEALTHY, Answer, Scenario, ScenarioTest,
+from scenarios import (HEALTHY, OVER_LOOPBACK, SPAWNING_STACKS, SUSPECTED_BUT_HEALTHY, Answer, Scenario, ScenarioTest,
                        scenario_tests)
 from stacks import STACKS, Stack, Word
 
@@ -40,7 +40,8 @@ def crowded(stack: Stack, program: Path) -> Sequence[Word]:
     Scenario("healthy_any_of.c", 5, HEALTHY),
     Scenario("healthy_collectives_in_any_order.c", 3, HEALTHY),
     Scenario("healthy_long_lock.c", 3, HEALTHY),
-    Scenario("healthy_slow_child.c", 2, HEALTHY, SPAWNING_STACKS),
+    Scenario("healthy_slow_child.c", 2, HEALTHY, SPAWNING_STACKS, env=OVER_LOOPBACK),
+    Scenario("healthy_persistent_collective.c", 2, HEALTHY, ["mpich", "ompi5"]),
     Scenario("healthy_handled_error.c", 2, HEALTHY),
     Scenario("healthy_ring.c", 16, HEALTHY, variant="on_two_cores", launch=crowded),
 )

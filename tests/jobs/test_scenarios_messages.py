@@ -1,8 +1,8 @@
 """Deadlocks, and receives that no send matches."""
 
 from harness import Job, Json, main
-from scenarios import (SPAWNING_STACKS, Scenario, ScenarioTest, failure, likely, pending_of, proven, scenario_tests,
-                       two_programs)
+from scenarios import (OVER_LOOPBACK, SPAWNING_STACKS, Scenario, ScenarioTest, failure, likely, pending_of, proven,
+                       scenario_tests, two_programs)
 
 UNMATCHED = "unmatched-message"
 
@@ -44,7 +44,7 @@ def check_pending(test: ScenarioTest, job: Job, report: Json) -> None:
     Scenario("deadlock_while_others_talk.c", 4, proven("deadlock", {1, 3}, spared={0, 2})),
     Scenario("deadlock_two_programs.c", 4, proven("deadlock", {1, 3}, victims={0, 2}), launch=two_programs),
     Scenario("deadlock_in_spawned_world.c", 2, proven("deadlock", {1, 2}, world=1), SPAWNING_STACKS,
-             check=check_worlds),
+             env=OVER_LOOPBACK, check=check_worlds),
 )
 class Deadlocks(ScenarioTest):
     pass

@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from harness import Job, Json, main
-from scenarios import HEALTHY, SCENARIOS, Scenario, ScenarioTest, pending_of, proven, scenario_tests
+from scenarios import (HEALTHY, OVER_LOOPBACK, SCENARIOS, SPAWNING_STACKS, Scenario, ScenarioTest, pending_of, proven,
+                       scenario_tests)
 from stacks import TESTS
 
 CALL_TABLE = (TESTS.parent / "src" / "tape" / "calls.def").read_text()
@@ -44,6 +45,7 @@ def tour(source: str, stacks: Sequence[str] = ()) -> Iterator[Scenario]:
     *tour("tour_windows.c"),
     *tour("tour_files.c"),
     *tour("tour_large_counts.c", ["mpich"]),
+    Scenario("tour_processes.c", 2, HEALTHY, SPAWNING_STACKS, env=OVER_LOOPBACK, check=all_recorded("tour_processes.c")),
 )
 class Tours(ScenarioTest):
     pass

@@ -21,12 +21,11 @@ static char* map_chunks(size_t chunks) {
 
 int main(void) {
   const int rank = start();
-  MPI_Datatype strided, chunk;
-  MPI_Type_vector(CHUNK / 16, 1, 2, MPI_DOUBLE, &strided);
-  MPI_Type_create_resized(strided, 0, CHUNK, &chunk);
+  MPI_Datatype chunk;
+  MPI_Type_contiguous(CHUNK, MPI_BYTE, &chunk);
   MPI_Type_commit(&chunk);
   double seconds = 0;
-  for (int chunks = 576; seconds < LONG_WAIT_S; chunks *= 1.25 * LONG_WAIT_S / seconds) {
+  for (int chunks = 160; seconds < LONG_WAIT_S; chunks *= 1.25 * LONG_WAIT_S / seconds) {
     char* buffer = map_chunks(chunks);
     const double begin = now();
     if (rank == 0) MPI_Recv(buffer, chunks, chunk, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
@@ -36,6 +35,5 @@ int main(void) {
     munmap(buffer, (size_t)chunks * CHUNK);
   }
   MPI_Type_free(&chunk);
-  MPI_Type_free(&strided);
   return MPI_Finalize();
 }

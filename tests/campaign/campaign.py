@@ -1,0 +1,141 @@
+#!/usr/bin/env python3
+"""Runs random correct MPI programs and their mutants under ranktape, and scores its findings.
+
+The targets: no correct program gets an error finding; every mutant that hangs is detected; and for 95% of
+those, the first error finding names the mutated rank among at most two culprits, or in a deadlock's cycle.
+A mutant that does not hang is replaced by the next seed's. RANKTAPE_TEST_FULL=1 selects 500 of each.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from pathlib import Path
+
+from score import missed_targets, table
+from stacks import ROTATION, installed_stacks, stack_for
+from trial import CORRECT, Result, Setup, Trial
+
+# The least count at which 95% allows a miss.
+QUICK_COUNT = 20
+FULL_COUNT = 500
+SEEDS_PER_HANG = 10
+SKIP_STATUS = 77
+
+
+def parse_arguments() -> argparse.Namespace:
+    count = FULL_COUNT if os.environ.get("RANKTAPE_TEST_FULL") == "1" else QUICK_COUNT
+    build = Path(os.environ.get("RANKTAPE_TEST_BUILD", "build"))
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("--ranktape", type=Path, default=build / "bin" / "ranktape", help="the program (%(default)s)")
+    add("--bare", action="store_true", help="run without ranktape, to check the programs and the simulator")
+    add("--correct", type=int, default=count, metavar="N", help="correct programs to run (%(default)s)")
+    add("--mutants", type=int, default=count, metavar="N", help="hanging mutants to run (%(default)s)")
+    add("--seed", type=int, default=1, help="the first seed (%(default)s)")
+    add("--replay", choices=(CORRECT, "mutant"), help="run only --seed, and keep its listing and recording")
+    add("--stack", choices=sorted(set(ROTATION)), help="use only this stack (all in turn)")
+    add("--jobs", type=int, default=2 * len(os.sched_getaffinity(0)), help="jobs at a time (%(default)s)")
+    # Proven hangs do not wait for it. A shorter one would kill jobs that start slowly on a busy machine.
+    add("--hang-after", default="10s", help="passed to ranktape run (%(default)s)")
+    arguments = parser.parse_args()
+    if arguments.jobs < 1 or min(arguments.correct, arguments.mutants) < 0:
+        parser.error("--jobs must be positive, and counts must not be negative")
+    if not arguments.bare and not (arguments.ranktape.is_file() and os.access(arguments.ranktape, os.X_OK)):
+        parser.error(f"cannot run {arguments.ranktape}: give --ranktape or set RANKTAPE_TEST_BUILD")
+    if arguments.stack and arguments.stack not in installed_stacks():
+        parser.error(f"{arguments.stack} is not installed (for Open MPI 5, set OMPI5 to its prefix)")
+    return arguments
+
+
+def run_trials(run: Callable[[int, bool], Result], arguments: argparse.Namespace) -> Iterator[Result]:
+    """Never starts more mutants than could be needed, so that the set of seeds does not depend on timing."""
+    correct = mutants = possible_hangs = 0
+    running: set[Future[Result]] = set()
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        while True:
+            wants_correct = correct < arguments.correct
+            wants_mutant = possible_hangs < arguments.mutants and mutants < SEEDS_PER_HANG * arguments.mutants
+            has_room = len(running) < arguments.jobs
+            # Alternating lets the correct programs use the time in which hung ones wait.
+            if has_room and wants_mutant and (possible_hangs <= correct or not wants_correct):
+                running.add(pool.submit(run, arguments.seed + mutants, True))
+                mutants += 1
+                possible_hangs += 1
+            elif has_room and wants_correct:
+                running.add(pool.submit(run, arguments.seed + correct, False))
+                correct += 1
+            elif running:
+                done, running = wait(running, return_when=FIRST_COMPLETED)
+                for result in (future.result() for future in done):
+                    if result.kind != CORRECT and not result.hung and not result.fault:
+                        possible_hangs -= 1
+                    yield result
+            else:
+                return
+
+
+def describe_miss(result: Result, setup: Setup) -> str:
+    replay = [str(Path(__file__).resolve()), "--replay", CORRECT if result.kind == CORRECT else "mutant"]
+    replay += ["--seed", str(result.seed), "--stack", result.stack, "--hang-after", setup.hang_after]
+    replay += ["--ranktape", str(setup.ranktape)] if setup.ranktape else ["--bare"]
+    lines = [
+        f"{'FAIL' if result.fault else 'MISS'} seed {result.seed}, {result.stack}, {result.kind}",
+        result.defect,
+        result.fault or result.misnamed,
+        shlex.join(replay),
+    ]
+    return "\n    ".join(filter(None, lines))
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    stacks = {name: stack for name, stack in installed_stacks().items() if arguments.stack in (None, name)}
+    if not stacks:
+        print("skipped: neither Open MPI nor MPICH is installed")
+        return SKIP_STATUS
+    directory = Path(tempfile.mkdtemp(prefix="campaign.")).resolve()
+    ranktape = None if arguments.bare else arguments.ranktape.resolve()
+    setup = Setup(ranktape, directory, arguments.hang_after, keep_all=bool(arguments.replay))
+    for stack in stacks.values():
+        stack.compile(directory)
+
+    def run(seed: int, mutated: bool) -> Result:
+        return Trial(setup, stack_for(seed, stacks), seed, mutated).run()
+
+    started = time.monotonic()
+    results: list[Result] = []
+    replayed = [run(arguments.seed, arguments.replay == "mutant")] if arguments.replay else []
+    for result in replayed or run_trials(run, arguments):
+        results.append(result)
+        if result.fault or result.misnamed:
+            print(describe_miss(result, setup), flush=True)
+        if len(results) % 100 == 0:
+            hung = sum(each.hung for each in results)
+            print(f"{len(results)} tried, {hung} hung, {time.monotonic() - started:.0f} s", flush=True)
+
+    print(f"\n{table(results, recorded=not arguments.bare)}")
+    print(f"Took {time.monotonic() - started:.0f} s with {arguments.jobs} jobs at a time")
+    any_miss = any(result.fault or result.misnamed for result in results)
+    if any_miss or arguments.replay:
+        print(f"Listings, logs and recordings are kept in {directory}")
+    else:
+        shutil.rmtree(directory, ignore_errors=True)
+    if arguments.replay:
+        return int(any_miss)
+    missed = missed_targets(results, arguments.mutants)
+    print(f"FAILED: {'; '.join(missed)}" if missed else "All targets met")
+    return int(bool(missed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

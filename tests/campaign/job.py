@@ -1,0 +1,75 @@
+"""Runs one job in isolation and under a time limit."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import time
+from array import array
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from stacks import ENVIRONMENT, INTERPRETER
+
+ISOLATED = Path(__file__).resolve().parent.parent / "lab" / "isolated"
+LIMIT_S = 60
+POLL_S = 0.05
+DEMOTE_AFTER_S = 0.3
+DEMOTED_NICENESS = 15
+
+
+def descendants(pid: int) -> Iterator[int]:
+    with suppress(OSError):
+        for children in Path(f"/proc/{pid}/task").glob("*/children"):
+            for child in map(int, children.read_text().split()):
+                yield child
+                yield from descendants(child)
+
+
+def demote_ranks(job: int) -> None:
+    """Hung ranks spin, and MPICH's never yield: at normal priority they starve the jobs alongside."""
+    for pid in descendants(job):
+        with suppress(OSError):
+            if Path(f"/proc/{pid}/comm").read_text().strip() != INTERPRETER:
+                continue
+            os.setpriority(os.PRIO_PROCESS, pid, DEMOTED_NICENESS)
+            # Hydra gives each rank a session, and between sessions only the autogroup's niceness counts.
+            if os.getsid(pid) == pid:
+                Path(f"/proc/{pid}/autogroup").write_text(str(DEMOTED_NICENESS))
+
+
+def run_job(
+    command: list[str], ranks: int, work: Path, log: str, still_limit_s: float = LIMIT_S
+) -> int | None:
+    """Returns the exit status, or None if the job hit the limit or stood still for still_limit_s."""
+    progress = work / "progress"
+    progress.write_bytes(array("I", [0] * ranks).tobytes())
+    # A killed `isolated` cannot remove its TMPDIR, so that goes inside the work directory.
+    environment = {**os.environ, **ENVIRONMENT, "TMPDIR": str(work)}
+    with (work / log).open("wb") as output:
+        job = subprocess.Popen(
+            ["setpriv", "--pdeathsig", "KILL", str(ISOLATED), *command],
+            cwd=work,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+        )
+    try:
+        started = moved = time.monotonic()
+        steps, demoted = array("I"), False
+        while job.poll() is None:
+            time.sleep(POLL_S)
+            now, previous, steps = time.monotonic(), steps, array("I", progress.read_bytes())
+            if steps != previous or not all(steps):
+                moved = now
+            if now - started > LIMIT_S or now - moved > still_limit_s:
+                return job.poll()
+            if now - moved > DEMOTE_AFTER_S and not demoted:
+                demote_ranks(job.pid)
+                demoted = True
+        return job.returncode
+    finally:
+        job.kill()
+        job.wait()

@@ -1,0 +1,56 @@
+"""Turns results into figures, and compares those with the targets."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from trial import CORRECT, Result
+
+MISNAMED_PERCENT = 5
+COLUMNS = ("correct", "passed", "mutants", "hung", "detected", "named", "named %")
+
+
+def row(label: str, cells: Sequence[object]) -> str:
+    return f"{label:<20}" + "".join(f"{cell:>10}" for cell in cells)
+
+
+def figures(results: list[Result], recorded: bool) -> list[object]:
+    correct = [result for result in results if result.kind == CORRECT]
+    hung, named = sum(result.hung for result in results), sum(result.named for result in results)
+    cells: list[object] = [len(correct), sum(not result.fault for result in correct)] if correct else ["", ""]
+    cells += [len(results) - len(correct), hung]
+    if recorded:
+        cells += [
+            sum(result.detected for result in results),
+            named,
+            f"{100 * named / hung:.1f}" if hung else "-",
+        ]
+    return cells
+
+
+def table(results: list[Result], recorded: bool) -> str:
+    total = figures(results, recorded)
+    lines = [row("", COLUMNS[: len(total)])]
+    for kind in sorted({result.kind for result in results} - {CORRECT}):
+        lines.append(row(kind, figures([result for result in results if result.kind == kind], recorded)))
+    lines.append("")
+    for stack in sorted({result.stack for result in results}):
+        lines.append(row(stack, figures([result for result in results if result.stack == stack], recorded)))
+    confirmed = sum(result.confirmed_bare for result in results)
+    lines += ["", row("all", total), "", f"Hangs also seen in a run without ranktape: {confirmed}"]
+    return "\n".join(lines)
+
+
+def missed_targets(results: list[Result], wanted_hangs: int) -> list[str]:
+    missed = []
+    for label, correct in (("correct programs", True), ("mutants", False)):
+        if count := sum(bool(result.fault) for result in results if (result.kind == CORRECT) == correct):
+            missed.append(f"{count} {label} failed")
+    hung = sum(result.hung for result in results)
+    if hung < wanted_hangs:
+        missed.append(f"only {hung} of {wanted_hangs} mutants hung")
+    allowed = hung * MISNAMED_PERCENT // 100
+    misnamed = sum(bool(result.misnamed) for result in results)
+    if misnamed > allowed:
+        missed.append(f"{misnamed} of {hung} hangs were blamed on other ranks, and {allowed} may be")
+    return missed

@@ -1,0 +1,65 @@
+"""The MPI stacks on this machine: how to build the interpreter for each, and how to start it."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+INTERPRETER = "interpreter"
+ENVIRONMENT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1", "OMPI_CC": "gcc"}
+ROTATION = ("ompi4", "mpich", "ompi4-ucx", "ompi5", "mpich", "ompi5-ucx")
+
+# Unbound, because jobs that run side by side would all be bound to the first cores.
+OPEN_MPI = ("--oversubscribe", "--bind-to", "none", "--mca", "mpi_yield_when_idle", "1")
+OWN_TRANSPORT = ("--mca", "pml", "ob1", "--mca", "btl", "self,vader")
+UCX = ("--mca", "pml", "ucx", "--mca", "pml_ucx_tls", "any", "--mca", "pml_ucx_devices", "any")
+
+
+@dataclass(frozen=True)
+class Stack:
+    name: str
+    library: str
+    compiler: str
+    launcher: tuple[str, ...]
+
+    def executable(self, build: Path) -> Path:
+        return build / self.library / INTERPRETER
+
+    def compile(self, build: Path) -> None:
+        executable = self.executable(build)
+        if executable.exists():
+            return
+        executable.parent.mkdir(parents=True)
+        source = Path(__file__).resolve().with_name("interpreter.c")
+        command = [self.compiler, "-g", "-O0", "-Wall", "-Wextra", "-o", str(executable), str(source)]
+        subprocess.run(command, env={**os.environ, **ENVIRONMENT}, check=True, timeout=120)
+
+    def command(self, build: Path, ranks: int, scripts: Path) -> list[str]:
+        return [*self.launcher, "-n", str(ranks), str(self.executable(build)), str(scripts)]
+
+
+def open_mpi(library: str, compiler: str, launcher: str) -> list[Stack]:
+    return [
+        Stack(library, library, compiler, (launcher, *OPEN_MPI, *OWN_TRANSPORT)),
+        Stack(f"{library}-ucx", library, compiler, (launcher, *OPEN_MPI, *UCX)),
+    ]
+
+
+def installed_stacks() -> dict[str, Stack]:
+    stacks = [
+        *open_mpi("ompi4", "mpicc.openmpi", "mpirun.openmpi"),
+        Stack("mpich", "mpich", "mpicc.mpich", ("mpirun.mpich",)),
+    ]
+    stacks = [stack for stack in stacks if shutil.which(stack.compiler) and shutil.which(stack.launcher[0])]
+    if prefix := os.environ.get("OMPI5"):
+        stacks += open_mpi("ompi5", f"{prefix}/bin/mpicc", f"{prefix}/bin/mpirun")
+    return {stack.name: stack for stack in stacks}
+
+
+def stack_for(seed: int, stacks: dict[str, Stack]) -> Stack:
+    """A seed keeps its stack when another stack is missing."""
+    name = ROTATION[seed % len(ROTATION)]
+    return stacks.get(name) or stacks.get(name.replace("ompi5", "ompi4")) or next(iter(stacks.values()))

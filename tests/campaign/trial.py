@@ -1,0 +1,190 @@
+"""Runs one program or mutant and judges what ranktape said about it."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from generate import generate
+from job import LIMIT_S, run_job
+from mutate import Mutant, mutate
+from program import Program
+from simulate import Prediction, predict
+from stacks import Stack
+
+CORRECT = "correct"
+HANG_STATUS = 124
+# ranktape's or the test bed's own failure, a command that could not be run, and a bad script.
+SETUP_STATUSES = (125, 126, 127, 99)
+# A job without ranktape has hung when no rank has finished a call for this long.
+BARE_STILL_S = 3
+# After mismatched collectives a hang can depend on timing, so one run that ends disproves nothing.
+BARE_ATTEMPTS = 3
+AUDIT_EVERY = 23
+
+Finding = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Setup:
+    ranktape: Path | None  # None checks the programs and the simulator alone
+    directory: Path
+    hang_after: str
+    keep_all: bool
+
+
+@dataclass
+class Result:
+    seed: int
+    stack: str
+    kind: str
+    defect: str = ""
+    hung: bool = False
+    detected: bool = False
+    named: bool = False
+    confirmed_bare: bool = False
+    # A fault fails the campaign by itself. Misnamed culprits do only when there are too many.
+    fault: str = ""
+    misnamed: str = ""
+
+
+class BadReport(Exception):
+    pass
+
+
+def names_rank(finding: Finding, rank: int) -> bool:
+    culprits = set(finding["culprits"])
+    return rank in culprits and (len(culprits) <= 2 or finding["kind"] == "deadlock")
+
+
+def describe(finding: Finding) -> str:
+    return f"{finding['kind']}, culprits {finding['culprits']}: {finding['summary']}"
+
+
+def describe_status(status: int | None) -> str:
+    return "hung" if status is None else f"ended with status {status}"
+
+
+class Trial:
+    def __init__(self, setup: Setup, stack: Stack, seed: int, mutated: bool) -> None:
+        self.setup = setup
+        self.program: Program = generate(seed)
+        self.mutant: Mutant | None = None
+        self.result = Result(seed, stack.name, CORRECT)
+        if mutated:
+            self.mutant = mutate(self.program, seed)
+            self.program = self.mutant.program
+            self.result = Result(seed, stack.name, self.mutant.kind, self.mutant.description)
+        self.prediction = predict(self.program)
+        self.work = setup.directory / f"{'mutant' if mutated else CORRECT}-{seed}"
+        self.command = stack.command(setup.directory, self.program.ranks, self.work)
+
+    def run_bare(self, still_limit_s: float = BARE_STILL_S) -> int | None:
+        return run_job(self.command, self.program.ranks, self.work, "bare.log", still_limit_s)
+
+    def run_recorded(self, on_hang: str) -> int | None:
+        options = ["-o", str(self.work / "recording"), "--hang-after", self.setup.hang_after]
+        command = [str(self.setup.ranktape), "run", *options, "--on-hang", on_hang, "--", *self.command]
+        return run_job(command, self.program.ranks, self.work, "run.log")
+
+    def report(self) -> tuple[str, list[Finding]]:
+        command = [str(self.setup.ranktape), "report", "--json", str(self.work / "recording")]
+        try:
+            asked = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=LIMIT_S)
+        except subprocess.TimeoutExpired:
+            raise BadReport(f"report still ran after {LIMIT_S} s") from None
+        if asked.returncode != 0:
+            complaint = asked.stderr.decode(errors="replace").strip()[:200]
+            raise BadReport(f"report ended with status {asked.returncode}: {complaint}")
+        (self.work / "report.json").write_bytes(asked.stdout)
+        try:
+            report = json.loads(asked.stdout)
+            keys = ("kind", "severity", "confidence", "summary", "culprits")
+            return report["outcome"], [{key: finding[key] for key in keys} for finding in report["findings"]]
+        except (ValueError, KeyError, TypeError) as error:
+            raise BadReport(f"report does not follow the contract: {error!r}") from None
+
+    def judge_correct(self) -> str:
+        if self.prediction is not Prediction.FINISHES:
+            return "the simulator does not accept the generated program"
+        # On a busy machine a likely hang may be raised and then withdrawn, so the job has to live on.
+        status = self.run_recorded("report") if self.setup.ranktape else self.run_bare(LIMIT_S)
+        if status != 0:
+            return f"the job {describe_status(status)}"
+        if not self.setup.ranktape:
+            return ""
+        outcome, findings = self.report()
+        for finding in findings:
+            # A withdrawn finding is only a warning, but nothing that was proven may need withdrawing.
+            if finding["severity"] == "error" or finding["confidence"] == "proven":
+                return f"false alarm: {describe(finding)}"
+        return "" if outcome == "healthy" else f"outcome {outcome}"
+
+    def judge_ending(self, status: int) -> str:
+        if status in SETUP_STATUSES:
+            return f"the job could not be run: status {status}"
+        if self.prediction is Prediction.HANGS:
+            return f"the simulator predicts a hang, but the job {describe_status(status)}"
+        return ""
+
+    def judge_bare_mutant(self) -> str:
+        status = self.run_bare()
+        self.result.hung = self.result.confirmed_bare = status is None
+        return "" if status is None else self.judge_ending(status)
+
+    def confirm_hang(self) -> str:
+        """A kill is ranktape's own verdict, so the hang counts only on other evidence."""
+        if self.prediction is Prediction.HANGS and self.result.seed % AUDIT_EVERY != 0:
+            self.result.hung = True
+            return ""
+        statuses = []
+        for _ in range(BARE_ATTEMPTS):
+            status = self.run_bare()
+            if status is None:
+                self.result.hung = self.result.confirmed_bare = True
+                return ""
+            if fault := self.judge_ending(status):
+                return fault
+            statuses.append(status)
+        # A mutant that aborts without ranktape would not have finished either, so that kill was not false.
+        return "" if any(statuses) else "ranktape killed a job that finishes without it"
+
+    def judge_mutant(self, mutant: Mutant) -> str:
+        if not self.setup.ranktape:
+            return self.judge_bare_mutant()
+        result = self.result
+        status = self.run_recorded("kill")
+        if status is None:
+            result.hung = True
+            return f"undetected hang: still running after {LIMIT_S} s"
+        if status != HANG_STATUS:
+            return self.judge_ending(status)
+        if (fault := self.confirm_hang()) or not result.hung:
+            return fault
+        outcome, findings = self.report()
+        errors = [finding for finding in findings if finding["severity"] == "error"]
+        if outcome != "hang" or not errors:
+            return f"killed as hung, but the report has outcome {outcome} and {len(errors)} error findings"
+        result.detected = True
+        result.named = names_rank(errors[0], mutant.rank)
+        result.misnamed = "" if result.named else describe(errors[0])
+        return ""
+
+    def run(self) -> Result:
+        result = self.result
+        if self.mutant and self.prediction is Prediction.FINISHES and not self.setup.keep_all:
+            return result
+        self.work.mkdir()
+        self.program.write(self.work)
+        (self.work / "program.txt").write_text(f"{result.kind} {result.defect}\n{self.program}\n")
+        try:
+            result.fault = self.judge_mutant(self.mutant) if self.mutant else self.judge_correct()
+        except BadReport as error:
+            result.fault = str(error)
+        if not (result.fault or result.misnamed or self.setup.keep_all):
+            shutil.rmtree(self.work, ignore_errors=True)
+        return result
