@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <csignal>
+#include <ctime>
 #include <optional>
 #include <string>
 #include <vector>

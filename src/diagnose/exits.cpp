@@ -37,7 +37,7 @@ std::string one_line(std::string_view message) {
 
 void add_last_call(Finding& finding, const Scene& scene, const job::Rank& rank) {
   const tape::Thread* thread = rank.main_thread();
-  if (thread == nullptr) return finding.evidence.emplace_back("it had made no MPI call");
+  if (thread == nullptr) return finding.evidence.push_back("it had made no MPI call");
   const std::optional<job::Place> place = job::place_of_site(scene.job, rank, thread->call.site);
   finding.evidence.push_back(fmt::format("{} {}{}",
                                          thread->inside != 0 ? "it was in" : "it was outside MPI, after",

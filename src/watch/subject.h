@@ -1,6 +1,7 @@
 // One recorded process, as its watcher follows it.
 #pragma once
 
+#include "tape/clock.h"
 #include "tape/host_file.h"
 #include "watch/guard.h"
 #include "watch/procfs.h"
