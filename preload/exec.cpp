@@ -47,7 +47,8 @@ int exec_recorded(Exec exec, const char* program, char* const* arguments, char* 
   bool wanted = false;
   for (; environment != nullptr && environment[count] != nullptr; count++) {
     const std::string_view assignment = environment[count];
-    if (assignment.starts_with(kPreload) && assignment.find(kLibrary) == std::string_view::npos) lacking = count;
+    if (assignment.starts_with(kPreload) && assignment.find(kLibrary) == std::string_view::npos)
+      lacking = count;
     wanted = wanted || assignment.substr(0, assignment.find('=')) == tape::kDirVariable;
   }
   if (lacking == SIZE_MAX || !wanted || own_entry[0] == '\0' || count > kMostVariables)
@@ -62,14 +63,12 @@ int exec_recorded(Exec exec, const char* program, char* const* arguments, char* 
 
 }  // namespace
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
-
 RANKTAPE_EXPORT int execve(const char* program, char* const* arguments, char* const* environment) noexcept {
-  return exec_recorded(real_execve != nullptr ? real_execve : RANKTAPE_REAL(execve), program, arguments, environment);
+  return exec_recorded(real_execve != nullptr ? real_execve : RANKTAPE_REAL(execve), program, arguments,
+                       environment);
 }
 
 RANKTAPE_EXPORT int execvp(const char* program, char* const* arguments) noexcept {
-  return exec_recorded(real_execvpe != nullptr ? real_execvpe : RANKTAPE_REAL(execvpe), program, arguments, environ);
+  return exec_recorded(real_execvpe != nullptr ? real_execvpe : RANKTAPE_REAL(execvpe), program, arguments,
+                       environ);
 }
-
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -13,7 +13,7 @@ namespace {
 using Relocations = std::span<const ElfW(Rela)>;
 
 struct Imports {
-  const ElfW(Sym)* symbols = nullptr;
+  const ElfW(Sym) * symbols = nullptr;
   const char* names = nullptr;
   Relocations data;
   Relocations calls;
@@ -23,12 +23,13 @@ struct Imports {
 Imports find_imports(const dl_phdr_info& module) {
   Imports imports;
   const ElfW(Dyn)* entry = nullptr;
-  for (const ElfW(Phdr)& segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
+  for (const ElfW(Phdr) & segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
     const uint64_t address = module.dlpi_addr + segment.p_vaddr;
     if (segment.p_type == PT_DYNAMIC && (segment.p_flags & PF_W) != 0)
       entry = reinterpret_cast<const ElfW(Dyn)*>(address);
     if (segment.p_type == PT_GNU_RELRO)
-      imports.read_only = {address / tape::kPage * tape::kPage, (address + segment.p_memsz) / tape::kPage * tape::kPage};
+      imports.read_only = {address / tape::kPage * tape::kPage,
+                           (address + segment.p_memsz) / tape::kPage * tape::kPage};
   }
   // The loader has made the addresses in a writable dynamic section absolute.
   std::array<uint64_t, DT_NUM> values{};
@@ -36,8 +37,10 @@ Imports find_imports(const dl_phdr_info& module) {
     if (entry->d_tag < DT_NUM) values[static_cast<size_t>(entry->d_tag)] = entry->d_un.d_val;
   imports.symbols = reinterpret_cast<const ElfW(Sym)*>(values[DT_SYMTAB]);
   imports.names = reinterpret_cast<const char*>(values[DT_STRTAB]);
-  imports.data = {reinterpret_cast<const ElfW(Rela)*>(values[DT_RELA]), values[DT_RELASZ] / sizeof(ElfW(Rela))};
-  imports.calls = {reinterpret_cast<const ElfW(Rela)*>(values[DT_JMPREL]), values[DT_PLTRELSZ] / sizeof(ElfW(Rela))};
+  imports.data = {reinterpret_cast<const ElfW(Rela)*>(values[DT_RELA]),
+                  values[DT_RELASZ] / sizeof(ElfW(Rela))};
+  imports.calls = {reinterpret_cast<const ElfW(Rela)*>(values[DT_JMPREL]),
+                   values[DT_PLTRELSZ] / sizeof(ElfW(Rela))};
   return imports;
 }
 
@@ -54,23 +57,45 @@ bool leads_to_real(void* target, ImportHook& hook, const dl_phdr_info& module) {
 void replace(void*& slot, void* replacement, const Imports& imports) {
   const uint64_t page = reinterpret_cast<uint64_t>(&slot) / tape::kPage * tape::kPage;
   const bool is_protected = imports.read_only.contains(page);
-  if (is_protected && mprotect(reinterpret_cast<void*>(page), tape::kPage, PROT_READ | PROT_WRITE) != 0) return;
+  if (is_protected && mprotect(reinterpret_cast<void*>(page), tape::kPage, PROT_READ | PROT_WRITE) != 0)
+    return;
   tape::store(slot, replacement);
   if (is_protected) mprotect(reinterpret_cast<void*>(page), tape::kPage, PROT_READ);
 }
 
-void apply(const dl_phdr_info& module, std::span<ImportHook> hooks) {
-  if (hooks.empty()) return;
+template <typename Find>
+void apply(const dl_phdr_info& module, Find hook_for) {
   const Imports imports = find_imports(module);
   for (const Relocations relocations : {imports.data, imports.calls}) {
-    for (const ElfW(Rela)& relocation : relocations) {
+    for (const ElfW(Rela) & relocation : relocations) {
       if (!tape::processor::is_import_slot(ELF64_R_TYPE(relocation.r_info))) continue;
       const std::string_view name = imports.names + imports.symbols[ELF64_R_SYM(relocation.r_info)].st_name;
       void*& slot = *reinterpret_cast<void**>(module.dlpi_addr + relocation.r_offset);
-      for (ImportHook& hook : hooks)
-        if (name == hook.name && leads_to_real(slot, hook, module)) replace(slot, hook.replacement(), imports);
+      ImportHook* hook = hook_for(name);
+      if (hook != nullptr && leads_to_real(slot, *hook, module)) replace(slot, hook->replacement(), imports);
     }
   }
+}
+
+ImportHook* find_hook(std::string_view name, std::span<const std::span<ImportHook>> tables) {
+  for (const std::span<ImportHook> hooks : tables)
+    for (ImportHook& hook : hooks)
+      if (hook.name == name) return &hook;
+  return nullptr;
+}
+
+void hook_module(const dl_phdr_info& module, std::span<ImportHook> newer) {
+  const std::string_view path = module.dlpi_name;
+  // UCM maps memory on behalf of the program, under locks of its own.
+  if (path.find("/libucm") != std::string_view::npos) return;
+  if (tape::is_runtime_library(path)) {
+    const std::array tables = {newer, segment_hooks(), mpi_error_hooks(path), limit_hooks(path),
+                               pmix_hooks()};
+    return apply(module, [&](std::string_view name) { return find_hook(name, tables); });
+  }
+  apply(module, [&](std::string_view name) {
+    return name.find("MPI_") <= 1 ? find_hook(name, {&newer, 1}) : shmem_hook(name);
+  });
 }
 
 uint64_t modules_ever_loaded() {
@@ -97,14 +122,8 @@ void hook_imports() {
     probe::scan_modules();
     const std::span<ImportHook> newer = newer_mpi_hooks();
     probe::for_each_module([&](const probe::LoadedModule& module) {
-      const std::string_view path = module.info.dlpi_name;
-      if (probe::range_of(module.info).contains(reinterpret_cast<uint64_t>(&hook_imports))) return true;
-      apply(module.info, newer);
-      // UCM maps memory on behalf of the program, under locks of its own.
-      if (tape::is_runtime_library(path) && path.find("/libucm") == std::string_view::npos) {
-        apply(module.info, segment_hooks());
-        apply(module.info, mpi_error_hooks(path));
-      }
+      if (!probe::range_of(module.info).contains(reinterpret_cast<uint64_t>(&hook_imports)))
+        hook_module(module.info, newer);
       return true;
     });
   }

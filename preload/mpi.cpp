@@ -3,6 +3,7 @@
 
 #include "preload/imports.h"
 #include "preload/mpi_call.h"
+#include "preload/outer_call.h"
 #include "probe/ending.h"
 #include "probe/events.h"
 #include "probe/modules.h"
@@ -11,7 +12,6 @@ namespace ranktape::preload {
 namespace {
 
 using probe::recorder;
-using probe::this_thread;
 using tape::Role;
 
 constexpr int kNoSuchFunction = 16;  // MPI_ERR_OTHER or MPI_ERR_INTERN, by the library
@@ -53,7 +53,7 @@ void before(MpiCall& call) {
     hook_imports();
     return;
   }
-  // OpenSHMEM uses MPI without ever calling MPI_Init.
+  // Another library may have initialized MPI by its internal functions.
   if (!tape::load(decoding) && process.phase == tape::Phase::started) start_decoding();
   if (call.role == Role::finalize && process.phase == tape::Phase::running) {
     probe::scan_modules();
@@ -73,7 +73,7 @@ void before(MpiCall& call) {
 // Says whether the call achieved anything.
 bool after(MpiCall& call) {
   if (call.role == Role::init) {
-    start_decoding();
+    if (!tape::load(decoding)) start_decoding();
     hook_imports();
     recorder.tape.process->phase = tape::Phase::running;
   } else if (call.role == Role::finalize) {
@@ -92,67 +92,36 @@ bool after(MpiCall& call) {
   return true;
 }
 
-void emit_begin(const tape::Operation& operation) {
-  probe::emit({.time = operation.since,
-               .type = tape::EventType::call_begin,
-               .call = operation.call,
-               .peer = operation.peer,
-               .tag = operation.tag,
-               .values = {operation.comm, operation.bytes,
-                          operation.action == tape::Action::collective ? operation.order : 0, operation.site}});
-}
-
-void advance(tape::Thread& thread) { tape::store(thread.activity, thread.activity + 1); }
-
-// A poll becomes an event only once it finds something: it may run millions of times a second.
 int record(MpiFunction& function, void* real, Word* arguments, uint64_t site, tape::Thread& thread) {
   const int errno_before = errno;
   const Role role = tape::role(function.call);
-  const bool polls = tape::is_poll(role);
-  if (!polls) advance(thread);
-  tape::Operation& operation = thread.call;
-  operation = {.since = polls ? thread.left : probe::now(),
-               .site = site,
-               .bytes = tape::kNoSize,
-               .peer = tape::kNoPeer,
-               .tag = tape::kNoTag,
-               .call = function.call};
-  thread.second.action = tape::Action::none;
-  thread.unknown_requests = 0;
-  thread.nested = 0;
-  tape::store(thread.inside, 1);
-  MpiCall call{kPositions[static_cast<size_t>(function.call)], arguments, role, function.large_counts, thread, operation};
+  tape::Operation& operation = open_call(thread, function.call, site);
+  MpiCall call{kPositions[static_cast<size_t>(function.call)],
+               arguments,
+               role,
+               function.large_counts,
+               thread,
+               operation};
   before(call);
-  if (!polls) emit_begin(operation);
+  if (!tape::is_poll(role)) emit_begin(operation, tape::Layer::mpi);
   if (role == Role::abort) probe::note_abort(tape::EndingKind::abort, call.integer('e'), "");
+
   errno = errno_before;
-
   const int result = invoke(real, function.call, arguments);
-
   const probe::KeepErrno keep_errno;
+
   if (result != 0) {
     // Nothing says how much of a failed call took place.
     distrust(call.comm);
     abandon_requests(call);
   }
   if (result != 0 || after(call)) {
-    thread.left = probe::now();
-    if (polls) {
-      operation.since = thread.left;
-      emit_begin(operation);
-    }
-    probe::emit({.time = thread.left,
-                 .type = tape::EventType::call_end,
-                 .call = function.call,
-                 .peer = operation.peer,
-                 .tag = operation.tag,
-                 .values = {operation.comm, static_cast<uint64_t>(result)}});
+    note_return(thread, tape::Layer::mpi, result);
     if (result != 0) thread.failure = {thread.left, site, error_text(result), function.call, 0};
-    advance(thread);
   } else {
     thread.polls++;
   }
-  tape::store(thread.inside, 0);
+  close_call(thread);
   return result;
 }
 
@@ -162,7 +131,8 @@ int pass_nested(MpiFunction& function, void* real, Word* arguments, tape::Thread
   const Role role = tape::role(function.call);
   if (role == Role::abort) probe::note_abort(tape::EndingKind::abort, static_cast<int32_t>(arguments[1]), "");
   // Messages and waits are built from each other, and still do what the outer call says.
-  if (function.call == thread.call.call || is_message(outer) || is_on_requests(outer))
+  if (function.call == thread.call.call || is_message(outer) || is_on_requests(outer) ||
+      tape::is_shmem(thread.call.call))
     return invoke(real, function.call, arguments);
   const int comm = kPositions[static_cast<size_t>(function.call)]['c' - 'A'];
   if (is_message(role) && comm >= 0 && tape::load(decoding))
@@ -181,16 +151,16 @@ int intercept(MpiFunction& function, Word* arguments, uint64_t site) {
   if (real == nullptr) return kNoSuchFunction;
   tape::Thread* thread = probe::recorded_thread();
   if (thread == nullptr) return invoke(real, function.call, arguments);
-  const auto frame = reinterpret_cast<uintptr_t>(arguments);
-  if (this_thread.outer_frame != 0) {
-    if (frame < this_thread.outer_frame) return pass_nested(function, real, arguments, *thread);
-    // The outer call was left by an exception, a longjmp or a switch of stacks.
-    probe::note_loss(tape::Loss::calls);
-  }
-  this_thread.outer_frame = frame;
-  const int result = record(function, real, arguments, site, *thread);
-  this_thread.outer_frame = 0;
-  return result;
+  if (is_nested(arguments)) return pass_nested(function, real, arguments, *thread);
+  return record(function, real, arguments, site, *thread);
+}
+
+void meet_mpi() {
+  int finalized = 0;
+  if (!tape::load(decoding)) return start_decoding();
+  if (RANKTAPE_PMPI(Finalized, &finalized) != 0 || finalized == 0) return;
+  tape::store(decoding, false);
+  recorder.tape.process->phase = tape::Phase::finalized;
 }
 
 }  // namespace ranktape::preload

@@ -18,4 +18,7 @@ struct MpiFunction {
 // kMostArguments if the function takes more than six.
 int intercept(MpiFunction& function, Word* arguments, uint64_t site);
 
+// Notes that OpenSHMEM has initialized or finalized MPI, which it does by no call of the interface.
+void meet_mpi();
+
 }  // namespace ranktape::preload

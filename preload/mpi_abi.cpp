@@ -1,12 +1,13 @@
 #include "preload/mpi_abi.h"
 
+#include <cstdlib>
 #include "probe/recorder.h"
 
 namespace ranktape::preload {
 namespace {
 
 constexpr MpiAbi kOpenMpi{tape::Library::open_mpi, 8, -1, -2, 24, 0, 0, 0, 0, 0, 0, 0};
-constexpr MpiAbi kMpich{tape::Library::mpich, 4,          -2,         -1,         20,         8, 1,
+constexpr MpiAbi kMpich{tape::Library::mpich, 4,          -2,         -1,         20,        8, 1,
                         0x44000000,           0x44000001, 0x04000000, 0x0c000000, 0x2c000000};
 
 constexpr uint8_t kLastReduction = 14;
@@ -69,6 +70,21 @@ uint64_t bytes_of(int64_t count, Word datatype) {
   }
   RANKTAPE_PMPI(Type_size_x, datatype, &size);
   return size >= 0 ? static_cast<uint64_t>(count) * static_cast<uint64_t>(size) : tape::kNoSize;
+}
+
+Extent extent_of(int64_t count, Word datatype) {
+  const uint64_t bytes = bytes_of(count, datatype);
+  datatype = abi.handle(datatype);
+  const bool is_built_in = abi.library == tape::Library::mpich && datatype >> 30 == 1;
+  if (bytes == 0 || bytes == tape::kNoSize || is_built_in) return {0, bytes};
+  int64_t lead = 0;
+  int64_t span = 0;
+  int64_t ignored = 0;
+  int64_t step = 0;
+  RANKTAPE_PMPI(Type_get_true_extent_x, datatype, &lead, &span);
+  if (count > 1) RANKTAPE_PMPI(Type_get_extent_x, datatype, &ignored, &step);
+  const int64_t further = (count - 1) * step;
+  return {lead + std::min<int64_t>(further, 0), static_cast<uint64_t>(span + std::abs(further))};
 }
 
 uint8_t reduction_number(Word reduction) {

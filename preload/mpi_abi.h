@@ -49,6 +49,13 @@ void learn_handles();
 // The size of `count` elements, or tape::kNoSize.
 uint64_t bytes_of(int64_t count, Word datatype);
 
+// The memory that `count` elements span, from `lead` bytes after their address.
+struct Extent {
+  int64_t lead;
+  uint64_t bytes;
+};
+Extent extent_of(int64_t count, Word datatype);
+
 uint8_t reduction_number(Word reduction);
 
 template <typename... Arguments>

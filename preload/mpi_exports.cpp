@@ -20,19 +20,22 @@ namespace ranktape::preload {
 #define WORDS_12(type) WORDS_11(type), type a12
 #define WORDS_13(type) WORDS_12(type), type a13
 
-#define WRAPPER(symbol, name, arity, large_counts)                                            \
-  int symbol(WORDS_##arity(Word)) {                                                           \
-    static_assert(tape::info(tape::Call::name).arguments.size() == (arity));                  \
+#define WRAPPER(symbol, name, arity, large_counts)                                                     \
+  int symbol(WORDS_##arity(Word)) {                                                                    \
+    static_assert(tape::info(tape::Call::name).arguments.size() == (arity));                           \
     static constinit MpiFunction function{probe::RealSymbol(#symbol), tape::Call::name, large_counts}; \
-    std::array<Word, (arity) <= 6 ? 6 : kMostArguments> arguments{WORDS_##arity()};           \
-    return intercept(function, arguments.data(), RANKTAPE_CALLER);                            \
+    std::array<Word, (arity) <= 6 ? 6 : kMostArguments> arguments{WORDS_##arity()};                    \
+    return intercept(function, arguments.data(), RANKTAPE_CALLER);                                     \
   }
 
 #define DEFINE_PLAIN(name, arity) \
   RANKTAPE_EXPORT WRAPPER(name, name, arity, false) RANKTAPE_EXPORT WRAPPER(P##name, name, arity, false)
 #define DEFINE_LARGE(name, arity) \
-  DEFINE_PLAIN(name, arity) static WRAPPER(name##_c, name, arity, true) static WRAPPER(P##name##_c, name, arity, true)
-#define DEFINE_NEWER(name, arity) static WRAPPER(name, name, arity, false) static WRAPPER(P##name, name, arity, false)
+  DEFINE_PLAIN(name, arity)       \
+  static WRAPPER(name##_c, name, arity, true) static WRAPPER(P##name##_c, name, arity, true)
+#define DEFINE_ELSEWHERE(name, arity)
+#define DEFINE_NEWER(name, arity) \
+  static WRAPPER(name, name, arity, false) static WRAPPER(P##name, name, arity, false)
 
 #define RANKTAPE_CALL(name, arity, role, arguments, availability) DEFINE_##availability(name, arity)
 #include "tape/calls.def"
@@ -40,6 +43,7 @@ namespace ranktape::preload {
 
 #define HOOK(symbol) RANKTAPE_IMPORT_HOOK(#symbol, symbol),
 #define HOOK_PLAIN(name)
+#define HOOK_ELSEWHERE(name)
 #define HOOK_LARGE(name) HOOK(name##_c) HOOK(P##name##_c)
 #define HOOK_NEWER(name) HOOK(name) HOOK(P##name)
 

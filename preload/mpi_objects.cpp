@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "preload/mpi_call.h"
+#include "probe/transport.h"
 #include "tape/settings.h"
 
 namespace ranktape::preload {
@@ -30,14 +31,16 @@ probe::Members members_by(Query query) {
 
 // Fills in the members, and gives a hash of them that is equal on both sides of an intercommunicator.
 uint64_t describe_members(Word handle, Comm& comm) {
-  const probe::Members local = members_by([&](Word* group) { return RANKTAPE_PMPI(Comm_group, handle, group); });
+  const probe::Members local =
+      members_by([&](Word* group) { return RANKTAPE_PMPI(Comm_group, handle, group); });
   probe::Members remote{};
   if (int is_inter = 0; RANKTAPE_PMPI(Comm_test_inter, handle, &is_inter) == 0 && is_inter != 0)
     remote = members_by([&](Word* group) { return RANKTAPE_PMPI(Comm_remote_group, handle, group); });
   comm.members = local.group;
   comm.remote = remote.group;
   if (local.foreign || remote.foreign) comm.flags |= Comm::kForeign;
-  if (local.group.range_count == 0 || (remote.group.size != 0 && remote.group.range_count == 0)) distrust(&comm);
+  if (local.group.range_count == 0 || (remote.group.size != 0 && remote.group.range_count == 0))
+    distrust(&comm);
   return local.hash + remote.hash;
 }
 
@@ -103,6 +106,18 @@ void add_file(const MpiCall& call) {
   probe::add_comm(*reinterpret_cast<const Word*>(call['H']), file);
 }
 
+// The memory of a dynamic window is listed like registered memory.
+void note_region(const MpiCall& call) {
+  const uint64_t handle = tape::mix(call.comm->id, call['b']) | 1;
+  if (!call.has('Z')) {
+    probe::end_mkey(handle, call.operation.site);
+    return;
+  }
+  probe::add_object(
+      probe::transport.mkeys, handle,
+      {probe::begin_life(0, tape::Layer::mpi), handle, call['b'], call['Z'], 0, 0, call.comm->id});
+}
+
 // One that was made by a call that is not recorded, such as MPI_Comm_get_parent.
 Comm* adopt(Word handle) {
   const bool looks_valid = abi.library == tape::Library::mpich
@@ -159,7 +174,8 @@ Comm* comm_argument(MpiCall& call) {
   for (const auto& [letter, kind] : {std::pair('x', CommKind::communicator), std::pair('y', CommKind::window),
                                      std::pair('v', CommKind::file)}) {
     if (!call.has(letter) || call[letter] == 0) continue;
-    const Word handle = kind == CommKind::file ? *reinterpret_cast<const Word*>(call[letter]) : abi.handle_at(call[letter]);
+    const Word handle =
+        kind == CommKind::file ? *reinterpret_cast<const Word*>(call[letter]) : abi.handle_at(call[letter]);
     // A predefined communicator outlives the attempt to free it.
     const bool is_predefined = kind == CommKind::communicator && (handle == abi.world || handle == abi.self);
     return is_predefined ? nullptr : probe::free_comm(kind, handle);
@@ -172,7 +188,8 @@ void before_create_group(MpiCall& call) {
   Comm comm = child_of(call, CommKind::communicator);
   const probe::Members members = members_of_group(abi.handle(call['u']));
   comm.members = members.group;
-  identify_by_count(comm, tape::mix(tape::mix(comm.parent, members.hash), static_cast<uint32_t>(call.integer('g'))));
+  identify_by_count(
+      comm, tape::mix(tape::mix(comm.parent, members.hash), static_cast<uint32_t>(call.integer('g'))));
   call.comm = members.group.size != 0 ? probe::add_comm(placeholder(call), comm) : nullptr;
   call.operation.comm = call.comm != nullptr ? comm.id : 0;
 }
@@ -183,7 +200,10 @@ void after_objects(MpiCall& call) {
   if (call.has('W')) add_window(call);
   if (call.has('H')) add_file(call);
   if (call.comm == nullptr) return;
-  if (call.role == tape::Role::set_name) probe::copy_text(call.comm->name, reinterpret_cast<const char*>(call['z']));
+  if (call.operation.call == tape::Call::MPI_Win_attach || call.operation.call == tape::Call::MPI_Win_detach)
+    note_region(call);
+  if (call.role == tape::Role::set_name)
+    probe::copy_text(call.comm->name, reinterpret_cast<const char*>(call['z']));
   // MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF.
   if (call.role == tape::Role::set_attribute && call.comm->id == tape::kSelfComm)
     probe::recorder.tape.process->finalize_callbacks = 1;

@@ -1,5 +1,7 @@
 // Operations on windows, and their three kinds of synchronization apart from the fence.
 #include "preload/mpi_call.h"
+#include "probe/incidents.h"
+#include "tape/settings.h"
 
 namespace ranktape::preload {
 namespace {
@@ -8,7 +10,9 @@ using tape::Role;
 
 bool is_exclusive(int32_t lock_type) { return lock_type == (abi.library == tape::Library::mpich ? 234 : 1); }
 
-bool skips_check(int32_t assertion) { return (assertion & (abi.library == tape::Library::mpich ? 1024 : 1)) != 0; }
+bool skips_check(int32_t assertion) {
+  return (assertion & (abi.library == tape::Library::mpich ? 1024 : 1)) != 0;
+}
 
 // Post and complete are counted as messages to each member of their group.
 template <typename Count>
@@ -23,6 +27,22 @@ void with_each_member(const MpiCall& call, const tape::Group& group, int32_t tag
 
 void receive(const tape::Operation& message) { probe::count_receive(message, message.peer, message.tag); }
 
+// Only the target knows the size of its window, so the reader compares.
+void note_reach(const MpiCall& call, const tape::Comm& window) {
+  const tape::Operation& operation = call.operation;
+  const Extent extent = call.has('T') ? extent_of(call.count('N'), call['T']) : Extent{0, operation.bytes};
+  if (operation.peer < 0 || extent.bytes == 0 || extent.bytes == tape::kNoSize) return;
+  const bool only_reads = operation.call == tape::Call::MPI_Get || operation.call == tape::Call::MPI_Rget;
+  const bool is_dynamic = window.call == tape::Call::MPI_Win_create_dynamic;
+  const auto flags = static_cast<uint8_t>((only_reads ? 0 : tape::Access::kWrites) |
+                                          (is_dynamic ? 0 : tape::Access::kFurthest));
+  probe::note_access(
+      tape::mix(window.id + (is_dynamic ? operation.site : 0), static_cast<uint64_t>(operation.peer)),
+      {operation.since, operation.site, window.id, call['d'], extent.lead, extent.bytes, operation.peer,
+       operation.call, flags},
+      static_cast<uint64_t>(std::max(window.unit, 1)));
+}
+
 void note_flushed(const MpiCall& call) {
   if (call.operation.peer != tape::kAnyPeer) return probe::note_flushed(call.comm->id, call.operation.peer);
   call.comm->flushed = probe::now();
@@ -35,12 +55,14 @@ void before_one_sided(MpiCall& call) {
   if (call.comm == nullptr) return;
   tape::Comm& window = *call.comm;
   probe::note_traffic(window);
-  if (call.role <= Role::flush_local) operation.peer = call.has('p') ? peer_of(&window, call.integer('p')) : tape::kAnyPeer;
+  if (call.role <= Role::flush_local)
+    operation.peer = call.has('p') ? peer_of(&window, call.integer('p')) : tape::kAnyPeer;
   switch (call.role) {
     case Role::rma:
       operation.action = tape::Action::transfer;
       operation.bytes = bytes_of(call.has('n') ? call.count('n') : 1, call['t']);
       probe::count_rma(operation, window);
+      note_reach(call, window);
       break;
     case Role::lock:
       if (!skips_check(call.integer('a')) && operation.peer != tape::kNoPeer)

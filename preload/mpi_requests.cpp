@@ -2,7 +2,9 @@
 #include <utility>
 
 #include "preload/mpi_call.h"
+#include "probe/incidents.h"
 #include "probe/tables.h"
+#include "probe/threads.h"
 
 namespace ranktape::preload {
 namespace {
@@ -19,7 +21,8 @@ std::byte* spare_statuses(const tape::Thread& thread) {
   static constinit std::byte* all = nullptr;
   constexpr size_t block = kSpareStatuses * kLargestStatus;
   if (tape::load(all) == nullptr)
-    probe::claim<std::byte*>(all, nullptr, probe::reserve<std::byte>(probe::recorder.tape.threads.size() * block));
+    probe::claim<std::byte*>(all, nullptr,
+                             probe::reserve<std::byte>(probe::recorder.tape.threads.size() * block));
   const auto index = static_cast<size_t>(&thread - probe::recorder.tape.threads.data());
   return all != nullptr ? all + index * block : nullptr;
 }
@@ -28,21 +31,37 @@ bool is_active(const Operation& operation) { return (operation.flags & Operation
 
 bool needs_status(const Operation& operation) {
   return (operation.flags & Operation::kCancelled) != 0 ||
-         (operation.action == Action::receive && (operation.peer == tape::kAnyPeer || operation.tag == tape::kAnyTag));
+         (operation.action == Action::receive &&
+          (operation.peer == tape::kAnyPeer || operation.tag == tape::kAnyTag));
+}
+
+// A buffer that was in a frame above the call that posted it is now below the one that waits for it.
+void check_frame(const Operation& request, const MpiCall& call) {
+  if (request.stack_of != call.thread.tid || request.buffer >= word(call.arguments) ||
+      !probe::is_on_own_stack(word(call.arguments)))
+    return;
+  probe::note_incident({.caller = request.site,
+                        .values = {request.buffer, request.site, static_cast<uint64_t>(request.call)},
+                        .kind = tape::IncidentKind::dead_buffer,
+                        .layer = tape::Layer::mpi},
+                       "");
 }
 
 int32_t request_count(const MpiCall& call) { return call.has('n') ? call.integer('n') : 1; }
 
 void supply_statuses(MpiCall& call) {
   if (call.has('s') && call['s'] == abi.status_ignore) call['s'] = word(call.status.data());
-  if (!call.has('S') || call['S'] != abi.status_ignore || static_cast<size_t>(request_count(call)) > kSpareStatuses) return;
+  if (!call.has('S') || call['S'] != abi.status_ignore ||
+      static_cast<size_t>(request_count(call)) > kSpareStatuses)
+    return;
   if (const std::byte* spare = spare_statuses(call.thread); spare != nullptr) call['S'] = word(spare);
 }
 
 const std::byte* status_at(const MpiCall& call, int32_t index) {
   const Word statuses = call.has('s') ? call['s'] : call.has('S') ? call['S'] : abi.status_ignore;
   if (statuses == abi.status_ignore) return nullptr;
-  return reinterpret_cast<const std::byte*>(statuses + (call.has('S') ? static_cast<size_t>(index) * abi.status_bytes : 0));
+  return reinterpret_cast<const std::byte*>(
+      statuses + (call.has('S') ? static_cast<size_t>(index) * abi.status_bytes : 0));
 }
 
 void start(Operation& operation, const MpiCall& call) {
@@ -99,6 +118,11 @@ bool found_any(const MpiCall& call) {
 
 void note_new_request(const MpiCall& call, const Operation& operation) {
   Operation request = operation;
+  const bool has_data = request.bytes != 0 && request.bytes != tape::kNoSize &&
+                        request.peer != tape::kNoPeer && request.action != Action::buffered_send;
+  if (has_data && request.buffer > word(call.arguments) && probe::is_on_own_stack(word(call.arguments)) &&
+      probe::is_on_own_stack(request.buffer))
+    request.stack_of = static_cast<uint32_t>(call.thread.tid);
   if (call.has('q')) request.flags |= Operation::kPersistent | Operation::kInactive;
   probe::add_request(abi.handle_at(call[call.has('q') ? 'q' : 'r']), request, call.comm);
 }
@@ -107,7 +131,8 @@ void before_requests(MpiCall& call) {
   if (call.has('R') && call['R'] == 0) return;
   bool wants_statuses = false;
   for (int32_t position = request_count(call) - 1; position >= 0; position--) {
-    const Word handle = call.has('h') ? abi.handle(call['h']) : abi.handle_at(call['R'], static_cast<size_t>(position));
+    const Word handle =
+        call.has('h') ? abi.handle(call['h']) : abi.handle_at(call['R'], static_cast<size_t>(position));
     if (handle == abi.null_request) continue;
     HeldRequest* request = probe::hold_request(handle);
     if (request == nullptr) {
@@ -122,6 +147,9 @@ void before_requests(MpiCall& call) {
     entry.asked_at = call.thread.activity;
     if (call.role == Role::start) start(entry.operation, call);
     if (call.role == Role::cancel) entry.operation.flags |= Operation::kCancelled;
+    if (entry.operation.stack_of != 0 && is_active(entry.operation) && call.role != Role::free_request &&
+        (entry.operation.flags & Operation::kCancelled) == 0)
+      check_frame(entry.operation, call);
     wants_statuses = wants_statuses || needs_status(entry.operation);
     if (request_count(call) == 1) {
       call.operation.comm = entry.operation.comm;
@@ -151,7 +179,8 @@ void abandon_requests(MpiCall& call) {
   for (HeldRequest* next = std::exchange(call.requests, nullptr); next != nullptr;) {
     HeldRequest& request = *std::exchange(next, next->next);
     distrust(request.comm);
-    const bool gone = call.has('R') && abi.handle_at(call['R'], static_cast<size_t>(request.position)) == abi.null_request;
+    const bool gone =
+        call.has('R') && abi.handle_at(call['R'], static_cast<size_t>(request.position)) == abi.null_request;
     (gone ? probe::remove_request : probe::let_go)(request);
   }
 }

@@ -79,7 +79,7 @@ void Announcer::announce(int descriptor, const watch::Alert& alert, const stacks
     text += fmt::format("ranktape: and {} more\n", alert.found.size() - kMostFindings);
   if (!alert.found.empty()) {
     has_announced_ = true;
-    text += report::stacks_text(alert.job, alert.found, style);
+    if (alert.found[0].is_error()) text += report::stacks_text(alert.job, alert.found, style);
     text +=
         report::notes_text(report::all_notes(alert.job, alert.diagnosis, symbols), style) + recording_line();
   }

@@ -80,7 +80,7 @@ class Runner {
                              report::all_notes(alert.job, diagnosis, monitor.symbols()));
       if (is_kept) write_error(announcer_.recording_line());
     }
-    if (has_error || diagnosis.outcome == job::Outcome::interrupted) {
+    if (has_error || !alert.found.empty() || diagnosis.outcome == job::Outcome::interrupted) {
       if (!rate.empty()) say(rate);
     } else if (is_kept || !rate.empty() || diagnosis.outcome != job::Outcome::healthy ||
                !alert.job.notes.empty()) {
@@ -94,6 +94,7 @@ class Runner {
     std::string line =
         report::outcome_text(alert.job, alert.diagnosis) + (rate.empty() ? "." : "; " + rate + ".");
     for (const std::string& note : alert.job.notes) line += " " + note;
+    for (const std::string& note : alert.diagnosis.notes) line += " " + note;
     return line + (is_kept ? " Recording: " + shell_word(workspace_.name()) : "");
   }
 

@@ -17,12 +17,6 @@ using stacks::Mapping;
 
 constexpr uint64_t kNear = 64 << 10;
 
-const Mapping* mapping_at(std::span<const Mapping> maps, uint64_t address) {
-  const auto found =
-      std::find_if(maps.begin(), maps.end(), [&](const Mapping& one) { return one.contains(address); });
-  return found != maps.end() ? &*found : nullptr;
-}
-
 bool is_writable(const Mapping* mapping) {
   return mapping != nullptr && mapping->permissions.find('w') != std::string::npos;
 }
@@ -48,16 +42,10 @@ uint64_t overflowed_stack_bytes(const job::Rank& rank, std::span<const Mapping> 
   return is_main && limit != RLIM_INFINITY ? limit : stack->high - stack->low;
 }
 
-std::string address_text(const job::Rank& rank, std::span<const Mapping> maps) {
-  const tape::Ending& ending = rank.tape.ending;
-  const std::string address = fmt::format("address {:#x}", ending.address);
-  if (ending.address < tape::kPage)
-    return address + (ending.address == 0 ? ", a null pointer" : ", just past a null pointer");
-  const Mapping* mapping = mapping_at(maps, ending.address);
-  if (mapping == nullptr)
-    return address + (ending.signal == SIGSEGV && ending.code == SEGV_MAPERR ? ", which is not mapped" : "");
-  return fmt::format("{}, which is in {} ({})", address,
-                     mapping->path.empty() ? "anonymous memory" : mapping->path, mapping->permissions);
+std::string address_text(const Scene& scene, const job::Rank& rank) {
+  const uint64_t address = rank.tape.ending.address;
+  const std::string where = job::whereabouts_text(scene.job, scene.peers, rank, address);
+  return fmt::format("address {:#x}{}", address, where.empty() ? "" : ", which " + where);
 }
 
 struct Account {
@@ -86,7 +74,32 @@ Account account_of_abort(std::span<const Frame> frames) {
   return {"it called abort", "The job's own output, just before this, should say why."};
 }
 
-Account account_of(const job::Rank& rank, std::span<const Mapping> maps, std::span<const Frame> frames) {
+// SIGBUS means that a mapped file has no page there.
+Account account_of_file(const Scene& scene, const job::Rank& rank) {
+  const job::Whereabouts at = job::locate(rank, rank.tape.ending.address);
+  const tape::FaultFile& file = rank.view.fault_file;
+  Account account{"it touched " + address_text(scene, rank),
+                  "Check whether that file was cut short or its file system is full."};
+  if (!at.mapping || file.system.mount.empty()) return account;
+  std::string fate = "has not been replaced";
+  if (at.mapping->is_deleted()) {
+    fate = file.exists ? "has been replaced" : "has been removed";
+  } else if (at.binary != nullptr &&
+             (file.bytes != at.binary->file_bytes || file.modified_ns != at.binary->file_modified_ns)) {
+    fate = fmt::format("has been overwritten since it was loaded (it had {}, and has {})",
+                       job::counted(at.binary->file_bytes, "byte"), file.bytes);
+  } else if (file.bytes <= at.mapping->offset + (rank.tape.ending.address - at.mapping->low)) {
+    fate = "ends before that page, after " + job::counted(file.bytes, "byte");
+  }
+  account.what += fmt::format(". That file is on {} ({}), and {}", file.system.mount, file.system.type, fate);
+  if (at.binary != nullptr)
+    account.advice =
+        "Do not rebuild, copy over or remove a program or library while a job uses it. Run from a copy, on a "
+        "local disk if the file system is unsteady.";
+  return account;
+}
+
+Account account_of(const Scene& scene, const job::Rank& rank, std::span<const Frame> frames) {
   const tape::Ending& ending = rank.tape.ending;
   const std::string check =
       "Check the pointers and indices at that line, or rebuild with -fsanitize=address.";
@@ -105,13 +118,11 @@ Account account_of(const job::Rank& rank, std::span<const Mapping> maps, std::sp
         "If the line is no trap, the code was built for another processor: check -march against this host."};
   if (ending.code == SI_KERNEL)
     return {"it used an address that is invalid or misaligned, which the processor does not report", check};
-  if (ending.address == ending.registers.pc)
-    return {"it called or jumped to " + address_text(rank, maps),
+  if (ending.address == ending.registers.pc && ending.signal != SIGBUS)
+    return {"it called or jumped to " + address_text(scene, rank),
             "Check the function pointer or the object that is called there."};
-  if (ending.signal == SIGBUS)
-    return {"it touched " + address_text(rank, maps),
-            "Check whether that file was cut short or its file system is full."};
-  return {"it touched " + address_text(rank, maps), check};
+  if (ending.signal == SIGBUS) return account_of_file(scene, rank);
+  return {"it touched " + address_text(scene, rank), check};
 }
 
 void add_call_evidence(Finding& finding, const Scene& scene, const job::Rank& rank) {
@@ -190,7 +201,7 @@ Finding explain_fault(const Scene& scene, const job::Rank& rank) {
   if (const uint64_t bytes = overflowed_stack_bytes(rank, maps); bytes != 0) {
     describe_overflow(finding, rank, bytes, place);
   } else {
-    const Account account = account_of(rank, maps, frames);
+    const Account account = account_of(scene, rank, frames);
     finding.summary = fmt::format("Rank {} crashed with {}{}: {}.", rank.rank,
                                   job::signal_name(ending.signal), place, account.what);
     finding.advice = account.advice;

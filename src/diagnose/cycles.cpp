@@ -1,5 +1,6 @@
 // Ranks that wait for each other. Most of them only wait because of one, and this finds which.
 #include <algorithm>
+#include <set>
 
 #include "diagnose/findings.h"
 #include "job/activity.h"
@@ -45,6 +46,9 @@ std::string advice_for(const Reasons& cycle) {
     return std::all_of(cycle.begin(), cycle.end(),
                        [&](const Reason& reason) { return reason.need->want == want; });
   };
+  if (is_epoch(cycle[0].operation()))
+    return "Compare the groups that these ranks give to MPI_Win_post and MPI_Win_start, and the number of "
+           "their epochs.";
   if (all_want(Want::receiver))
     return "A send may block until its receive is posted, and large ones do. Post the receives first with "
            "MPI_Irecv, "
@@ -112,7 +116,15 @@ Finding explain_cycle(Scene& scene, const Blame& blame, const std::vector<int32_
   };
   if (const Reasons locks = only(all, wanting(Want::lock)); !locks.empty()) return lock_held(scene, locks);
   const Reasons collectives = only(all, wanting(Want::members));
-  if (collectives.size() == all.size()) return communicator_mismatch(scene, collectives);
+  if (collectives.size() == all.size()) {
+    std::set<uint64_t> comms;
+    for (const Reason& reason : all) comms.insert(reason.operation().comm);
+    // With a communicator for each rank there is no odd one out, but a cycle.
+    if (comms.size() <= 2 || comms.size() < ranks.size()) return communicator_mismatch(scene, collectives);
+    return deadlock(scene, blame.cycle_through(all[0]), {});
+  }
+  const Reasons epochs = only(all, [](const Reason& one) { return is_epoch(one.operation()); });
+  if (!epochs.empty()) return deadlock(scene, blame.cycle_through(epochs[0]), {});
 
   const Reasons direct = only(all, is_direct);
   const auto is_near_miss = [&](const Reason& reason) {

@@ -39,37 +39,38 @@ Verdict judge(const job::Job& job, const job::World& world, std::vector<std::str
     return verdict;
   }
   Scene scene(job, world);
-  Failures failures = find_failures(scene);
+  const Defects defects = find_defects(scene);
+  Failures failures = find_failures(scene, defects);
   verdict.interrupted = failures.interrupted;
   verdict.is_unclear = failures.vanished || !world.missing().empty();
-  if (!failures.findings.empty() && !died_together(world)) {
-    verdict.findings = std::move(failures.findings);
-    return verdict;
-  }
-  verdict.findings = find_hangs(scene, job.manifest.hang_after_ns);
+  if (failures.findings.empty() || died_together(world))
+    for (Finding& hang : find_hangs(scene, job.manifest.hang_after_ns))
+      verdict.findings.push_back(explain_hang(scene, defects, std::move(hang)));
   if (!failures.findings.empty() && (verdict.findings.empty() || !verdict.findings[0].proven))
     verdict.findings = std::move(failures.findings);
   if (verdict.findings.empty() && verdict.interrupted)
     for (const Finding& suspicion : find_hangs(scene, kProofTime))
       notes.push_back("Too early to call a hang: " + suspicion.summary);
+  for (Finding& warning : warnings_of(defects, verdict.findings))
+    verdict.findings.push_back(std::move(warning));
   return verdict;
 }
 
 Outcome outcome_without_error(const job::Job& job, bool interrupted, bool is_unclear) {
-  bool has_calls = false;
   bool is_over = true;
   for (const job::World& world : job.worlds) {
     for (const job::Rank& rank : world.ranks) {
-      has_calls = has_calls || rank.tape.process.has_called != 0;
       is_over = is_over && (job::end_of(rank).kind != job::EndKind::none ||
                             rank.tape.process.phase == tape::Phase::finalized);
     }
   }
-  if (interrupted) return Outcome::interrupted;
+  // The rank whose end made the launcher stop the others may be among those that were lost.
+  if (interrupted)
+    return job.damaged && job.manifest.interrupt == 0 ? Outcome::unknown : Outcome::interrupted;
   if (job.live) return Outcome::running;
   if (!is_over && (job.manifest.interrupt != 0 || job.manifest.command_signal != 0))
     return Outcome::interrupted;
-  return has_calls && is_over && !is_unclear && !job.damaged ? Outcome::healthy : Outcome::unknown;
+  return job.has_calls() && is_over && !is_unclear && !job.damaged ? Outcome::healthy : Outcome::unknown;
 }
 
 }  // namespace
@@ -93,16 +94,20 @@ Diagnosis diagnose(const job::Job& job) {
   // Across worlds, a wait that nothing explains is most likely a wait for the world that has a finding.
   std::vector<Finding>& findings = diagnosis.findings;
   std::stable_sort(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {
-    return std::pair(a.outcome == Outcome::hang, a.kind == job::Kind::stall) <
-           std::pair(b.outcome == Outcome::hang, b.kind == job::Kind::stall);
+    return std::tuple(!a.is_error(), a.outcome == Outcome::hang, a.kind == job::Kind::stall) <
+           std::tuple(!b.is_error(), b.outcome == Outcome::hang, b.kind == job::Kind::stall);
   });
-  if (findings.empty()) {
+  if (findings.empty() || !findings[0].is_error()) {
     diagnosis.outcome = outcome_without_error(job, interrupted, is_unclear);
   } else {
     const bool crashed = std::any_of(findings.begin(), findings.end(),
                                      [](const Finding& one) { return one.outcome == Outcome::crash; });
     diagnosis.outcome = crashed ? Outcome::crash : findings[0].outcome;
   }
+  if (diagnosis.outcome == Outcome::unknown && !job.has_calls() && !job.damaged && job.notes.empty())
+    diagnosis.notes.emplace_back(
+        "No process called MPI or UCX through a shared library. A static binary cannot be recorded, nor one "
+        "that is started without LD_PRELOAD or with RANKTAPE_DISABLE.");
   findings.insert(findings.end(), job.manifest.withdrawn.begin(), job.manifest.withdrawn.end());
   return diagnosis;
 }

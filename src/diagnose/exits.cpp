@@ -172,9 +172,10 @@ Finding rank_exited(const Scene& scene, const job::Rank& rank, const job::End& e
                   .culprits = {rank.rank}};
   const tape::Process& process = rank.tape.process;
   add_ending_places(finding, scene, rank);
-  const std::string_view stage = process.phase != tape::Phase::started ? " without calling MPI_Finalize"
-                                 : process.has_called == 0             ? " before it called MPI_Init"
-                                                                       : "";
+  const std::string_view stage = process.exit_finalizes != 0             ? " without calling shmem_finalize"
+                                 : process.phase != tape::Phase::started ? " without calling MPI_Finalize"
+                                 : process.has_called == 0               ? " before it called MPI_Init"
+                                                                         : "";
   finding.summary =
       fmt::format("Rank {} {}{}{}.", rank.rank,
                   rank.view.fate.replaced ? "called exec" : fmt::format("exited with status {}", end.status),
@@ -198,8 +199,10 @@ Finding library_error(Scene& scene, const job::Rank& rank, const job::End& end) 
   finding.evidence.push_back(when_text(scene, rank, end));
   const std::string message = one_line(tape::bounded(ending.message));
   if (end.kind == EndKind::aborted) {
-    finding.summary = fmt::format("Rank {} called MPI_Abort{} with error code {}.", rank.rank,
-                                  first_place_text(finding), end.status);
+    finding.summary =
+        fmt::format("Rank {} called {}{} with error code {}.", rank.rank,
+                    ending.call == tape::Call::shmem_global_exit ? "shmem_global_exit" : "MPI_Abort",
+                    first_place_text(finding), end.status);
     finding.advice =
         "The program gave up by itself. Read the code at that line, and what it printed just before.";
   } else {

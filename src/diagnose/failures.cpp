@@ -61,7 +61,7 @@ std::vector<Casualty> casualties_of(const job::World& world) {
   return all;
 }
 
-Finding explain(Scene& scene, const Casualty& casualty) {
+Finding describe(Scene& scene, const Casualty& casualty) {
   switch (casualty.end.kind) {
     case EndKind::fault: return explain_fault(scene, *casualty.rank);
     case EndKind::aborted:
@@ -69,6 +69,21 @@ Finding explain(Scene& scene, const Casualty& casualty) {
     case EndKind::exited: return rank_exited(scene, *casualty.rank, casualty.end);
     default: return rank_killed(scene, *casualty.rank, casualty.end);
   }
+}
+
+Finding explain(Scene& scene, const Defects& defects, const Casualty& casualty) {
+  return explain_end(scene, defects, *casualty.rank, describe(scene, casualty));
+}
+
+// An early exit says little where a peer then crashed on what that rank had left behind.
+std::optional<Finding> aftermath_of(Scene& scene, const Defects& defects, const Casualty& leaver,
+                                    std::span<const Casualty> all) {
+  const auto crash = std::find_if(all.begin(), all.end(),
+                                  [](const Casualty& one) { return one.end.kind == EndKind::fault; });
+  if (leaver.end.kind != EndKind::exited || crash == all.end()) return std::nullopt;
+  Finding finding = explain(scene, defects, *crash);
+  return finding.culprits == std::vector{leaver.rank->rank} ? std::optional(std::move(finding))
+                                                            : std::nullopt;
 }
 
 // Where a rank ended, equal for ranks that did so in one place.
@@ -82,7 +97,7 @@ std::string spot_of(const Scene& scene, const Casualty& casualty) {
 
 }  // namespace
 
-Failures find_failures(Scene& scene) {
+Failures find_failures(Scene& scene, const Defects& defects) {
   Failures failures;
   const std::vector<Casualty> all = casualties_of(scene.world);
   const auto unseen = std::count_if(all.begin(), all.end(),
@@ -103,20 +118,26 @@ Failures find_failures(Scene& scene) {
   failures.interrupted = is_from_outside(scene, *cause, all);
   if (failures.interrupted) return failures;
 
-  failures.findings.push_back(explain(scene, *cause));
+  const std::optional<Finding> aftermath = aftermath_of(scene, defects, *cause, all);
+  failures.findings.push_back(aftermath ? *aftermath : explain(scene, defects, *cause));
   std::map<std::string, size_t> finding_at{{spot_of(scene, *cause), 0}};
   std::map<size_t, std::vector<int32_t>> alike;
   std::vector<int32_t> followers;
   for (const Casualty& other : all) {
     const bool is_own_end = other.end.kind >= EndKind::fault && other.end.kind <= EndKind::exited;
-    if (&other == &*cause || !is_own_end || is_from_outside(scene, other, all)) continue;
+    if (&other == &*cause || aftermath || !is_own_end || is_from_outside(scene, other, all)) continue;
     const std::string spot = spot_of(scene, other);
     if (const auto same = finding_at.find(spot); same != finding_at.end()) {
       alike[same->second].push_back(other.rank->rank);
     } else if (other.end.kind == EndKind::fault && other.rank->tape.ending.call == tape::Call::none &&
                !other.rank->is_runtime_thread(static_cast<uint64_t>(other.rank->tape.ending.tid))) {
       finding_at[spot] = failures.findings.size();
-      failures.findings.push_back(explain(scene, other));
+      Finding own = explain(scene, defects, other);
+      if (own.has_same_cause(failures.findings[0])) {
+        finding_at.erase(spot);
+      } else {
+        failures.findings.push_back(std::move(own));
+      }
     } else if (other.end.kind == EndKind::fault) {
       // A crash inside the library, after a peer has gone, is most likely its effect.
       followers.push_back(other.rank->rank);
@@ -131,6 +152,7 @@ Failures find_failures(Scene& scene) {
         fmt::format("{} then crashed inside the library", job::ranks_text(followers)));
   for (const job::Rank& rank : scene.world.ranks)
     if (job::end_of(rank).kind != EndKind::completed) failures.findings[0].victims.push_back(rank.rank);
+  failures.findings[0].victims = *make_set(std::move(failures.findings[0].victims));
   return failures;
 }
 

@@ -1,6 +1,7 @@
 // The families of findings. Those about waits leave confidence and victims to hangs.cpp.
 #pragma once
 
+#include "diagnose/below.h"
 #include "diagnose/phrases.h"
 #include "job/ends.h"
 
@@ -25,6 +26,9 @@ Finding communicator_mismatch(const Scene& scene, std::span<const Reason> collec
 Finding lock_held(const Scene& scene, std::span<const Reason> waiters);
 Finding flush_stalled(const Scene& scene, std::span<const Reason> flushes);
 
+// memory_waits.cpp
+Finding wait_unsatisfied(const Scene& scene, std::span<const Reason> waiters);
+
 // absences.cpp: `waiter` is the longest wait for one of `ranks`.
 Finding rank_outside(const Scene& scene, const std::vector<int32_t>& ranks, const Reason& waiter);
 Finding rank_stopped(const Scene& scene, const std::vector<int32_t>& ranks, const Reason& waiter);
@@ -36,7 +40,7 @@ struct Failures {
   bool interrupted = false;
   bool vanished = false;
 };
-Failures find_failures(Scene& scene);
+Failures find_failures(Scene& scene, const Defects& defects);
 
 // crashes.cpp
 Finding explain_fault(const Scene& scene, const job::Rank& rank);

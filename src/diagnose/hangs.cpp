@@ -32,11 +32,15 @@ class Search {
   Search(Scene& scene, uint64_t threshold_ns) : scene_(scene), threshold_(threshold_ns) {}
 
   std::vector<Finding> run() {
+    for (const auto& [rank, waits] : scene_.waits)
+      for (const Reason& reason : blame_.reasons(rank))
+        if (reason.need->want == Want::memory) memory_waits_.push_back(reason);
     for (const Ranks& sink : blame_.sinks()) sort_sink(sink);
     if (const std::optional<Reason> waiter = waiter_for(stopped_))
       add(stopped_, [&] { return rank_stopped(scene_, stopped_, *waiter); });
     add(lock_holders_.ranks, [&] { return lock_held(scene_, lock_holders_.reasons); });
     add(flushes_.ranks, [&] { return flush_stalled(scene_, flushes_.reasons); });
+    add(memory_.ranks, [&] { return wait_unsatisfied(scene_, memory_.reasons); });
     for (const auto& mismatch : mismatches_)
       add(mismatch.second, [&] { return collective_mismatch(scene_, *mismatch.first); });
     if (const std::optional<Reason> waiter = waiter_for(outside_))
@@ -70,15 +74,29 @@ class Search {
     if (rank == nullptr || (is_recent && !proof_.is_stuck(first))) return;
     const std::vector<Reason>& reasons = blame_.reasons(first);
     if (rank->is_stopped()) return stopped_.push_back(first);
+    if (sort_memory_waits(sink)) return;
     if (reasons.empty()) return sort_absent(*rank);
     const Need& need = *reasons[0].need;
     if (need.want == Want::agreement) return mismatches_[need.mismatch].push_back(first);
     if (need.want == Want::target) {
       flushes_.ranks.push_back(first);
       flushes_.reasons.push_back(reasons[0]);
-    } else if (sink.size() > 1 || (need.want <= Want::receiver && contains(need.blamed, first))) {
+    } else if (sink.size() > 1 ||
+               ((need.want <= Want::receiver || need.want == Want::lock) && contains(need.blamed, first))) {
       cycles_.push_back(sink);
     }
+  }
+
+  // A wait on memory explains a sink that it is in, and one that is a writer which has gone its own way.
+  bool sort_memory_waits(const Ranks& sink) {
+    const size_t before = memory_.reasons.size();
+    const bool is_absent = blame_.reasons(sink[0]).empty();
+    for (const Reason& reason : memory_waits_)
+      if (is_absent ? contains(reason.need->blamed, sink[0])
+                    : std::binary_search(sink.begin(), sink.end(), reason.rank().rank))
+        memory_.reasons.push_back(reason);
+    if (memory_.reasons.size() != before) memory_.ranks = united(memory_.ranks, sink);
+    return memory_.reasons.size() != before;
   }
 
   void sort_absent(const job::Rank& rank) {
@@ -164,12 +182,19 @@ class Search {
     if (need.blamed)
       std::copy_if(need.blamed->begin(), need.blamed->end(), std::back_inserter(awaited),
                    [&](int32_t rank) { return !is_overdue(rank); });
-    const bool is_unmatched = need.want == Want::message && scene_.world.missing().empty();
-    findings_.push_back(is_unmatched ? unmatched_message(scene_, *best) : stall(scene_, awaited, *best));
+    const bool is_unmatched =
+        need.want == Want::message && !is_epoch(need.operation) && scene_.world.missing().empty();
+    findings_.push_back(is_unmatched                ? unmatched_message(scene_, *best)
+                        : need.want == Want::memory ? wait_unsatisfied(scene_, {&*best, 1})
+                                                    : stall(scene_, awaited, *best));
     findings_.back().victims = std::move(overdue);
   }
 
   static bool is_same_cause(const Finding& a, const Finding& b) {
+    // A holder or target that is away from MPI also keeps others waiting.
+    if (b.kind == job::Kind::rank_outside &&
+        std::includes(a.culprits.begin(), a.culprits.end(), b.culprits.begin(), b.culprits.end()))
+      return true;
     if (a.kind != b.kind) return false;
     if (share_a_rank(a.culprits, b.culprits)) return true;
     return !a.where.empty() && !b.where.empty() && a.where[0].line != 0 &&
@@ -190,7 +215,8 @@ class Search {
         kept.push_back(std::move(finding));
       } else if (share_a_rank(same->culprits, finding.culprits)) {
         same->victims = united(same->victims, finding.victims);
-        if (same->evidence.size() < 2 * kMostLines) same->evidence.push_back("also: " + finding.summary);
+        if (same->kind == finding.kind && same->evidence.size() < 2 * kMostLines)
+          same->evidence.push_back("also: " + finding.summary);
       } else {
         same->victims = united(same->victims, finding.victims);
         Ranks& more = repeats[static_cast<size_t>(same - kept.begin())];
@@ -209,11 +235,13 @@ class Search {
   uint64_t threshold_;
   Proof proof_{scene_};
   Blame blame_{scene_, proof_};
+  std::vector<Reason> memory_waits_;
   Ranks stopped_;
   Ranks outside_;
   Ranks knotted_;  // in a deadlock of their own threads
   Cause lock_holders_;
   Cause flushes_;
+  Cause memory_;
   std::map<const Mismatch*, Ranks> mismatches_;
   std::vector<Ranks> cycles_;
   std::set<int32_t> explained_;

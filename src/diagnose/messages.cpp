@@ -37,10 +37,10 @@ std::vector<NearMiss> near_misses(const Scene& scene, const Reason& reason, bool
   }
   for (const job::Rank& other :
        look_at_others ? std::span(scene.world.ranks) : std::span<const job::Rank>()) {
-    const Inbox& inbox = scene.matching.inbox(other.rank);
-    const auto found = inbox.find({receive.comm, receive.peer, receive.tag});
-    if (other.rank != receiver && found != inbox.end() && found->second.unclaimed() != 0)
-      misses.push_back({Differs::destination, other.rank, found->first, &found->second});
+    for (const auto& [envelope, flow] : scene.matching.inbox(other.rank))
+      if (other.rank != receiver && envelope.comm == receive.comm && envelope.tag == receive.tag &&
+          flow.unclaimed() != 0 && (receive.peer == tape::kAnyPeer || receive.peer == envelope.source))
+        misses.push_back({Differs::destination, other.rank, envelope, &flow});
   }
   std::stable_sort(misses.begin(), misses.end(),
                    [](const NearMiss& a, const NearMiss& b) { return a.differs < b.differs; });
@@ -144,14 +144,8 @@ Finding unmatched_message(const Scene& scene, const Reason& receive) {
   if (!misses.empty()) finding.advice = advice_for(misses[0]);
 
   const std::string tag = operation.tag >= 0 ? fmt::format(" with tag {}", operation.tag) : "";
-  std::string awaited = "a message" + tag + " from";
-  if (operation.tag == tape::kPostTag || operation.tag == tape::kCompleteTag) {
-    awaited = operation.tag == tape::kPostTag ? "MPI_Win_post on" : "MPI_Win_complete on";
-    finding.advice =
-        "Compare the groups that these ranks give to MPI_Win_post and MPI_Win_start, and the number of their "
-        "epochs.";
-  }
-  finding.summary = fmt::format("Rank {} {} for {} ", receiver, waited_text(scene, *receive.wait), awaited);
+  finding.summary =
+      fmt::format("Rank {} {} for a message{} from ", receiver, waited_text(scene, *receive.wait), tag);
   if (operation.peer >= 0) {
     finding.summary += fmt::format("rank {}, which {}.", *source, doing_text(scene, *source));
   } else {

@@ -57,6 +57,10 @@ std::vector<int32_t> targets_of(const Scene& scene, const job::Rank& rank, const
 std::vector<const Lock*> conflicting_locks(const job::Rank& holder, const job::Rank& waiter,
                                            const Operation& operation) {
   std::vector<const Lock*> locks;
+  for (const Lock& held : holder.tape.locks)
+    if (tape::is_shmem(operation.call) && held.window == operation.order &&
+        tape::role(operation.call) > Role::memory_test)
+      locks.push_back(&held);
   for (const Lock& wanted : waiter.tape.locks) {
     if (wanted.window != operation.comm || wanted.used != 0 || !overlap(wanted.target, operation.peer))
       continue;
@@ -66,6 +70,32 @@ std::vector<const Lock*> conflicting_locks(const job::Rank& holder, const job::R
         locks.push_back(&held);
   }
   return locks;
+}
+
+Need need_below_mpi(const Scene& scene, const job::Rank& rank, const tape::Thread& thread) {
+  const Operation& operation = thread.call;
+  const Role role = tape::role(operation.call);
+  std::vector<int32_t> ranks;
+  if (role <= Role::memory_test) {
+    const std::vector<RemoteWrites::Write> writes = scene.writes.into(rank.rank, operation);
+    return {Want::memory, operation, writes.empty() ? nullptr : make_set({writes[0].writer->rank})};
+  }
+  if (role <= Role::memory_test_lock) {
+    for (const job::Rank& other : scene.world.ranks)
+      if (!conflicting_locks(other, rank, operation).empty()) ranks.push_back(other.rank);
+    const RankSet holders = make_set(std::move(ranks));
+    return holders->empty() ? Need{Want::unknown, operation}
+                            : Need{Want::lock, operation, holders, holders, true};
+  }
+  const tape::Flush* flush = job::open_flush(rank, thread);
+  for (const tape::Endpoint& endpoint : rank.tape.endpoints) {
+    const job::Rank* target = flush != nullptr && is_flushed_by(endpoint, *flush)
+                                  ? scene.rank_of_worker(endpoint.peer_uuid)
+                                  : nullptr;
+    if (target != nullptr && target != &rank) ranks.push_back(target->rank);
+  }
+  return ranks.empty() ? Need{Want::unknown, operation}
+                       : Need{Want::target, operation, make_set(std::move(ranks))};
 }
 
 void add_one_sided_needs(Scene& scene, const job::Rank& rank, const Operation& operation,

@@ -37,7 +37,7 @@ uint64_t main_tid(const job::Rank& rank) {
 std::string awaited_text(const Scene& scene, const Reason& reason) {
   const tape::Operation& operation = reason.operation();
   const std::string comm = job::comm_text(scene.job, reason.rank(), operation.comm);
-  if (operation.tag == tape::kPostTag || operation.tag == tape::kCompleteTag)
+  if (is_epoch(operation))
     return fmt::format("for rank {} to call {} on {}", operation.peer,
                        operation.tag == tape::kPostTag ? "MPI_Win_post" : "MPI_Win_complete", comm);
   const std::string envelope = job::envelope_text(scene.job, reason.rank(), operation);
@@ -49,8 +49,14 @@ std::string awaited_text(const Scene& scene, const Reason& reason) {
       return operation.comm == 0
                  ? "for " + others
                  : fmt::format("for {} to join collective {} on {}", others, operation.order, comm);
-    case Want::lock: return fmt::format("for a lock on {} that is held by {}", comm, others);
-    case Want::target: return fmt::format("for {}, on {}", others, comm);
+    case Want::memory: return fmt::format("for the variable at {:#x}", operation.buffer);
+    case Want::lock:
+      if (operation.comm == 0) return "for a lock that is held by " + others;
+      return fmt::format("for a lock on {} that is held by {}", comm, others);
+    case Want::target:
+      return operation.comm == 0 || operation.comm == tape::kAllPes
+                 ? "for " + others
+                 : fmt::format("for {}, on {}", others, comm);
     default: return envelope.empty() ? "" : "(" + envelope + ")";
   }
 }
@@ -129,7 +135,10 @@ std::string doing_text(const Scene& scene, int32_t number) {
                        at_text(job::place_of_site(scene.job, *rank, thread->call.site)));
   const std::string doing = thread_text(scene.job, *rank, main_tid(*rank));
   return fmt::format("{}{}{}",
-                     rank->tape.process.has_called != 0 ? "is outside MPI" : "has not called MPI_Init",
+                     rank->tape.process.has_called == 0                       ? "has not called MPI_Init"
+                     : thread != nullptr && tape::is_shmem(thread->call.call) ? "is outside OpenSHMEM"
+                     : rank->tape.process.library == tape::Library::none      ? "is in its own code"
+                                                                              : "is outside MPI",
                      doing.empty() ? "" : ", ", doing);
 }
 

@@ -45,6 +45,10 @@ class Builder {
       wait.needs.push_back(gathering(thread.call, unfinalized_, rank.tape.process.finalize_callbacks == 0));
     } else if (role > Role::rma && role <= Role::expose_test) {
       add_one_sided_needs(scene_, rank, thread.call, wait.needs);
+    } else if (role >= Role::memory_wait) {
+      wait.needs.push_back(need_below_mpi(scene_, rank, thread));
+    } else if (thread.call.call == tape::Call::MPI_Buffer_detach) {
+      add_undelivered(rank, thread.call, wait.needs);
     } else {
       for (const Operation* operation : job::awaited(rank, thread)) add_needs(rank, *operation, wait.needs);
     }
@@ -67,6 +71,21 @@ class Builder {
   }
 
   bool is_rank(int32_t peer) const { return peer >= 0 && peer < scene_.world.size; }
+
+  // Which messages went through the buffer is not recorded, so any that nobody receives may be the one.
+  void add_undelivered(const job::Rank& rank, Operation operation, std::vector<Need>& needs) const {
+    operation.action = Action::buffered_send;
+    for (const tape::Channel& channel : rank.tape.channels) {
+      if (channel.tag < 0 || !is_rank(channel.peer) ||
+          scene_.matching.flow(channel.peer, {channel.comm, rank.rank, channel.tag}).unclaimed() == 0)
+        continue;
+      operation.comm = channel.comm;
+      operation.peer = channel.peer;
+      operation.tag = channel.tag;
+      operation.bytes = channel.send_bytes;
+      needs.push_back({Want::receiver, operation, make_set({channel.peer})});
+    }
+  }
 
   void add_needs(const job::Rank& rank, const Operation& operation, std::vector<Need>& needs) {
     const tape::Comm* comm = rank.comm(operation.comm);
@@ -139,7 +158,7 @@ class Builder {
 }  // namespace
 
 Scene::Scene(const job::Job& whole, const job::World& part)
-    : job(whole), world(part), matching(part), collectives(part) {
+    : job(whole), world(part), peers(whole), writes(part), matching(part), collectives(part) {
   Builder builder(*this);
   for (const job::Rank& rank : world.ranks) {
     if (rank.is_stopped() || job::quiet_ns(rank) < job::kSettled) continue;
@@ -152,6 +171,11 @@ Scene::Scene(const job::Job& whole, const job::World& part)
         waits[rank.rank].push_back(builder.wait_of(rank, thread, polls));
     }
   }
+}
+
+const job::Rank* Scene::rank_of_worker(uint64_t uuid) const {
+  const job::Rank* rank = peers.of_worker(uuid);
+  return rank != nullptr && rank->world == world.index ? rank : nullptr;
 }
 
 std::span<const Wait> Scene::waits_of(int32_t rank) const {

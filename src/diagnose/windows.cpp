@@ -3,6 +3,7 @@
 
 #include "diagnose/findings.h"
 #include "job/activity.h"
+#include "job/addresses.h"
 
 namespace ranktape::diagnose {
 namespace {
@@ -15,26 +16,22 @@ const Reason& longest(std::span<const Reason> reasons) {
   });
 }
 
-const tape::Flush* open_flush(const Reason& reason) {
-  for (const tape::Flush& flush : reason.rank().tape.flushes)
-    if (flush.life.ended == 0 && flush.life.tid == reason.wait->thread->tid) return &flush;
-  return nullptr;
-}
+// The endpoint to `target` that the origin's flush waits on, and the worker at its other end, if they are
+// known.
+struct Link {
+  const tape::Flush* flush = nullptr;
+  const tape::Endpoint* endpoint = nullptr;
+  const tape::Worker* worker = nullptr;
+};
 
-// The target's worker that the origin's flush depends on, if it is known.
-const tape::Worker* serving_worker(const Reason& reason, const job::Rank& target) {
-  const tape::Flush* flush = open_flush(reason);
-  if (flush == nullptr) return nullptr;
-  for (const tape::Worker& worker : target.tape.workers) {
-    const auto leads_here = [&](const tape::Endpoint& endpoint) {
-      return endpoint.life.ended == 0 && endpoint.peer_uuid == worker.uuid &&
-             (flush->endpoint != 0 ? endpoint.handle == flush->endpoint : endpoint.worker == flush->worker);
-    };
-    if (worker.uuid != 0 &&
-        std::any_of(reason.rank().tape.endpoints.begin(), reason.rank().tape.endpoints.end(), leads_here))
-      return &worker;
+Link link_to(const Reason& reason, const job::Rank& target) {
+  const tape::Flush* flush = job::open_flush(reason.rank(), *reason.wait->thread);
+  for (const tape::Endpoint& endpoint : reason.rank().tape.endpoints) {
+    if (flush == nullptr || endpoint.peer_uuid == 0 || !is_flushed_by(endpoint, *flush)) continue;
+    for (const tape::Worker& worker : target.tape.workers)
+      if (worker.uuid == endpoint.peer_uuid) return {flush, &endpoint, &worker};
   }
-  return nullptr;
+  return {flush};
 }
 
 uint64_t idle_ns(const job::Rank& rank, const tape::Worker& worker) {
@@ -44,8 +41,8 @@ uint64_t idle_ns(const job::Rank& rank, const tape::Worker& worker) {
 }
 
 bool is_starved(const Reason& reason, const job::Rank& target) {
-  const tape::Worker* worker = serving_worker(reason, target);
-  return worker != nullptr && idle_ns(target, *worker) >= job::kSettled;
+  const tape::Worker* worker = link_to(reason, target).worker;
+  return worker != nullptr && (worker->life.ended != 0 || idle_ns(target, *worker) >= job::kSettled);
 }
 
 // Of several targets, those that can be seen not to answer.
@@ -53,7 +50,9 @@ std::vector<int32_t> silent_targets(const Scene& scene, const Reason& reason) {
   std::vector<int32_t> silent;
   for (const int32_t number : *reason.need->blamed) {
     const job::Rank* target = scene.world.find(number);
-    if (target != nullptr && (job::state_of(*target) == "outside" || is_starved(reason, *target)))
+    if (target != nullptr &&
+        (link_to(reason, *target).worker != nullptr ? is_starved(reason, *target)
+                                                    : job::state_of(*target) == "outside"))
       silent.push_back(number);
   }
   return silent;
@@ -61,9 +60,11 @@ std::vector<int32_t> silent_targets(const Scene& scene, const Reason& reason) {
 
 void add_flush_evidence(Finding& finding, const Scene& scene, const Reason& reason, const job::Rank& target) {
   const job::Rank& origin = reason.rank();
-  const tape::Flush* flush = open_flush(reason);
+  const auto [flush, endpoint, serving] = link_to(reason, target);
   std::string line = fmt::format(
-      "{} {} -> {}: {} began at {}", flush != nullptr ? "endpoint" : "ranks", origin.rank, target.rank,
+      "{}: {} began at {}",
+      endpoint != nullptr ? job::endpoint_text(scene.peers, origin, *endpoint)
+                          : fmt::format("ranks {} -> {}", origin.rank, target.rank),
       flush != nullptr ? "flush" : call_name(reason.operation().call),
       job::moment_text(scene.job,
                        origin.time_of(flush != nullptr ? flush->life.created : reason.operation().since)));
@@ -75,14 +76,16 @@ void add_flush_evidence(Finding& finding, const Scene& scene, const Reason& reas
                       at_text(job::place_of_site(scene.job, origin, channel.send_site)),
                       job::comm_text(scene.job, origin, channel.comm));
   finding.evidence.push_back(line);
-  const tape::Worker* serving = serving_worker(reason, target);
+
   for (const tape::Worker& worker : target.tape.workers) {
-    if (worker.life.ended != 0 || finding.evidence.size() > kMostLines) continue;
+    if ((worker.life.ended != 0 && &worker != serving) || finding.evidence.size() > kMostLines) continue;
     const uint64_t idle = idle_ns(target, worker);
     finding.evidence.push_back(fmt::format(
         "rank {}, worker {}{}: {}", target.rank, &worker - target.tape.workers.data(),
         &worker == serving ? ", which serves this endpoint" : "",
-        worker.progress == 0 ? "never progressed"
+        worker.life.ended != 0
+            ? "destroyed at " + job::moment_text(scene.job, target.time_of(worker.life.ended))
+        : worker.progress == 0 ? "never progressed"
         : idle >= job::kSettled
             ? "last progressed at about " + job::moment_text(scene.job, target.seen() - idle)
             : fmt::format("is being progressed, {} so far", job::counted(worker.progress, "poll"))));
@@ -104,15 +107,17 @@ Finding lock_held(const Scene& scene, std::span<const Reason> waiters) {
       const job::Rank& holder = *scene.world.find(number);
       const tape::Lock& lock = *conflicting_locks(holder, waiter.rank(), waiter.operation())[0];
       const std::optional<job::Place> taken = job::place_of_site(scene.job, holder, lock.site);
+      const bool is_variable = lock.target == tape::kNoPeer;
       const std::string what =
-          fmt::format("{} lock on {}", lock.exclusive != 0 ? "an exclusive" : "a shared",
-                      lock.target >= 0 ? fmt::format("rank {}", lock.target) : "all ranks");
+          is_variable ? "the lock"
+                      : fmt::format("{} lock on {}", lock.exclusive != 0 ? "an exclusive" : "a shared",
+                                    lock.target >= 0 ? fmt::format("rank {}", lock.target) : "all ranks");
       add_place(finding, taken);
       add_place_of_rank(finding, scene, number);
-      finding.evidence.push_back(fmt::format("rank {} took {} at {}{}, in {}, and has not unlocked it",
-                                             number, what,
-                                             job::moment_text(scene.job, holder.time_of(lock.since)),
-                                             at_text(taken), job::comm_text(scene.job, holder, lock.window)));
+      finding.evidence.push_back(
+          fmt::format("rank {} took {} at {}{}{}, and has not unlocked it", number, what,
+                      job::moment_text(scene.job, holder.time_of(lock.since)), at_text(taken),
+                      is_variable ? "" : ", in " + job::comm_text(scene.job, holder, lock.window)));
       if (!finding.summary.empty()) continue;
       finding.summary = fmt::format("Rank {} {} for rank {}, which holds {}{} and {}.", waiter.rank().rank,
                                     waited_text(scene, *waiter.wait), number, what, at_text(taken),
@@ -141,19 +146,27 @@ Finding flush_stalled(const Scene& scene, std::span<const Reason> flushes) {
   finding.culprits = *make_set(explained.empty() ? targets : std::move(finding.culprits));
   const int32_t number = targets[0];
   const job::Rank* target = scene.world.find(number);
-  const bool is_away = target != nullptr && job::state_of(*target) == "outside";
+  const bool is_direct = tape::role(reason.operation().call) == tape::Role::ucx;
+  const bool is_away = !is_direct && target != nullptr && job::state_of(*target) == "outside";
   const bool starved = target != nullptr && !is_away && is_starved(reason, *target);
-  finding.summary =
-      fmt::format("Rank {} {} for rank {}, which {}{}.", reason.rank().rank, waited_text(scene, *reason.wait),
-                  number, doing_text(scene, number),
-                  starved ? " and has stopped progressing the UCX worker that serves this window" : "");
+  finding.summary = fmt::format(
+      "Rank {} {} for rank {}, which {}{}.", reason.rank().rank, waited_text(scene, *reason.wait), number,
+      doing_text(scene, number),
+      starved ? fmt::format(" and has stopped progressing the UCX worker that serves this {}",
+                            is_direct || tape::is_shmem(reason.operation().call) ? "endpoint" : "window")
+              : "");
   add_place_of_rank(finding, scene, number);
   add_places(finding, scene, reason);
   if (target != nullptr) add_flush_evidence(finding, scene, reason, *target);
   if (finding.culprits.size() > 1)
     finding.evidence.push_back(
         fmt::format("operations are outstanding to {}", job::ranks_text(finding.culprits)));
-  if (is_away) {
+  if (is_direct || tape::is_shmem(reason.operation().call)) {
+    finding.advice = fmt::format(
+        "On this transport the target has to answer. Let rank {} call {} while its peers may flush, or use a "
+        "transport with remote access in hardware.",
+        number, is_direct ? "ucp_worker_progress on that worker" : "OpenSHMEM now and then");
+  } else if (is_away) {
     finding.advice = fmt::format(
         "On this transport the target has to be inside MPI to answer. Let rank {} call MPI now and then "
         "(MPI_Iprobe will do), or turn on the library's asynchronous progress.",

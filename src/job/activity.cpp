@@ -30,9 +30,19 @@ bool is_blocked(const tape::Thread& thread) {
   return thread.inside != 0 && thread.of_runtime == 0 && !tape::is_poll(tape::role(thread.call.call));
 }
 
+const tape::Flush* open_flush(const Rank& rank, const tape::Thread& thread) {
+  for (const tape::Flush& flush : rank.tape.flushes)
+    if (flush.life.ended == 0 && flush.life.tid == thread.tid) return &flush;
+  return nullptr;
+}
+
 bool is_polling(const Rank& rank, const tape::Thread& thread) {
   const tape::ThreadView* view = rank.thread_view(thread.tid);
-  if (thread.of_runtime != 0 || view == nullptr || !tape::is_poll(tape::role(thread.call.call))) return false;
+  if (thread.of_runtime != 0 || view == nullptr) return false;
+  // Progressing a worker is a wait only where a flush is known to be open.
+  const bool awaits_flush = tape::role(thread.call.call) == tape::Role::ucx && thread.inside == 0 &&
+                            open_flush(rank, thread) != nullptr;
+  if (!awaits_flush && !tape::is_poll(tape::role(thread.call.call))) return false;
   return thread.inside != 0 || view->poll_idle_ns < view->quiet_ns / 2;
 }
 

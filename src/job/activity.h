@@ -11,6 +11,7 @@ namespace ranktape::job {
 inline constexpr uint64_t kSettled = 400 * tape::kMillisecond;
 
 bool is_blocked(const tape::Thread& thread);
+const tape::Flush* open_flush(const Rank& rank, const tape::Thread& thread);
 bool is_polling(const Rank& rank, const tape::Thread& thread);
 
 // Since any thread of the program entered or left a call.

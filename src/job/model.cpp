@@ -57,6 +57,23 @@ bool Rank::is_runtime_thread(uint64_t tid) const {
          }) != nullptr;
 }
 
+std::span<const tape::Binary> Rank::unloaded_binaries() const {
+  const auto count = std::count_if(tape.modules.begin(), tape.modules.end(),
+                                   [](const tape::Module& one) { return one.unloaded != 0; });
+  return std::span(binaries).last(std::min(binaries.size(), static_cast<size_t>(count)));
+}
+
+std::map<std::string_view, std::string_view> Rank::settings() const {
+  std::map<std::string_view, std::string_view> all;
+  for (std::string_view rest = tape.text_at(tape.process.environment); !rest.empty();) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    if (const size_t equals = line.find('='); equals != std::string_view::npos)
+      all[line.substr(0, equals)] = line.substr(equals + 1);
+    rest.remove_prefix(std::min(rest.size(), line.size() + 1));
+  }
+  return all;
+}
+
 const Rank* World::find(int32_t rank) const {
   const auto found = std::lower_bound(ranks.begin(), ranks.end(), rank,
                                       [](const Rank& entry, int32_t wanted) { return entry.rank < wanted; });
@@ -70,13 +87,21 @@ std::vector<int32_t> World::missing() const {
   return absent;
 }
 
+bool Job::has_calls() const {
+  for (const World& world : worlds)
+    for (const Rank& rank : world.ranks)
+      if (rank.tape.process.has_called != 0) return true;
+  return false;
+}
+
 std::vector<stacks::Frame> Job::frames(const Rank& rank, const tape::RawStack& stack) const {
   std::vector<stacks::Frame> all;
   for (const uint64_t address : stack.addresses) {
     for (stacks::Frame& frame : frames_at(rank, address)) {
       // A wrapper stands in for the real function, which may have left by a tail call or have no name.
       if (frame.origin == stacks::Origin::recorder) {
-        const bool is_wrapper = frame.function.starts_with("MPI_") || frame.function.starts_with("ucp_");
+        const bool is_wrapper = frame.function.starts_with("MPI_") || frame.function.starts_with("ucp_") ||
+                                frame.function == "shmem_init";
         if (!is_wrapper || (!all.empty() && all.back().function == frame.function)) continue;
         frame = {frame.function, "", 0, frame.module, frame.offset, stacks::Origin::runtime, false};
       }

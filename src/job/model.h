@@ -18,7 +18,8 @@ struct Rank {
   tape::HostView host;
   tape::ProcessView view;
   tape::Tape tape;
-  std::vector<tape::Binary> binaries;
+  std::vector<tape::Binary>
+      binaries;        // the program first, and last those that were unloaded, the latest first
   bool stale = false;  // seen well before the others, so it may have moved since
 
   // Nanoseconds since the epoch, by the clock of its host.
@@ -32,6 +33,13 @@ struct Rank {
   // The program's thread that is inside a call, or else the one that made the last.
   const tape::Thread* main_thread() const;
   bool is_runtime_thread(uint64_t tid) const;
+  std::span<const tape::Binary> unloaded_binaries() const;
+  std::span<const tape::Binary> loaded_binaries() const {
+    return std::span(binaries).first(binaries.size() - unloaded_binaries().size());
+  }
+  // The variables of MPI and UCX that it started with.
+  std::map<std::string_view, std::string_view> settings() const;
+  std::string_view setting(std::string_view name) const { return settings()[name]; }
   bool is_stopped() const { return view.stopped_ns != 0; }
 };
 
@@ -54,8 +62,11 @@ struct Job {
   bool live = false;
   bool damaged = false;  // processes were lost from the recording
   uint64_t start = 0;    // nanoseconds since the epoch
-  Namer frames_at;       // innermost first, and never empty
+  std::function<std::span<const stacks::Symbol>(const tape::Binary&)> symbols_of;
+  Namer frames_at;  // innermost first, and never empty
 
+  // Whether any process made a recorded call.
+  bool has_calls() const;
   // Innermost first, without the recorder's own frames.
   std::vector<stacks::Frame> frames(const Rank& rank, const tape::RawStack& stack) const;
 };

@@ -114,6 +114,14 @@ void note_gaps(Job& job, World& world) {
     if (rank.tape.process.library == tape::Library::unknown)
       gaps["the MPI library is not a known one, so calls were recorded without their arguments"].push_back(
           rank.rank);
+    if (rank.tape.lost(tape::Loss::incidents) != 0)
+      gaps["the table of failed calls and log lines overflowed, so later ones are missing"].push_back(
+          rank.rank);
+    if (rank.tape.lost(tape::Loss::ucx_internals) != 0)
+      gaps[ucx_text(rank.tape.process) +
+           " is not a release that ranktape knows, so its log, its error callbacks and UCT's objects were "
+           "not recorded"]
+          .push_back(rank.rank);
     if (!rank.view.stack_trouble.empty()) gaps[rank.view.stack_trouble].push_back(rank.rank);
     if (!rank.host.finished && !is_heard(rank.host))
       gaps[fmt::format("the watcher on {} fell silent, so this is the last state that it saved",
@@ -180,6 +188,7 @@ Job read_recording(const fs::path& recording, stacks::Symbols& symbols, Depth de
       job.start = std::min(job.start, rank.time_of(rank.tape.process.start.ticks));
     }
   }
+  job.symbols_of = [&symbols](const tape::Binary& binary) { return symbols.symbols_of(binary); };
   job.frames_at = [&symbols](const Rank& rank, uint64_t address) -> std::vector<stacks::Frame> {
     const tape::Binary* binary = stacks::binary_at(rank.binaries, address);
     if (binary == nullptr) return {{.offset = address, .origin = stacks::Origin::system}};

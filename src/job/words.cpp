@@ -75,6 +75,12 @@ std::string signal_name(int32_t signal) {
   return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
 }
 
+std::string ucx_text(const tape::Process& process) {
+  return process.ucx_major == 0
+             ? "UCX"
+             : fmt::format("UCX {}.{}.{}", process.ucx_major, process.ucx_minor, process.ucx_release);
+}
+
 std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 std::string moment_text(const Job& job, uint64_t time) {
@@ -84,6 +90,9 @@ std::string moment_text(const Job& job, uint64_t time) {
 std::string comm_text(const Job& job, const Rank& rank, uint64_t id) {
   const tape::Comm* comm = rank.comm(id);
   if (comm == nullptr) return "a communicator that was not recorded";
+  if (comm->kind == tape::CommKind::active_set)
+    return id == tape::kAllPes ? "all PEs"
+                               : "the active set of " + ranks_text(rank.tape.members(comm->members));
   const std::string_view name = tape::bounded(comm->name);
   if ((id == tape::kWorldComm || id == tape::kSelfComm) && name.starts_with("MPI_")) return std::string(name);
   const std::string_view noun = comm->kind == tape::CommKind::window ? "window"
@@ -92,8 +101,13 @@ std::string comm_text(const Job& job, const Rank& rank, uint64_t id) {
                                                                      : "communicator";
   if (!name.empty()) return fmt::format("{} \"{}\"", noun, name);
   if (comm->call == tape::Call::none) return fmt::format("an unnamed {}", noun);
-  return fmt::format("the {} from {}{}", noun, tape::info(comm->call).name,
-                     at_text(place_of_site(job, rank, comm->site)));
+  // One call makes all the parts of a split.
+  const bool is_part = comm->kind == tape::CommKind::communicator && comm->members.range_count != 0 &&
+                       static_cast<int32_t>(comm->members.size) < rank.tape.process.mpi_size &&
+                       (comm->flags & tape::Comm::kForeign) == 0;
+  return fmt::format("the {}{} from {}{}", noun,
+                     is_part ? " of " + ranks_text(rank.tape.members(comm->members)) : "",
+                     tape::info(comm->call).name, at_text(place_of_site(job, rank, comm->site)));
 }
 
 std::string envelope_text(const Job& job, const Rank& rank, const tape::Operation& operation) {
@@ -102,13 +116,15 @@ std::string envelope_text(const Job& job, const Rank& rank, const tape::Operatio
   const bool receives = operation.action == Action::receive || operation.action == Action::probe;
   if (operation.action == Action::collective) {
     if (operation.peer >= 0) parts.push_back(fmt::format("root {}", operation.peer));
-  } else if (operation.action != Action::transfer || operation.peer != tape::kNoPeer) {
+  } else if ((operation.action != Action::transfer && operation.action != Action::none) ||
+             operation.peer != tape::kNoPeer) {
     parts.push_back((receives ? "from " : "to ") + peer_text(operation.peer));
   }
   if (operation.tag >= 0) parts.push_back(fmt::format("tag {}", operation.tag));
   if (operation.tag == tape::kAnyTag) parts.emplace_back("any tag");
   if (operation.bytes != tape::kNoSize) parts.push_back(size_text(operation.bytes));
-  if (operation.comm != 0) parts.push_back("on " + comm_text(job, rank, operation.comm));
+  if (operation.comm != 0 && !(operation.comm == tape::kAllPes && operation.action != Action::collective))
+    parts.push_back("on " + comm_text(job, rank, operation.comm));
   return fmt::to_string(fmt::join(parts, ", "));
 }
 

@@ -17,6 +17,8 @@ std::string counted(uint64_t count, std::string_view noun);
 std::string duration_text(uint64_t ns);
 std::string size_text(uint64_t bytes);
 std::string signal_name(int32_t signal);
+// "UCX 1.13.1"
+std::string ucx_text(const tape::Process& process);
 std::string_view file_name(std::string_view path);
 
 // "12.402 s", from the start of the job.

@@ -27,7 +27,9 @@ constinit uint32_t ranges_used = 0;
 
 uint64_t comm_key(tape::CommKind kind, uint64_t handle) { return handle << 2 | static_cast<uint64_t>(kind); }
 
-uint64_t lock_key(uint64_t window, int32_t target) { return tape::mix(window, static_cast<uint64_t>(target)) | 1; }
+uint64_t lock_key(uint64_t window, int32_t target) {
+  return tape::mix(window, static_cast<uint64_t>(target)) | 1;
+}
 
 tape::Group store_ranges(std::span<const int32_t> ranks) {
   tape::Group group{ranges_used, 0, static_cast<uint32_t>(ranks.size())};
@@ -39,8 +41,8 @@ tape::Group store_ranges(std::span<const int32_t> ranks) {
     const int32_t stride = at + 1 < ranks.size() ? ranks[at + 1] - ranks[at] : 0;
     size_t count = 1;
     while (at + count < ranks.size() && ranks[at + count] - ranks[at + count - 1] == stride) count++;
-    recorder.tape.ranges[ranges_used + group.range_count] = {static_cast<int32_t>(at), static_cast<int32_t>(count),
-                                                             ranks[at], stride};
+    recorder.tape.ranges[ranges_used + group.range_count] = {static_cast<int32_t>(at),
+                                                             static_cast<int32_t>(count), ranks[at], stride};
     at += count;
   }
   ranges_used += group.range_count;
@@ -53,8 +55,9 @@ bool start_comms() {
   has_traffic = reserve<bool>(recorder.tape.comms.size());
   creations = reserve<uint64_t>(kRemembered);
   groups = reserve<tape::Group>(kRemembered);
-  return has_traffic != nullptr && creations != nullptr && groups != nullptr && comms.start(recorder.tape.comms) &&
-         locks.start(recorder.tape.locks) && creation_index.start(kRemembered) && group_index.start(kRemembered);
+  return has_traffic != nullptr && creations != nullptr && groups != nullptr &&
+         comms.start(recorder.tape.comms) && locks.start(recorder.tape.locks) &&
+         creation_index.start(kRemembered) && group_index.start(kRemembered);
 }
 
 tape::Comm* find_comm(tape::CommKind kind, uint64_t handle) { return comms.find(comm_key(kind, handle)); }
@@ -74,7 +77,8 @@ tape::Comm* add_comm(uint64_t handle, const tape::Comm& comm) {
 bool has_room_for_comm() { return !comms.full(); }
 
 void give_handle(uint64_t placeholder, uint64_t handle) {
-  comms.move(comm_key(tape::CommKind::communicator, placeholder), comm_key(tape::CommKind::communicator, handle));
+  comms.move(comm_key(tape::CommKind::communicator, placeholder),
+             comm_key(tape::CommKind::communicator, handle));
 }
 
 tape::Comm* free_comm(tape::CommKind kind, uint64_t handle) {
@@ -102,14 +106,20 @@ Members add_group(std::span<const int32_t> ranks) {
   pthread_mutex_lock(&group_mutex);
   int32_t slot = group_index.find(key);
   members.group = slot != KeyIndex::kNone ? groups[slot] : store_ranges(ranks);
-  if (slot == KeyIndex::kNone && (slot = group_index.insert(key)) != KeyIndex::kNone) groups[slot] = members.group;
+  if (slot == KeyIndex::kNone && (slot = group_index.insert(key)) != KeyIndex::kNone)
+    groups[slot] = members.group;
   pthread_mutex_unlock(&group_mutex);
   return members;
 }
 
-tape::Group add_run(int32_t first, int32_t count) {
-  recorder.tape.ranges[ranges_used] = {0, count, first, 1};
-  return {ranges_used++, 1, static_cast<uint32_t>(count)};
+tape::Group add_run(int32_t first, int32_t count, int32_t stride) {
+  pthread_mutex_lock(&group_mutex);
+  const tape::Group group{ranges_used, ranges_used < recorder.tape.ranges.size(),
+                          static_cast<uint32_t>(count)};
+  if (group.range_count != 0) recorder.tape.ranges[ranges_used++] = {0, count, first, stride};
+  pthread_mutex_unlock(&group_mutex);
+  if (group.range_count == 0) note_loss(tape::Loss::groups);
+  return group;
 }
 
 uint64_t enter_collective(tape::Comm& comm, tape::Collective collective) {

@@ -33,8 +33,8 @@ struct Members {
 // Stores world ranks as ranges. Equal groups share them.
 Members add_group(std::span<const int32_t> ranks);
 
-// For the predefined communicators, before any other group.
-tape::Group add_run(int32_t first, int32_t count);
+// For the predefined communicators, and active sets.
+tape::Group add_run(int32_t first, int32_t count, int32_t stride = 1);
 
 inline int32_t world_rank(const tape::Group& group, int32_t position) {
   const tape::Range* first = recorder.tape.ranges.data() + group.first_range;

@@ -13,7 +13,6 @@ using tape::EndingKind;
 using tape::EndingState;
 
 constexpr uint64_t kCaptureLimit = 2 * tape::kSecond;
-constexpr uint64_t kHandlerDepth = 1 << 20;
 
 constinit int32_t writer = 0;  // the thread that is changing the ending
 constinit bool is_complete = false;
@@ -82,6 +81,7 @@ void copy_maps() {
   if (const int file = open_raw("/proc/self/maps", O_RDONLY); file >= 0) {
     std::array<char, 512> block;
     for (long got = 0; (got = syscall(SYS_read, file, block.data(), block.size())) > 0;) {
+      ending().mappings += static_cast<uint32_t>(std::count(block.begin(), block.begin() + got, '\n'));
       for (const char letter : std::span(block.data(), static_cast<size_t>(got)))
         if (used + 1 < to.size() && (letter != ' ' || used < 2 || to[used - 1] != ' ' || to[used - 2] != ' '))
           to[used++] = letter;
@@ -98,6 +98,8 @@ void complete() {
   close_tape_descriptor();  // the process may have no other to spare
   copy_maps();
   ending().descriptors = count_names("/proc/self/fd");
+  ending().descriptor_limit = soft_limit(RLIMIT_NOFILE);
+  ending().mapping_limit = static_cast<uint32_t>(number_in_file(kMappingLimitFile));
 }
 
 // The launcher kills the other ranks as soon as this one is gone, and perhaps the watcher with them.
@@ -122,14 +124,15 @@ void record_signal(EndingKind kind, const siginfo_t& info, const ucontext_t& con
   const bool was_sent = info.si_code <= 0;
   entry.signal = info.si_signo;
   entry.code = info.si_code;
-  entry.sender = info.si_code == SI_USER || info.si_code == SI_TKILL || info.si_code == SI_QUEUE ? info.si_pid : 0;
+  entry.sender =
+      info.si_code == SI_USER || info.si_code == SI_TKILL || info.si_code == SI_QUEUE ? info.si_pid : 0;
   entry.address = was_sent || kind != EndingKind::fault ? 0 : reinterpret_cast<uint64_t>(info.si_addr);
   entry.registers = tape::processor::registers_of(context);
   entry.state = EndingState::in_handler;
   entry.handler_high = reinterpret_cast<uint64_t>(&context);
   const auto signal_stack = reinterpret_cast<uint64_t>(context.uc_stack.ss_sp);
   const bool on_signal_stack = entry.handler_high - signal_stack < context.uc_stack.ss_size;
-  entry.handler_low = on_signal_stack ? signal_stack : entry.handler_high - kHandlerDepth;
+  entry.handler_low = on_signal_stack ? signal_stack : entry.handler_high - Ending::kHandlerDepth;
   tape::store(entry.time, now());
   emit(handler == Handler::of_program && has_recovered ? recorder.tape.shared_ring : recorder.tape.rare_ring,
        {.time = entry.time,
@@ -161,7 +164,8 @@ void note_signal(EndingKind kind, const siginfo_t& info, const ucontext_t& conte
                                   earlier.state == EndingState::in_handler && earlier.tid != thread_id() &&
                                   !has_recovered;
   if (ends_stuck_handler) return await_capture();
-  if (!is_decided() && !is_in_handler(interrupted) && !raised_again) record_signal(kind, info, context, handler);
+  if (!is_decided() && !is_in_handler(interrupted) && !raised_again)
+    record_signal(kind, info, context, handler);
   if (handler == Handler::none) {
     decide();
   } else if (handler == Handler::of_runtime) {
@@ -189,15 +193,21 @@ void note_abort(EndingKind kind, int32_t status, std::string_view message) {
   const EndingLock lock;
   if (is_decided()) return;
   if (!is_in_handler(stack_pointer())) copy_text(record_here(kind, status).message, message);
-  emit_rare({.type = tape::EventType::process_abort, .layer = tape::Layer::mpi, .values = {static_cast<uint64_t>(status)}});
+  emit_rare({.type = tape::EventType::process_abort,
+             .layer = tape::Layer::mpi,
+             .values = {static_cast<uint64_t>(status)}});
   decide();
 }
 
 void note_exit(int32_t status) {
   if (!is_recorded_process()) return;
   const EndingLock lock;
-  emit_rare({.type = tape::EventType::process_exit, .layer = tape::Layer::os, .values = {static_cast<uint64_t>(status)}});
+  emit_rare({.type = tape::EventType::process_exit,
+             .layer = tape::Layer::os,
+             .values = {static_cast<uint64_t>(status)}});
   if (!is_decided() && !is_in_handler(stack_pointer())) {
+    tape::Process& process = *recorder.tape.process;
+    if (process.exit_finalizes != 0 && status == 0) process.phase = tape::Phase::finalized;
     const tape::Phase phase = record_here(EndingKind::exit, status).phase;
     is_complete = phase == tape::Phase::finalized;  // nobody will ask where
   }

@@ -42,8 +42,12 @@ class Planner {
   }
 
   Ring ring(SectionKind kind, size_t count) {
-    return {add<tape::Event>(kind, Part::events, count).data(), count - 1, 0, kind != SectionKind::thread_ring,
-            false, {}};
+    return {add<tape::Event>(kind, Part::events, count).data(),
+            count - 1,
+            0,
+            kind != SectionKind::thread_ring,
+            false,
+            {}};
   }
 
  private:
@@ -74,16 +78,20 @@ Sections lay_out(std::span<std::byte> mapping) {
   plan.table(s.segments, SectionKind::segments, 1024);
   plan.table(s.mkeys, SectionKind::mkeys, 2048);
   plan.table(s.flushes, SectionKind::flushes, 256);
+  plan.table(s.accesses, SectionKind::accesses, 2048);
+  plan.table(s.incidents, SectionKind::incidents, 256, 64);
 
   const size_t stack_pages = plan.scaled(16, 8, 256);
   s.ending = plan.add<tape::Ending>(SectionKind::ending, Part::ending, 1).data();
   s.ending_stack = plan.add<tape::StackPage>(SectionKind::ending_stack, Part::ending, stack_pages);
-  s.ending_maps = plan.add<char>(SectionKind::ending_maps, Part::ending, plan.scaled(96 << 10, 48 << 10), false);
+  s.ending_maps =
+      plan.add<char>(SectionKind::ending_maps, Part::ending, plan.scaled(96 << 10, 48 << 10), false);
   s.sample_stack = plan.add<tape::StackPage>(SectionKind::sample_stack, Part::live_only, stack_pages);
 
   s.rare_ring = plan.ring(SectionKind::rare_ring, plan.scaled(4096, 512));
   s.shared_ring = plan.ring(SectionKind::shared_ring, plan.scaled(1024));
-  for (size_t i = 1; i < kThreadRings; i++) s.thread_rings[i] = plan.ring(SectionKind::thread_ring, plan.scaled(512));
+  for (size_t i = 1; i < kThreadRings; i++)
+    s.thread_rings[i] = plan.ring(SectionKind::thread_ring, plan.scaled(512));
   // The first thread to make a call is nearly always the one that makes most, so it gets what is left.
   s.thread_rings[0] = plan.ring(SectionKind::thread_ring, std::bit_floor(plan.room() / sizeof(tape::Event)));
   return s;

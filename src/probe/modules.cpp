@@ -27,7 +27,7 @@ std::string_view path_of(const tape::Module& module) { return &recorder.tape.tex
 bool is_loaded(const tape::Module& module) { return tape::load(module.seen) != 0 && module.unloaded == 0; }
 
 void read_build_id(const dl_phdr_info& info, tape::Module& module) {
-  for (const ElfW(Phdr)& segment : std::span(info.dlpi_phdr, info.dlpi_phnum)) {
+  for (const ElfW(Phdr) & segment : std::span(info.dlpi_phdr, info.dlpi_phnum)) {
     if (segment.p_type != PT_NOTE) continue;
     const uint64_t alignment = std::max<uint64_t>(segment.p_align, 4);
     const auto aligned = [&](uint64_t offset) { return (offset + alignment - 1) / alignment * alignment; };
@@ -46,13 +46,6 @@ void read_build_id(const dl_phdr_info& info, tape::Module& module) {
   }
 }
 
-// A library that is loaded again and again must not fill the text.
-tape::Text intern_path(std::string_view path) {
-  for (const tape::Module& module : recorder.tape.modules)
-    if (module.seen != 0 && path_of(module) == path) return module.path;
-  return add_text(path);
-}
-
 void describe_file(const char* name, tape::Module& module) {
   const char* file = name[0] != '\0' ? name : "/proc/self/exe";
   Path path{};
@@ -61,7 +54,7 @@ void describe_file(const char* name, tape::Module& module) {
   } else if (name[0] == '/' || realpath(name, path.data()) == nullptr) {
     copy_text(path, name);
   }
-  module.path = intern_path(path.data());
+  module.path = intern_text(path.data());
   if (struct stat status{}; stat(file, &status) == 0) {
     module.file_bytes = static_cast<uint64_t>(status.st_size);
     module.file_modified_ns = tape::to_ns(status.st_mtim);
@@ -69,7 +62,9 @@ void describe_file(const char* name, tape::Module& module) {
 }
 
 void emit_module(tape::EventType type, const tape::Module& module) {
-  emit_rare({.type = type, .layer = tape::Layer::os, .values = {module.path, module.low, module.high - module.low}});
+  emit_rare({.type = type,
+             .layer = tape::Layer::os,
+             .values = {module.path, module.low, module.high - module.low}});
 }
 
 // An unused entry, or else the one that was unloaded longest ago.
@@ -134,7 +129,7 @@ void scan_modules() {
 
 AddressRange range_of(const dl_phdr_info& module) {
   AddressRange range{UINT64_MAX, 0};
-  for (const ElfW(Phdr)& segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
+  for (const ElfW(Phdr) & segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
     if (segment.p_type != PT_LOAD) continue;
     range.low = std::min(range.low, module.dlpi_addr + segment.p_vaddr / tape::kPage * tape::kPage);
     range.high = std::max(range.high, module.dlpi_addr + segment.p_vaddr + segment.p_memsz);
@@ -145,6 +140,13 @@ AddressRange range_of(const dl_phdr_info& module) {
 std::string_view module_path_at(uint64_t address) {
   for (const tape::Module& module : recorder.tape.modules)
     if (is_loaded(module) && address >= module.low && address < module.high) return path_of(module);
+  return {};
+}
+
+AddressRange module_range_at(uint64_t address) {
+  for (const tape::Module& module : recorder.tape.modules)
+    if (const AddressRange range{module.low, module.high}; is_loaded(module) && range.contains(address))
+      return range;
   return {};
 }
 

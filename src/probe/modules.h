@@ -24,6 +24,7 @@ AddressRange range_of(const dl_phdr_info& module);
 
 // The path of the library that held `address` at the last scan. Signal-safe.
 std::string_view module_path_at(uint64_t address);
+AddressRange module_range_at(uint64_t address);
 
 // Whether `address` is in MPI, UCX or what they stand on. Signal-safe.
 bool is_runtime_code(uint64_t address);

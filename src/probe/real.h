@@ -18,6 +18,8 @@ class RealSymbol {
     return address != nullptr ? address : resolve();
   }
 
+  bool is_resolved() const { return tape::load(address_) != nullptr; }
+
   // Libraries are never pinned, which could hide a bug in their unloading, so addresses are dropped with
   // them.
   static void forget_unloaded();

@@ -13,6 +13,7 @@
 #include "probe/ending.h"
 #include "probe/events.h"
 #include "probe/identity.h"
+#include "probe/incidents.h"
 #include "probe/messages.h"
 #include "probe/modules.h"
 #include "probe/signals.h"
@@ -29,6 +30,7 @@ constinit Recorder recorder{};
 namespace {
 
 constinit uint64_t text_used = 0;
+constinit std::array<tape::Text, 1024> interned{};
 constinit pthread_mutex_t start_mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 constinit bool starting = false;
 constinit bool hooks_registered = false;
@@ -82,14 +84,16 @@ void leave_tape_in_child() {
 
 bool start_once() {
   const char* given = getenv(tape::kDirVariable);
-  if (given == nullptr || given[0] == '\0' || tape::is_switched_on(getenv(tape::kDisableVariable))) return false;
+  if (given == nullptr || given[0] == '\0' || tape::is_switched_on(getenv(tape::kDisableVariable)))
+    return false;
   Path recording;
   Path tapes;
   Trouble trouble{};
   recorder.pid = getpid();
   text_used = 1;
+  interned = {};
   const auto fill_tape = [&] {
-    if (!(start_messages() && start_comms() && start_transport() && start_modules()))
+    if (!(start_messages() && start_comms() && start_transport() && start_incidents() && start_modules()))
       return fail(trouble, "no memory for the recorder's tables: %m");
     write_identity();
     scan_modules();
@@ -134,6 +138,18 @@ tape::Text add_text(std::string_view text) {
   if (offset + text.size() >= recorder.tape.text.size()) return 0;
   text.copy(&recorder.tape.text[offset], text.size());
   return static_cast<tape::Text>(offset);
+}
+
+tape::Text intern_text(std::string_view text) {
+  constexpr size_t kTries = 8;
+  const uint64_t hash = tape::hash_text(text);
+  for (size_t i = 0; i < kTries && !text.empty(); i++) {
+    tape::Text& slot = interned[(hash + i) % interned.size()];
+    if (tape::load(slot) == 0) tape::store(slot, add_text(text));
+    if (const tape::Text known = tape::load(slot); known == 0 || &recorder.tape.text[known] == text)
+      return known;
+  }
+  return add_text(text);
 }
 
 void* reserve_bytes(size_t bytes) { return map_anonymous(bytes); }

@@ -55,6 +55,8 @@ struct Sections {
   std::span<tape::Segment> segments;
   std::span<tape::Mkey> mkeys;
   std::span<tape::Flush> flushes;
+  std::span<tape::Access> accesses;
+  std::span<tape::Incident> incidents;
   std::span<tape::StackPage> ending_stack;
   std::span<char> ending_maps;
   std::span<tape::StackPage> sample_stack;
@@ -69,6 +71,7 @@ struct Recorder {
   State state;
   bool counts_cycles;
   bool concurrent;  // several threads may be in MPI at once
+  bool threaded;    // more than one thread of the program has made a call
   pid_t pid;
   std::span<std::byte> mapping;
   Sections tape;
@@ -94,6 +97,8 @@ inline void note_loss(tape::Loss loss) {
 
 // Gives the empty text when there is no room. Signal-safe.
 tape::Text add_text(std::string_view text);
+// The same, but equal texts mostly share their room.
+tape::Text intern_text(std::string_view text);
 
 // Zeroed memory that is never freed, and costs nothing until it is touched. Null if there is none.
 void* reserve_bytes(size_t bytes);

@@ -7,10 +7,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <span>
 #include <string_view>
+#include "tape/settings.h"
 
 namespace ranktape::probe {
 
@@ -65,6 +67,25 @@ inline std::string_view read_into(const char* path, std::span<char> to) {
   }
   to[used] = '\0';
   return {to.data(), used};
+}
+
+inline constexpr const char* kMappingLimitFile = "/proc/sys/vm/max_map_count";
+
+inline uint64_t number_in_file(const char* path) {
+  std::array<char, 32> buffer;
+  std::string_view text = read_into(path, buffer);
+  return static_cast<uint64_t>(tape::take_number(text).value_or(0));
+}
+
+inline uint32_t count_lines(const char* path) {
+  uint32_t count = 0;
+  if (const int file = open_raw(path, O_RDONLY); file >= 0) {
+    std::array<char, 512> block;
+    for (long got = 0; (got = syscall(SYS_read, file, block.data(), block.size())) > 0;)
+      count += static_cast<uint32_t>(std::count(block.begin(), block.begin() + got, '\n'));
+    close_raw(file);
+  }
+  return count;
 }
 
 inline uint64_t soft_limit(__rlimit_resource_t resource) {

@@ -51,7 +51,8 @@ void call_at_thread_exit() {
 
 tape::Thread* take_entry() {
   for (tape::Thread& entry : recorder.tape.threads) {
-    if (tape::load(entry.tid) != 0 || !claim<uint64_t>(entry.tid, 0, static_cast<uint64_t>(thread_id()))) continue;
+    if (tape::load(entry.tid) != 0 || !claim<uint64_t>(entry.tid, 0, static_cast<uint64_t>(thread_id())))
+      continue;
     entry.of_runtime = this_thread.of_runtime;
     return &entry;
   }
@@ -109,7 +110,11 @@ tape::Thread* attach_thread() {
   call_at_thread_exit();
   this_thread.entry = take_entry();
   if (this_thread.entry != nullptr) this_thread.ring = take_ring();
-  if (claim<uint8_t>(recorder.tape.process->has_called, 0, 1)) start_companion();
+  if (claim<uint8_t>(recorder.tape.process->has_called, 0, 1)) {
+    start_companion();
+  } else {
+    recorder.threaded = true;
+  }
   return this_thread.entry;
 }
 
@@ -119,7 +124,8 @@ int create_thread(pthread_t* thread, const pthread_attr_t* attributes, ThreadRou
   // Not malloc: a free() in the new thread would give it an arena that it might never have needed.
   auto* birth = is_on() ? static_cast<Birth*>(map_anonymous(sizeof(Birth))) : nullptr;
   if (birth == nullptr) return real(thread, attributes, routine, argument);
-  *birth = {routine, argument, this_thread.of_runtime || this_thread.outer_frame != 0 || is_runtime_code(site)};
+  *birth = {routine, argument,
+            this_thread.of_runtime || this_thread.outer_frame != 0 || is_runtime_code(site)};
   const int error = real(thread, attributes, begin_thread, birth);
   if (error != 0) unmap_raw(birth, sizeof *birth);
   return error;

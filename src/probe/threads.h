@@ -17,6 +17,7 @@ struct ThreadState {
   int32_t tid;
   bool attaching;  // UCP is making an endpoint or unpacking a key, so what it maps is the peer's
   bool flushing;   // UCP builds its flush calls on each other
+  bool releasing_key;
   bool of_runtime;
 };
 
@@ -27,6 +28,12 @@ struct ThreadState {
 inline int32_t thread_id() {
   if (this_thread.tid == 0) this_thread.tid = gettid();
   return this_thread.tid;
+}
+
+// Further from the stack's base is more likely a coroutine's stack, or the heap.
+inline bool is_on_own_stack(uint64_t address) {
+  constexpr uint64_t kUsualStack = 8 << 20;
+  return this_thread.stack_anchor + tape::kPage - address < kUsualStack;
 }
 
 // Gives the calling thread a signal stack.

@@ -6,7 +6,15 @@
 
 namespace ranktape::probe {
 
+// An interface of UCT, with the operations that the recorder may have replaced. It is not in the tape.
+struct Interface {
+  tape::Text name;
+  void* flush_endpoint;
+  void* flush;
+};
+
 struct Transport {
+  Registry<Interface> interfaces;
   Registry<tape::Worker> workers;
   Registry<tape::Endpoint> endpoints;
   Registry<tape::Segment> segments;  // by address
@@ -19,7 +27,10 @@ extern Transport transport;
 bool start_transport();
 
 // A life that begins now, at the outermost recorded call, or at `site` outside any.
-tape::Life begin_life(uint64_t site);
+tape::Life begin_life(uint64_t site, tape::Layer layer = tape::Layer::ucp);
+
+// end_object() for an mkey, whose release is often the cause of a failure, and so has a place.
+tape::Mkey end_mkey(uint64_t handle, uint64_t site);
 
 template <typename Entry>
 void add_object(Registry<Entry>& registry, uint64_t handle, const Entry& object) {

@@ -7,6 +7,7 @@
 #include "job/words.h"
 #include "report/stack_groups.h"
 #include "report/text.h"
+#include "tape/events.h"
 
 namespace ranktape::report {
 namespace {
@@ -15,6 +16,7 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kSchema = 1;
 constexpr size_t kMostRanks = 1024;
+constexpr size_t kMostRanksWithEndpoints = 64;
 
 std::string dump(const Json& json, int indent) {
   return json.dump(indent, ' ', true, Json::error_handler_t::replace) + "\n";
@@ -71,6 +73,29 @@ Json pending_json(const job::Job& job, const job::Rank& rank) {
   return operations;
 }
 
+Json endpoints_json(const job::Job& job, const job::Peers& peers, const job::Rank& rank) {
+  Json endpoints = Json::array();
+  for (const tape::Endpoint& endpoint : rank.tape.endpoints) {
+    Json one = {{"layer", tape::name(endpoint.life.layer)},
+                {"transports", rank.tape.text_at(endpoint.lanes)},
+                {"call", tape::info(endpoint.life.call).name},
+                {"created_ns", rank.time_of(endpoint.life.created) - job.start}};
+    if (endpoint.life.ended != 0) one["closed_ns"] = rank.time_of(endpoint.life.ended) - job.start;
+    if (const job::Rank* peer = peers.of_worker(endpoint.peer_uuid)) one["peer"] = peer->rank;
+    if (const std::optional<job::Place> place = job::place_of_site(job, rank, endpoint.life.site))
+      one.update({{"function", place->function}, {"file", place->file}, {"line", place->line}});
+    endpoints.push_back(std::move(one));
+  }
+  return endpoints;
+}
+
+bool is_culprit(const diagnose::Diagnosis& diagnosis, const job::Rank& rank) {
+  return std::any_of(diagnosis.findings.begin(), diagnosis.findings.end(), [&](const job::Finding& finding) {
+    return finding.world == rank.world &&
+           std::binary_search(finding.culprits.begin(), finding.culprits.end(), rank.rank);
+  });
+}
+
 Json rank_json(const job::Job& job, const job::Rank& rank) {
   const tape::RawStack* main = job::main_stack(rank);
   Json threads = Json::array();
@@ -106,11 +131,17 @@ std::string report_json(const job::Job& job, const diagnose::Diagnosis& diagnosi
   Json findings = Json::array();
   for (const job::Finding& finding : diagnosis.findings) findings.push_back(json_of(finding));
   Json ranks = Json::array();
+  const job::Peers peers(job);
   for (const job::World& world : job.worlds) {
     const bool shows_all = all_ranks || world.ranks.size() <= kMostRanks;
     const std::set<int32_t> shown = shows_all ? std::set<int32_t>() : representatives(job, world, diagnosis);
-    for (const job::Rank& rank : world.ranks)
-      if (shows_all || shown.contains(rank.rank)) ranks.push_back(rank_json(job, rank));
+    for (const job::Rank& rank : world.ranks) {
+      if (!shows_all && !shown.contains(rank.rank)) continue;
+      ranks.push_back(rank_json(job, rank));
+      // There may be one for each pair of ranks.
+      if (all_ranks || world.ranks.size() <= kMostRanksWithEndpoints || is_culprit(diagnosis, rank))
+        ranks.back()["endpoints"] = endpoints_json(job, peers, rank);
+    }
   }
   return dump({{"schema", kSchema},
                {"outcome", name(diagnosis.outcome)},

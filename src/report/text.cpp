@@ -132,11 +132,7 @@ std::string notes_text(std::span<const std::string> notes, const TextStyle& styl
 
 std::string outcome_text(const job::Job& job, const diagnose::Diagnosis& diagnosis) {
   size_t ranks = 0;
-  bool has_calls = false;
-  for (const job::World& world : job.worlds) {
-    ranks += world.ranks.size();
-    for (const job::Rank& rank : world.ranks) has_calls = has_calls || rank.tape.process.has_called != 0;
-  }
+  for (const job::World& world : job.worlds) ranks += world.ranks.size();
   const std::string count = job::counted(ranks, "rank");
   if (diagnosis.outcome == Outcome::healthy) return fmt::format("healthy: {} finished", count);
   if (diagnosis.outcome == Outcome::running) return fmt::format("running: {}, and no hang so far", count);
@@ -144,12 +140,9 @@ std::string outcome_text(const job::Job& job, const diagnose::Diagnosis& diagnos
     return fmt::format(
         "interrupted: {} ended from outside{}, with no hang found", count,
         job.manifest.interrupt != 0 ? " after " + job::signal_name(job.manifest.interrupt) : "");
-  if (has_calls || job.damaged)
+  if (job.has_calls() || job.damaged)
     return fmt::format("unknown: too little was recorded to say how the job ended ({})", count);
-  if (!job.notes.empty()) return "unknown: nothing was recorded";
-  return "unknown: nothing was recorded, as no process called MPI or UCX through a shared library. A static "
-         "binary cannot be "
-         "recorded, nor one that is started without LD_PRELOAD or with RANKTAPE_DISABLE";
+  return "unknown: nothing was recorded";
 }
 
 std::string report_text(const job::Job& job, const diagnose::Diagnosis& diagnosis, const TextStyle& style) {

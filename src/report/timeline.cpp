@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "job/addresses.h"
 #include "job/ends.h"
 #include "job/words.h"
 #include "report/printable.h"
@@ -66,7 +67,8 @@ class Decoder {
     if (event.peer == tape::kAnyPeer && tape::role(event.call) < tape::Role::rma) json["any_source"] = true;
     if (event.tag >= 0) json["tag"] = event.tag;
     if (event.tag == tape::kAnyTag) json["any_tag"] = true;
-    for (size_t i = 0; i < event.values.size(); i++) add_value(json, rank, info.values[i], event.values[i]);
+    for (size_t i = 0; i < event.values.size(); i++)
+      add_value(json, rank, info.values[i], event.values[i], event.time);
     if (event.type == tape::EventType::segment_map &&
         peers_.owner_of_segment(rank, event.values[0]) == &rank &&
         created_.insert({&rank, event.values[0]}).second)
@@ -75,7 +77,8 @@ class Decoder {
   }
 
  private:
-  void add_value(Json& json, const job::Rank& rank, const tape::ValueInfo& info, uint64_t value) {
+  void add_value(Json& json, const job::Rank& rank, const tape::ValueInfo& info, uint64_t value,
+                 uint64_t ticks) {
     const std::string key(info.name);
     if (info.kind == ValueKind::size ? value == tape::kNoSize : value == 0) return;
     const job::Rank* peer = nullptr;
@@ -90,6 +93,11 @@ class Decoder {
       case ValueKind::site:
         if (const std::optional<job::Place>& place = place_of(rank, value))
           json.update({{"function", place->function}, {"file", place->file}, {"line", place->line}});
+        break;
+      case ValueKind::endpoint:
+        json[key] = fmt::format("{:#x}", value);
+        if (const tape::Endpoint* endpoint = job::endpoint_at(rank, value, ticks))
+          peer = peers_.of_worker(endpoint->peer_uuid);
         break;
       case ValueKind::peer_uuid: peer = peers_.of_worker(value); break;
       case ValueKind::segment:

@@ -67,6 +67,12 @@ std::vector<Mapping> parse_maps(std::string_view text) {
   return maps;
 }
 
+const Mapping* mapping_at(std::span<const Mapping> maps, uint64_t address) {
+  const auto found =
+      std::find_if(maps.begin(), maps.end(), [&](const Mapping& one) { return one.contains(address); });
+  return found != maps.end() ? &*found : nullptr;
+}
+
 std::vector<tape::Binary> binaries_of(const tape::Tape& tape, bool with_unloaded) {
   std::vector<tape::Module> modules = tape.modules;
   if (!with_unloaded) std::erase_if(modules, [](const tape::Module& module) { return module.unloaded != 0; });

@@ -47,7 +47,8 @@ std::string readable(std::string_view symbol) {
     return plain ? plain.get() : name;
   }
   if (name.starts_with("__GI_")) name.erase(0, name.find_first_not_of('_', 4));
-  if (name.starts_with("libc_") && symbol.starts_with("__GI_")) name.erase(0, 5);
+  if (symbol.starts_with("__GI___libc_") || symbol.starts_with("__libc_"))
+    name.erase(0, name.find("libc_") + 5);
   if (name.starts_with("PMPI_")) name.erase(0, 1);
   return name;
 }
@@ -105,6 +106,7 @@ struct Symbols::File {
   Dwarf_Addr dwarf_bias = 0;
   std::vector<Unit> units;
   std::map<uint64_t, std::vector<Frame>> known;
+  std::vector<Symbol> symbols;
 
   bool open(const std::string& path, const tape::Binary& binary) {
     static const Dwfl_Callbacks callbacks{.find_debuginfo = dwfl_standard_find_debuginfo};
@@ -197,6 +199,25 @@ Symbols::File& Symbols::file_for(const tape::Binary& binary) {
         binary.path,
         access(binary.path.c_str(), R_OK) == 0 ? "has been rebuilt since the run" : "is missing"));
   return *file;
+}
+
+std::string Symbol::readable() const { return stacks::readable(name); }
+
+std::span<const Symbol> Symbols::symbols_of(const tape::Binary& binary) {
+  File& file = file_for(binary);
+  const int count = file.symbols.empty() && file.module != nullptr ? dwfl_module_getsymtab(file.module) : 0;
+  for (int i = 1; i < count; i++) {
+    GElf_Sym symbol{};
+    GElf_Addr offset = 0;
+    const char* name = dwfl_module_getsym_info(file.module, i, &symbol, &offset, nullptr, nullptr, nullptr);
+    const int type = GELF_ST_TYPE(symbol.st_info);
+    if (name == nullptr || symbol.st_shndx == SHN_UNDEF || (type != STT_FUNC && type != STT_OBJECT)) continue;
+    const int binding = GELF_ST_BIND(symbol.st_info);
+    file.symbols.push_back({name, offset, symbol.st_size, type == STT_FUNC,
+                            binding != STB_LOCAL && GELF_ST_VISIBILITY(symbol.st_other) == STV_DEFAULT,
+                            binding != STB_GLOBAL});
+  }
+  return file.symbols;
 }
 
 const std::vector<Frame>& Symbols::frames_at(const tape::Binary& binary, uint64_t address) {

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,18 @@ struct Frame {
   bool inlined = false;
 };
 
+// A function or variable that a binary defines.
+struct Symbol {
+  std::string name;
+  uint64_t offset = 0;
+  uint64_t bytes = 0;
+  bool is_function = false;
+  bool is_exported = false;
+  bool is_weak = false;
+
+  std::string readable() const;
+};
+
 class Symbols {
  public:
   // Debug files are looked for in `directories` as well as in the usual places.
@@ -30,6 +43,8 @@ class Symbols {
 
   // Innermost first, and never empty.
   const std::vector<Frame>& frames_at(const tape::Binary& binary, uint64_t address);
+
+  std::span<const Symbol> symbols_of(const tape::Binary& binary);
 
   // The files that were needed, and are missing or no longer the same.
   const std::vector<std::string>& notes() const { return notes_; }

@@ -31,12 +31,12 @@ enum class Role : uint8_t {
   cancel,
   free_request,
   // Collectives, by whom a member has to wait for
-  all_to_all,     // every member
-  from_root,      // the root at least
-  to_root,        // every member, on the root
-  some_to_some,   // members that the library chooses
-  open_ended,     // also something that is not recorded: a disk, another job
-  create_group,   // every member of the new communicator
+  all_to_all,    // every member
+  from_root,     // the root at least
+  to_root,       // every member, on the root
+  some_to_some,  // members that the library chooses
+  open_ended,    // also something that is not recorded: a disk, another job
+  create_group,  // every member of the new communicator
   // Objects
   free_comm,
   set_name,
@@ -54,6 +54,14 @@ enum class Role : uint8_t {
   expose_test,
   // A call that may block for reasons that are not recorded
   other,
+  // OpenSHMEM's own
+  memory_wait,
+  memory_test,
+  memory_lock,
+  memory_test_lock,
+  memory_unlock,
+  // UCX, where the program calls it itself
+  ucx,
 };
 
 enum class Call : uint16_t {
@@ -86,9 +94,11 @@ constexpr Role role(Call call) { return info(call).role; }
 
 constexpr bool is_collective(Role role) { return role >= Role::all_to_all && role <= Role::create_group; }
 
+constexpr bool is_shmem(Call call) { return info(call).name.starts_with("shmem_"); }
+
 constexpr bool is_poll(Role role) {
   return role == Role::poll_probe || role == Role::test_all || role == Role::test_any || role == Role::peek ||
-         role == Role::expose_test;
+         role == Role::expose_test || role == Role::memory_test || role == Role::memory_test_lock;
 }
 
 }  // namespace ranktape::tape

@@ -19,6 +19,7 @@ enum class ValueKind : uint8_t {
   text,       // a Text
   signal,     // its number
   peer_uuid,  // of a UCP worker, whose rank is the event's peer
+  endpoint,   // its handle; the rank at its other end is the event's peer
   segment,    // a Segment's identity, whose owner is the event's peer
 };
 

@@ -48,6 +48,8 @@ enum class SectionKind : uint16_t {
   thread_ring,
   shared_ring,
   rare_ring,
+  incidents,
+  accesses,
 };
 
 // Sections are copied and saved in these parts.
@@ -78,6 +80,11 @@ struct Anchor {
 // An offset into the text section, of a string that ends in NUL. Zero is the empty string.
 using Text = uint32_t;
 
+// The releases of UCX whose tables of operations and log handlers are known.
+constexpr bool is_known_ucx(unsigned major, unsigned minor) {
+  return major == 1 && minor >= 11 && minor <= 22;
+}
+
 // Peers are world ranks, or one of these.
 inline constexpr int32_t kNoPeer = -1;
 inline constexpr int32_t kAnyPeer = -2;
@@ -96,7 +103,19 @@ enum class Launcher : uint8_t { none, open_mpi, hydra, slurm, other };
 enum class Phase : uint8_t { started, initializing, running, finalizing, finalized };
 
 // What a process could not record.
-enum class Loss : uint8_t { threads, requests, channels, comms, groups, locks, modules, transport, calls };
+enum class Loss : uint8_t {
+  threads,
+  requests,
+  channels,
+  comms,
+  groups,
+  locks,
+  modules,
+  transport,
+  calls,
+  incidents,
+  ucx_internals
+};
 
 struct Process {
   Anchor start;
@@ -121,7 +140,13 @@ struct Process {
   uint8_t counts_cycles;       // ticks are processor cycles and not nanoseconds
   uint8_t finalize_callbacks;  // MPI_Finalize runs code of the program's own
   uint8_t has_called;
-  uint8_t unused;
+  uint8_t exit_finalizes;  // as in OpenSHMEM, where the library finalizes at exit
+  Text transports;         // that UCT found, as "posix/memory tcp/lo"
+  uint16_t ucx_major;      // zero where UCX is unused or does not tell
+  uint8_t ucx_minor;
+  uint8_t ucx_release;
+  uint64_t fenced;  // when it last entered a fence of PMIx
+  uint64_t left_pmix;
 };
 
 enum class Action : uint8_t {
@@ -146,13 +171,13 @@ struct Operation {
   uint64_t comm;
   uint64_t buffer;
   uint64_t bytes;
-  uint64_t order;  // from 1: of a send in its channel, or a collective on its comm
+  uint64_t order;  // from 1: of a send in its channel, or a collective on its comm; else a symmetric place
   int32_t peer;
   int32_t tag;
   Call call;
   Action action;
   uint8_t flags;
-  uint32_t unused;
+  uint32_t stack_of;  // the thread whose stack holds a request's buffer
 };
 
 // The last call that returned an error.
@@ -168,9 +193,9 @@ struct Thread {
   uint64_t tid;
   uint64_t activity;  // counts entries into and returns from calls, but not fruitless polls
   uint64_t polls;
-  uint64_t left;           // when the last call returned
-  Operation call;          // the current call, or else the last one
-  Operation second;        // the receiving half of MPI_Sendrecv
+  uint64_t left;     // when the last call returned
+  Operation call;    // the current call, or else the last one
+  Operation second;  // the receiving half of MPI_Sendrecv; of a wait on memory, `tag` compares with `order`
   Operation polled_probe;  // the last fruitless MPI_Iprobe; its order is the activity at that time
   Failure failure;
   uint32_t unknown_requests;
@@ -226,14 +251,18 @@ struct Collective {
   uint8_t unused;
 };
 
-enum class CommKind : uint8_t { communicator, window, file };
+enum class CommKind : uint8_t { communicator, window, file, active_set };
 inline constexpr uint64_t kWorldComm = 1;
 inline constexpr uint64_t kSelfComm = 2;
+inline constexpr uint64_t kAllPes = 3;
+
+// An address of OpenSHMEM in a form that is equal on all PEs: its segment's number, from 1, and its offset.
+constexpr uint64_t symmetric_place(uint64_t segment, uint64_t offset) { return segment << 48 | offset; }
 
 // A communicator, or a window or file, which have members and collectives too.
 struct Comm {
-  static constexpr uint8_t kUnsure = 1;   // some of its traffic or members went unrecorded
-  static constexpr uint8_t kForeign = 2;  // has members in another world
+  static constexpr uint8_t kUnsure = 1;    // some of its traffic or members went unrecorded
+  static constexpr uint8_t kForeign = 2;   // has members in another world
   static constexpr uint8_t kNameless = 4;  // other members may know it under another id
 
   uint64_t id;  // equal on all members
@@ -260,7 +289,7 @@ struct Comm {
 
 struct Lock {
   uint64_t since;
-  uint64_t window;
+  uint64_t window;  // or the symmetric place of a lock of OpenSHMEM
   uint64_t site;
   int32_t target;  // kAnyPeer for MPI_Win_lock_all
   uint8_t exclusive;
@@ -307,9 +336,11 @@ struct Endpoint {
   uint64_t handle;
   uint64_t worker;
   uint64_t peer_uuid;
+  Text lanes;  // its transports and devices, as "posix/memory cma/memory"
+  uint32_t unused;
 };
 
-enum class SegmentKind : uint8_t { file, sysv };
+enum class SegmentKind : uint8_t { file, sysv, xpmem };
 
 struct Segment {
   Life life;
@@ -318,7 +349,9 @@ struct Segment {
   uint64_t bytes;
   SegmentKind kind;
   uint8_t of_peer;  // known to belong to another process
-  std::array<char, 38> name;
+  std::array<char, 37> name;
+  uint8_t went_with_key;  // it was detached when a remote key was released
+  uint64_t end_site;
 };
 
 struct Mkey {
@@ -327,6 +360,68 @@ struct Mkey {
   uint64_t address;  // of a region of our own
   uint64_t bytes;
   uint64_t peer_uuid;  // of an unpacked remote key
+  uint64_t end_site;
+  uint64_t window;  // of a region that MPI_Win_attach added
+};
+
+// A remote read or write. Only recent ones are kept.
+struct Access {
+  static constexpr uint8_t kWrites = 1;
+  static constexpr uint8_t kFurthest = 2;  // of all in its space and to its peer, and not the latest
+
+  uint64_t time;
+  uint64_t site;
+  uint64_t space;    // a window, kAllPes, or a UCP endpoint
+  uint64_t address;  // a displacement, a symmetric place, or the target's address
+  int64_t lead;      // from there to the first byte, by the datatype
+  uint64_t bytes;    // from the first byte to the last
+  int32_t peer;
+  Call call;
+  uint8_t flags;
+  uint8_t unused;
+};
+
+// Each with the meaning of its text and its values.
+enum class IncidentKind : uint8_t {
+  none,
+  ucx_failure,     // function; status, peer's uuid, size
+  endpoint_error,  // ; status, peer's uuid
+  log,             // UCX's line; its level, from 0 for fatal
+  exhausted,       // function; errno, size, a Limit, and its amount
+  truncated,       // ; a segment's identity, its new size, its old size
+  unregistered,    // argument; address, size, the end of the heap, whether it is on the stack
+  released_key,    // ; the remote key
+  dead_buffer,     // ; address, site and Call of the request, whose buffer is in a frame that has returned
+  stride,          // the name that was read; the caller's element size, the library's, and the list's length
+};
+
+enum class Limit : uint8_t {
+  none,
+  descriptors,
+  host_descriptors,
+  locked_memory,
+  mappings,
+  address_space,
+  space,
+  sysv_size,
+  sysv_count,
+  sysv_total
+};
+
+// Something that went wrong, whether or not it ended the job. The first at each place is kept.
+struct Incident {
+  uint64_t time;
+  uint64_t latest;
+  uint64_t count;
+  uint64_t site;    // of the outermost recorded call
+  uint64_t caller;  // of the function itself
+  std::array<uint64_t, 4> values;
+  Text text;
+  int32_t tid;
+  Call call;
+  IncidentKind kind;
+  Layer layer;
+  uint32_t unused;
 };
 
 struct Flush {
@@ -351,6 +446,8 @@ enum class EndingState : uint8_t {
 };
 
 struct Ending {
+  static constexpr uint64_t kHandlerDepth = 1 << 20;  // allowed to a handler that has no stack of its own
+
   uint64_t time;  // zero while there is no ending
   uint64_t address;
   uint64_t stack_anchor;  // an address in the stack that the thread began on
@@ -371,6 +468,9 @@ struct Ending {
   Phase phase;
   std::array<uint8_t, 3> unused;
   std::array<char, 256> message;
+  uint64_t descriptor_limit;
+  uint32_t mappings;
+  uint32_t mapping_limit;
 };
 
 struct StackPage {
@@ -420,6 +520,26 @@ enum class EventType : uint8_t {
   process_start,
   process_abort,
   process_exit,
+  context_create,
+  context_destroy,
+  components_list,
+  resources_list,
+  interface_open,
+  interface_close,
+  lane_create,
+  lane_close,
+  endpoint_error,
+  segment_truncate,
+  segment_remove,
+  transfer_send,
+  transfer_receive,
+  transfer_put,
+  transfer_get,
+  transfer_atomic,
+  log_line,
+  call_failure,
+  fence_begin,
+  pmix_finalize,
 };
 
 struct Event {
@@ -435,13 +555,14 @@ struct Event {
 };
 
 static_assert(sizeof(Section) == 24 && sizeof(Header) == 1552);
-static_assert(sizeof(Process) == 184 && offsetof(Process, pid) == 144);
+static_assert(sizeof(Process) == 208 && offsetof(Process, pid) == 144);
 static_assert(sizeof(Operation) == 64 && sizeof(Thread) == 256 && sizeof(Request) == 80);
 static_assert(sizeof(Channel) == 64 && sizeof(Range) == 16 && sizeof(Lock) == 32);
 static_assert(sizeof(Collective) == 32 && sizeof(Comm) == 712 && offsetof(Comm, history) == 200);
-static_assert(sizeof(Module) == 96 && sizeof(Life) == 32 && sizeof(Worker) == 56 && sizeof(Endpoint) == 56);
-static_assert(sizeof(Segment) == 96 && sizeof(Mkey) == 64 && sizeof(Flush) == 56);
-static_assert(sizeof(Registers) == 272 && sizeof(Ending) == 616 && sizeof(Control) == 560);
+static_assert(sizeof(Module) == 96 && sizeof(Life) == 32 && sizeof(Worker) == 56 && sizeof(Endpoint) == 64);
+static_assert(sizeof(Segment) == 104 && sizeof(Mkey) == 80 && sizeof(Flush) == 56);
+static_assert(sizeof(Access) == 56 && sizeof(Incident) == 88);
+static_assert(sizeof(Registers) == 272 && sizeof(Ending) == 632 && sizeof(Control) == 560);
 static_assert(sizeof(Event) == 64 && offsetof(Event, values) == 32);
 
 // The world rank at `position` of a group that has the ranges [begin, end).

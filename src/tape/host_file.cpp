@@ -21,9 +21,11 @@ RANKTAPE_JSON(ThreadView, tid, name, state, quiet_ns, poll_idle_ns, asleep_ns, p
 RANKTAPE_JSON(WorkerView, handle, idle_ns)
 RANKTAPE_JSON(Fate, dead, replaced, after_stop, died_alone, wait_status, time_ns, oom_kills,
               stuck_in_handler_ns, left_handler)
+RANKTAPE_JSON(FileSystem, mount, type, bytes, free_bytes)
+RANKTAPE_JSON(FaultFile, system, exists, bytes, modified_ns)
 RANKTAPE_JSON(ProcessView, pid, parent_pid, seen_ns, first_resident_bytes, resident_bytes, stopped_ns,
               threads, all_threads, workers, stacks, stacks_ns, stacks_current, stack_trouble, ending_stack,
-              binaries, fate)
+              binaries, mapped, fault_file, shared_memory, fate)
 RANKTAPE_JSON(HostView, name, watcher_pid, now, processes, request, finished, memory_bytes)
 
 namespace {

@@ -60,6 +60,22 @@ struct Fate {
   bool left_handler = false;
 };
 
+// The file system under a file, at the time of a failure.
+struct FileSystem {
+  std::string mount;  // empty if it was not looked at
+  std::string type;
+  uint64_t bytes = 0;
+  uint64_t free_bytes = 0;
+};
+
+// The file that is mapped where a fault struck.
+struct FaultFile {
+  FileSystem system;
+  bool exists = false;  // its name still leads to a file
+  uint64_t bytes = 0;
+  uint64_t modified_ns = 0;
+};
+
 struct ProcessView {
   int32_t pid = 0;
   int32_t parent_pid = 0;
@@ -76,6 +92,9 @@ struct ProcessView {
   std::string stack_trouble;
   RawStack ending_stack;
   std::vector<Binary> binaries;  // mapped, but not yet in the tape's own list
+  std::vector<uint64_t> mapped;  // where mapped memory began and ended in turn, when the stacks were taken
+  FaultFile fault_file;
+  FileSystem shared_memory;
   Fate fate;
 };
 

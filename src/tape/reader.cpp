@@ -17,7 +17,8 @@ constexpr size_t kMostGrowth = 4;
 
 template <typename Entry>
 void read_entries(std::string_view image, const Section& section, std::vector<Entry>& entries) {
-  if (section.entry_bytes * kMostGrowth < sizeof(Entry)) throw UserError("a table has entries of a wrong size");
+  if (section.entry_bytes * kMostGrowth < sizeof(Entry))
+    throw UserError("a table has entries of a wrong size");
   for (uint64_t i = 0; i < section.count; i++) {
     const char* from = image.data() + section.offset + i * section.entry_bytes;
     uint64_t used = 1;
@@ -84,8 +85,9 @@ std::vector<Section> read_directory(std::string_view image) {
   std::memcpy(&header, image.data(), sizeof header);
   if (header.magic != kMagic) throw UserError("this is not a tape");
   if (header.version > kVersion)
-    throw UserError(fmt::format("the tape has format {}, and this ranktape reads up to {}; use a newer ranktape",
-                                header.version, kVersion));
+    throw UserError(
+        fmt::format("the tape has format {}, and this ranktape reads up to {}; use a newer ranktape",
+                    header.version, kVersion));
   if (header.section_count > header.sections.size()) throw UserError("the tape's directory is damaged");
   std::vector<Section> sections(header.sections.begin(), header.sections.begin() + header.section_count);
   uint64_t end = sizeof header;
@@ -118,6 +120,8 @@ void read_image(std::string_view image, Tape& tape) {
       case SectionKind::segments: read_entries(image, section, tape.segments); break;
       case SectionKind::mkeys: read_entries(image, section, tape.mkeys); break;
       case SectionKind::flushes: read_entries(image, section, tape.flushes); break;
+      case SectionKind::accesses: read_entries(image, section, tape.accesses); break;
+      case SectionKind::incidents: read_entries(image, section, tape.incidents); break;
       case SectionKind::ending: read_single(image, section, tape.ending); break;
       case SectionKind::ending_stack: read_entries(image, section, tape.ending_stack); break;
       case SectionKind::ending_maps: tape.ending_maps = bytes.substr(0, bytes.find('\0')); break;

@@ -34,6 +34,8 @@ struct Tape {
   std::vector<Segment> segments;
   std::vector<Mkey> mkeys;
   std::vector<Flush> flushes;
+  std::vector<Access> accesses;
+  std::vector<Incident> incidents;
   Ending ending{};
   std::vector<StackPage> ending_stack;
   std::string ending_maps;

@@ -155,6 +155,8 @@ Alert Monitor::conclude(int32_t status, int32_t command_signal) {
   job::write_manifest(recording_, manifest_);
   Alert alert = assess();
   tell(alert);
+  for (const Finding& finding : alert.diagnosis.findings)
+    if (!finding.is_error() && !finding.withdrawn) alert.found.push_back(finding);
   return alert;
 }
 

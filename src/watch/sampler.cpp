@@ -8,6 +8,7 @@
 
 #include "stacks/binaries.h"
 #include "tape/futex.h"
+#include "watch/files.h"
 #include "watch/procfs.h"
 
 namespace ranktape::watch {
@@ -79,7 +80,14 @@ stacks::Unwinder Sampler::unwinder(const tape::Tape& tables, tape::ProcessView& 
   std::vector<tape::Binary> binaries = stacks::binaries_of(tables, false);
   std::string maps = tape::read_file(fmt::format("/proc/{}/maps", pid_)).value_or("");
   if (maps.empty()) maps = tables.ending_maps;
-  if (!maps.empty()) view.binaries = stacks::other_binaries(stacks::parse_maps(maps), binaries);
+  const std::vector<stacks::Mapping> mappings = stacks::parse_maps(maps);
+  if (!maps.empty()) view.binaries = stacks::other_binaries(mappings, binaries);
+  view.mapped.clear();
+  for (const stacks::Mapping& mapping : mappings) {
+    if (view.mapped.empty() || view.mapped.back() != mapping.low)
+      view.mapped.insert(view.mapped.end(), 2, mapping.low);
+    view.mapped.back() = mapping.high;
+  }
   binaries.insert(binaries.end(), view.binaries.begin(), view.binaries.end());
   return {std::move(binaries), pid_};
 }
@@ -88,6 +96,7 @@ void Sampler::take_ending_stack(tape::ProcessView& view) {
   tape::Tape tables;
   tape::read_image(tape_.copy(tape::Part::tables), tables);
   tape::read_image(tape_.copy(tape::Part::ending), tables);
+  describe_files(tables, view);
   view.ending_stack =
       unwinder(tables, view).unwind({tables.ending.tid, tables.ending.registers, tables.ending_stack});
 }

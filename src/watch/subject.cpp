@@ -60,7 +60,10 @@ bool Subject::has_stuck_in_handler() {
       std::any_of(tape_.threads().begin(), tape_.threads().end(), [&](const tape::Thread& thread) {
         return thread.tid == static_cast<uint64_t>(ending.tid) && thread.activity != ending.activity;
       });
-  const std::optional<stacks::Sample> sample = has_called ? std::nullopt : sampler_.sample(ending.tid);
+  // On the thread's own stack, later calls reach as deep as a handler would.
+  const bool has_own_stack = ending.handler_high - ending.handler_low != tape::Ending::kHandlerDepth;
+  const std::optional<stacks::Sample> sample =
+      has_called && !has_own_stack ? std::nullopt : sampler_.sample(ending.tid);
   const uint64_t top = sample ? sample->registers.dwarf[tape::processor::kStackPointer] : 0;
   fate().left_handler = top < ending.handler_low || top >= ending.handler_high;
   if (fate().left_handler || ending.time != handler_time_) return false;

@@ -3,7 +3,6 @@
 import os
 import signal
 import time
-import unittest
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -46,12 +45,13 @@ def crowded(stack: Stack, program: Path) -> Sequence[Word]:
     Scenario("healthy_ring.c", 16, HEALTHY, variant="on_two_cores", launch=crowded),
 )
 class NoFalseAlarms(ScenarioTest):
-    @unittest.skipUnless(FULL, "takes longer than the default --hang-after")
-    def test_plain_kill_spares_a_likely_hang(self) -> None:
-        scenario = Scenario("healthy_slow_rank.c", 4, HEALTHY, flags=["-DLONG_WAIT_S=65"])
-        job = self.start_scenario(scenario, STACKS["ompi4"], limit_s=150).finish()
-        self.assert_answer(scenario, job)
-        self.assertEqual([finding["severity"] for finding in job.report()["findings"]], ["warning"], job)
+    if FULL:  # it takes longer than the default --hang-after
+
+        def test_plain_kill_spares_a_likely_hang(self) -> None:
+            scenario = Scenario("healthy_slow_rank.c", 4, HEALTHY, flags=["-DLONG_WAIT_S=65"])
+            job = self.start_scenario(scenario, STACKS["ompi4"], limit_s=150).finish()
+            self.assert_answer(scenario, job)
+            self.assertEqual([finding["severity"] for finding in job.report()["findings"]], ["warning"], job)
 
 
 class Suspension(ScenarioTest):

@@ -1,0 +1,149 @@
+// UCP's messages, puts, gets and atomics.
+#include "preload/ucx.h"
+#include "probe/incidents.h"
+#include "tape/settings.h"
+
+using namespace ranktape;
+using namespace ranktape::preload;
+using ranktape::tape::Call;
+using ranktape::tape::EventType;
+
+namespace {
+
+uint64_t bytes_of(size_t count, ucp_datatype_t datatype) {
+  const bool is_contiguous = (datatype & UCP_DATATYPE_CLASS_MASK) == UCP_DATATYPE_CONTIG;
+  return is_contiguous ? count * (datatype >> UCP_DATATYPE_SHIFT) : tape::kNoSize;
+}
+
+uint64_t bytes_of(size_t count, const ucp_request_param_t* param) {
+  const bool has_type = param != nullptr && (param->op_attr_mask & UCP_OP_ATTR_FIELD_DATATYPE) != 0;
+  return has_type ? bytes_of(count, param->datatype) : count;
+}
+
+// Below MPI and OpenSHMEM, their own arguments say more.
+void note_remote_access(EventType type, const std::array<uint64_t, 4>& values) {
+  const tape::Operation& operation = probe::this_thread.entry->call;
+  const auto [endpoint, bytes, address, key] = values;
+  if (probe::transport.mkeys.find(key) == nullptr)
+    probe::note_incident({.caller = operation.site,
+                          .values = {key},
+                          .kind = tape::IncidentKind::released_key,
+                          .layer = tape::Layer::ucp},
+                         "");
+  if (bytes == 0 || bytes == tape::kNoSize) return;
+  tape::Access access{operation.since,
+                      operation.site,
+                      endpoint,
+                      address,
+                      0,
+                      bytes,
+                      tape::kNoPeer,
+                      operation.call,
+                      type != EventType::transfer_get ? tape::Access::kWrites : uint8_t{0}};
+  const uint64_t latest = tape::mix(endpoint, key);
+  probe::note_access(latest, access);
+  access.flags |= tape::Access::kFurthest;
+  probe::note_access(tape::mix(latest, 1), access);
+}
+
+template <typename Forward>
+auto transfer(Call name, uint64_t site, EventType type, const std::array<uint64_t, 4>& values,
+              Forward forward) {
+  const UcpCall call(name, site);
+  if (!call.is_recorded()) return forward();
+  probe::emit({.time = call.time(), .type = type, .layer = tape::Layer::ucp, .values = values});
+  if (probe::this_thread.entry->call.call == name && type >= EventType::transfer_put)
+    note_remote_access(type, values);
+  return call.checked(forward());
+}
+
+}  // namespace
+
+ucs_status_ptr_t ucp_tag_send_nbx(ucp_ep_h ep, const void* buffer, size_t count, ucp_tag_t tag,
+                                  const ucp_request_param_t* param) {
+  return transfer(Call::ucp_tag_send, RANKTAPE_CALLER, EventType::transfer_send,
+                  {word(ep), bytes_of(count, param), tag},
+                  [&] { return FORWARD(ucp_tag_send_nbx, ep, buffer, count, tag, param); });
+}
+
+ucs_status_ptr_t ucp_tag_send_sync_nbx(ucp_ep_h ep, const void* buffer, size_t count, ucp_tag_t tag,
+                                       const ucp_request_param_t* param) {
+  return transfer(Call::ucp_tag_send, RANKTAPE_CALLER, EventType::transfer_send,
+                  {word(ep), bytes_of(count, param), tag},
+                  [&] { return FORWARD(ucp_tag_send_sync_nbx, ep, buffer, count, tag, param); });
+}
+
+ucs_status_ptr_t ucp_tag_recv_nbx(ucp_worker_h worker, void* buffer, size_t count, ucp_tag_t tag,
+                                  ucp_tag_t tag_mask, const ucp_request_param_t* param) {
+  return transfer(Call::ucp_tag_recv, RANKTAPE_CALLER, EventType::transfer_receive,
+                  {word(worker), bytes_of(count, param), tag},
+                  [&] { return FORWARD(ucp_tag_recv_nbx, worker, buffer, count, tag, tag_mask, param); });
+}
+
+ucs_status_ptr_t ucp_tag_msg_recv_nbx(ucp_worker_h worker, void* buffer, size_t count,
+                                      ucp_tag_message_h message, const ucp_request_param_t* param) {
+  return transfer(Call::ucp_tag_recv, RANKTAPE_CALLER, EventType::transfer_receive,
+                  {word(worker), bytes_of(count, param)},
+                  [&] { return FORWARD(ucp_tag_msg_recv_nbx, worker, buffer, count, message, param); });
+}
+
+ucs_status_ptr_t ucp_am_send_nbx(ucp_ep_h ep, unsigned id, const void* header, size_t header_length,
+                                 const void* buffer, size_t count, const ucp_request_param_t* param) {
+  return transfer(
+      Call::ucp_am_send, RANKTAPE_CALLER, EventType::transfer_send, {word(ep), bytes_of(count, param)},
+      [&] { return FORWARD(ucp_am_send_nbx, ep, id, header, header_length, buffer, count, param); });
+}
+
+ucs_status_ptr_t ucp_stream_send_nbx(ucp_ep_h ep, const void* buffer, size_t count,
+                                     const ucp_request_param_t* param) {
+  return transfer(Call::ucp_stream_send, RANKTAPE_CALLER, EventType::transfer_send,
+                  {word(ep), bytes_of(count, param)},
+                  [&] { return FORWARD(ucp_stream_send_nbx, ep, buffer, count, param); });
+}
+
+ucs_status_ptr_t ucp_put_nbx(ucp_ep_h ep, const void* buffer, size_t count, uint64_t remote_addr,
+                             ucp_rkey_h rkey, const ucp_request_param_t* param) {
+  return transfer(Call::ucp_put, RANKTAPE_CALLER, EventType::transfer_put,
+                  {word(ep), bytes_of(count, param), remote_addr, word(rkey)},
+                  [&] { return FORWARD(ucp_put_nbx, ep, buffer, count, remote_addr, rkey, param); });
+}
+
+ucs_status_ptr_t ucp_get_nbx(ucp_ep_h ep, void* buffer, size_t count, uint64_t remote_addr, ucp_rkey_h rkey,
+                             const ucp_request_param_t* param) {
+  return transfer(Call::ucp_get, RANKTAPE_CALLER, EventType::transfer_get,
+                  {word(ep), bytes_of(count, param), remote_addr, word(rkey)},
+                  [&] { return FORWARD(ucp_get_nbx, ep, buffer, count, remote_addr, rkey, param); });
+}
+
+ucs_status_ptr_t ucp_atomic_op_nbx(ucp_ep_h ep, ucp_atomic_op_t opcode, const void* buffer, size_t count,
+                                   uint64_t remote_addr, ucp_rkey_h rkey, const ucp_request_param_t* param) {
+  return transfer(Call::ucp_atomic_op, RANKTAPE_CALLER, EventType::transfer_atomic,
+                  {word(ep), bytes_of(count, param), remote_addr, word(rkey)}, [&] {
+                    return FORWARD(ucp_atomic_op_nbx, ep, opcode, buffer, count, remote_addr, rkey, param);
+                  });
+}
+
+// The older forms call those above. They are wrapped only so that their caller is known.
+
+ucs_status_t ucp_put_nbi(ucp_ep_h ep, const void* buffer, size_t length, uint64_t remote_addr,
+                         ucp_rkey_h rkey) {
+  const UcpCall call(Call::ucp_put, RANKTAPE_CALLER);
+  return FORWARD(ucp_put_nbi, ep, buffer, length, remote_addr, rkey);
+}
+
+ucs_status_ptr_t ucp_put_nb(ucp_ep_h ep, const void* buffer, size_t length, uint64_t remote_addr,
+                            ucp_rkey_h rkey, ucp_send_callback_t cb) {
+  const UcpCall call(Call::ucp_put, RANKTAPE_CALLER);
+  return FORWARD(ucp_put_nb, ep, buffer, length, remote_addr, rkey, cb);
+}
+
+ucs_status_t ucp_get_nbi(ucp_ep_h ep, void* buffer, size_t length, uint64_t remote_addr, ucp_rkey_h rkey) {
+  const UcpCall call(Call::ucp_get, RANKTAPE_CALLER);
+  return FORWARD(ucp_get_nbi, ep, buffer, length, remote_addr, rkey);
+}
+
+ucs_status_ptr_t ucp_get_nb(ucp_ep_h ep, void* buffer, size_t length, uint64_t remote_addr, ucp_rkey_h rkey,
+                            ucp_send_callback_t cb) {
+  const UcpCall call(Call::ucp_get, RANKTAPE_CALLER);
+  return FORWARD(ucp_get_nb, ep, buffer, length, remote_addr, rkey, cb);
+}

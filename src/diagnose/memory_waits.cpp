@@ -1,0 +1,101 @@
+// Waits of OpenSHMEM for a variable that another PE is to write.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "diagnose/findings.h"
+#include "job/activity.h"
+#include "job/addresses.h"
+#include "job/words.h"
+
+namespace ranktape::diagnose {
+namespace {
+
+std::string condition_text(const Scene& scene, const Reason& reason) {
+  constexpr std::array kComparisons = {"==", "!=", ">", "<=", "<", ">="};  // as Open MPI numbers them
+  const tape::Operation& condition = reason.wait->thread->second;
+  const uint64_t address = reason.operation().buffer;
+  const tape::Binary* binary = stacks::binary_at(reason.rank().loaded_binaries(), address);
+  const stacks::Symbol* symbol = binary != nullptr ? job::symbol_at(scene.job, *binary, address) : nullptr;
+  std::string variable = fmt::format("the variable at {:#x}", address);
+  if (symbol != nullptr) {
+    const uint64_t offset = address - binary->bias - symbol->offset;
+    variable = symbol->readable() + (offset != 0 ? fmt::format("+{}", offset) : "");
+  }
+  if (static_cast<size_t>(condition.tag) >= kComparisons.size() ||
+      reason.rank().tape.process.library != tape::Library::open_mpi)
+    return variable + " to change";
+  return fmt::format("{} to be {} {}", variable, kComparisons[static_cast<size_t>(condition.tag)],
+                     static_cast<int64_t>(condition.order));
+}
+
+}  // namespace
+
+RemoteWrites::RemoteWrites(const job::World& world) {
+  for (const job::Rank& rank : world.ranks)
+    for (const tape::Access& access : rank.tape.accesses)
+      if (access.space == tape::kAllPes) by_target_[access.peer].push_back({&rank, &access});
+}
+
+std::vector<RemoteWrites::Write> RemoteWrites::into(int32_t target, const tape::Operation& wait) const {
+  const auto found = by_target_.find(target);
+  std::vector<Write> writes = found != by_target_.end() ? found->second : std::vector<Write>();
+  std::erase_if(writes, [&](const Write& write) {
+    return write.access->address >= wait.order + wait.bytes ||
+           write.access->address + write.access->bytes <= wait.order;
+  });
+  std::sort(writes.begin(), writes.end(), [](const Write& a, const Write& b) { return a.time() > b.time(); });
+  return writes;
+}
+
+Finding wait_unsatisfied(const Scene& scene, std::span<const Reason> waiters) {
+  const Reason& first =
+      *std::min_element(waiters.begin(), waiters.end(), [](const Reason& a, const Reason& b) {
+        return a.rank().time_of(a.operation().since) < b.rank().time_of(b.operation().since);
+      });
+  const job::Rank& waiter = first.rank();
+  const std::vector<RemoteWrites::Write> writes = scene.writes.into(waiter.rank, first.operation());
+  Finding finding{.kind = job::Kind::wait_unsatisfied};
+  // Waits elsewhere may only follow from the first.
+  for (const Reason& reason : waiters) {
+    const bool has_writer = reason.need->blamed && !reason.need->blamed->empty();
+    if (&reason == &first || (!has_writer && writes.empty()))
+      finding.culprits.push_back(has_writer ? reason.need->blamed->front() : reason.rank().rank);
+  }
+  finding.culprits = *make_set(std::move(finding.culprits));
+  finding.summary = fmt::format("Rank {} {} for {}. ", waiter.rank, waited_text(scene, *first.wait),
+                                condition_text(scene, first));
+
+  for (const RemoteWrites::Write& write : std::span(writes).first(std::min(writes.size(), kMostLines))) {
+    const std::optional<job::Place> place = job::place_of_site(scene.job, *write.writer, write.access->site);
+    const std::string deed = fmt::format("{}{}", call_name(write.access->call), job::at_text(place));
+    if (&write == writes.data())
+      finding.summary += fmt::format("Rank {} wrote it last, with {}, and {}.", write.writer->rank, deed,
+                                     doing_text(scene, write.writer->rank));
+    finding.evidence.push_back(fmt::format("rank {} wrote it with {}, last at {}", write.writer->rank, deed,
+                                           job::moment_text(scene.job, write.time())));
+    if (finding.where.size() < 2) add_place(finding, place);
+  }
+  finding.evidence.push_back(fmt::format(
+      "the wait began at {}", job::moment_text(scene.job, waiter.time_of(first.operation().since))));
+  add_places(finding, scene, first);
+  if (!writes.empty()) {
+    add_place_of_rank(finding, scene, writes[0].writer->rank);
+    finding.advice =
+        "Check the value of that last write, whether it or a local store overwrote the awaited one, and "
+        "whether another write was to follow.";
+    return finding;
+  }
+  finding.summary += "No rank is known to have written it.";
+  std::vector<int32_t> elsewhere;
+  for (const job::Rank& rank : scene.world.ranks)
+    if (job::state_of(rank) == "outside") elsewhere.push_back(rank.rank);
+  if (!elsewhere.empty())
+    finding.evidence.push_back(fmt::format("rank {} {}", elsewhere[0], doing_text(scene, elsewhere[0])));
+  finding.advice =
+      "Find the put or atomic that is to end this wait, and check its PE, its address and the branch that it "
+      "is in.";
+  return finding;
+}
+
+}  // namespace ranktape::diagnose
