@@ -1,7 +1,7 @@
 // UCT: components, resources, interfaces, endpoints, registrations and flushes.
 //
 // Older releases give some of these functions other parameters. Each is therefore passed on as words, and
-// read only where the release is known.
+// read only in a release that has components.
 #include <uct/api/uct.h>
 
 #include <numeric>
@@ -161,21 +161,26 @@ ucs_status_t flush_interface(uct_iface_h interface, unsigned flags, uct_completi
 
 void note_interface(uct_iface_h interface, const uct_iface_params_t& params, uint64_t caller) {
   // UCP also opens stubs, which have no device, and which it knows by their operations.
-  constexpr uint64_t kNamed = UCT_IFACE_PARAM_FIELD_OPEN_MODE | UCT_IFACE_PARAM_FIELD_DEVICE;
-  if ((params.field_mask & kNamed) != kNamed || (params.open_mode & UCT_IFACE_OPEN_MODE_DEVICE) == 0) return;
+  const uint64_t named =
+      UCT_IFACE_PARAM_FIELD_OPEN_MODE | (is_ucx_code(caller) ? UCT_IFACE_PARAM_FIELD_DEVICE : 0);
+  if ((params.field_mask & named) != named || (params.open_mode & UCT_IFACE_OPEN_MODE_DEVICE) == 0) return;
   const tape::Text name =
       probe::intern_text(resource_name(params.mode.device.tl_name, params.mode.device.dev_name).data());
   emit_rare(EventType::interface_open, {word(interface), name}, kUct);
   probe::Interface* entry = transport.interfaces.add(word(interface));
   if (entry == nullptr) return probe::note_loss(tape::Loss::transport);
+  *entry = {name, nullptr, nullptr};
+  if (is_ucx_code(caller) || !is_known_ucx()) return;  // UCP's flushes are recorded above this
   *entry = {name, reinterpret_cast<void*>(interface->ops.ep_flush),
             reinterpret_cast<void*>(interface->ops.iface_flush)};
-  if (is_ucx_code(caller)) return;  // UCP's flushes are recorded above this
   interface->ops.ep_flush = flush_endpoint;
   interface->ops.iface_flush = flush_interface;
 }
 
-bool is_decoding() { return probe::is_on() && is_known_ucx(); }
+// Components came with the release from which these functions have kept their parameters.
+constinit bool has_components = false;
+
+bool is_decoding() { return probe::is_on() && has_components; }
 
 }  // namespace
 
@@ -185,6 +190,7 @@ bool is_decoding() { return probe::is_on() && is_known_ucx(); }
   ucs_status_t wrapped_##name(__VA_ARGS__)
 
 UCT_WRAPPER(uct_query_components, Word components, unsigned* count) {
+  has_components = true;
   if (is_recording()) meet_ucx();
   const ucs_status_t status = UCT_FORWARD(uct_query_components, components, count);
   if (status == UCS_OK && probe::is_on()) emit_rare(EventType::components_list, {*count}, kUct);
@@ -223,7 +229,7 @@ UCT_WRAPPER(uct_iface_close, uct_iface_h interface) {
   if (const probe::Interface* entry =
           transport.interfaces.empty() ? nullptr : transport.interfaces.find(word(interface))) {
     if (probe::is_on()) emit_rare(EventType::interface_close, {word(interface), entry->name}, kUct);
-    if (interface->ops.ep_flush == flush_endpoint) {
+    if (entry->flush != nullptr) {
       interface->ops.ep_flush = reinterpret_cast<uct_ep_flush_func_t>(entry->flush_endpoint);
       interface->ops.iface_flush = reinterpret_cast<uct_iface_flush_func_t>(entry->flush);
     }

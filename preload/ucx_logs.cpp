@@ -82,9 +82,11 @@ void meet_ucx() {
   unsigned release = 0;
   FORWARD(ucp_get_version, &major, &minor, &release);
   tape::Process& process = *recorder.tape.process;
-  process.ucx_major = static_cast<uint16_t>(major);
-  process.ucx_minor = static_cast<uint8_t>(minor);
-  process.ucx_release = static_cast<uint8_t>(release);
+  if (major != 0) {
+    process.ucx_major = static_cast<uint16_t>(major);
+    process.ucx_minor = static_cast<uint8_t>(minor);
+    process.ucx_release = static_cast<uint8_t>(release);
+  }
   // UCT alone does not tell its version, and libucp may yet be loaded.
   process.lost[static_cast<size_t>(tape::Loss::ucx_internals)] = is_known_ucx() ? 0 : 1;
   if (!is_known_ucx() || push_handler.is_resolved()) return;

@@ -191,7 +191,12 @@ void add_ucx_evidence(Finding& finding, const Symptom& symptom) {
                              ? fmt::format("{}{} returned {} on rank {}", text, towards, status, rank.rank)
                              : fmt::format("rank {}'s endpoint{} reported {}", rank.rank, towards, status);
       if (incident->count > 1) line += fmt::format(" ({} times)", incident->count);
-      if (std::find(finding.evidence.begin(), finding.evidence.end(), line) == finding.evidence.end())
+      // A fatal line repeats the error before it, behind a file name.
+      const auto repeats = [&](const std::string& told) {
+        return told == line ||
+               (told.starts_with("UCX said") && line.ends_with(told.substr(told.find(": ") + 2)));
+      };
+      if (std::none_of(finding.evidence.begin(), finding.evidence.end(), repeats))
         finding.evidence.push_back(line);
     }
   }

@@ -80,7 +80,7 @@ Account account_of_file(const Scene& scene, const job::Rank& rank) {
   const tape::FaultFile& file = rank.view.fault_file;
   Account account{"it touched " + address_text(scene, rank),
                   "Check whether that file was cut short or its file system is full."};
-  if (!at.mapping || file.system.mount.empty()) return account;
+  if (!at.mapping || at.segment != nullptr || file.system.mount.empty()) return account;
   std::string fate = "has not been replaced";
   if (at.mapping->is_deleted()) {
     fate = file.exists ? "has been replaced" : "has been removed";
@@ -194,7 +194,11 @@ Finding explain_fault(const Scene& scene, const job::Rank& rank) {
   std::string place;
   if (const Frame* own = job::own_frame(frames); own != nullptr || !frames.empty()) {
     const job::Place at = job::place_of_frame(rank, own != nullptr ? *own : frames[0]);
-    const std::string callee = own != nullptr && own != frames.data() ? own[-1].function : "";
+    std::string callee = own != nullptr && own != frames.data() ? own[-1].function : "";
+    if (!callee.empty() && ending.code > 0 && !frames[0].function.empty() && frames[0].function != callee)
+      callee =
+          fmt::format("{}{}, under {}", frames[0].function,
+                      frames[0].line != 0 ? job::at_text(job::place_of_frame(rank, frames[0])) : "", callee);
     place = fmt::format(" in {}{}{}", callee.empty() ? "" : callee + ", called from ", at.function,
                         at.line != 0 ? job::at_text(at) : "");
   }

@@ -10,6 +10,9 @@ namespace {
 
 using Ranks = std::vector<int32_t>;
 
+// A healthy MPI_Init takes seconds on a busy host, however quick the job is otherwise.
+constexpr uint64_t kLeastStart = 10 * tape::kSecond;
+
 bool share_a_rank(const Ranks& a, const Ranks& b) {
   return std::any_of(a.begin(), a.end(),
                      [&](int32_t rank) { return std::binary_search(b.begin(), b.end(), rank); });
@@ -63,7 +66,11 @@ class Search {
            scene_.world.find(rank)->tape.process.phase != tape::Phase::finalized;
   }
 
-  bool is_overdue(int32_t rank) const { return is_waiting(rank) && quiet(rank) >= threshold_; }
+  bool is_overdue(int32_t rank) const {
+    if (!is_waiting(rank)) return false;
+    const bool is_starting = scene_.world.find(rank)->tape.process.phase == tape::Phase::initializing;
+    return quiet(rank) >= std::max(threshold_, is_starting ? kLeastStart : 0);
+  }
 
   void sort_sink(const Ranks& sink) {
     const int32_t first = sink[0];

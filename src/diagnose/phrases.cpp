@@ -130,6 +130,10 @@ std::string doing_text(const Scene& scene, int32_t number) {
   if (const std::span<const Wait> waits = scene.waits_of(number); !waits.empty())
     return (waits[0].polls ? "polls " : "is in ") + call_text(scene, waits[0]);
   const tape::Thread* thread = rank->main_thread();
+  // The ranks of a job that has failed were seen only once.
+  if (thread != nullptr && thread->inside != 0 && !scene.job.live && scene.job.manifest.stop_time_ns == 0)
+    return fmt::format("is in {}{}", call_name(thread->call.call),
+                       at_text(job::place_of_thread(scene.job, *rank, thread->tid)));
   if (job::quiet_ns(*rank) < job::kSettled && thread != nullptr)
     return fmt::format("keeps making other calls, the latest being {}{}", call_name(thread->call.call),
                        at_text(job::place_of_site(scene.job, *rank, thread->call.site)));

@@ -119,8 +119,9 @@ void note_gaps(Job& job, World& world) {
           rank.rank);
     if (rank.tape.lost(tape::Loss::ucx_internals) != 0)
       gaps[ucx_text(rank.tape.process) +
-           " is not a release that ranktape knows, so its log, its error callbacks and UCT's objects were "
-           "not recorded"]
+           (rank.tape.process.ucx_major != 0 ? " is not a release that ranktape knows"
+                                             : " does not tell its release without libucp") +
+           ", so its log, its error callbacks and UCT's flushes were not recorded"]
           .push_back(rank.rank);
     if (!rank.view.stack_trouble.empty()) gaps[rank.view.stack_trouble].push_back(rank.rank);
     if (!rank.host.finished && !is_heard(rank.host))

@@ -34,7 +34,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from stacks import BUILD, MPI_ENVIRONMENT, STACKS, TESTS, Stack, Word, line_of
+from stacks import BUILD, MPI_ENVIRONMENT, MPI_STACKS, STACKS, TESTS, Stack, Word, line_of
 
 RANKTAPE = BUILD / "bin" / "ranktape"
 LIBRARY = BUILD / "lib" / "libranktape.so"
@@ -329,12 +329,12 @@ _turns = itertools.count()
 
 
 def on_stacks(*names: str, repeats: int = 1) -> Callable[[Callable[[Any, Stack], None]], Any]:
-    """Makes a test of a method that takes a Stack. No names mean all stacks.
+    """Makes a test of a method that takes a Stack. No names mean all stacks of MPI.
 
     By default the test runs once, and tests take the stacks in turn. The full suite runs it `repeats` times on
     each. Every run is a test of its own, named like test_x_on_ompi4_ucx.
     """
-    candidates = list(names or STACKS)
+    candidates = list(names or MPI_STACKS)
     turn = next(_turns)
     if only := os.environ.get("RANKTAPE_TEST_STACK"):
         chosen = [STACKS[only].name] if only in candidates else []

@@ -62,6 +62,11 @@ def likely(kinds: str, culprits: Set[int], **details: Any) -> Answer:
     return Answer(["hang"], EAGER_KILL, kinds.split(), culprits, confidence="likely", **details)
 
 
+def warning(kinds: str, culprits: Set[int], **details: Any) -> Answer:
+    """A defect that the job survives."""
+    return Answer(["healthy"], PLAIN_KILL, kinds.split(), culprits, **details)
+
+
 def failure(outcomes: str, kinds: str, culprits: Set[int], **details: Any) -> Answer:
     """A failure of either confidence."""
     return Answer(outcomes.split(), EAGER_KILL, kinds.split(), culprits, **details)
@@ -128,13 +133,18 @@ def faults_of_run(scenario: Scenario, job: Job, report: Json) -> list[str]:
     if report["outcome"] not in scenario.answer.outcomes:
         return [f"outcome {report['outcome']}, want {' or '.join(scenario.answer.outcomes)}"]
     errors = [finding for finding in report["findings"] if finding["severity"] == "error"]
+    if report["outcome"] == "healthy" and scenario.answer.kinds:
+        if [finding["severity"] for finding in report["findings"]] != ["warning"] or "WARNING" not in job.stderr:
+            return ["not one warning, in the report and from run"]
+        return faults_of_finding(scenario, report["findings"][0]) + [f"status {job.status}"] * (job.status != 0)
     if report["outcome"] == "healthy":
-        alarms = [finding for finding in report["findings"] if finding in errors or finding["confidence"] == "proven"]
+        alarms = [finding for finding in report["findings"] if not finding["withdrawn"] or finding["confidence"] == "proven"]
         return [f"false alarm: {alarm['summary']}" for alarm in alarms] + [f"status {job.status}"] * (job.status != 0)
     if not errors:
         return ["no finding"]
     faults = faults_of_finding(scenario, errors[0])
     faults += [f"a second finding for one cause: {extra['summary']}" for extra in errors[1:]]
+    faults += [f"a warning: {one['summary']}" for one in report["findings"] if one not in errors and not one["withdrawn"]]
     wrong_statuses = [OWN_FAILURE_STATUS] + [0] * (not scenario.answer.may_exit_with_zero)
     if job.status in wrong_statuses or (report["outcome"] == "hang" and job.status != HANG_STATUS):
         faults.append(f"status {job.status}")

@@ -22,11 +22,14 @@ MPI_ENVIRONMENT = {
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     # conda's wrappers name compilers that are not installed with them.
     "OMPI_CC": "gcc",
+    "OSHMEM_CC": "gcc",
     "OMPI_CXX": "g++",
     "OMPI_FC": "gfortran",
 }
 OWN_MEMORY = "--oversubscribe --mca pml ob1 --mca osc ^ucx"
 UCX = "--oversubscribe --mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any --mca osc ucx"
+# Without the patcher, because with it even a correct program crashes in Debian's OpenSHMEM.
+SHMEM = "--oversubscribe --mca memory ^patcher"
 WRAPPERS = {".c": "mpicc", ".cpp": "mpicxx", ".f90": "mpif90"}
 COMPILERS = {".c": "gcc", ".cpp": "g++", ".f90": "gfortran"}
 
@@ -74,6 +77,8 @@ class Stack:
     def tool(self, name: str) -> str:
         if self.mpi == "ompi5":
             return f"{OMPI5}/bin/{name}"
+        if name == "oshcc":
+            return name
         return f"{name}.openmpi" if self.mpi == "ompi4" else f"{name}.mpich"
 
     @property
@@ -87,7 +92,8 @@ class Stack:
 
         The result is shared between tests: copy it before changing it.
         """
-        return build(self.tool(WRAPPERS[Path(str(source)).suffix]), source, flags, name)
+        wrapper = "oshcc" if self.name in SHMEM_STACKS else WRAPPERS[Path(str(source)).suffix]
+        return build(self.tool(wrapper), source, flags, name)
 
     def launch(self, ranks: int, *command: Word) -> list[Word]:
         """The launcher's command line. More options of the launcher may precede the program."""
@@ -107,7 +113,11 @@ STACKS = {
         Stack("mpich", "mpich", "-genv MPIR_CVAR_NOLOCAL 1"),
         Stack("ompi4-ucx", "ompi4", UCX),
         Stack("ompi5", "ompi5", OWN_MEMORY),
+        Stack("shmem4", "ompi4", SHMEM),
+        Stack("shmem5", "ompi5", SHMEM),
     )
 }
+SHMEM_STACKS = ("shmem4", "shmem5")
+MPI_STACKS = tuple(name for name in STACKS if name not in SHMEM_STACKS)
 UCX_STACKS = ("ompi4-ucx", "ompi5-ucx", "mpich")
 OPEN_MPI_STACKS = ("ompi4", "ompi5-ucx", "ompi4-ucx", "ompi5")
