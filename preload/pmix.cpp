@@ -31,7 +31,10 @@ int nonblocking_fence_hook(Word a, Word b, Word c, Word d, Word e, Word f) {
 
 int finalize_hook(Word a, Word b) {
   if (probe::is_on()) {
-    const uint64_t time = probe::recorder.tape.process->left_pmix = probe::now();
+    const uint64_t time = probe::now();
+    // Components that start PMIx for themselves also end it, while the job goes on.
+    if (tape::Process& process = *probe::recorder.tape.process; process.phase > tape::Phase::initializing)
+      process.left_pmix = time;
     probe::emit_rare({.time = time, .type = tape::EventType::pmix_finalize, .layer = tape::Layer::mpi});
   }
   return forward(RANKTAPE_SYMBOL("PMIx_Finalize"), a, b, 0, 0, 0, 0);

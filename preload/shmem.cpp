@@ -85,7 +85,8 @@ uint64_t ShmemCall::place(char letter, uint64_t bytes) const {
                           .values = {address, bytes, static_cast<uint64_t>(syscall(SYS_brk, 0)),
                                      address > word(this) && probe::is_on_own_stack(address)},
                           .kind = tape::IncidentKind::unregistered,
-                          .layer = tape::Layer::shmem},
+                          .layer = tape::Layer::shmem,
+                          .peer = thread_->call.peer},
                          argument_name(letter), static_cast<uint64_t>(letter));
   return found;
 }

@@ -18,7 +18,8 @@ void emit_flush(EventType type, const tape::Flush& flush, uint64_t time, ucs_sta
 
 void end_flush(const void* request, ucs_status_t status) {
   const tape::Flush flush = probe::end_object(transport.flushes, word(request));
-  if (flush.life.created != 0) emit_flush(EventType::flush_end, flush, flush.life.ended, status);
+  if (flush.life.created != 0 && !is_transfer(flush))
+    emit_flush(EventType::flush_end, flush, flush.life.ended, status);
 }
 
 // A flush that blocks is listed under the address of a local variable, and one that does not under its

@@ -1,4 +1,5 @@
 // UCP's messages, puts, gets and atomics.
+#include <utility>
 #include "preload/ucx.h"
 #include "probe/incidents.h"
 #include "tape/settings.h"
@@ -46,15 +47,26 @@ void note_remote_access(EventType type, const std::array<uint64_t, 4>& values) {
   probe::note_access(tape::mix(latest, 1), access);
 }
 
+// Thousands may be under way. The latest is enough to tell whom the thread waits for.
+void note_incomplete(uint64_t request, uint64_t endpoint) {
+  const uint64_t earlier = std::exchange(probe::this_thread.remote_request, request);
+  if (const tape::Flush* entry = probe::transport.flushes.find(earlier);
+      entry != nullptr && is_transfer(*entry))
+    probe::end_object(probe::transport.flushes, earlier);
+  probe::add_object(probe::transport.flushes, request, {probe::begin_life(0), 0, endpoint});
+}
+
 template <typename Forward>
 auto transfer(Call name, uint64_t site, EventType type, const std::array<uint64_t, 4>& values,
               Forward forward) {
   const UcpCall call(name, site);
   if (!call.is_recorded()) return forward();
   probe::emit({.time = call.time(), .type = type, .layer = tape::Layer::ucp, .values = values});
-  if (probe::this_thread.entry->call.call == name && type >= EventType::transfer_put)
-    note_remote_access(type, values);
-  return call.checked(forward());
+  const bool is_own_access = probe::this_thread.entry->call.call == name && type >= EventType::transfer_put;
+  if (is_own_access) note_remote_access(type, values);
+  void* result = forward();
+  if (is_own_access && UCS_PTR_IS_PTR(result)) note_incomplete(word(result), values[0]);
+  return call.checked(result);
 }
 
 }  // namespace

@@ -49,7 +49,8 @@ class Auditor {
       finding.advice =
           "Check the count and the stride, which are in elements, against the size of the array.";
     }
-    defects_.push_back({std::move(finding), &origin_, incident.latest, incident.site});
+    defects_.push_back(
+        {std::move(finding), &origin_, incident.latest, incident.site, scene_.world.find(incident.peer)});
   }
 
   void check_released_key(const tape::Incident& incident) {

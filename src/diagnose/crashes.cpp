@@ -81,18 +81,21 @@ Account account_of_file(const Scene& scene, const job::Rank& rank) {
   Account account{"it touched " + address_text(scene, rank),
                   "Check whether that file was cut short or its file system is full."};
   if (!at.mapping || at.segment != nullptr || file.system.mount.empty()) return account;
+  const std::vector<Mapping> maps = stacks::parse_maps(rank.tape.ending_maps);
+  const bool is_program = std::any_of(maps.begin(), maps.end(), [&](const Mapping& one) {
+    return one.path == at.mapping->path && one.permissions.find('x') != std::string::npos;
+  });
   std::string fate = "has not been replaced";
   if (at.mapping->is_deleted()) {
     fate = file.exists ? "has been replaced" : "has been removed";
-  } else if (at.binary != nullptr &&
-             (file.bytes != at.binary->file_bytes || file.modified_ns != at.binary->file_modified_ns)) {
-    fate = fmt::format("has been overwritten since it was loaded (it had {}, and has {})",
-                       job::counted(at.binary->file_bytes, "byte"), file.bytes);
+  } else if (is_program && file.modified_ns > rank.tape.process.start.realtime_ns) {
+    fate =
+        fmt::format("has been overwritten since the rank started, with {}", job::counted(file.bytes, "byte"));
   } else if (file.bytes <= at.mapping->offset + (rank.tape.ending.address - at.mapping->low)) {
     fate = "ends before that page, after " + job::counted(file.bytes, "byte");
   }
   account.what += fmt::format(". That file is on {} ({}), and {}", file.system.mount, file.system.type, fate);
-  if (at.binary != nullptr)
+  if (is_program)
     account.advice =
         "Do not rebuild, copy over or remove a program or library while a job uses it. Run from a copy, on a "
         "local disk if the file system is unsteady.";
@@ -195,10 +198,12 @@ Finding explain_fault(const Scene& scene, const job::Rank& rank) {
   if (const Frame* own = job::own_frame(frames); own != nullptr || !frames.empty()) {
     const job::Place at = job::place_of_frame(rank, own != nullptr ? *own : frames[0]);
     std::string callee = own != nullptr && own != frames.data() ? own[-1].function : "";
-    if (!callee.empty() && ending.code > 0 && !frames[0].function.empty() && frames[0].function != callee)
-      callee =
-          fmt::format("{}{}, under {}", frames[0].function,
-                      frames[0].line != 0 ? job::at_text(job::place_of_frame(rank, frames[0])) : "", callee);
+    const Frame& inner = *std::find_if(frames.begin(), frames.end() - 1,
+                                       [](const Frame& one) { return one.origin != stacks::Origin::system; });
+    if (!callee.empty() && ending.code > 0 && &inner < own && !inner.function.empty() &&
+        inner.function != callee)
+      callee = fmt::format("{}{}, under {}", inner.function,
+                           inner.line != 0 ? job::at_text(job::place_of_frame(rank, inner)) : "", callee);
     place = fmt::format(" in {}{}{}", callee.empty() ? "" : callee + ", called from ", at.function,
                         at.line != 0 ? job::at_text(at) : "");
   }

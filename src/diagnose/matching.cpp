@@ -111,7 +111,15 @@ Match Matching::of_send(const job::Rank& sender, const tape::Operation& send) co
   if (const Flow totals = flow(send.peer, {send.comm, sender.rank, kOtherTags}); totals.ambiguous)
     return {totals.unclaimed() == 0, false, send.peer};
   const Flow tagged = flow(send.peer, {send.comm, sender.rank, send.tag});
-  return {send.order <= tagged.received + tagged.claimed, !tagged.ambiguous && send.order != 0, send.peer};
+  // Wildcards that had a choice may have left this message, and not the one that was left here.
+  const Inbox& all = inbox(send.peer);
+  const bool may_be_left =
+      tagged.ambiguous && send.order > tagged.received &&
+      std::any_of(all.begin(), all.end(), [&](const auto& other) {
+        return other.first.comm == send.comm && other.second.ambiguous && other.second.unclaimed() != 0;
+      });
+  return {send.order <= tagged.received + tagged.claimed && !may_be_left,
+          !tagged.ambiguous && send.order != 0, send.peer};
 }
 
 const Inbox& Matching::inbox(int32_t receiver) const {

@@ -13,8 +13,6 @@ namespace {
 using job::at_text;
 using tape::IncidentKind;
 
-constexpr uint64_t kSegmentError = static_cast<uint64_t>(-17);  // UCS_ERR_SHMEM_SEGMENT
-
 Finding no_room(const Symptom& symptom, const tape::FileSystem& system, std::string summary) {
   Finding finding{.kind = job::Kind::shm_exhausted,
                   .proven = true,
@@ -147,7 +145,11 @@ std::optional<Finding> own_detach(const Symptom& symptom, const tape::Segment& s
 std::optional<Finding> failed_attach(const Symptom& symptom) {
   for (const tape::Incident* failure : symptom.incidents(IncidentKind::ucx_failure)) {
     const job::Rank* owner = symptom.scene.rank_of_worker(failure->values[1]);
-    if (failure->values[0] != kSegmentError || owner == nullptr) continue;
+    // Newer releases try to open the segment first, and then find the peer out of reach.
+    const std::string status = ucx_status_text(failure->values[0]);
+    if (owner == nullptr || owner->host.name != symptom.rank.host.name ||
+        (status != "UCS_ERR_SHMEM_SEGMENT" && status != "UCS_ERR_UNREACHABLE"))
+      continue;
     Finding finding =
         gone(symptom, *owner, deeds_of(symptom, *owner, 0, failure->values[1]),
              fmt::format("Rank {} could not attach a segment of rank {} for its endpoint{}.",
@@ -155,6 +157,7 @@ std::optional<Finding> failed_attach(const Symptom& symptom) {
     finding.advice = fmt::format(
         "Keep the worker of rank {} until its peers have connected, with a barrier before it is destroyed.",
         owner->rank);
+    add_place(finding, job::place_of_site(symptom.scene.job, symptom.rank, failure->site));
     if (finding.proven) return finding;
   }
   return std::nullopt;

@@ -42,8 +42,9 @@ Settings settings_of(const job::Rank& rank) {
     const std::string_view name = job::file_name(binary.path);
     if (starts_with_any(name, {"libmpi.", "libmpich.", "liboshmem.", "libucp.", "libuct."}) &&
         !binary.build_id.empty())
-      settings.try_emplace(std::string(name.substr(0, name.find('.'))),
-                           fmt::format("{} of build {}", name, binary.build_id.substr(0, 12)));
+      settings.try_emplace(
+          std::string(name.substr(0, name.find('.'))),
+          fmt::format("{} of build {}", name.substr(0, name.find('.')), binary.build_id.substr(0, 12)));
   }
   return settings;
 }
@@ -64,13 +65,6 @@ const tape::Incident* failed_selection(const Symptom& symptom) {
   return nullptr;
 }
 
-// Open MPI has no class of error for a peer that no transport reaches, but only a first message can meet one.
-bool has_failed_to_reach(const Symptom& symptom) {
-  const std::string_view message = tape::bounded(symptom.rank.tape.ending.message);
-  return symptom.end.kind == job::EndKind::failed && symptom.rank.setting("OMPI_MCA_btl") == "self" &&
-         message.find("MPI_ERR_INTERN") != std::string_view::npos;
-}
-
 std::vector<std::string> selections_of(const job::Rank& rank) {
   std::vector<std::string> selections;
   for (const auto& [name, value] : rank.settings())
@@ -89,13 +83,10 @@ std::optional<Finding> unusable_transport(const Symptom& symptom) {
   if (failure != nullptr && tape::role(failure->call) == tape::Role::init &&
       (symptom.is_hang() || symptom.is_fault()))
     return std::nullopt;
-  if (failure == nullptr &&
-      (selections.empty() || !(has_failed_to_start(symptom) || has_failed_to_reach(symptom))))
-    return std::nullopt;
+  if (failure == nullptr && (selections.empty() || !has_failed_to_start(symptom))) return std::nullopt;
 
   Finding finding{.kind = job::Kind::configuration, .proven = failure != nullptr, .culprits = {rank.rank}};
-  const std::string given =
-      selections.empty() ? "" : fmt::format(", with {}", fmt::join(selections, " and "));
+  const std::string given = selections.empty() ? "" : fmt::format(", with {}", fmt::join(selections, ", "));
   if (failure == nullptr) {
     finding.summary =
         fmt::format("Rank {}'s library gave up in {}, most likely for want of a usable transport{}.",
@@ -168,6 +159,8 @@ std::optional<Finding> differing_ranks(const Symptom& symptom) {
   }
   if (finding.summary.empty()) return std::nullopt;
   finding.culprits = *make_set(std::move(finding.culprits));
+  if (const tape::Incident* failure = failed_selection(symptom))
+    add_place(finding, job::place_of_site(symptom.scene.job, symptom.rank, failure->site));
   finding.advice =
       "Give all ranks the same settings and libraries. Look at what the launcher forwards (-x, --export), "
       "and at each host's start-up files and modules.";

@@ -65,7 +65,7 @@ void add_flush_evidence(Finding& finding, const Scene& scene, const Reason& reas
       "{}: {} began at {}",
       endpoint != nullptr ? job::endpoint_text(scene.peers, origin, *endpoint)
                           : fmt::format("ranks {} -> {}", origin.rank, target.rank),
-      flush != nullptr ? "flush" : call_name(reason.operation().call),
+      flush != nullptr && !is_transfer(*flush) ? "flush" : call_name(reason.operation().call),
       job::moment_text(scene.job,
                        origin.time_of(flush != nullptr ? flush->life.created : reason.operation().since)));
   for (const tape::Channel& channel : origin.tape.channels)

@@ -14,6 +14,7 @@ struct ThreadState {
   uint64_t stack_anchor;
   std::byte* signal_stack;
 
+  uint64_t remote_request;  // of its latest put, get or atomic that did not complete at once
   int32_t tid;
   bool attaching;  // UCP is making an endpoint or unpacking a key, so what it maps is the peer's
   bool flushing;   // UCP builds its flush calls on each other
@@ -33,7 +34,8 @@ inline int32_t thread_id() {
 // Further from the stack's base is more likely a coroutine's stack, or the heap.
 inline bool is_on_own_stack(uint64_t address) {
   constexpr uint64_t kUsualStack = 8 << 20;
-  return this_thread.stack_anchor + tape::kPage - address < kUsualStack;
+  constexpr uint64_t kAboveAnchor = 64 << 10;  // the loader, which starts the recorder, has large frames
+  return this_thread.stack_anchor + kAboveAnchor - address < kUsualStack;
 }
 
 // Gives the calling thread a signal stack.

@@ -421,15 +421,20 @@ struct Incident {
   Call call;
   IncidentKind kind;
   Layer layer;
-  uint32_t unused;
+  int32_t peer = kNoPeer;
 };
 
+// Also a thread's latest put, get or atomic of UCP that has not completed, which waits for its target alike.
 struct Flush {
   Life life;
   uint64_t worker;
   uint64_t endpoint;  // zero for a flush of the whole worker
   uint64_t peer_uuid;
 };
+
+constexpr bool is_transfer(const Flush& flush) {
+  return flush.life.call >= Call::ucp_put && flush.life.call <= Call::ucp_atomic_op;
+}
 
 struct Registers {
   uint64_t pc;

@@ -9,7 +9,7 @@ from scenarios import HEALTHY, SCENARIOS, Answer, Scenario, ScenarioTest, failur
 from stacks import UCX_STACKS, Stack, Word, compile_plain
 
 UCP = ["-lucp", "-lucs"]
-UCT = ["-lucp", "-luct", "-lucs"]
+UCT = ["-Wl,--no-as-needed", "-lucp", "-luct", "-lucs"]
 TCP = {"OMPI_MCA_btl": "tcp,self", "OMPI_MCA_btl_tcp_if_include": "lo"}
 
 
@@ -78,7 +78,7 @@ class Limits(ScenarioTest):
              UCX_STACKS, variant="with_no_such_transport", env={"UCX_TLS": "dc"}),
     Scenario("settings_any.c", 2, failure("error", "configuration", set(), also={0, 1}, where=["start"], mentions=["OMPI_MCA_btl=portals9"]),
              ["ompi4", "ompi5"], variant="with_no_such_component", env={"OMPI_MCA_btl": "portals9"}),
-    Scenario("settings_any.c", 2, failure("error", "configuration", set(), also={0, 1}, mentions=["OMPI_MCA_btl=self"]),
+    Scenario("settings_any.c", 2, failure("error", "configuration", set(), also={0, 1}, where=["start", "cause"], mentions=["OMPI_MCA_btl=self"]),
              ["ompi4", "ompi5"], variant="with_only_self", env={"OMPI_MCA_btl": "self"}),
     Scenario("ucp_connect.c", 3, failure("error", "configuration", {2}, mentions=["UCX_TLS=tcp", "UNREACHABLE"]),
              ["ompi4", "ompi5"], variant="with_nothing_in_common", flags=UCP, env={"UCX_TLS": "posix,self"}, launch=with_odd_rank("UCX_TLS=tcp")),

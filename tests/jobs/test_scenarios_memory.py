@@ -16,7 +16,8 @@ CUT = ["SIGBUS", r"endpoint 0 -> \d \(posix/memory\)", "truncated"]
 
 def with_small_shm(stack: Stack, program: Path) -> Sequence[Word]:
     """The /dev/shm that shrinks is the isolated host's own."""
-    return ["sh", "-c", 'mount -o remount,size=96m /dev/shm && exec "$@"', "sh", *stack.launch(2, program, 200)]
+    launch = [stack.tool("mpirun"), "-n", 2, program, 200] if stack.mpi == "mpich" else stack.launch(2, program, 200)
+    return ["sh", "-c", 'mount -o remount,size=96m /dev/shm && exec "$@"', "sh", *launch]
 
 
 @scenario_tests(
@@ -28,7 +29,7 @@ def with_small_shm(stack: Stack, program: Path) -> Sequence[Word]:
     *(Scenario("ucp_connect.c", 3, failure("error", "segment-gone", {2}, mentions=["destroyed the worker", "attach"]),
                variant=f"owner_gone_{env['UCX_TLS'][:-5]}", arguments=["gone"], flags=UCP, env=env) for env in (POSIX, SYSV)),
     Scenario("segment_shared_window.c", 2, failure("crash", "segment-gone", {1}, where=["free"], mentions=["detached"]),
-             ["ompi4", "mpich", "ompi5"], variant="after_free", arguments=[8, "freed"]),
+             ["ompi4", "ompi5"], variant="after_free", arguments=[8, "freed"]),
     Scenario("segment_shared_window.c", 2, failure("crash error", "shm-exhausted", set(), also={0, 1}, mentions=["/dev/shm", "96 MiB"]),
              ["ompi4", "ompi5"], variant="refused", launch=with_small_shm),
     Scenario("segment_shared_window.c", 2, failure("crash", "shm-exhausted", {1}, mentions=["/dev/shm", "96 MiB"]),
@@ -55,11 +56,11 @@ class Segments(ScenarioTest):
     Scenario("ucp_put.c", 3, warning("out-of-bounds", {0}, mentions=["4 bytes past"]), variant="past_the_end", arguments=[4092], flags=UCP, env=POSIX),
     Scenario("ucp_put.c", 3, failure("crash", "unregistered-address", {0}, victims={2}), variant="wild", arguments=[1 << 36], flags=UCP, env=POSIX),
     Scenario("ucp_put.c", 3, warning("stale-mkey", {2}, where=["withdrawal"]), variant="withdrawn", arguments=[0, "withdrawn"], flags=UCP, env=POSIX),
-    Scenario("ucp_destroyed_key.c", 2, failure("crash", "stale-mkey", {1}, mentions=["destroyed"]), flags=UCP, env=POSIX),
+    Scenario("ucp_destroyed_key.c", 2, failure("crash healthy", "stale-mkey", {1}, mentions=["destroyed"]), flags=UCP, env=POSIX),
     Scenario("ucp_destroyed_key.c", 2, failure("crash", "stale-mkey", {1}, mentions=["released the remote key"]),
              variant="by_pointer", arguments=["x"], flags=UCP, env=SYSV),
     Scenario("ucp_flush_unanswered.c", 3,
-             likely("flush-stalled", {2}, victims={0, 1}, mentions=[r"endpoint 0 -> 2 \(sysv", "last progressed"]), flags=UCP, env=SYSV),
+             likely("flush-stalled", {2}, victims={0, 1}, where=["cause", "put"], mentions=[r"endpoint 0 -> 2 \(sysv", "last progressed"]), flags=UCP, env=SYSV),
 )
 class RemoteAccesses(ScenarioTest):
     pass

@@ -27,11 +27,12 @@ def has_every_kind_of_call(case: ScenarioTest, job: Job, report: Json) -> None:
     Scenario("shmem_private_argument.c", 3, failure("crash error", "unregistered-address", {2}, where=["put"], mentions=["dest", "on the stack"]),
              SHMEM_STACKS, variant="dest", arguments=["put"]),
     Scenario("shmem_overrun.c", 2, failure("crash error healthy", "out-of-bounds", {1}, mentions=["source", "past the end"]), SHMEM_STACKS),
-    Scenario("shmem_waits.c", 3, HEALTHY, SHMEM_STACKS, variant="satisfied", arguments=[3, "poll"]),
+    Scenario("shmem_waits.c", 3, HEALTHY, SHMEM_STACKS, variant="satisfied", arguments=[3]),
     Scenario("shmem_waits.c", 4, likely("wait-unsatisfied", {2}, victims={0, 1, 3}, mentions=["ready to be >= 3", "shmem_atomic"]), SHMEM_STACKS, variant="one_short", arguments=[2]),
     Scenario("shmem_waits.c", 3, likely("wait-unsatisfied", {2}, mentions=["polled shmem_test"]), SHMEM_STACKS, variant="polling", arguments=[1, "poll"]),
     Scenario("shmem_waits.c", 3, likely("wait-unsatisfied", {1}, where=["wait"], mentions=["No rank"]), SHMEM_STACKS, variant="never_written", arguments=[0]),
-    Scenario("shmem_lock_kept.c", 3, proven("lock-held", {2}, victims={0, 1}), SHMEM_STACKS),
+    # Open MPI 5 lets the second PE through.
+    Scenario("shmem_lock_kept.c", 3, proven("lock-held", {2}, victims={0, 1}), ["shmem4"]),
     Scenario("shmem_skipped_reduction.c", 3, failure("hang", "collective-mismatch", {1}, mentions=["shmem_to_all"]), SHMEM_STACKS),
     Scenario("shmem_quiet_unanswered.c", 3, likely("flush-stalled", {2}, mentions=["shmem_quiet", "pause"]), SHMEM_STACKS, env={"UCX_TLS": "posix,self"}),
 )

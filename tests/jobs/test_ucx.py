@@ -4,6 +4,7 @@ from harness import FULL, JobTest, main, on_stacks
 from scenarios import SCENARIOS
 from stacks import OPEN_MPI_STACKS, UCX_STACKS, Stack, compile_plain
 
+UCT = ("-Wl,--no-as-needed", "-lucp", "-luct", "-lucs")
 # The client tries again until the server listens.
 PERFTEST = """ucx_perftest -p 13337 & server=$!
 until ucx_perftest 127.0.0.1 -p 13337 -t "$1" -s 64 -n 2000 -w 10 $2; do kill -0 $server || exit; done; wait $server"""
@@ -30,7 +31,7 @@ class WithoutMpi(JobTest):
 class BelowMpi(JobTest):
     @on_stacks()
     def test_uct_called_directly(self, stack: Stack) -> None:
-        job = self.record(stack.launch(1, stack.compile(SCENARIOS / "uct_client.c", "-lucp", "-luct", "-lucs")))
+        job = self.record(stack.launch(1, stack.compile(SCENARIOS / "uct_client.c", *UCT)))
         self.assert_healthy(job)
         events = [event for event in job.timeline() if event["layer"] == "uct"]
         for name, count in [("endpoint.create", 4), ("endpoint.close", 4), ("flush.begin", 8), ("flush.end", 8), ("mkey.register", 1), ("mkey.deregister", 1)]:
@@ -65,7 +66,7 @@ class BelowMpi(JobTest):
     @on_stacks(*UCX_STACKS)
     def test_an_unknown_release_is_passed_through_and_noted(self, stack: Stack) -> None:
         future = compile_plain(SCENARIOS / "future_ucx.c", "-shared", "-fPIC")
-        job = self.record(stack.launch(2, stack.compile(SCENARIOS / "uct_client.c", "-lucp", "-luct", "-lucs")), env={"LD_PRELOAD": future})
+        job = self.record(stack.launch(2, stack.compile(SCENARIOS / "uct_client.c", *UCT)), env={"LD_PRELOAD": future})
         self.assert_healthy(job)
         self.assertIn("UCX 1.97.0 is not a release that ranktape knows", " ".join(job.report()["notes"]))
         self.assertEqual([event for event in job.timeline() if event["layer"] == "uct" and event["event"].startswith("flush.")], [])

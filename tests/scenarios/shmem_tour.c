@@ -17,7 +17,7 @@ static void put_and_get(int next, long* heap) {
   shmem_longdouble_p(&wide, 3.125L, next);
   shmem_long_iput(heap, initialized, 2, 1, 4, next);
   shmem_putmem_nbi(large, large, sizeof large, next);
-  shmem_put64(NULL, NULL, 0, next);
+  shmem_put64(heap, four, 0, next);
   shmem_quiet();
   shmem_barrier_all();
   for (int i = 0; i < 20; i++)

@@ -8,7 +8,7 @@ int main(void) {
   const struct Remote remote = region_of(2, memory);
   MPI_Barrier(MPI_COMM_WORLD);
   if (rank == 0) {
-    finish(ucp_put_nbx(remote.endpoint, "ranktape", 8, remote.address, remote.key, &kPlain));
+    finish(ucp_put_nbx(remote.endpoint, "ranktape", 8, remote.address, remote.key, &kPlain)); /* here: put */
     finish(ucp_ep_flush_nbx(remote.endpoint, &kPlain)); /* here: cause */
   }
   MPI_Barrier(MPI_COMM_WORLD);
