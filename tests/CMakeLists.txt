@@ -1,7 +1,6 @@
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
-# Hung ranks spin, so jobs run one at a time. Each has its own time limit; the one here only has to be long
-# enough for RANKTAPE_TEST_FULL=1.
+# Each job has its own time limit; the one here only has to be long enough for RANKTAPE_TEST_FULL=1.
 file(GLOB job_tests CONFIGURE_DEPENDS jobs/test_*.py)
 foreach(file IN LISTS job_tests)
   get_filename_component(name ${file} NAME_WE)
@@ -10,6 +9,10 @@ foreach(file IN LISTS job_tests)
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT RANKTAPE_TEST_BUILD=${CMAKE_BINARY_DIR}
     LABELS jobs
-    RUN_SERIAL TRUE
     TIMEOUT 7200)
 endforeach()
+# The longest go first.
+set_tests_properties(jobs.scenarios_collectives jobs.scenarios_messages jobs.scenarios_healthy PROPERTIES COST 100)
+
+add_subdirectory(unit)
+add_subdirectory(campaign)

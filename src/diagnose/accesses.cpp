@@ -15,8 +15,6 @@ using job::range_text;
 using tape::Access;
 using tape::Mkey;
 
-constexpr uint64_t kClockDoubt = 50 * tape::kMillisecond;  // between two hosts
-
 class Auditor {
  public:
   Auditor(const Scene& scene, const job::Rank& origin, Defects& defects)
@@ -145,7 +143,7 @@ class Auditor {
   void check_regions(const Access& access, const job::Rank& target, uint64_t window) {
     const uint64_t first = access.address + static_cast<uint64_t>(access.lead);
     const uint64_t time = origin_.time_of(access.time);
-    const uint64_t doubt = target.host.name == origin_.host.name ? 0 : kClockDoubt;
+    const uint64_t doubt = target.host.name == origin_.host.name ? 0 : job::kClockDoubt;
     if (time > target.seen() || target.tape.lost(tape::Loss::transport) != 0) return;
     const Mkey* stale = nullptr;
     const Mkey* overrun = nullptr;

@@ -11,8 +11,6 @@ namespace {
 using job::at_text;
 using job::EndKind;
 
-constexpr uint64_t kClockDoubt = 50 * tape::kMillisecond;  // between two hosts
-
 std::string first_place_text(const Finding& finding) {
   return at_text(finding.where.empty() ? std::nullopt : std::optional(finding.where[0]));
 }
@@ -110,7 +108,7 @@ bool add_order_of_deaths(Finding& finding, const Scene& scene, const job::Rank& 
     const job::End theirs = job::end_of(other);
     if (&other == &rank || theirs.kind == EndKind::none || theirs.kind == EndKind::completed) continue;
     next = std::min(next, std::max(theirs.time, end.time) - end.time);
-    is_clear = is_clear && (other.host.name == rank.host.name || theirs.time > end.time + kClockDoubt);
+    is_clear = is_clear && (other.host.name == rank.host.name || theirs.time > end.time + job::kClockDoubt);
   }
   if (next != UINT64_MAX && end.kind != EndKind::vanished)
     finding.evidence.push_back(fmt::format("it died first, {} before the next rank{}",

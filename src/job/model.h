@@ -8,9 +8,13 @@
 
 #include "job/manifest.h"
 #include "stacks/symbols.h"
+#include "tape/clock.h"
 #include "tape/host_file.h"
 
 namespace ranktape::job {
+
+// How far the clocks of two hosts are taken to be apart at most.
+inline constexpr uint64_t kClockDoubt = 50 * tape::kMillisecond;
 
 struct Rank {
   int32_t rank = 0;

@@ -14,7 +14,7 @@
 namespace ranktape::probe {
 namespace {
 
-constexpr size_t kStackBytes = 64 << 10;
+constexpr size_t kChildStackBytes = 64 << 10;
 
 // The children share the rank's memory until the exec, so they make only system calls.
 struct Launch {
@@ -47,28 +47,28 @@ int become_watcher(void* argument) {
 int detach(void* argument) {
   Launch& launch = *static_cast<Launch*>(argument);
   setsid();
-  if (clone(become_watcher, launch.stacks + kStackBytes, CLONE_VM | CLONE_VFORK | SIGCHLD, &launch) < 0)
+  if (clone(become_watcher, launch.stacks + kChildStackBytes, CLONE_VM | CLONE_VFORK | SIGCHLD, &launch) < 0)
     launch.error = errno;
   return 0;
 }
 
 // Unlike a double fork, this sends the program no SIGCHLD and runs none of its fork handlers.
 void run_detached(Launch& launch) {
-  launch.stacks = static_cast<std::byte*>(map_anonymous(2 * kStackBytes));
+  launch.stacks = static_cast<std::byte*>(map_anonymous(2 * kChildStackBytes));
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  const pid_t child = launch.stacks != nullptr
-                          ? clone(detach, launch.stacks + 2 * kStackBytes, CLONE_VM | CLONE_VFORK, &launch)
-                          : -1;
+  const pid_t child = launch.stacks != nullptr ? clone(detach, launch.stacks + 2 * kChildStackBytes,
+                                                       CLONE_VM | CLONE_VFORK, &launch)
+                                               : -1;
   if (child < 0) {
     launch.error = errno;
   } else {
     syscall(SYS_wait4, child, nullptr, __WCLONE, nullptr);
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (launch.stacks != nullptr) unmap_raw(launch.stacks, 2 * kStackBytes);
+  if (launch.stacks != nullptr) unmap_raw(launch.stacks, 2 * kChildStackBytes);
 }
 
 }  // namespace

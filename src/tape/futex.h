@@ -13,15 +13,20 @@ namespace ranktape::tape {
 
 template <typename T>
 T load(const T& word) {
-  return __atomic_load_n(&word, __ATOMIC_ACQUIRE);
+  T value;
+  __atomic_load(&word, &value, __ATOMIC_ACQUIRE);
+  return value;
 }
 
 template <typename T, typename V>
 void store(T& word, V value) {
-  __atomic_store_n(&word, static_cast<T>(value), __ATOMIC_RELEASE);
+  auto converted = static_cast<T>(value);
+  __atomic_store(&word, &converted, __ATOMIC_RELEASE);
 }
 
-inline void futex_wake(uint32_t& word) { syscall(SYS_futex, &word, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0); }
+inline void futex_wake(uint32_t& word) {
+  syscall(SYS_futex, &word, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
+}
 
 // Sleeps while `word` holds `value`, for at most `limit_ns` unless that is zero. May return early.
 inline void futex_wait(const uint32_t& word, uint32_t value, uint64_t limit_ns = 0) {

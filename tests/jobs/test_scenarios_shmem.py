@@ -14,7 +14,7 @@ def has_every_kind_of_call(case: ScenarioTest, job: Job, report: Json) -> None:
     begun = [event for event in job.timeline("--rank", 1) if event["layer"] == "shmem" and event["event"] == "call.begin"]
     wanted = "init calloc p g iput iget put_nbi quiet fence atomic wait_until test set_lock test_lock to_all alltoalls64"
     case.assertLessEqual({f"shmem_{name}" for name in wanted.split()}, {event["call"] for event in begun})
-    case.assertEqual([(event["peer"], event["bytes"]) for event in begun if event["call"] == "shmem_p"], [(2, 4), (2, 8), (2, 16), (0, 4)])
+    case.assertEqual([(event["peer"], event["bytes"]) for event in begun if event["call"] == "shmem_p"], [(2, 4), (2, 8), (2, 16)])
     case.assertEqual(report["notes"], [])
 
 

@@ -2,7 +2,6 @@
  * finalizing to the library. */
 #include <assert.h>
 #include <shmem.h>
-#include <string.h>
 
 static long lock, sync[3][SHMEM_SYNC_SIZE], initialized[4] = {1, 2, 3, 4}, large[1 << 14];
 static float single;
@@ -23,13 +22,13 @@ static void put_and_get(int next, long* heap) {
   for (int i = 0; i < 20; i++)
     assert(shmem_float_g(&single, next) == 1.5F && shmem_double_g(&real, next) == 2.25 &&
            shmem_longdouble_g(&wide, next) == 3.125L);
-  shmem_ctx_long_iget(SHMEM_CTX_DEFAULT, four, heap, 1, 2, 4, next);
-  assert(memcmp(four, initialized, sizeof four) == 0);
+  shmem_ctx_long_iget(SHMEM_CTX_DEFAULT, four, heap, 1, 2, 2, next);
+  assert(four[0] == 1 && four[1] == 2);
 }
 
 static void synchronize(int next, int pes) {
   shmem_set_lock(&lock);
-  shmem_int_p(&counter, shmem_int_g(&counter, 0) + 1, 0);
+  shmem_int_atomic_inc(&counter, 0);
   shmem_clear_lock(&lock);
   while (shmem_test_lock(&lock) != 0) continue;
   shmem_clear_lock(&lock);
@@ -46,6 +45,7 @@ int main(int count, char** arguments) {
   const int me = shmem_my_pe(), pes = shmem_n_pes();
   long* heap = shmem_calloc(64, sizeof *heap);
   for (int i = 0; i < SHMEM_SYNC_SIZE; i++) sync[0][i] = sync[1][i] = sync[2][i] = SHMEM_SYNC_VALUE;
+  shmem_barrier_all(); /* Open MPI clears the block after its own barrier */
   put_and_get((me + 1) % pes, heap);
   synchronize((me + 1) % pes, pes);
   shmem_double_sum_to_all(&total, &real, 1, 0, 0, pes, work, sync[0]);

@@ -1,0 +1,25 @@
+"""Recordings of every format open whole. Their programs are gone, so they have no lines.
+
+Each sample is of scenarios/ucp_put.c on three ranks, with a put far outside its region.
+"""
+
+from collections import Counter
+
+from harness import JobTest, main, report, timeline
+from stacks import TESTS
+
+
+class Samples(JobTest):
+    def test_format_1(self) -> None:
+        sample = TESTS / "samples" / "format-1"
+        found = report(sample)
+        self.assertEqual(found["outcome"], "crash")
+        self.assertEqual([(one["kind"], one["culprits"]) for one in found["findings"]], [("unregistered-address", [0])])
+        self.assertEqual([rank["rank"] for rank in found["ranks"] if rank["stack"] and rank["endpoints"]], [0, 1, 2])
+        self.assertEqual([note for note in found["notes"] if "--debug-dir" not in note], [])
+        counts = Counter(event["event"] for event in timeline(sample))
+        self.assertEqual([counts[name] for name in ("process.start", "transfer.put", "mkey.register")], [3, 1, 3])
+
+
+if __name__ == "__main__":
+    main()
