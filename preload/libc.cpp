@@ -39,7 +39,8 @@ sighandler_t set_handler(int signal, sighandler_t handler, unsigned flags) {
   wanted.sa_handler = handler;
   wanted.sa_flags = static_cast<int>(flags);
   if (handler == SIG_ERR) errno = EINVAL;
-  return handler != SIG_ERR && probe::change_action(signal, &wanted, &previous) == 0 ? previous.sa_handler : SIG_ERR;
+  return handler != SIG_ERR && probe::change_action(signal, &wanted, &previous) == 0 ? previous.sa_handler
+                                                                                     : SIG_ERR;
 }
 
 [[noreturn]] void leave(int status) {
@@ -51,13 +52,15 @@ sighandler_t set_handler(int signal, sighandler_t handler, unsigned flags) {
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name): libc's names
 
-RANKTAPE_EXPORT int sigaction(int signal, const struct sigaction* wanted, struct sigaction* previous) noexcept {
+RANKTAPE_EXPORT int sigaction(int signal, const struct sigaction* wanted,
+                              struct sigaction* previous) noexcept {
   return probe::change_action(signal, wanted, previous);
 }
 
 RANKTAPE_EXPORT sighandler_t signal(int signal, sighandler_t handler) noexcept {
   using Function = sighandler_t (*)(int, sighandler_t);
-  if (!probe::is_claimed(signal)) return reinterpret_cast<Function>(RANKTAPE_SYMBOL("signal"))(signal, handler);
+  if (!probe::is_claimed(signal))
+    return reinterpret_cast<Function>(RANKTAPE_SYMBOL("signal"))(signal, handler);
   return set_handler(signal, handler, SA_RESTART);
 }
 
@@ -66,8 +69,8 @@ RANKTAPE_EXPORT sighandler_t __sysv_signal(int signal, sighandler_t handler) noe
   return set_handler(signal, handler, SA_RESETHAND | SA_NODEFER);
 }
 
-RANKTAPE_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
-                                   void* argument) noexcept {
+RANKTAPE_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
+                                   void* (*routine)(void*), void* argument) noexcept {
   return probe::create_thread(thread, attributes, routine, argument, RANKTAPE_CALLER);
 }
 

@@ -134,7 +134,7 @@ int pass_nested(MpiFunction& function, void* real, Word* arguments, tape::Thread
   if (function.call == thread.call.call || is_message(outer) || is_on_requests(outer) ||
       tape::is_shmem(thread.call.call))
     return invoke(real, function.call, arguments);
-  const int comm = kPositions[static_cast<size_t>(function.call)]['c' - 'A'];
+  const int8_t comm = kPositions[static_cast<size_t>(function.call)]['c' - 'A'];
   if (is_message(role) && comm >= 0 && tape::load(decoding))
     distrust(probe::find_comm(tape::CommKind::communicator, abi.handle(arguments[comm])));
   const uint8_t before = thread.nested;

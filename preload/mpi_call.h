@@ -38,7 +38,9 @@ struct MpiCall {
   bool has(char letter) const { return position(letter) >= 0; }
   Word& operator[](char letter) const { return arguments[position(letter)]; }
   int32_t integer(char letter) const { return static_cast<int32_t>((*this)[letter]); }
-  int64_t count(char letter) const { return large_counts ? static_cast<int64_t>((*this)[letter]) : integer(letter); }
+  int64_t count(char letter) const {
+    return large_counts ? static_cast<int64_t>((*this)[letter]) : integer(letter);
+  }
   // An int that the call has returned through a pointer.
   int32_t result(char letter) const { return *reinterpret_cast<const int32_t*>((*this)[letter]); }
 };

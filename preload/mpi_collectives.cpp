@@ -17,7 +17,8 @@ void before_collective(MpiCall& call) {
   tape::Operation& operation = call.operation;
   operation.action = tape::Action::collective;
   if (call.comm == nullptr) return;
-  tape::Collective collective{.site = operation.site, .bytes = tape::kNoSize, .root = tape::kNoPeer, .call = operation.call};
+  tape::Collective collective{
+      .site = operation.site, .bytes = tape::kNoSize, .root = tape::kNoPeer, .call = operation.call};
   // The two sides of an intercommunicator give different roots and sizes.
   if (call.comm->remote.size == 0) {
     if (call.has('k')) collective.root = probe::world_rank(call.comm->members, call.integer('k'));

@@ -39,13 +39,15 @@ void note_open_mpi_abort(int status) {
   const probe::KeepErrno keep_errno;
   const Raised error = std::exchange(raised, {});
   std::array<char, kLongestError> message{};
-  if (error.function != nullptr) probe::format_into(message, "%s: %s", error.function, words_for(error.code).data());
+  if (error.function != nullptr)
+    probe::format_into(message, "%s: %s", error.function, words_for(error.code).data());
   probe::note_abort(tape::EndingKind::error_handler, status, message.data());
 }
 
 int invoke_hook(Word handler, Word object, int type, int code, const char* function) {
   const Raised before = std::exchange(raised, {code, function});
-  const int result = call_mpi(RANKTAPE_SYMBOL("ompi_errhandler_invoke"), handler, object, type, code, function);
+  const int result =
+      call_mpi(RANKTAPE_SYMBOL("ompi_errhandler_invoke"), handler, object, type, code, function);
   raised = before;
   return result;
 }

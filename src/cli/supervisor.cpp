@@ -68,7 +68,7 @@ void Supervisor::end_job() {
       for (const pid_t child : left) {
         if (!asked.insert(child).second) continue;
         kill(child, signal);
-        kill(child, SIGCONT);
+        if (watch::process_status(child).value_or(watch::TaskStatus{}).is_stopped()) kill(child, SIGCONT);
       }
       if (!left.empty()) usleep(18'000);
       return left.empty();

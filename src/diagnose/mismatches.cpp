@@ -112,6 +112,7 @@ Finding communicator_mismatch(const Scene& scene, std::span<const Reason> collec
     by_call.try_emplace({reason.operation().comm, reason.operation().order}, Group{reason, {}})
         .first->second.ranks.push_back(reason.rank().rank);
   std::vector<Group> groups;
+  groups.reserve(by_call.size());
   for (auto& [call, group] : by_call) groups.push_back({group.reason, *make_set(std::move(group.ranks))});
   std::sort(groups.begin(), groups.end(), [](const Group& a, const Group& b) {
     return std::pair(a.ranks.size(), a.ranks[0]) < std::pair(b.ranks.size(), b.ranks[0]);

@@ -79,14 +79,12 @@ Proof::Proof(const Scene& scene) {
     const job::Rank* rank = scene.world.find(number);
     const std::span<const Wait> waits = scene.waits_of(number);
     const uint64_t still = rank != nullptr ? others_still_ns(*rank, waits) : 0;
-    if (still == 0 || rank->stale || rank->is_stopped() || has_lost_track(*rank)) {
-      running.push_back(node);
-    } else if (std::min(still, job::quiet_ns(*rank)) < kProofTime && !rank->view.fate.dead) {
-      unsettled.push_back(node);
-    } else if (std::min(still, job::quiet_ns(*rank)) < kProofTime &&
-               rank->tape.process.phase != tape::Phase::finalized) {
-      running.push_back(node);  // it was ended too soon to tell
-    }
+    const bool is_unknown = still == 0 || rank->stale || rank->is_stopped() || has_lost_track(*rank);
+    const bool is_recent = !is_unknown && std::min(still, job::quiet_ns(*rank)) < kProofTime;
+    const bool ended_too_soon =
+        is_recent && rank->view.fate.dead && rank->tape.process.phase != tape::Phase::finalized;
+    if (is_unknown || ended_too_soon) running.push_back(node);
+    if (is_recent && !rank->view.fate.dead) unsettled.push_back(node);
     for (const Wait& wait : waits) gates_.connect(gate_of(wait), node);
   }
   open_ = gates_.settle(running);

@@ -143,7 +143,7 @@ Finding flush_stalled(const Scene& scene, std::span<const Reason> flushes) {
   const Reason reason = longest(explained.empty() ? flushes : explained);
   const std::vector<int32_t> targets =
       explained.empty() ? *reason.need->blamed : silent_targets(scene, reason);
-  finding.culprits = *make_set(explained.empty() ? targets : std::move(finding.culprits));
+  finding.culprits = *make_set(explained.empty() ? targets : finding.culprits);
   const int32_t number = targets[0];
   const job::Rank* target = scene.world.find(number);
   const bool is_direct = tape::role(reason.operation().call) == tape::Role::ucx;

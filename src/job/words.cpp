@@ -156,7 +156,7 @@ std::optional<Place> place_of_site(const Job& job, const Rank& rank, uint64_t si
 std::optional<Place> place_of_thread(const Job& job, const Rank& rank, uint64_t tid) {
   // The site comes first: below a call, the stack may be in a callback or a tool.
   for (const tape::Thread& thread : rank.tape.threads) {
-    const std::optional<Place> place =
+    std::optional<Place> place =
         thread.tid == tid && thread.inside != 0 ? place_of_site(job, rank, thread.call.site) : std::nullopt;
     if (place && place->line != 0) return place;
     if (place && rank.stack_of(tid) == nullptr) return place;

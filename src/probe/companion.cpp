@@ -49,11 +49,13 @@ int sample_signal(int32_t tid) {
   std::array<char, 4096> status;
   format_into(path, "/proc/self/task/%d/status", tid);
   const char* blocked_line = strstr(read_into(path.data(), status).data(), "SigBlk:");
-  const uint64_t blocked = blocked_line != nullptr ? strtoull(blocked_line + strlen("SigBlk:"), nullptr, 16) : 0;
+  const uint64_t blocked =
+      blocked_line != nullptr ? strtoull(blocked_line + strlen("SigBlk:"), nullptr, 16) : 0;
   for (int signal = SIGRTMAX - 2; signal > SIGRTMAX - 8; signal--) {
     struct sigaction action {};
     kernel_action(signal, nullptr, &action);
-    if (((blocked >> (signal - 1)) & 1) != 0 || (action.sa_handler != SIG_DFL && action.sa_sigaction != on_sample_signal))
+    if (((blocked >> (signal - 1)) & 1) != 0 ||
+        (action.sa_handler != SIG_DFL && action.sa_sigaction != on_sample_signal))
       continue;
     action.sa_sigaction = on_sample_signal;
     action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
@@ -68,7 +70,8 @@ void sample_by_signal(int32_t tid) {
   if (signal == 0) return;
   const uint32_t ticket = tape::load(samples_done) + 1;
   tape::store(sampled_thread, tid);
-  if (syscall(SYS_tgkill, recorder.pid, tid, signal) == 0) tape::await_ticket(samples_done, ticket, kSampleLimit);
+  if (syscall(SYS_tgkill, recorder.pid, tid, signal) == 0)
+    tape::await_ticket(samples_done, ticket, kSampleLimit);
   if (!claim(sampled_thread, tid, 0)) tape::await_ticket(samples_done, ticket, kSampleLimit);
 }
 
@@ -93,7 +96,8 @@ void sample(tape::Control& control, int32_t tid, std::string_view line) {
   if (is_in_call(tid) || (last == std::string_view::npos && is_running(tid))) sample_by_signal(tid);
   if (control.registers.known != 0 || last == std::string_view::npos || last == 0) return;
   control.registers.pc = strtoull(&line[last], nullptr, 16);
-  control.registers.dwarf[tape::processor::kStackPointer] = strtoull(&line[line.rfind(" 0x", last - 1)], nullptr, 16);
+  control.registers.dwarf[tape::processor::kStackPointer] =
+      strtoull(&line[line.rfind(" 0x", last - 1)], nullptr, 16);
   control.registers.known = uint64_t{1} << tape::processor::kStackPointer;
   copy_stack(control.registers, 0, recorder.tape.sample_stack);
 }

@@ -53,7 +53,8 @@ uint64_t hydra_job_key() {
   const std::string_view words = read_into(path.data(), buffer);
   uint64_t key = 0;
   for (const std::string_view option : {"--control-port", "--pgid"})
-    if (const size_t at = words.find(option); at != std::string_view::npos && at + option.size() < words.size())
+    if (const size_t at = words.find(option);
+        at != std::string_view::npos && at + option.size() < words.size())
       key = tape::hash_text(&words[at + option.size() + 1], key);
   return key;
 }
@@ -82,9 +83,11 @@ bool is_allow_listed(std::string_view assignment) {
     return std::search(name.begin(), name.end(), word.begin(), word.end(),
                        [](char a, char b) { return tape::lower(a) == b; }) != name.end();
   };
-  for (const std::string_view word : {"key", "token", "secret", "pass", "cred", "auth", "_uri", "precondition"})
+  for (const std::string_view word :
+       {"key", "token", "secret", "pass", "cred", "auth", "_uri", "precondition"})
     if (contains(word)) return false;
-  for (const std::string_view prefix : {"UCX_", "OMPI_MCA_", "MPIR_CVAR_", "MPICH_", "SHMEM_", "FI_", "I_MPI_"})
+  for (const std::string_view prefix :
+       {"UCX_", "OMPI_MCA_", "MPIR_CVAR_", "MPICH_", "SHMEM_", "FI_", "I_MPI_"})
     if (name.starts_with(prefix)) return true;
   return name == "LD_PRELOAD" || name == "LD_LIBRARY_PATH" || name == "OMP_NUM_THREADS";
 }
@@ -131,7 +134,8 @@ void write_identity() {
 }
 
 uint64_t ranks_on_host() {
-  return static_cast<uint64_t>(std::max({1, number_in("OMPI_COMM_WORLD_LOCAL_SIZE"), number_in("MPI_LOCALNRANKS")}));
+  return static_cast<uint64_t>(
+      std::max({1, number_in("OMPI_COMM_WORLD_LOCAL_SIZE"), number_in("MPI_LOCALNRANKS")}));
 }
 
 }  // namespace ranktape::probe

@@ -18,7 +18,8 @@ uint64_t increment(uint64_t& count) {
 // Two threads may each make an entry for one channel. Readers add them up.
 tape::Channel* channel_in(KeyIndex& index, std::span<tape::Channel> entries, uint64_t comm, int32_t peer,
                           int32_t tag) {
-  const uint64_t key = tape::mix(comm, uint64_t{static_cast<uint32_t>(peer)} << 32 | static_cast<uint32_t>(tag)) | 1;
+  const uint64_t key =
+      tape::mix(comm, uint64_t{static_cast<uint32_t>(peer)} << 32 | static_cast<uint32_t>(tag)) | 1;
   int32_t slot = index.find(key);
   if (slot != KeyIndex::kNone) return &entries[static_cast<size_t>(slot)];
   slot = index.insert(key);
@@ -36,7 +37,8 @@ tape::Channel* channel(uint64_t comm, int32_t peer, int32_t tag) {
   if (comm == 0 || peer < 0) return nullptr;
   tape::Channel* entry = channel_in(channel_index, recorder.tape.channels, comm, peer, tag);
   if (entry == nullptr)
-    entry = channel_in(total_index, recorder.tape.channel_totals, comm, peer, tag >= 0 ? tape::kOtherTags : tag);
+    entry =
+        channel_in(total_index, recorder.tape.channel_totals, comm, peer, tag >= 0 ? tape::kOtherTags : tag);
   if (entry == nullptr) note_loss(tape::Loss::channels);
   return entry;
 }
@@ -67,7 +69,8 @@ bool hold(int32_t slot) {
 bool start_messages() {
   holds = reserve<HeldRequest>(recorder.tape.requests.size());
   return holds != nullptr && channel_index.start(recorder.tape.channels.size()) &&
-         total_index.start(recorder.tape.channel_totals.size()) && request_index.start(recorder.tape.requests.size());
+         total_index.start(recorder.tape.channel_totals.size()) &&
+         request_index.start(recorder.tape.requests.size());
 }
 
 void count_send(tape::Operation& send) {
@@ -90,7 +93,8 @@ void count_rma(const tape::Operation& operation, const tape::Comm& window) {
 }
 
 void note_flushed(uint64_t window, int32_t target) {
-  if (tape::Channel* entry = channel(window, target, tape::kRmaTag); entry != nullptr) entry->received = entry->sent;
+  if (tape::Channel* entry = channel(window, target, tape::kRmaTag); entry != nullptr)
+    entry->received = entry->sent;
 }
 
 void drop_channels(uint64_t comm) {
@@ -98,7 +102,9 @@ void drop_channels(uint64_t comm) {
   drop_channels_in(total_index, recorder.tape.channel_totals, comm);
 }
 
-tape::Request& HeldRequest::entry() const { return recorder.tape.requests[static_cast<size_t>(this - holds)]; }
+tape::Request& HeldRequest::entry() const {
+  return recorder.tape.requests[static_cast<size_t>(this - holds)];
+}
 
 void add_request(uint64_t handle, const tape::Operation& operation, tape::Comm* comm) {
   if (handle == 0) return;

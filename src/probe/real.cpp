@@ -38,12 +38,13 @@ void* RealSymbol::resolve() {
 }
 
 void RealSymbol::forget_unloaded() {
-  const auto holds = [](dl_phdr_info* module, size_t, void* address) -> int {
+  const auto has_address = [](dl_phdr_info* module, size_t, void* address) -> int {
     return range_of(*module).contains(reinterpret_cast<uint64_t>(address));
   };
   for (RealSymbol* symbol = tape::load(resolved_symbols); symbol != nullptr; symbol = symbol->next_) {
     void* address = tape::load(symbol->address_);
-    if (address != nullptr && dl_iterate_phdr(holds, address) == 0) tape::store(symbol->address_, nullptr);
+    if (address != nullptr && dl_iterate_phdr(has_address, address) == 0)
+      tape::store(symbol->address_, nullptr);
   }
 }
 

@@ -17,7 +17,9 @@ constexpr std::array kTerminators = {SIGTERM, SIGINT,  SIGHUP,  SIGQUIT, SIGPIPE
 constinit bool claimed = false;
 constinit std::array<struct sigaction, 32> program_actions{};
 
-struct sigaction& program_action(int signal) { return program_actions[static_cast<size_t>(signal)]; }
+struct sigaction& program_action(int signal) {
+  return program_actions[static_cast<size_t>(signal)];
+}
 
 bool is_fault(int signal) { return std::find(kFaults.begin(), kFaults.end(), signal) != kFaults.end(); }
 
@@ -56,7 +58,8 @@ void on_signal(int signal, siginfo_t* info, void* raw_context) {
     note_signal(is_fault(signal) ? tape::EndingKind::fault : tape::EndingKind::terminated, *info, context,
                 classify(action));
   if (action.sa_handler == SIG_DFL) return take_default_action(signal, info, context);
-  if ((static_cast<unsigned>(action.sa_flags) & SA_RESETHAND) != 0) program_action(signal).sa_handler = SIG_DFL;
+  if ((static_cast<unsigned>(action.sa_flags) & SA_RESETHAND) != 0)
+    program_action(signal).sa_handler = SIG_DFL;
   if ((action.sa_flags & SA_SIGINFO) != 0) {
     action.sa_sigaction(signal, info, raw_context);
   } else {
@@ -94,8 +97,8 @@ int kernel_action(int signal, const struct sigaction* wanted, struct sigaction* 
 bool is_claimed(int signal) {
   // The first process of a container survives a signal whose action is the default.
   return tape::load(claimed) &&
-         (is_fault(signal) ||
-          (recorder.pid != 1 && std::find(kTerminators.begin(), kTerminators.end(), signal) != kTerminators.end()));
+         (is_fault(signal) || (recorder.pid != 1 && std::find(kTerminators.begin(), kTerminators.end(),
+                                                              signal) != kTerminators.end()));
 }
 
 void claim_signals() {

@@ -12,7 +12,8 @@ void copy_stack(const tape::Registers& registers, uint64_t anchor, std::span<tap
     address = address / tape::kPage * tape::kPage;
     for (const tape::StackPage& page : pages.first(used))
       if (page.address == address) return true;
-    if (used == pages.size() || address == 0 || !copy_into_tape(pages[used].bytes.data(), address, tape::kPage))
+    if (used == pages.size() || address == 0 ||
+        !copy_into_tape(pages[used].bytes.data(), address, tape::kPage))
       return false;
     tape::store(pages[used++].address, address);
     return true;
@@ -24,7 +25,8 @@ void copy_stack(const tape::Registers& registers, uint64_t anchor, std::span<tap
   const uint64_t top = registers.dwarf[tape::processor::kStackPointer];
   for (size_t i = 0; i < from_top; i++)
     if (!copy(top + i * tape::kPage) && used > 0) break;
-  if (const uint64_t frame = registers.dwarf[tape::processor::kFramePointer]; frame > top && frame <= anchor + tape::kPage)
+  if (const uint64_t frame = registers.dwarf[tape::processor::kFramePointer];
+      frame > top && frame <= anchor + tape::kPage)
     copy(frame);
   for (size_t i = 0; i < pages.size() / 4 && anchor != 0; i++) copy(anchor + tape::kPage - i * tape::kPage);
 }

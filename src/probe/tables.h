@@ -98,7 +98,8 @@ class Registry {
     release(handle);  // its end went unseen
     if (handle == 0 || full()) return nullptr;
     for (size_t tried = 0; tried < entries_.size(); tried++) {
-      const auto position = static_cast<uint32_t>(__atomic_fetch_add(&cursor_, 1, __ATOMIC_RELAXED) % entries_.size());
+      const auto position =
+          static_cast<uint32_t>(__atomic_fetch_add(&cursor_, 1, __ATOMIC_RELAXED) % entries_.size());
       if (tape::load(live_[position]) != 0 || !claim<uint32_t>(live_[position], 0, 1)) continue;
       const int32_t slot = index_.insert(handle);
       if (slot == KeyIndex::kNone) {

@@ -33,7 +33,8 @@ int open_private_directory(const Path& path) {
   if (mkdir(path.data(), 0700) != 0 && errno != EEXIST) return -1;
   const int directory = open_raw(path.data(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
   struct stat status {};
-  if (directory < 0 || (fstat(directory, &status) == 0 && status.st_uid == geteuid() && (status.st_mode & 077) == 0))
+  if (directory < 0 ||
+      (fstat(directory, &status) == 0 && status.st_uid == geteuid() && (status.st_mode & 077) == 0))
     return directory;
   close_raw(directory);
   errno = EACCES;
@@ -47,7 +48,8 @@ uint64_t affordable_bytes(int directory) {
   uint64_t taken = 0;
   for_each_name(directory, [&](const char* name) {
     struct stat status {};
-    if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0) taken += static_cast<uint64_t>(status.st_size);
+    if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+      taken += static_cast<uint64_t>(status.st_size);
   });
   const uint64_t budget = (space.f_bavail * space.f_frsize + taken) / kShareOfFreeSpace;
   return std::min({budget - std::min(budget, taken), budget / ranks_on_host(), file_size_limit()});
@@ -76,7 +78,8 @@ bool create_tape(const Path& recording, Path& tapes, Trouble& trouble) {
   const char* size = getenv(tape::kTapeSizeVariable);
   uint64_t bytes = tape::kDefaultBytes;
   if (size != nullptr && size[0] != '\0') bytes = tape::parse_tape_size(size).value_or(0);
-  if (bytes == 0) return fail(trouble, "%s must be a size from 512K to 1G, such as 4M", tape::kTapeSizeVariable);
+  if (bytes == 0)
+    return fail(trouble, "%s must be a size from 512K to 1G, such as 4M", tape::kTapeSizeVariable);
 
   // A watcher that has seen its last process end removes the directory, perhaps just now.
   int file = create_file(tapes, bytes);

@@ -49,6 +49,7 @@ std::string readable(std::string_view symbol) {
   if (name.starts_with("__GI_")) name.erase(0, name.find_first_not_of('_', 4));
   if (symbol.starts_with("__GI___libc_") || symbol.starts_with("__libc_"))
     name.erase(0, name.find("libc_") + 5);
+  if (name == "__sleep" || name == "__nanosleep" || name == "__poll") name.erase(0, 2);
   if (name.starts_with("PMPI_") || name.starts_with("pshmem_")) name.erase(0, 1);
   return name;
 }

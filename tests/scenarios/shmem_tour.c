@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <shmem.h>
 
-static long lock, sync[3][SHMEM_SYNC_SIZE], initialized[4] = {1, 2, 3, 4}, large[1 << 14];
+static long lock, ticket, sync[3][SHMEM_SYNC_SIZE], initialized[4] = {1, 2, 3, 4}, large[1 << 14];
 static float single;
 static double real, total, work[SHMEM_REDUCE_MIN_WRKDATA_SIZE];
 static long double wide;
@@ -35,7 +35,8 @@ static void synchronize(int next, int pes) {
   shmem_barrier_all();
   assert(shmem_int_atomic_fetch(&counter, 0) == pes);
   shmem_fence();
-  assert(shmem_int_atomic_compare_swap(&flag, 0, -5, next) == 0);
+  assert(shmem_long_atomic_compare_swap(&ticket, 0, 9, next) == 0);
+  shmem_int_atomic_set(&flag, -5, next);
   shmem_int_wait_until(&flag, SHMEM_CMP_LT, 0);
   assert(shmem_int_test(&flag, SHMEM_CMP_EQ, -5));
 }
