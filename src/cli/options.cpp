@@ -70,7 +70,7 @@ class Reader {
     const std::optional<std::string>& flag = texts_.*text;
     if (!flag && (variable == nullptr || variable[0] == '\0')) return std::nullopt;
     const std::string given = flag ? *flag : variable;
-    const auto value = parse(given);
+    auto value = parse(given);
     if (!value)
       throw UserError(fmt::format("{} is \"{}\". Give {}",
                                   flag ? std::strstr(info.flags, "--") : info.variable, given, wanted));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "diagnose/findings.h"
+#include "tape/settings.h"
 
 namespace ranktape::diagnose {
 namespace {
@@ -17,7 +18,6 @@ struct Verdict {
   bool is_unclear = false;
 };
 
-// A launcher's own time limit may kill all ranks of a hung job, and one of them is bound to die first.
 bool died_together(const job::World& world) {
   uint64_t first = UINT64_MAX;
   uint64_t last = 0;
@@ -28,6 +28,30 @@ bool died_together(const job::World& world) {
     last = std::max(last, end.time);
   }
   return last - first < kAtOnce;
+}
+
+// Hydra then kills all ranks without a warning, just as it does after one has died.
+bool has_reached_time_limit(const job::Job& job, const job::World& world) {
+  constexpr double kStartDoubt = 1;  // seconds by which the launcher's clock may have begun earlier
+  std::string_view text = world.ranks[0].setting("MPIEXEC_TIMEOUT");
+  const double limit = tape::take_number(text).value_or(0);
+  const double age = static_cast<double>(job::end_of(world.ranks[0]).time - job.start) / tape::kSecond;
+  return limit > 0 && age + kStartDoubt >= limit;
+}
+
+// One of ranks that are killed together is bound to die first.
+void doubt_first_death(const job::Job& job, const job::World& world, Failures& failures) {
+  if (failures.findings.empty()) return;
+  Finding& finding = failures.findings[0];
+  if (finding.kind != job::Kind::rank_killed || world.find(finding.culprits[0])->view.fate.oom_kills != 0)
+    return;
+  if (has_reached_time_limit(job, world)) {
+    failures = {.interrupted = true};
+  } else if (world.ranks.size() > 1) {
+    finding.proven = false;
+    finding.evidence.emplace_back(
+        "all ranks were killed within a moment, so they may also have been killed together");
+  }
 }
 
 Verdict judge(const job::Job& job, const job::World& world, std::vector<std::string>& notes) {
@@ -41,6 +65,7 @@ Verdict judge(const job::Job& job, const job::World& world, std::vector<std::str
   Scene scene(job, world);
   const Defects defects = find_defects(scene);
   Failures failures = find_failures(scene, defects);
+  if (died_together(world)) doubt_first_death(job, world, failures);
   verdict.interrupted = failures.interrupted;
   verdict.is_unclear = failures.vanished || !world.missing().empty();
   if (failures.findings.empty() || died_together(world))

@@ -89,7 +89,8 @@ bool is_allow_listed(std::string_view assignment) {
   for (const std::string_view prefix :
        {"UCX_", "OMPI_MCA_", "MPIR_CVAR_", "MPICH_", "SHMEM_", "FI_", "I_MPI_"})
     if (name.starts_with(prefix)) return true;
-  return name == "LD_PRELOAD" || name == "LD_LIBRARY_PATH" || name == "OMP_NUM_THREADS";
+  return name == "LD_PRELOAD" || name == "LD_LIBRARY_PATH" || name == "OMP_NUM_THREADS" ||
+         name == "MPIEXEC_TIMEOUT";
 }
 
 tape::Text write_environment() {

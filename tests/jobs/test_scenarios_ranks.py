@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness import main
-from scenarios import Scenario, ScenarioTest, failure, likely, scenario_tests
+from scenarios import HEALTHY, Scenario, ScenarioTest, failure, likely, scenario_tests
 from stacks import STACKS, Stack, Word
 
 ASLEEP = r"asleep|sleeping|not using the processor|no processor"
@@ -74,6 +74,13 @@ class Endings(ScenarioTest):
 )
 class Errors(ScenarioTest):
     pass
+
+
+class TimeLimits(ScenarioTest):
+    def test_the_limit_of_hydra_blames_no_rank(self) -> None:
+        scenario = Scenario("healthy_all_compute.c", 3, HEALTHY, flags=["-DLONG_WAIT_S=50"], env={"MPIEXEC_TIMEOUT": "2"})
+        job = self.start_scenario(scenario, STACKS["mpich"]).finish()
+        self.assertEqual((job.report()["outcome"], job.report()["findings"]), ("interrupted", []), job)
 
 
 if __name__ == "__main__":
