@@ -53,6 +53,7 @@ void before_message(MpiCall& call) {
   if (call.role == Role::send_receive) {
     Operation& receive = call.thread.second = operation;
     receive.action = Action::receive;
+    receive.order = 0;
     address(receive, call, 'P', 'G');
     if (call.has('B')) {
       receive.buffer = call['B'];
@@ -69,23 +70,29 @@ void before_message(MpiCall& call) {
 
 void after_message(MpiCall& call) {
   if (call.has('r') || call.has('q')) return note_new_request(call, receiving_half(call));
-  if (takes_message(call))
-    complete_receive(receiving_half(call), call.comm, reinterpret_cast<const std::byte*>(call['s']));
+  if (!takes_message(call)) return;
+  // The end of a plain receive tells of its match.
+  if (Operation& receive = call.operation; receive.action == Action::receive && !has_wildcard(receive)) {
+    receive.order = probe::count_receive(receive, receive.peer, receive.tag);
+    return;
+  }
+  complete_receive(receiving_half(call), call.comm, reinterpret_cast<const std::byte*>(call['s']));
 }
 
 void complete_receive(const Operation& receive, const tape::Comm* comm, const std::byte* status) {
   if (receive.peer == tape::kNoPeer) return;
-  if (!has_wildcard(receive)) return probe::count_receive(receive, receive.peer, receive.tag);
-  if (status == nullptr || comm == nullptr) return probe::note_loss(tape::Loss::channels);
-  std::array<int32_t, 2> source_and_tag{};
-  std::memcpy(source_and_tag.data(), status + abi.source_offset, sizeof source_and_tag);
-  const int32_t source = peer_of(comm, source_and_tag[0]);
-  probe::count_receive(receive, source, source_and_tag[1]);
+  std::array source_and_tag = {receive.peer, receive.tag};
+  auto& [source, tag] = source_and_tag;
+  if (has_wildcard(receive)) {
+    if (status == nullptr || comm == nullptr) return probe::note_loss(tape::Loss::channels);
+    std::memcpy(source_and_tag.data(), status + abi.source_offset, sizeof source_and_tag);
+    source = peer_of(comm, source);
+  }
   probe::emit({.type = tape::EventType::transfer_match,
                .call = receive.call,
                .peer = source,
-               .tag = source_and_tag[1],
-               .values = {receive.comm, receive.site}});
+               .tag = tag,
+               .values = {receive.comm, receive.site, probe::count_receive(receive, source, tag)}});
 }
 
 }  // namespace ranktape::preload

@@ -37,6 +37,9 @@ inline tape::Operation& open_call(tape::Thread& thread, tape::Call call, uint64_
 }
 
 inline void emit_begin(const tape::Operation& operation, tape::Layer layer) {
+  using tape::Action;
+  const bool is_numbered = operation.action == Action::collective ||
+                           (operation.action >= Action::send && operation.action < Action::receive);
   probe::emit(
       {.time = operation.since,
        .type = tape::EventType::call_begin,
@@ -44,8 +47,7 @@ inline void emit_begin(const tape::Operation& operation, tape::Layer layer) {
        .call = operation.call,
        .peer = operation.peer,
        .tag = operation.tag,
-       .values = {operation.comm, operation.bytes,
-                  operation.action == tape::Action::collective ? operation.order : 0, operation.site}});
+       .values = {operation.comm, operation.bytes, is_numbered ? operation.order : 0, operation.site}});
 }
 
 // For a call that achieved something, or failed.
@@ -62,7 +64,8 @@ inline void note_return(tape::Thread& thread, tape::Layer layer, int status) {
                .call = operation.call,
                .peer = operation.peer,
                .tag = operation.tag,
-               .values = {operation.comm, static_cast<uint64_t>(status)}});
+               .values = {operation.comm, static_cast<uint64_t>(status),
+                          operation.action == tape::Action::receive ? operation.order : 0}});
   advance(thread);
 }
 

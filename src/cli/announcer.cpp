@@ -62,7 +62,7 @@ void Announcer::start_hook(const job::Finding& finding, int output) {
 }
 
 std::string Announcer::recording_line() const {
-  return fmt::format("Recording: {}   (ranktape report | timeline)\n",
+  return fmt::format("Recording: {}   (ranktape report | top | timeline)\n",
                      report::printable(shell_word(recording_)));
 }
 

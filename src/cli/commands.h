@@ -23,8 +23,19 @@ struct TimelineOptions {
   std::vector<std::string> debug_directories;
   std::string format = "text";
   std::optional<std::string> ranks;
+  std::optional<std::string> layers;
+  std::optional<std::string> events;
+  std::optional<std::string> from;
+  std::optional<std::string> to;
+  std::optional<std::string> last;
 };
 int timeline(const TimelineOptions& options);
+
+struct TopOptions {
+  std::optional<std::string> path;
+  std::vector<std::string> debug_directories;
+};
+int top(const TopOptions& options);
 
 // Started by the first recorded process of a host, never by hand.
 int watch(const std::string& recording, const std::string& tapes);

@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <csignal>
 
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -50,10 +51,24 @@ int dispatch(std::vector<std::string> words) {
   CLI::App& timeline_app = *app.add_subcommand("timeline", "List a recording's events in time order");
   timeline_app.add_option("PATH", timeline_options.path, "The recording")->required();
   timeline_app.add_option("--format", timeline_options.format, "The form of the output (text)")
-      ->type_name("text|jsonl");
+      ->type_name("text|jsonl|perfetto");
   add_text_option(timeline_app, "--rank", timeline_options.ranks, "Only these ranks, such as 0,4-7", "LIST");
+  add_text_option(timeline_app, "--layer", timeline_options.layers, "Only these layers, such as mpi,ucp",
+                  "LIST");
+  add_text_option(timeline_app, "--event", timeline_options.events,
+                  "Only these events, such as flush,mkey.release", "LIST");
+  add_text_option(timeline_app, "--from", timeline_options.from, "Only from this time after the job's start",
+                  "TIME");
+  add_text_option(timeline_app, "--to", timeline_options.to, "Only up to this time", "TIME");
+  add_text_option(timeline_app, "--last", timeline_options.last,
+                  "Each rank's last N calls before the failure, with the events below them", "N");
   add_paths(timeline_app, "--debug-dir", timeline_options.debug_directories,
             "Look here for binaries and debug files");
+
+  TopOptions top_options;
+  CLI::App& top_app = *app.add_subcommand("top", "Watch a job's ranks, live or saved");
+  add_text_option(top_app, "PATH", top_options.path, "The recording (your running job)", "");
+  add_paths(top_app, "--debug-dir", top_options.debug_directories, "Look here for binaries and debug files");
 
   if (words.size() == 3 && words[0] == "watch") return watch(words[1], words[2]);
   // The job's own words never pass through the parser.
@@ -71,6 +86,9 @@ int dispatch(std::vector<std::string> words) {
     say(fmt::format("{}. See `ranktape --help`.", error.what()));
     return is_run ? kOwnFailure : kBadUsage;
   }
+  // A reader ends quietly when its pipe is closed, also under a parent that ignores the signal.
+  if (!is_run) std::signal(SIGPIPE, SIG_DFL);
+  if (top_app) return top(top_options);
   if (report_app) return report(report_options);
   if (timeline_app) return timeline(timeline_options);
   if (!run_app) {

@@ -3,10 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
+#include <cmath>
 #include <csignal>
 #include <cstring>
 
+#include "job/words.h"
 #include "tape/error.h"
 #include "tape/settings.h"
 
@@ -31,20 +32,6 @@ const std::array<OptionInfo, 8> kRunOptions = {{
 namespace {
 
 constexpr double kLongestDuration = 366 * 86400.0;
-
-std::string lower_case(std::string_view text) {
-  std::string letters(tape::trimmed(text));
-  std::transform(letters.begin(), letters.end(), letters.begin(), tape::lower);
-  return letters;
-}
-
-std::optional<int32_t> parse_number(std::string_view text) {
-  text = tape::trimmed(text);
-  int32_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size() && number >= 0 ? std::optional(number)
-                                                                                 : std::nullopt;
-}
 
 std::optional<double> seconds_in(std::string_view unit) {
   if (unit == "ms") return 0.001;
@@ -90,7 +77,13 @@ auto choice_of(std::string_view no, std::string_view yes) {
 
 }  // namespace
 
-std::optional<uint64_t> parse_duration(std::string_view text) {
+std::string lower_case(std::string_view text) {
+  std::string letters(tape::trimmed(text));
+  std::transform(letters.begin(), letters.end(), letters.begin(), tape::lower);
+  return letters;
+}
+
+std::optional<uint64_t> parse_time(std::string_view text) {
   const std::string letters = lower_case(text);
   std::string_view rest = letters;
   double seconds = 0;
@@ -103,16 +96,21 @@ std::optional<uint64_t> parse_duration(std::string_view text) {
     seconds += *number * *scale;
     rest = tape::trimmed(rest.substr(unit.size()));
   }
-  if (seconds < 0.001 || seconds > kLongestDuration) return std::nullopt;
-  return static_cast<uint64_t>(seconds * 1000 + 0.25) * tape::kMillisecond;
+  if (letters.empty() || seconds > kLongestDuration) return std::nullopt;
+  return static_cast<uint64_t>(std::llround(seconds * 1e9));
+}
+
+std::optional<uint64_t> parse_duration(std::string_view text) {
+  const std::optional<uint64_t> time = parse_time(text);
+  return time >= tape::kMillisecond ? time : std::nullopt;
 }
 
 std::optional<int> parse_signal(std::string_view text) {
   std::string name = lower_case(text);
   if (name.starts_with("sig")) name.erase(0, 3);
-  std::optional<int> signal = parse_number(name);
+  std::optional<int> signal = job::parse_number(name);
   if (name == "rtmin") signal = SIGRTMIN;
-  if (const auto step = name.starts_with("rtmin+") ? parse_number(name.substr(6)) : std::nullopt;
+  if (const auto step = name.starts_with("rtmin+") ? job::parse_number(name.substr(6)) : std::nullopt;
       step && *step < NSIG)
     signal = SIGRTMIN + *step;
   for (int number = 1; number < SIGRTMIN; number++)
@@ -124,28 +122,13 @@ std::optional<int> parse_signal(std::string_view text) {
   return is_usable ? signal : std::nullopt;
 }
 
-std::optional<std::vector<std::pair<int32_t, int32_t>>> parse_rank_list(std::string_view text) {
-  std::vector<std::pair<int32_t, int32_t>> ranges;
-  for (size_t begin = 0; begin <= text.size();) {
-    const std::string_view item = text.substr(begin, text.find(',', begin) - begin);
-    const size_t dash = item.find('-');
-    const std::optional<int32_t> first = parse_number(item.substr(0, dash));
-    const std::optional<int32_t> last =
-        dash == std::string_view::npos ? first : parse_number(item.substr(dash + 1));
-    if (!first || !last || *last < *first) return std::nullopt;
-    ranges.emplace_back(*first, *last);
-    begin += item.size() + 1;
-  }
-  return ranges;
-}
-
 RunOptions parse_options(OptionTexts texts) {
   Reader reader(std::move(texts));
   const auto any_text = [](std::string_view text) {
     return text.empty() ? std::nullopt : std::optional<std::string>(text);
   };
   const auto count = [](std::string_view text) {
-    return parse_number(text) > 0 ? parse_number(text) : std::nullopt;
+    return job::parse_number(text) > 0 ? job::parse_number(text) : std::nullopt;
   };
   RunOptions options;
   options.directory = reader.read(&OptionTexts::directory, any_text, "a directory").value_or("");

@@ -46,10 +46,13 @@ RunOptions parse_options(OptionTexts texts);
 // 90, 90s, 1m30s, 1.5min and 1h 5m. A number without a unit stands alone, and means seconds.
 std::optional<uint64_t> parse_duration(std::string_view text);
 
+// The same, from zero and to the nanosecond.
+std::optional<uint64_t> parse_time(std::string_view text);
+
 // USR1, sigusr1, 10 and RTMIN+2.
 std::optional<int> parse_signal(std::string_view text);
 
-// 0,4-7 as ranges with both their ends.
-std::optional<std::vector<std::pair<int32_t, int32_t>>> parse_rank_list(std::string_view text);
+// Also without the blanks around it.
+std::string lower_case(std::string_view text);
 
 }  // namespace ranktape::cli

@@ -20,11 +20,14 @@ void flush_output() {
     throw UserError(fmt::format("cannot write the output: {}", std::strerror(errno)));
 }
 
-report::TextStyle style_for(int descriptor) {
-  constexpr size_t kWidest = 120;
+report::TextStyle style_for(int descriptor, size_t widest) {
   winsize window{};
-  ioctl(descriptor, TIOCGWINSZ, &window);
-  return {.width = std::min<size_t>(window.ws_col, kWidest)};
+  const bool is_terminal = ioctl(descriptor, TIOCGWINSZ, &window) == 0;
+  const char* no_color = getenv("NO_COLOR");
+  const char* term = getenv("TERM");
+  return {.width = std::min<size_t>(window.ws_col, widest),
+          .has_colors = is_terminal && (no_color == nullptr || no_color[0] == '\0') && term != nullptr &&
+                        std::string_view(term) != "dumb"};
 }
 
 std::string shell_word(std::string_view word) {

@@ -15,8 +15,8 @@ void say(std::string_view message);
 // Throws UserError if stdout did not take all that was written to it.
 void flush_output();
 
-// Prose is wrapped only on a terminal, so that logs can be searched.
-report::TextStyle style_for(int descriptor);
+// Text is wrapped and coloured only on a terminal, so that logs can be searched.
+report::TextStyle style_for(int descriptor, size_t widest = 120);
 
 // The word as a shell would need it.
 std::string shell_word(std::string_view word);

@@ -54,7 +54,22 @@ void doubt_first_death(const job::Job& job, const job::World& world, Failures& f
   }
 }
 
-Verdict judge(const job::Job& job, const job::World& world, std::vector<std::string>& notes) {
+void note_awaited(const Scene& scene, Diagnosis& diagnosis) {
+  for (const auto& [rank, waits] : scene.waits) {
+    std::vector<RankSet> sets;
+    for (const Wait& wait : waits)
+      for (const Need& need : wait.needs)
+        if (need.blamed && !need.blamed->empty()) sets.push_back(need.blamed);
+    // One set, which all who wait for it share, is not copied.
+    std::vector<int32_t> all;
+    for (const RankSet& set : sets.size() > 1 ? sets : std::vector<RankSet>())
+      all.insert(all.end(), set->begin(), set->end());
+    if (!sets.empty())
+      diagnosis.awaited[{scene.world.index, rank}] = sets.size() > 1 ? make_set(std::move(all)) : sets[0];
+  }
+}
+
+Verdict judge(const job::Job& job, const job::World& world, Diagnosis& diagnosis) {
   Verdict verdict;
   if (std::optional<Finding> finding = wrong_launcher(world)) {
     for (const job::Rank& rank : world.ranks)
@@ -63,6 +78,7 @@ Verdict judge(const job::Job& job, const job::World& world, std::vector<std::str
     return verdict;
   }
   Scene scene(job, world);
+  note_awaited(scene, diagnosis);
   const Defects defects = find_defects(scene);
   Failures failures = find_failures(scene, defects);
   if (died_together(world)) doubt_first_death(job, world, failures);
@@ -75,7 +91,7 @@ Verdict judge(const job::Job& job, const job::World& world, std::vector<std::str
     verdict.findings = std::move(failures.findings);
   if (verdict.findings.empty() && verdict.interrupted)
     for (const Finding& suspicion : find_hangs(scene, kProofTime))
-      notes.push_back("Too early to call a hang: " + suspicion.summary);
+      diagnosis.notes.push_back("Too early to call a hang: " + suspicion.summary);
   for (Finding& warning : warnings_of(defects, verdict.findings))
     verdict.findings.push_back(std::move(warning));
   return verdict;
@@ -92,7 +108,7 @@ Outcome outcome_without_error(const job::Job& job, bool interrupted, bool is_unc
   // The rank whose end made the launcher stop the others may be among those that were lost.
   if (interrupted)
     return job.damaged && job.manifest.interrupt == 0 ? Outcome::unknown : Outcome::interrupted;
-  if (job.live) return Outcome::running;
+  if (job.was_running()) return Outcome::running;
   if (!is_over && (job.manifest.interrupt != 0 || job.manifest.command_signal != 0))
     return Outcome::interrupted;
   return job.has_calls() && is_over && !is_unclear && !job.damaged ? Outcome::healthy : Outcome::unknown;
@@ -105,7 +121,7 @@ Diagnosis diagnose(const job::Job& job) {
   bool interrupted = false;
   bool is_unclear = false;
   for (const job::World& world : job.worlds) {
-    Verdict verdict = judge(job, world, diagnosis.notes);
+    Verdict verdict = judge(job, world, diagnosis);
     interrupted = interrupted || verdict.interrupted;
     is_unclear = is_unclear || verdict.is_unclear;
     for (Finding& finding : verdict.findings) {

@@ -93,6 +93,21 @@ std::string endpoint_text(const Peers& peers, const Rank& rank, const tape::Endp
                      lanes.empty() ? "" : fmt::format(" ({})", lanes));
 }
 
+std::string segment_text(const Peers& peers, const Rank& rank, const tape::Segment& segment) {
+  const Rank* owner = peers.owner_of_segment(rank, segment.identity);
+  return fmt::format("{} of {}, {} at {:#x}", tape::bounded(segment.name),
+                     owner == &rank     ? "its own"
+                     : owner != nullptr ? fmt::format("rank {}", owner->rank)
+                                        : "a peer",
+                     size_text(segment.bytes), segment.address);
+}
+
+std::string mkey_text(const Peers& peers, const tape::Mkey& mkey) {
+  if (mkey.address != 0 || mkey.bytes != 0) return "region " + range_text(mkey.address, mkey.bytes);
+  const Rank* peer = peers.of_worker(mkey.peer_uuid);
+  return peer != nullptr ? fmt::format("remote key of rank {}", peer->rank) : "key";
+}
+
 std::string range_text(uint64_t address, uint64_t bytes) {
   return fmt::format("{:#x}-{:#x} ({})", address, address + bytes, size_text(bytes));
 }

@@ -34,6 +34,11 @@ const tape::Endpoint* endpoint_at(const Rank& rank, uint64_t handle, uint64_t ti
 // "endpoint 0 -> 1 (posix/memory)"
 std::string endpoint_text(const Peers& peers, const Rank& rank, const tape::Endpoint& endpoint);
 
+// "ucx_shm_posix_1f of rank 1, 8447 bytes at 0x7f00"
+std::string segment_text(const Peers& peers, const Rank& rank, const tape::Segment& segment);
+// "region 0x1000-0x3000 (8192 bytes)" or "remote key of rank 1"
+std::string mkey_text(const Peers& peers, const tape::Mkey& mkey);
+
 // "0x1000-0x3000 (8192 bytes)"
 std::string range_text(uint64_t address, uint64_t bytes);
 

@@ -12,7 +12,7 @@ inline void from_json(const nlohmann::json& json, Kind& kind) { kind = kind_name
 RANKTAPE_JSON(Place, rank, function, file, line)
 RANKTAPE_JSON(Finding, kind, proven, world, summary, culprits, victims, where, evidence, advice)
 RANKTAPE_JSON(Manifest, version, command, hang_after_ns, status, command_signal, interrupt, ended_hang,
-              stop_time_ns, withdrawn)
+              is_snapshot, stop_time_ns, withdrawn)
 
 std::optional<Manifest> read_manifest(const std::filesystem::path& recording) {
   const std::optional<std::string> text = tape::read_file(recording / kManifestName);

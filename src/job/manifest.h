@@ -20,6 +20,7 @@ struct Manifest {
   int32_t command_signal = 0;  // that killed the command
   int32_t interrupt = 0;       // the first signal that asked `run` to stop
   bool ended_hang = false;
+  bool is_snapshot = false;   // a copy that was made while the job ran
   uint64_t stop_time_ns = 0;  // since the epoch: when the job was first interrupted or told to end
   std::vector<Finding> withdrawn;
 };

@@ -23,7 +23,9 @@ struct Rank {
   tape::ProcessView view;
   tape::Tape tape;
   std::vector<tape::Binary>
-      binaries;        // the program first, and last those that were unloaded, the latest first
+      binaries;            // the program first, and last those that were unloaded, the latest first
+  std::string saved_file;  // that has its events, or empty
+  uint32_t saved_index = 0;
   bool stale = false;  // seen well before the others, so it may have moved since
 
   // Nanoseconds since the epoch, by the clock of its host.
@@ -69,6 +71,7 @@ struct Job {
   std::function<std::span<const stacks::Symbol>(const tape::Binary&)> symbols_of;
   Namer frames_at;  // innermost first, and never empty
 
+  bool was_running() const { return live || manifest.is_snapshot; }
   // Whether any process made a recorded call.
   bool has_calls() const;
   // Innermost first, without the recorder's own frames.

@@ -78,11 +78,11 @@ void count_send(tape::Operation& send) {
   send.order = entry != nullptr ? note_send(*entry, send) : 0;
 }
 
-void count_receive(const tape::Operation& receive, int32_t source, int32_t tag) {
+uint64_t count_receive(const tape::Operation& receive, int32_t source, int32_t tag) {
   tape::Channel* entry = channel(receive.comm, source, tag);
-  if (entry == nullptr) return;
-  increment(entry->received);
+  if (entry == nullptr) return 0;
   if (receive.peer == tape::kAnyPeer || receive.tag == tape::kAnyTag) entry->wildcard_site = receive.site;
+  return increment(entry->received);
 }
 
 void count_rma(const tape::Operation& operation, const tape::Comm& window) {

@@ -10,8 +10,9 @@ bool start_messages();
 // Counts a send, and gives it its order in its channel.
 void count_send(tape::Operation& send);
 
-// Counts a completed receive. `source` and `tag` are those of the message, and never wildcards.
-void count_receive(const tape::Operation& receive, int32_t source, int32_t tag);
+// Counts a completed receive, and gives its order in its channel. `source` and `tag` are those of the
+// message, and never wildcards.
+uint64_t count_receive(const tape::Operation& receive, int32_t source, int32_t tag);
 
 // Counts a one-sided operation as outstanding until note_flushed(), or a flush of all of `window`.
 void count_rma(const tape::Operation& operation, const tape::Comm& window);

@@ -5,6 +5,7 @@
 
 #include "job/activity.h"
 #include "job/words.h"
+#include "report/decoder.h"
 #include "report/stack_groups.h"
 #include "report/text.h"
 #include "tape/events.h"
@@ -12,15 +13,9 @@
 namespace ranktape::report {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr int kSchema = 1;
 constexpr size_t kMostRanks = 1024;
 constexpr size_t kMostRanksWithEndpoints = 64;
-
-std::string dump(const Json& json, int indent) {
-  return json.dump(indent, ' ', true, Json::error_handler_t::replace) + "\n";
-}
 
 Json json_of(const job::Finding& finding) {
   Json where = Json::array();
@@ -124,7 +119,7 @@ std::set<int32_t> representatives(const job::Job& job, const job::World& world,
 
 }  // namespace
 
-std::string finding_json(const job::Finding& finding) { return dump(json_of(finding), -1); }
+std::string finding_json(const job::Finding& finding) { return dump(json_of(finding)) + "\n"; }
 
 std::string report_json(const job::Job& job, const diagnose::Diagnosis& diagnosis,
                         const stacks::Symbols& symbols, bool all_ranks) {
@@ -148,7 +143,8 @@ std::string report_json(const job::Job& job, const diagnose::Diagnosis& diagnosi
                {"findings", findings},
                {"ranks", ranks},
                {"notes", all_notes(job, diagnosis, symbols)}},
-              1);
+              1) +
+         "\n";
 }
 
 }  // namespace ranktape::report

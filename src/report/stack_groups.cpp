@@ -53,8 +53,26 @@ std::vector<Frame> folded(std::vector<Frame> frames, bool keeps_innermost) {
   return kept;
 }
 
-std::vector<std::string> lines_of(const job::Job& job, const job::Rank& rank, const tape::RawStack& stack,
-                                  bool internals) {
+// What the tape alone tells of a rank whose stack could not be taken.
+std::vector<std::string> lines_without_stack(const job::Job& job, const job::Rank& rank) {
+  const tape::Thread* thread = rank.main_thread();
+  const std::string_view state = job::state_of(rank);
+  if (thread == nullptr || state == "finished") return {fmt::format("({})", state)};
+  const std::optional<job::Place> place = job::place_of_site(job, rank, thread->call.site);
+  const std::string_view call = tape::info(thread->call.call).name;
+  const std::string note = state == "killed" ? "killed" : "no stack";
+  if (thread->inside == 0 || !place)
+    return {
+        fmt::format("({}; {} {}{})", note, thread->inside != 0 ? "in" : "after", call, job::at_text(place))};
+  return {place->function +
+              (place->line != 0 ? fmt::format(" {}:{}", job::file_name(place->file), place->line) : ""),
+          fmt::format("{} ({})", call, note)};
+}
+
+}  // namespace
+
+std::vector<std::string> stack_lines(const job::Job& job, const job::Rank& rank, const tape::RawStack& stack,
+                                     bool internals) {
   std::vector<Frame> frames = job.frames(rank, stack);
   std::reverse(frames.begin(), frames.end());
   const bool is_fault = &stack == &rank.view.ending_stack &&
@@ -76,38 +94,20 @@ std::vector<std::string> lines_of(const job::Job& job, const job::Rank& rank, co
   return lines;
 }
 
-// What the tape alone tells of a rank whose stack could not be taken.
-std::vector<std::string> lines_without_stack(const job::Job& job, const job::Rank& rank) {
-  const tape::Thread* thread = rank.main_thread();
-  const std::string_view state = job::state_of(rank);
-  if (thread == nullptr || state == "finished") return {fmt::format("({})", state)};
-  const std::optional<job::Place> place = job::place_of_site(job, rank, thread->call.site);
-  const std::string_view call = tape::info(thread->call.call).name;
-  const std::string note = state == "killed" ? "killed" : "no stack";
-  if (thread->inside == 0 || !place)
-    return {
-        fmt::format("({}; {} {}{})", note, thread->inside != 0 ? "in" : "after", call, job::at_text(place))};
-  return {place->function +
-              (place->line != 0 ? fmt::format(" {}:{}", job::file_name(place->file), place->line) : ""),
-          fmt::format("{} ({})", call, note)};
-}
-
-}  // namespace
-
 std::vector<StackGroup> group_stacks(const job::Job& job, const job::World& world,
                                      std::span<const int32_t> culprits, bool internals) {
   std::map<std::pair<bool, std::vector<std::string>>, std::vector<int32_t>> alike;
   for (const job::Rank& rank : world.ranks) {
     const tape::RawStack* main = job::main_stack(rank);
     std::vector<std::string> lines =
-        main != nullptr ? lines_of(job, rank, *main, internals) : lines_without_stack(job, rank);
+        main != nullptr ? stack_lines(job, rank, *main, internals) : lines_without_stack(job, rank);
     if (rank.is_stopped() && !lines.empty()) lines.back() += " (stopped)";
     alike[{false, std::move(lines)}].push_back(rank.rank);
     for (const tape::RawStack& stack : rank.view.stacks) {
       if (!rank.view.stacks_current || main == nullptr || stack.tid == main->tid) continue;
       // Idle workers of a thread pool have no frame of the program's own.
       if (!internals && job::own_frame(job.frames(rank, stack)) == nullptr) continue;
-      std::vector<int32_t>& ranks = alike[{true, lines_of(job, rank, stack, internals)}];
+      std::vector<int32_t>& ranks = alike[{true, stack_lines(job, rank, stack, internals)}];
       if (ranks.empty() || ranks.back() != rank.rank) ranks.push_back(rank.rank);
     }
   }

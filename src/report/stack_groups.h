@@ -11,6 +11,10 @@ struct StackGroup {
   bool of_other_threads = false;
 };
 
+// Outermost first.
+std::vector<std::string> stack_lines(const job::Job& job, const job::Rank& rank, const tape::RawStack& stack,
+                                     bool internals);
+
 // The culprits' groups come first, then the smaller ones. Without `internals`, a library shows only its
 // entry.
 std::vector<StackGroup> group_stacks(const job::Job& job, const job::World& world,

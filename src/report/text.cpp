@@ -16,26 +16,10 @@ using job::Outcome;
 constexpr size_t kWidestLabel = 24;
 constexpr size_t kMostPendingEach = 16;
 
-// Lines after the first are indented as far as `lead` reaches.
-std::string paragraph(std::string_view lead, std::string_view text, const TextStyle& style) {
-  const std::string words = printable(text);
-  std::string_view rest = words;
-  std::string lines(lead);
-  const size_t room = style.width > lead.size() + 20 ? style.width - lead.size() : SIZE_MAX;
-  while (rest.size() > room) {
-    size_t end = rest.rfind(' ', room);
-    if (end == std::string_view::npos) end = rest.find(' ');
-    if (end == std::string_view::npos) break;
-    lines += fmt::format("{}\n{:{}}", rest.substr(0, end), "", lead.size());
-    rest.remove_prefix(end + 1);
-  }
-  return fmt::format("{}{}\n", lines, rest);
-}
-
-std::string upper(std::string_view text) {
-  std::string letters(text);
-  for (char& letter : letters) letter = static_cast<char>(std::toupper(letter));
-  return letters;
+std::string toned(std::string_view text, Tone tone, const TextStyle& style) {
+  constexpr std::array kCodes = {"", "2", "1", "1;33", "1;31"};
+  if (!style.has_colors || tone == Tone::plain) return std::string(text);
+  return fmt::format("\x1b[{}m{}\x1b[0m", kCodes[static_cast<size_t>(tone)], text);
 }
 
 std::string groups_text(std::span<const StackGroup> groups, const TextStyle& style) {
@@ -50,7 +34,7 @@ std::string groups_text(std::span<const StackGroup> groups, const TextStyle& sty
   for (size_t i = 0; i < shown.size(); i++) {
     if (style.internals) {
       text += fmt::format("  {}\n", labels[i]);
-      for (const std::string& frame : shown[i].frames) text += fmt::format("    {}\n", printable(frame));
+      for (const std::string& frame : shown[i].frames) text += paragraph("    ", frame, style);
     } else {
       text += paragraph(fmt::format("  {:{}}  ", labels[i], width),
                         fmt::to_string(fmt::join(shown[i].frames, " > ")), style);
@@ -91,13 +75,48 @@ std::string pending_text(const job::Job& job, const TextStyle& style) {
 
 }  // namespace
 
+std::string paragraph(std::string_view lead, std::string_view text, const TextStyle& style, Tone tone) {
+  constexpr size_t kLeastRoom = 20;
+  const std::string words = printable(text);
+  std::string_view rest = words;
+  std::string lines(lead);
+  // A long lead gets a line of its own.
+  const size_t indent = style.width != 0 && lead.size() + kLeastRoom > style.width ? 4 : lead.size();
+  if (indent != lead.size()) lines += "\n    ";
+  for (const size_t room = style.width > indent + 4 ? style.width - indent : SIZE_MAX; rest.size() > room;) {
+    size_t end = std::min(rest.rfind(' ', room), room);
+    while (end > 1 && (rest[end] & 0xc0) == 0x80) end--;
+    lines += fmt::format("{}\n{:{}}", toned(rest.substr(0, end), tone, style), "", indent);
+    rest.remove_prefix(end + (rest[end] == ' ' ? 1 : 0));
+  }
+  return fmt::format("{}{}\n", lines, toned(rest, tone, style));
+}
+
+std::string upper(std::string_view text) {
+  std::string letters(text);
+  for (char& letter : letters) letter = static_cast<char>(std::toupper(letter));
+  return letters;
+}
+
+std::string severity_word(const Finding& finding) {
+  return finding.is_error() ? upper(name(finding.outcome)) : "WARNING";
+}
+
+std::string standing_text(const job::Job& job, const Finding& finding) {
+  return fmt::format("({}{}){}", finding.proven ? "proven" : "likely",
+                     finding.withdrawn ? "; withdrawn, as the job moved on" : "",
+                     job.worlds.size() > 1 ? fmt::format(" in world {}", finding.world) : "");
+}
+
+std::string headline_text(const job::Job& job, const Finding& finding, const TextStyle& style) {
+  const std::string heading =
+      fmt::format("{}  {} {}", severity_word(finding), name(finding.kind), standing_text(job, finding));
+  return paragraph("ranktape: ", heading, style, finding.is_error() ? Tone::alarm : Tone::warning) +
+         paragraph("  ", finding.summary, style, Tone::strong);
+}
+
 std::string finding_text(const job::Job& job, const Finding& finding, const TextStyle& style) {
-  std::string text = fmt::format("ranktape: {}  {} ({}{}){}\n",
-                                 finding.is_error() ? upper(name(finding.outcome)) : "WARNING",
-                                 name(finding.kind), finding.proven ? "proven" : "likely",
-                                 finding.withdrawn ? "; withdrawn, as the job moved on" : "",
-                                 job.worlds.size() > 1 ? fmt::format(" in world {}", finding.world) : "");
-  text += paragraph("  ", finding.summary, style);
+  std::string text = headline_text(job, finding, style);
   if (finding.withdrawn) return text;
   for (const std::string& line : finding.evidence) text += paragraph("    - ", line, style);
   if (finding.outcome == Outcome::hang && !finding.victims.empty())
@@ -158,7 +177,7 @@ std::vector<std::string> all_notes(const job::Job& job, const diagnose::Diagnosi
                                    const stacks::Symbols& symbols) {
   std::vector<std::string> notes = job.notes;
   notes.insert(notes.end(), diagnosis.notes.begin(), diagnosis.notes.end());
-  notes.insert(notes.end(), symbols.notes().begin(), symbols.notes().end());
+  for (std::string& note : symbols.notes()) notes.push_back(std::move(note));
   return notes;
 }
 

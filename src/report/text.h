@@ -9,7 +9,22 @@ struct TextStyle {
   size_t width = 0;  // prose is wrapped at this, unless it is zero
   bool internals = false;
   size_t most_groups = SIZE_MAX;
+  bool has_colors = false;
 };
+
+enum class Tone : uint8_t { plain, quiet, strong, warning, alarm };
+
+// Lines after the first are indented as far as `lead` reaches. The tone is that of `text`.
+std::string paragraph(std::string_view lead, std::string_view text, const TextStyle& style,
+                      Tone tone = Tone::plain);
+
+std::string upper(std::string_view text);
+// "HANG", or "WARNING"
+std::string severity_word(const job::Finding& finding);
+// "(proven) in world 1"
+std::string standing_text(const job::Job& job, const job::Finding& finding);
+// The first line of a finding, and its summary.
+std::string headline_text(const job::Job& job, const job::Finding& finding, const TextStyle& style);
 
 std::string finding_text(const job::Job& job, const job::Finding& finding, const TextStyle& style);
 

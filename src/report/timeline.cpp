@@ -1,20 +1,19 @@
 #include "report/timeline.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "job/addresses.h"
 #include "job/ends.h"
 #include "job/words.h"
-#include "report/printable.h"
-#include "tape/events.h"
+#include "report/decoder.h"
 
 namespace ranktape::report {
 namespace {
 
-using Json = nlohmann::ordered_json;
-using tape::ValueKind;
+constexpr std::string_view kKill = "process.kill";
 
 struct Entry {
   uint64_t time;
@@ -22,17 +21,20 @@ struct Entry {
   const tape::Event* event;  // null for a death that only the watcher saw
 };
 
-std::vector<Entry> entries_of(const job::Job& job, const RankFilter& is_shown) {
+std::vector<Entry> entries_of(const job::Job& job, const Decoder& decoder, const Selection& selection) {
   std::vector<Entry> entries;
   const auto add = [&](uint64_t time, const job::Rank& rank, const tape::Event* event) {
-    entries.push_back({time - std::min(time, job.start), &rank, event});
+    const std::string_view name = event != nullptr ? decoder.name(rank, *event) : kKill;
+    time = since_start(job, time);
+    if (!name.empty() && selection.overlaps(time, time) &&
+        selection.has_kind(event != nullptr ? event->layer : tape::Layer::os, name))
+      entries.push_back({time, &rank, event});
   };
   for (const job::World& world : job.worlds) {
     for (const job::Rank& rank : world.ranks) {
-      if (!is_shown(rank.rank)) continue;
+      if (!selection.has_rank(rank.rank)) continue;
       for (const tape::Ring& ring : rank.tape.rings)
-        for (const tape::Event& event : ring.events)
-          if (!tape::info(event.type).name.empty()) add(rank.time_of(event.time), rank, &event);
+        for (const tape::Event& event : ring.events) add(rank.time_of(event.time), rank, &event);
       if (const job::End end = job::end_of(rank); end.kind == job::EndKind::killed)
         add(end.time, rank, nullptr);
     }
@@ -42,130 +44,201 @@ std::vector<Entry> entries_of(const job::Job& job, const RankFilter& is_shown) {
   return entries;
 }
 
-class Decoder {
- public:
-  explicit Decoder(const job::Job& job) : job_(job), peers_(job) {}
+std::string lead_of(const job::Job& job, const job::Rank& rank, uint64_t time) {
+  return fmt::format("{:12.6f}  {}rank {:<3} ", static_cast<double>(time) / tape::kSecond,
+                     job.worlds.size() > 1 ? fmt::format("world {} ", rank.world) : "", rank.rank);
+}
 
-  Json decode(const Entry& entry) {
-    const job::Rank& rank = *entry.rank;
-    Json json = {{"time_ns", entry.time},
-                 {"rank", rank.rank},
-                 {"world", rank.world},
-                 {"layer", "os"},
-                 {"event", "process.kill"}};
-    if (entry.event == nullptr) {
-      json["signal"] = job::signal_name(job::end_of(rank).signal);
-      return json;
+std::string kill_text(const job::Rank& rank) {
+  return "signal=" + job::signal_name(job::end_of(rank).signal);
+}
+
+bool is_alarming(tape::EventType type) {
+  using tape::EventType;
+  return type == EventType::signal_receive || type == EventType::process_abort ||
+         type == EventType::log_line || type == EventType::call_failure ||
+         type == EventType::endpoint_error || type == EventType::segment_truncate;
+}
+
+// The ranks that tell most: the culprits, those with a place in the finding, and a few victims.
+std::set<int32_t> ranks_of(const job::Finding& finding) {
+  constexpr size_t kMostEach = 4;
+  std::set<int32_t> ranks;
+  for (const std::vector<int32_t>* some : {&finding.culprits, &finding.victims})
+    ranks.insert(some->begin(), some->begin() + static_cast<ptrdiff_t>(std::min(some->size(), kMostEach)));
+  for (const job::Place& place : finding.where) ranks.insert(place.rank);
+  return ranks;
+}
+
+// What the stop of a job did to its ranks is no part of its failure.
+uint64_t failure_time(const job::Job& job, const job::Finding* finding) {
+  if (job.manifest.stop_time_ns != 0) return since_start(job, job.manifest.stop_time_ns);
+  uint64_t time = 0;
+  for (const job::World& world : job.worlds) {
+    for (const job::Rank& rank : world.ranks) {
+      const job::End end = job::end_of(rank);
+      if (end.kind > job::EndKind::completed && !rank.view.fate.after_stop)
+        time = std::max(time, since_start(job, end.time));
     }
-    const tape::Event& event = *entry.event;
-    const tape::EventInfo info = tape::info(event.type);
-    json["layer"] = tape::name(event.layer);
-    json["event"] = info.name;
-    json["tid"] = event.tid;
-    if (event.call != tape::Call::none) json["call"] = tape::info(event.call).name;
-    if (event.peer >= 0) json[tape::is_collective(tape::role(event.call)) ? "root" : "peer"] = event.peer;
-    if (event.peer == tape::kAnyPeer && tape::role(event.call) < tape::Role::rma) json["any_source"] = true;
-    if (event.tag >= 0) json["tag"] = event.tag;
-    if (event.tag == tape::kAnyTag) json["any_tag"] = true;
-    for (size_t i = 0; i < event.values.size(); i++)
-      add_value(json, rank, info.values[i], event.values[i], event.time);
-    if (event.type == tape::EventType::segment_map &&
-        peers_.owner_of_segment(rank, event.values[0]) == &rank &&
-        created_.insert({&rank, event.values[0]}).second)
-      json["event"] = "segment.create";
-    return json;
+  }
+  return finding != nullptr && time != 0 ? time : UINT64_MAX;
+}
+
+class LastMoments {
+ public:
+  LastMoments(const job::Job& job, const Selection& selection, const TextStyle& style)
+      : job_(job), selection_(selection), style_(style) {}
+
+  void add(const job::Rank& rank, size_t count) {
+    const Trace trace = trace_of(job_, rank, rank.tape.rings);
+    for (auto slice = trace.slices.rbegin(); slice != trace.slices.rend() && count > 0; ++slice) {
+      if (slice->begin.time > selection_.to || slice->end < selection_.from ||
+          !(slice->is_call || is_shown(rank, slice->begin)))
+        continue;
+      blocks_.emplace_back(slice->begin.time, block_of(rank, *slice));
+      count--;
+    }
+    if (count > 0 && trace.whole_from != 0)
+      blocks_.emplace_back(
+          0, paragraph(lead_of(job_, rank, trace.whole_from), "earlier events were overwritten", style_));
+    const job::End end = job::end_of(rank);
+    if (const uint64_t time = since_start(job_, end.time);
+        end.kind == job::EndKind::killed && selection_.overlaps(time, time))
+      blocks_.emplace_back(
+          time, paragraph(lead_of(job_, rank, time), fmt::format("{} {}", kKill, kill_text(rank)), style_,
+                          Tone::alarm));
+  }
+
+  void write(std::FILE* to) {
+    std::stable_sort(blocks_.begin(), blocks_.end(),
+                     [](const auto& a, const auto& b) { return a.first < b.first; });
+    for (const auto& [time, text] : blocks_) fmt::print(to, "{}", text);
   }
 
  private:
-  void add_value(Json& json, const job::Rank& rank, const tape::ValueInfo& info, uint64_t value,
-                 uint64_t ticks) {
-    const std::string key(info.name);
-    if (info.kind == ValueKind::size ? value == tape::kNoSize : value == 0) return;
-    const job::Rank* peer = nullptr;
-    switch (info.kind) {
-      case ValueKind::count:
-      case ValueKind::size: json[key] = value; break;
-      case ValueKind::status: json[key] = static_cast<int64_t>(value); break;
-      case ValueKind::address: json[key] = fmt::format("{:#x}", value); break;
-      case ValueKind::text: json[key] = rank.tape.text_at(value); break;
-      case ValueKind::signal: json[key] = job::signal_name(static_cast<int32_t>(value)); break;
-      case ValueKind::comm: json[key] = comm_name(rank, value); break;
-      case ValueKind::site:
-        if (const std::optional<job::Place>& place = place_of(rank, value))
-          json.update({{"function", place->function}, {"file", place->file}, {"line", place->line}});
-        break;
-      case ValueKind::endpoint:
-        json[key] = fmt::format("{:#x}", value);
-        if (const tape::Endpoint* endpoint = job::endpoint_at(rank, value, ticks))
-          peer = peers_.of_worker(endpoint->peer_uuid);
-        break;
-      case ValueKind::peer_uuid: peer = peers_.of_worker(value); break;
-      case ValueKind::segment:
-        json[key] = fmt::format("{:08x}", value >> 32);
-        peer = peers_.owner_of_segment(rank, value);
-        if (peer == &rank) peer = nullptr;
-        break;
-      case ValueKind::unused: break;
-    }
-    if (peer != nullptr) json["peer"] = peer->rank;
-    if (peer != nullptr && peer->world != rank.world) json["peer_world"] = peer->world;
+  bool is_shown(const job::Rank& rank, const Moment& moment) const {
+    return moment.event.type != tape::EventType::call_end && moment.time <= selection_.to &&
+           selection_.has_kind(moment.event.layer, decoder_.name(rank, moment.event));
   }
 
-  static std::string comm_name(const job::Rank& rank, uint64_t id) {
-    const tape::Comm* comm = rank.comm(id);
-    if (comm != nullptr && comm->name[0] != '\0') return std::string(tape::bounded(comm->name));
-    return fmt::format("{:08x}", id >> 32);
-  }
-
-  const std::optional<job::Place>& place_of(const job::Rank& rank, uint64_t site) {
-    const auto [known, is_new] = places_.try_emplace({&rank, site});
-    if (is_new) known->second = job::place_of_site(job_, rank, site);
-    return known->second;
+  std::string block_of(const job::Rank& rank, const Slice& slice) {
+    constexpr size_t kMostBelow = 6;
+    const std::string lead = lead_of(job_, rank, slice.begin.time);
+    const bool is_odd = slice.is_call ? !slice.has_returned : is_alarming(slice.begin.event.type);
+    std::string text =
+        paragraph(lead, decoder_.describe(rank, slice), style_, is_odd ? Tone::alarm : Tone::plain);
+    std::vector<Moment> below = slice.below;
+    std::erase_if(below, [&](const Moment& moment) { return !is_shown(rank, moment); });
+    const std::string indent(lead.size() + 2, ' ');
+    if (below.size() > kMostBelow)
+      text +=
+          paragraph(indent, job::counted(below.size() - kMostBelow, "earlier event"), style_, Tone::quiet);
+    for (const Moment& moment : std::span(below).last(std::min(below.size(), kMostBelow)))
+      text += paragraph(indent,
+                        fmt::format("+{} {}", job::duration_text(moment.time - slice.begin.time),
+                                    decoder_.describe(rank, {moment})),
+                        style_, is_alarming(moment.event.type) ? Tone::alarm : Tone::quiet);
+    return text;
   }
 
   const job::Job& job_;
-  job::Peers peers_;
-  std::map<std::pair<const job::Rank*, uint64_t>, std::optional<job::Place>> places_;
-  std::set<std::pair<const job::Rank*, uint64_t>> created_;
+  const Selection& selection_;
+  const TextStyle& style_;
+  job::Peers peers_{job_};
+  Decoder decoder_{job_, peers_};
+  std::vector<std::pair<uint64_t, std::string>> blocks_;
 };
-
-std::string text_line(const job::Job& job, const Entry& entry, Json json) {
-  const job::Rank& rank = *entry.rank;
-  std::string line =
-      fmt::format("{:12.6f}  {}rank {:<3} {:<4} {:<16}", static_cast<double>(entry.time) / tape::kSecond,
-                  job.worlds.size() > 1 ? fmt::format("world {} ", rank.world) : "", rank.rank,
-                  json["layer"].get<std::string>(), json["event"].get<std::string>());
-  if (json.contains("call")) line += " " + json["call"].get<std::string>();
-  const std::string at = json.contains("function")
-                             ? job::at_text(job::Place{0, json["function"], json["file"], json["line"]})
-                             : "";
-  if (json.value("tid", 0) == rank.view.pid) json.erase("tid");
-  for (const char* shown : {"time_ns", "rank", "world", "layer", "event", "call", "function", "file", "line"})
-    json.erase(shown);
-  for (const auto& [key, value] : json.items())
-    line += fmt::format(" {}={}", key, value.is_string() ? value.get<std::string>() : value.dump());
-  return printable(line + at);
-}
 
 }  // namespace
 
-void write_timeline(std::FILE* to, const job::Job& job, TimelineFormat format, const RankFilter& is_shown) {
-  Decoder decoder(job);
-  for (const Entry& entry : entries_of(job, is_shown)) {
-    Json json = decoder.decode(entry);
-    fmt::print(to, "{}\n",
-               format == TimelineFormat::jsonl ? json.dump(-1, ' ', true, Json::error_handler_t::replace)
-                                               : text_line(job, entry, std::move(json)));
+bool Selection::has_rank(int32_t rank) const {
+  return ranks.empty() || std::any_of(ranks.begin(), ranks.end(), [&](const auto& range) {
+           return rank >= range.first && rank <= range.second;
+         });
+}
+
+bool Selection::has_kind(tape::Layer layer, std::string_view event) const {
+  const auto names_it = [&](const std::string& name) {
+    return event.starts_with(name) && (event.size() == name.size() || event[name.size()] == '.');
+  };
+  return (layers.empty() || std::find(layers.begin(), layers.end(), layer) != layers.end()) &&
+         (events.empty() || std::any_of(events.begin(), events.end(), names_it));
+}
+
+void write_text(std::FILE* to, const job::Job& job, const Selection& selection, const TextStyle& style) {
+  const job::Peers peers(job);
+  Decoder decoder(job, peers);
+  for (const auto& [time, rank, event] : entries_of(job, decoder, selection)) {
+    const std::string text = event != nullptr
+                                 ? fmt::format("{:<5} {:<16} {}", tape::name(event->layer),
+                                               decoder.name(*rank, *event), decoder.details(*rank, *event))
+                                 : fmt::format("{:<5} {:<16} {}", "os", kKill, kill_text(*rank));
+    const Tone tone = event == nullptr || is_alarming(event->type) ? Tone::alarm
+                      : event->layer > tape::Layer::shmem          ? Tone::quiet
+                                                                   : Tone::plain;
+    fmt::print(to, "{}", paragraph(lead_of(job, *rank, time), text, style, tone));
   }
 }
 
-std::optional<std::string> overwritten_note(const job::Job& job, const RankFilter& is_shown) {
+void write_jsonl(std::FILE* to, const job::Job& job, const Selection& selection) {
+  const job::Peers peers(job);
+  Decoder decoder(job, peers);
+  for (const auto& [time, rank, event] : entries_of(job, decoder, selection)) {
+    Json json = {{"time_ns", time},
+                 {"rank", rank->rank},
+                 {"world", rank->world},
+                 {"layer", tape::name(event != nullptr ? event->layer : tape::Layer::os)},
+                 {"event", event != nullptr ? decoder.name(*rank, *event) : kKill}};
+    if (event != nullptr) {
+      decoder.add_fields(json, *rank, *event);
+    } else {
+      json["signal"] = job::signal_name(job::end_of(*rank).signal);
+    }
+    fmt::print(to, "{}\n", dump(json));
+  }
+}
+
+void write_last_moments(std::FILE* to, const job::Job& job, const diagnose::Diagnosis& diagnosis,
+                        const Selection& selection, size_t count, const TextStyle& style) {
+  constexpr size_t kSmallJob = 8;
+  const job::Finding* finding =
+      !diagnosis.findings.empty() && diagnosis.findings[0].is_error() ? diagnosis.findings.data() : nullptr;
+  Selection until = selection;
+  until.to = std::min(selection.to, failure_time(job, finding));
+  LastMoments moments(job, until, style);
+  size_t left_out = 0;
+  for (const job::World& world : job.worlds) {
+    std::set<int32_t> telling =
+        finding != nullptr && finding->world == world.index ? ranks_of(*finding) : std::set<int32_t>();
+    for (const job::Rank& rank : world.ranks)
+      if (telling.size() < kSmallJob) telling.insert(rank.rank);
+    for (const job::Rank& rank : world.ranks) {
+      if (selection.ranks.empty() ? telling.contains(rank.rank) : selection.has_rank(rank.rank)) {
+        moments.add(rank, count);
+      } else if (selection.ranks.empty()) {
+        left_out++;
+      }
+    }
+  }
+  moments.write(to);
+  if (left_out != 0)
+    fmt::print(
+        to, "{}",
+        paragraph(
+            "Note: ", fmt::format("--rank shows the {} that are left out.", job::counted(left_out, "rank")),
+            style));
+  fmt::print(to, "{}",
+             finding != nullptr ? headline_text(job, *finding, style)
+                                : paragraph("ranktape: ", outcome_text(job, diagnosis), style));
+}
+
+std::optional<std::string> overwritten_note(const job::Job& job, const Selection& selection) {
   uint64_t count = 0;
   uint64_t whole_from = 0;
   for (const job::World& world : job.worlds) {
     for (const job::Rank& rank : world.ranks) {
       for (const tape::Ring& ring : rank.tape.rings) {
-        if (ring.overwritten() == 0 || !is_shown(rank.rank)) continue;
+        if (ring.overwritten() == 0 || !selection.has_rank(rank.rank)) continue;
         count += ring.overwritten();
         whole_from = std::max(whole_from, rank.time_of(ring.events.front().time));
       }

@@ -2,18 +2,39 @@
 #pragma once
 
 #include <cstdio>
+#include <optional>
 
-#include "job/model.h"
+#include "diagnose/diagnose.h"
+#include "report/text.h"
 
 namespace ranktape::report {
 
-enum class TimelineFormat : uint8_t { text, jsonl };
+// What is empty lets everything pass.
+struct Selection {
+  std::vector<std::pair<int32_t, int32_t>> ranks;  // ranges, with both their ends
+  std::vector<tape::Layer> layers;
+  std::vector<std::string> events;  // names, or their beginnings up to a dot
+  uint64_t from = 0;                // nanoseconds since the start of the job
+  uint64_t to = UINT64_MAX;
 
-using RankFilter = std::function<bool(int32_t)>;
+  bool has_rank(int32_t rank) const;
+  bool has_kind(tape::Layer layer, std::string_view event) const;
+  bool overlaps(uint64_t begin, uint64_t end) const { return end >= from && begin <= to; }
+};
 
-void write_timeline(std::FILE* to, const job::Job& job, TimelineFormat format, const RankFilter& is_shown);
+void write_text(std::FILE* to, const job::Job& job, const Selection& selection, const TextStyle& style);
+void write_jsonl(std::FILE* to, const job::Job& job, const Selection& selection);
+
+// Each rank's last `count` calls up to the failure, with the events below them. Without a choice of ranks, a
+// large job shows those of its finding.
+void write_last_moments(std::FILE* to, const job::Job& job, const diagnose::Diagnosis& diagnosis,
+                        const Selection& selection, size_t count, const TextStyle& style);
+
+// In perfetto.cpp: the Trace Event JSON that Perfetto opens.
+void write_perfetto(std::FILE* to, const job::Job& job, const diagnose::Diagnosis& diagnosis,
+                    const Selection& selection);
 
 // Says from when on the history is whole, if older events were overwritten.
-std::optional<std::string> overwritten_note(const job::Job& job, const RankFilter& is_shown);
+std::optional<std::string> overwritten_note(const job::Job& job, const Selection& selection);
 
 }  // namespace ranktape::report

@@ -14,6 +14,14 @@
 namespace ranktape::stacks {
 namespace {
 
+// A large job has a million of these, which {fmt} takes a second over.
+std::string hex_of(std::span<const uint8_t> bytes) {
+  std::string text(2 * bytes.size(), '0');
+  for (size_t i = 0; i < text.size(); i++)
+    text[i] = "0123456789abcdef"[(bytes[i / 2] >> (i % 2 == 0 ? 4 : 0)) & 0xf];
+  return text;
+}
+
 struct ElfFile {
   explicit ElfFile(const std::string& path) : file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
     elf_version(EV_CURRENT);
@@ -27,7 +35,7 @@ struct ElfFile {
     const void* bytes = nullptr;
     const ssize_t count = std::max<ssize_t>(dwelf_elf_gnu_build_id(elf.get(), &bytes), 0);
     const auto* first = static_cast<const uint8_t*>(bytes);
-    return fmt::format("{:02x}", fmt::join(first, first + count, ""));
+    return hex_of({first, static_cast<size_t>(count)});
   }
 
   // The addresses that the file asks for, before its bias is added.
@@ -80,11 +88,12 @@ std::vector<tape::Binary> binaries_of(const tape::Tape& tape, bool with_unloaded
     return a.unloaded - 1 > b.unloaded - 1;
   });
   std::vector<tape::Binary> binaries;
+  binaries.reserve(modules.size());
   for (const tape::Module& module : modules) {
     const std::span id(module.build_id.data(),
                        std::min<size_t>(module.build_id_bytes, module.build_id.size()));
-    binaries.push_back({std::string(tape.text_at(module.path)), fmt::format("{:02x}", fmt::join(id, "")),
-                        module.file_bytes, module.file_modified_ns, module.bias, module.low, module.high});
+    binaries.push_back({std::string(tape.text_at(module.path)), hex_of(id), module.file_bytes,
+                        module.file_modified_ns, module.bias, module.low, module.high});
   }
   return binaries;
 }

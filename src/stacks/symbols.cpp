@@ -202,9 +202,15 @@ Symbols::File& Symbols::file_for(const tape::Binary& binary) {
   return *file;
 }
 
+std::vector<std::string> Symbols::notes() const {
+  const std::lock_guard lock(mutex_);
+  return notes_;
+}
+
 std::string Symbol::readable() const { return stacks::readable(name); }
 
 std::span<const Symbol> Symbols::symbols_of(const tape::Binary& binary) {
+  const std::lock_guard lock(mutex_);
   File& file = file_for(binary);
   const int count = file.symbols.empty() && file.module != nullptr ? dwfl_module_getsymtab(file.module) : 0;
   for (int i = 1; i < count; i++) {
@@ -222,6 +228,7 @@ std::span<const Symbol> Symbols::symbols_of(const tape::Binary& binary) {
 }
 
 const std::vector<Frame>& Symbols::frames_at(const tape::Binary& binary, uint64_t address) {
+  const std::lock_guard lock(mutex_);
   File& file = file_for(binary);
   const uint64_t offset = address - binary.bias;
   std::vector<Frame>& frames = file.known[offset];

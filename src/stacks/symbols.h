@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -35,6 +36,7 @@ struct Symbol {
   std::string readable() const;
 };
 
+// Threads may share it. What it has once given stays valid.
 class Symbols {
  public:
   // Debug files are looked for in `directories` as well as in the usual places.
@@ -47,12 +49,13 @@ class Symbols {
   std::span<const Symbol> symbols_of(const tape::Binary& binary);
 
   // The files that were needed, and are missing or no longer the same.
-  const std::vector<std::string>& notes() const { return notes_; }
+  std::vector<std::string> notes() const;
 
  private:
   struct File;
   File& file_for(const tape::Binary& binary);
 
+  mutable std::mutex mutex_;
   std::vector<std::string> directories_;
   std::map<std::string, std::unique_ptr<File>> files_;
   std::vector<std::string> notes_;

@@ -17,13 +17,16 @@ EventInfo info(EventType type) {
   constexpr ValueInfo context{"context", ValueKind::address};
   constexpr ValueInfo interface { "interface", ValueKind::address };
   constexpr ValueInfo transports{"transports", ValueKind::text};
+  // Among the messages of one sender, receiver, communicator and tag, or among the collectives of a
+  // communicator.
+  constexpr ValueInfo number{"number", ValueKind::count};
   constexpr ValueInfo count{"count", ValueKind::count};
   constexpr ValueInfo through{"endpoint", ValueKind::endpoint};
   constexpr ValueInfo ucp_tag{"ucp_tag", ValueKind::address};
   switch (type) {
-    case EventType::call_begin: return {"call.begin", {comm, bytes, {"collective", ValueKind::count}, site}};
-    case EventType::call_end: return {"call.end", {comm, status}};
-    case EventType::transfer_match: return {"transfer.match", {comm, site}};
+    case EventType::call_begin: return {"call.begin", {comm, bytes, number, site}};
+    case EventType::call_end: return {"call.end", {comm, status, number}};
+    case EventType::transfer_match: return {"transfer.match", {comm, site, number}};
     case EventType::worker_create: return {"process.worker.create", {worker}};
     case EventType::worker_destroy: return {"process.worker.destroy", {worker, {"polls", ValueKind::count}}};
     case EventType::endpoint_create: return {"endpoint.create", {endpoint, peer, worker, transports}};

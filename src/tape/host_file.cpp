@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 #include <zstd.h>
 
+#include <fcntl.h>
 #include <cstring>
 #include <map>
 #include <memory>
 
 #include "tape/error.h"
+#include "tape/files.h"
 #include "tape/json.h"
 #include "tape/settings.h"
 
@@ -87,7 +89,9 @@ std::string unpack(std::string_view frame) {
   const uint64_t size = ZSTD_getFrameContentSize(frame.data(), frame.size());
   if (size > kMostRecordBytes) throw UserError("it claims an impossible size");
   std::string plain(size, '\0');
-  if (ZSTD_decompress(plain.data(), size, frame.data(), frame.size()) != size)
+  thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
+                                                                                  ZSTD_freeDCtx);
+  if (ZSTD_decompressDCtx(context.get(), plain.data(), size, frame.data(), frame.size()) != size)
     throw UserError("its checksum is wrong");
   return plain;
 }
@@ -113,6 +117,30 @@ void read_record(const RecordHeader& header, std::string_view frame, HostFile& f
     read_image(plain, partial.process.tape);
   }
   partial.records |= bit(header.kind);
+  partial.process.index = header.process;
+}
+
+template <typename Test>
+std::optional<std::string> read_records(const std::filesystem::path& path, Test is_wanted) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!file) return std::nullopt;
+  const off_t size = lseek(file.get(), 0, SEEK_END);
+  std::string bytes;
+  for (off_t at = 0; at < size;) {
+    RecordHeader header{};
+    if (pread(file.get(), &header, sizeof header, at) != sizeof header ||
+        header.check != header.expected_check() ||
+        header.bytes > static_cast<uint64_t>(size - at) - sizeof header)
+      return read_file(path);
+    const size_t length = sizeof header + header.bytes;
+    if (header.kind == RecordKind::host || is_wanted(header)) {
+      bytes.resize(bytes.size() + length);
+      if (pread(file.get(), &bytes[bytes.size() - length], length, at) != static_cast<ssize_t>(length))
+        return read_file(path);
+    }
+    at += static_cast<off_t>(length);
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -130,6 +158,14 @@ std::string encode_host_file(const HostView& host, std::span<const ProcessImages
   // The host's record closes the file too: either copy will do, and a cut between two records shows.
   writer.add_view(RecordKind::host, 1, host);
   return std::move(writer.bytes);
+}
+
+std::optional<std::string> read_without_events(const std::filesystem::path& path) {
+  return read_records(path, [](const RecordHeader& header) { return header.kind != RecordKind::events; });
+}
+
+std::optional<std::string> read_one_process(const std::filesystem::path& path, uint32_t index) {
+  return read_records(path, [&](const RecordHeader& header) { return header.process == index; });
 }
 
 std::optional<HostView> decode_host(std::string_view bytes) {

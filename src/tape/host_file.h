@@ -29,6 +29,7 @@ struct ProcessImages {
 struct RecordedProcess {
   ProcessView view;
   Tape tape;
+  uint32_t index = 0;  // in its file
 };
 
 struct HostFile {
@@ -39,6 +40,11 @@ struct HostFile {
 };
 
 std::string encode_host_file(const HostView& host, std::span<const ProcessImages* const> processes);
+
+// The bytes of a file without its events, or only those of one process. Skipped records are not checked. A
+// file that is damaged is read whole. Leaves the reason in errno where it gives nothing.
+std::optional<std::string> read_without_events(const std::filesystem::path& path);
+std::optional<std::string> read_one_process(const std::filesystem::path& path, uint32_t index);
 
 // Only the first record.
 std::optional<HostView> decode_host(std::string_view bytes);

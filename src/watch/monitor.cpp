@@ -47,12 +47,7 @@ Monitor::Monitor(std::filesystem::path recording, std::vector<std::string> comma
 }
 
 bool Monitor::has_changed() {
-  uint64_t fingerprint = 0;
-  for (const std::filesystem::path& path : tape::list_directory(recording_))
-    if (struct stat status{};
-        (path.extension() == tape::kStateSuffix || path.extension() == tape::kSavedSuffix) &&
-        stat(path.c_str(), &status) == 0)
-      fingerprint = tape::mix(tape::mix(fingerprint, status.st_ino), tape::to_ns(status.st_mtim));
+  const uint64_t fingerprint = job::fingerprint_of(recording_);
   return std::exchange(fingerprint_, fingerprint) != fingerprint;
 }
 

@@ -35,7 +35,7 @@ class Monitor {
   // The last look, once the recording is saved.
   Alert conclude(int32_t status, int32_t command_signal);
 
-  job::Job read() { return job::read_recording(recording_, symbols_); }
+  job::Job read() { return job::read_recording(recording_, symbols_, job::Depth::glance); }
   const job::Manifest& manifest() const { return manifest_; }
   const stacks::Symbols& symbols() const { return symbols_; }
 

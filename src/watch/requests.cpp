@@ -14,8 +14,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr auto kAsks = std::to_array<std::string_view>({".save", ".hold", ".end", ".finish"});
+constexpr auto kAsks = std::to_array<std::string_view>({".save", ".hold", ".end", ".finish", ".events"});
 constexpr uint64_t kServeLimit = 5 * tape::kSecond;
+
+fs::path path_of(const fs::path& recording, uint32_t number, Ask ask) {
+  return recording / fmt::format("{:08}{}{}", number, kAsks[static_cast<size_t>(ask)], tape::kRequestSuffix);
+}
 
 }  // namespace
 
@@ -33,8 +37,7 @@ std::vector<Request> read_requests(const fs::path& recording) {
 uint32_t post_request(const fs::path& recording, Ask ask) {
   const std::vector<Request> earlier = read_requests(recording);
   const uint32_t number = earlier.empty() ? 1 : earlier.back().number + 1;
-  const fs::path path =
-      recording / fmt::format("{:08}{}{}", number, kAsks[static_cast<size_t>(ask)], tape::kRequestSuffix);
+  const fs::path path = path_of(recording, number, ask);
   return tape::Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600)) ? number : 0;
 }
 
@@ -44,11 +47,16 @@ bool is_served(const fs::path& recording, uint32_t number) {
                      [&](const tape::HostView& host) { return host.request >= number; });
 }
 
-void ask_hosts(const fs::path& recording, Ask ask) {
+void remove_request(const fs::path& recording, uint32_t number, Ask ask) {
+  unlink(path_of(recording, number, ask).c_str());
+}
+
+uint32_t ask_hosts(const fs::path& recording, Ask ask, const std::function<bool()>& gives_up) {
   const uint32_t number = post_request(recording, ask);
   for (const uint64_t deadline = tape::clock_ns() + kServeLimit;
-       !is_served(recording, number) && tape::clock_ns() < deadline;)
+       !is_served(recording, number) && tape::clock_ns() < deadline && !(gives_up && gives_up());)
     usleep(20'000);
+  return number;
 }
 
 void remove_requests(const fs::path& recording) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <vector>
 
 namespace ranktape::watch {
@@ -12,6 +13,7 @@ enum class Ask : uint8_t {
   hold,    // the same, and keep that picture while the job is being stopped
   end,     // the same, and kill the ranks that the launcher does not
   finish,  // the command is over: save and leave
+  events,  // save the tapes, and leave the ranks alone
 };
 
 struct Request {
@@ -28,7 +30,9 @@ std::vector<Request> read_requests(const std::filesystem::path& recording);
 bool is_served(const std::filesystem::path& recording, uint32_t number);
 
 // Posts a request, and waits a few seconds at most for all hosts to serve it.
-void ask_hosts(const std::filesystem::path& recording, Ask ask);
+uint32_t ask_hosts(const std::filesystem::path& recording, Ask ask,
+                   const std::function<bool()>& gives_up = {});
+void remove_request(const std::filesystem::path& recording, uint32_t number, Ask ask);
 
 void remove_requests(const std::filesystem::path& recording);
 

@@ -34,8 +34,8 @@ TEST(Options, OnlySignalsThatCanBeCaughtAreTaken) {
 }
 
 TEST(Options, RankLists) {
-  EXPECT_EQ(cli::parse_rank_list("0, 4-7"), (std::vector<std::pair<int32_t, int32_t>>{{0, 0}, {4, 7}}));
-  for (const char* text : {"", "1,", "7-4", "a", "-1"}) EXPECT_FALSE(cli::parse_rank_list(text)) << text;
+  EXPECT_EQ(job::parse_rank_list("0, 4-7"), (std::vector<std::pair<int32_t, int32_t>>{{0, 0}, {4, 7}}));
+  for (const char* text : {"", "1,", "7-4", "a", "-1"}) EXPECT_FALSE(job::parse_rank_list(text)) << text;
 }
 
 TEST(Text, FromAJobStaysText) {

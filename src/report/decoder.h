@@ -1,0 +1,41 @@
+// The fields of an event, with its handles, peers and places resolved.
+#pragma once
+
+#include <map>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+
+#include "job/finding.h"
+#include "report/trace.h"
+#include "tape/events.h"
+
+namespace ranktape::report {
+
+using Json = nlohmann::ordered_json;
+
+// JSON in ASCII, in which bytes that are not UTF-8 are replaced.
+std::string dump(const Json& json, int indent = -1);
+
+class Decoder {
+ public:
+  Decoder(const job::Job& job, const job::Peers& peers) : job_(job), peers_(peers) {}
+
+  std::string_view name(const job::Rank& rank, const tape::Event& event) const;
+  // Adds all but the event's time, rank, layer and name.
+  void add_fields(Json& json, const job::Rank& rank, const tape::Event& event);
+  // "MPI_Send peer=1 tag=7 (app.c:12)". It is not yet printable.
+  std::string details(const job::Rank& rank, const tape::Event& event);
+  // The same, with how long a call took, or the name of any other event.
+  std::string describe(const job::Rank& rank, const Slice& slice);
+
+ private:
+  void add_value(Json& json, const job::Rank& rank, const tape::ValueInfo& info, uint64_t value,
+                 uint64_t ticks);
+  const std::optional<job::Place>& place_of(const job::Rank& rank, uint64_t site);
+
+  const job::Job& job_;
+  const job::Peers& peers_;
+  std::map<std::pair<const job::Rank*, uint64_t>, std::optional<job::Place>> places_;
+};
+
+}  // namespace ranktape::report

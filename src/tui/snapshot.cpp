@@ -1,0 +1,110 @@
+#include "tui/snapshot.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "job/activity.h"
+#include "job/words.h"
+
+namespace ranktape::tui {
+namespace {
+
+constexpr uint64_t kFirstLook = 2 * tape::kSecond;
+
+job::Job& looked_at_early(job::Job& job) {
+  if (job.live) job.manifest.hang_after_ns = std::min(job.manifest.hang_after_ns, kFirstLook);
+  return job;
+}
+
+// Collectives and one-sided operations count as messages.
+uint64_t messages_of(const job::Rank& rank) {
+  uint64_t count = 0;
+  for (const tape::Channel& channel : rank.tape.channels) count += channel.sent;
+  for (const tape::Comm& comm : rank.tape.comms) count += comm.entered;
+  return count;
+}
+
+double rate_of(const Row& row, const Row* before) {
+  if (row.time_ns >= tape::kSecond || row.rank->view.fate.dead) return 0;
+  const uint64_t seen = row.rank->view.seen_ns;
+  if (before != nullptr && before->rank->view.seen_ns >= seen) return before->rate;
+  const uint64_t since =
+      before != nullptr ? before->rank->view.seen_ns : row.rank->tape.process.start.monotonic_ns;
+  const uint64_t count = row.messages - std::min(row.messages, before != nullptr ? before->messages : 0);
+  return seen > since ? static_cast<double>(count) * tape::kSecond / static_cast<double>(seen - since) : 0;
+}
+
+std::string call_text(const job::Job& job, const job::Rank& rank, std::string_view state) {
+  const tape::Thread* thread = rank.main_thread();
+  if (state == "finished") return "";
+  if (thread == nullptr) return "before its first call";
+  const std::string_view call = tape::info(thread->call.call).name;
+  const bool is_inside = !job::call_of(rank).empty() || state == "running";
+  std::optional<job::Place> place =
+      is_inside ? job::place_of_site(job, rank, thread->call.site) : std::nullopt;
+  if (const tape::RawStack* stack = job::main_stack(rank); stack != nullptr && (!place || place->line == 0)) {
+    const std::vector<stacks::Frame> frames = job.frames(rank, *stack);
+    if (const stacks::Frame* own = job::own_frame(frames)) place = job::place_of_frame(rank, *own);
+  }
+  if (is_inside) return fmt::format("{}{}", call, job::at_text(place));
+  if (place)
+    return fmt::format("in {}{}", place->function.substr(0, place->function.find('(')),
+                       place->line != 0 ? job::at_text(place) : "");
+  return fmt::format("after {}{}", call, job::at_text(job::place_of_site(job, rank, thread->call.site)));
+}
+
+}  // namespace
+
+Snapshot::Snapshot(job::Job recorded, const Snapshot* before)
+    : job(std::move(recorded)),
+      hang_after_ns(job.manifest.hang_after_ns),
+      diagnosis(diagnose::diagnose(looked_at_early(job))),
+      peers(job) {
+  std::set<RankId> culprits;
+  for (const job::Finding& finding : diagnosis.findings)
+    for (const int32_t rank : finding.culprits)
+      if (finding.is_error()) culprits.insert({finding.world, rank});
+  std::set<std::string_view> names;
+  std::map<std::tuple<int32_t, bool, std::string_view, std::string>, size_t> alike;
+  for (const job::World& world : job.worlds) {
+    for (const job::Rank& rank : world.ranks) {
+      Row& row = rows.emplace_back(Row{&rank, job::state_of(rank)});
+      row.call = call_text(job, rank, row.state);
+      row.time_ns = std::max(job::quiet_ns(rank), rank.view.stopped_ns);
+      if (const auto awaited = diagnosis.awaited.find(row.id()); awaited != diagnosis.awaited.end())
+        row.awaited = awaited->second;
+      row.messages = messages_of(rank);
+      row.rate = rate_of(row, before != nullptr ? before->find(row.id()) : nullptr);
+      row.is_culprit = culprits.contains(row.id());
+      row.likeness =
+          alike.try_emplace({world.index, row.is_culprit, row.state, row.call}, alike.size()).first->second;
+      names.insert(rank.host.name);
+      age_ns = std::max(age_ns, report::since_start(job, rank.seen()));
+    }
+  }
+  hosts = names.size();
+}
+
+const Row* Snapshot::find(RankId id) const {
+  const auto found = std::lower_bound(rows.begin(), rows.end(), id,
+                                      [](const Row& row, RankId wanted) { return row.id() < wanted; });
+  return found != rows.end() && found->id() == id ? &*found : nullptr;
+}
+
+std::string Snapshot::label(RankId id) const {
+  return job.worlds.size() > 1 ? fmt::format("{}:{}", id.first, id.second) : std::to_string(id.second);
+}
+
+bool Snapshot::is_early(const job::Finding& finding) const {
+  const auto is_overdue = [&](int32_t rank) {
+    const Row* row = find({finding.world, rank});
+    return row != nullptr && row->time_ns >= hang_after_ns;
+  };
+  return job.live && finding.outcome == job::Outcome::hang && !finding.proven &&
+         std::none_of(finding.victims.begin(), finding.victims.end(), is_overdue) &&
+         std::none_of(finding.culprits.begin(), finding.culprits.end(), is_overdue);
+}
+
+}  // namespace ranktape::tui
