@@ -26,9 +26,13 @@ void emit_segment(tape::EventType type, const tape::Segment& segment) {
 
 void note_mapped(tape::Segment segment, uint64_t site) {
   segment.life = probe::begin_life(site);
-  const bool by_ucx = probe::module_path_at(site).find("/libuc") != std::string_view::npos;
+  const std::string_view caller = probe::module_path_at(site);
+  const bool by_ucx = caller.find("/libuc") != std::string_view::npos;
   segment.life.layer = by_ucx ? tape::Layer::ucp : tape::Layer::mpi;
-  segment.of_peer = segment.of_peer != 0 || this_thread.attaching;
+  // PMIx maps what its server has made.
+  segment.of_peer = segment.of_peer != 0 || this_thread.attaching ||
+                    caller.find("pmix") != std::string_view::npos ||
+                    caller.find("mca_gds") != std::string_view::npos;
   probe::add_object(probe::transport.segments, segment.address, segment);
   emit_segment(tape::EventType::segment_map, segment);
 }

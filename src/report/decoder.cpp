@@ -112,7 +112,8 @@ std::string Decoder::details(const job::Rank& rank, const tape::Event& event) {
 
 std::string Decoder::describe(const job::Rank& rank, const Slice& slice) {
   const std::string text = details(rank, slice.begin.event);
-  if (!slice.is_call) return fmt::format("{} {}", name(rank, slice.begin.event), text);
+  if (!slice.is_call)
+    return fmt::format("{}{}{}", name(rank, slice.begin.event), text.empty() ? "" : " ", text);
   const std::string time = job::duration_text(slice.end - slice.begin.time);
   const char* fate = job_.live ? "has not returned" : "never returned";
   // What matters most goes behind the call and its place.

@@ -49,7 +49,7 @@ class Help : public View {
         {"/ n N f", "search; next and previous match; filter. Give text or ranks"},
         {"Rank and Stacks", ""},
         {"h l Space", "the previous or next rank; fold or unfold a branch"},
-        {"i", "show or hide the frames inside libraries"},
+        {"[ ] i", "the previous or next section; show the frames in libraries"},
         {"Timeline", ""},
         {"h l + -", "move the cursor; zoom in and out. H and L pan by half a window"},
         {", . 0 e", "the previous or next call; the whole run; its last moments"},
@@ -85,7 +85,8 @@ std::vector<Line> finding_lines(const Snapshot& snapshot, const job::Finding& fi
   heading.add(fmt::format(" {}", name(finding.kind)), {Ink::strong});
   heading.add(is_early ? fmt::format(" (a likely hang after {})", job::duration_text(snapshot.hang_after_ns))
                        : " " + report::standing_text(snapshot.job, finding));
-  if (!finding.culprits.empty()) heading.add("  at fault: ").add(job::ranks_text(finding.culprits), {ink});
+  if (!finding.culprits.empty())
+    heading.add(is_early ? "  points at " : "  at fault: ").add(job::ranks_text(finding.culprits), {ink});
   std::vector<Line> lines{heading};
   append(lines, wrapped(Line(" "), finding.summary, width - 1));
   if (!in_full || finding.withdrawn) return lines;

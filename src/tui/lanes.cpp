@@ -196,6 +196,8 @@ class Lanes : public View {
     const int first = column_of(static_cast<double>(slice.begin.time));
     const int last = column_of(static_cast<double>(slice.end));
     const std::string name = fmt::format("{}{}", short_name(slice), slice.has_returned ? "" : " ");
+    // An edge parts two calls of one colour, where there is room for it.
+    const int edge = last - first > 2 && begin >= 0 ? 1 : 0;
     for (int column = first; column <= last; column++) {
       const double share =
           std::min(end, column + 1.0) - std::max<double>(begin, column) + (slice.has_returned ? 1e-9 : 1);
@@ -203,8 +205,11 @@ class Lanes : public View {
       // A call shows its initial even where its neighbour takes most of that column.
       const double weight = share + (column == first ? 1 : 0);
       if (weight <= cell.weight) continue;
-      const auto index = static_cast<size_t>(column - first);
-      const char* filler = !slice.has_returned ? ">" : screen.has_colors ? " " : "=";
+      const auto index = static_cast<size_t>(column - first - edge);
+      const char* filler = column < first + edge ? screen.glyph("▏", "|")
+                           : !slice.has_returned ? ">"
+                           : screen.has_colors   ? " "
+                                                 : "=";
       cell = {index < name.size() ? name.substr(index, 1) : filler, {ink_of(slice), true}, weight};
     }
   }

@@ -40,7 +40,9 @@ void add_state_mark(Line& line, const Screen& screen, size_t state) {
 
 void draw_finding(const Session& session, Screen& screen) {
   const std::vector<job::Finding>& findings = session.snapshot().diagnosis.findings;
-  const auto room = static_cast<size_t>(std::max(screen.height / 3 - 1, 2));
+  // A small job leaves it more.
+  const int below = static_cast<int>(std::min<size_t>(session.snapshot().rows.size(), 1000)) + 6;
+  const auto room = static_cast<size_t>(std::max({screen.height / 3 - 1, screen.room() - below, 2}));
   const bool has_error = !findings.empty() && findings[0].is_error() && !session.picture.is_gone;
   std::vector<Line> lines = has_error ? finding_lines(session.snapshot(), findings[0], screen.width, true)
                                       : outcome_lines(session.picture, screen.width);
@@ -236,9 +238,9 @@ class Overview : public View {
   void draw_table(Session& session, Screen& screen) {
     update(session);
     if (!shown_.filter.empty())
-      screen.lines.back() = Line(fmt::format(" {} match \"{}\". Esc shows all.",
-                                             job::counted(entries_.size(), "row"), shown_.filter),
-                                 {Ink::yellow});
+      screen.lines.back() = Line(
+          fmt::format(" {} for \"{}\". Esc shows all.", job::counted(entries_.size(), "row"), shown_.filter),
+          {Ink::yellow});
     scroll_.fit(entries_.size(), screen.room() - 1);
     std::vector<Cells> table{{"RANK", "HOST", "STATE", "CALL", "TIME", "WAITS FOR", "MSG/S"}};
     if (shown_.order != Order::oddity)
@@ -252,7 +254,7 @@ class Overview : public View {
     for (const Cells& cells : table)
       for (size_t i = 0; i < cells.size(); i++) widths[i] = std::max(widths[i], Line(cells[i]).columns());
     // The call gets what is left, and has the better claim.
-    const int gap = screen.width >= 100 ? 2 : 1;
+    const int gap = std::accumulate(widths.begin(), widths.end(), 2 + 6 * 2) <= screen.width ? 2 : 1;
     const auto spare = [&] {
       return screen.width - std::accumulate(widths.begin(), widths.end(), 2 + 6 * gap);
     };

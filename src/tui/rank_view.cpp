@@ -39,9 +39,12 @@ class Sheet {
     return std::move(lines_);
   }
 
+  std::vector<int> headings;  // their lines
+
  private:
   void add_heading(const std::string& text) {
     if (!lines_.empty()) lines_.emplace_back();
+    headings.push_back(static_cast<int>(lines_.size()));
     lines_.push_back(Line(" ").add(text, {Ink::cyan}));
   }
 
@@ -110,7 +113,8 @@ class Sheet {
           lines_.emplace_back("   ").add(describe(*object), {life.ended == 0 ? Ink::plain : Ink::dim});
       line.add(life.ended != 0 ? "  released at " + moment(life.ended) : "", {Ink::magenta});
       const std::string origin =
-          fmt::format("  from {}{} at {}", tape::info(life.call).name,
+          fmt::format("  from {}{} at {}",
+                      life.call != tape::Call::none ? tape::info(life.call).name : "outside any call",
                       job::at_text(job::place_of_site(job_, rank_, life.site)), moment(life.created));
       line.add_cell(origin, width_ - line.columns() > 12 ? width_ - line.columns() : 0, {Ink::dim});
     }
@@ -169,12 +173,19 @@ class RankView : public View {
     screen.lines.emplace_back(" " + row->call +
                               (row->awaited ? ", waits for " + job::ranks_text(*row->awaited) : ""));
     screen.lines.emplace_back();
-    scroll_.draw(Sheet(session, *row, screen.width).lines(), screen);
+    Sheet sheet(session, *row, screen.width);
+    scroll_.draw(sheet.lines(), screen);
+    headings_ = sheet.headings;
   }
 
   bool press(Session& session, int key) override {
     const std::vector<Row>& rows = session.snapshot().rows;
     const Row* row = session.focus();
+    const auto next =
+        std::upper_bound(headings_.begin(), headings_.end(), scroll_.cursor - (key == '[' ? 1 : 0));
+    if (key == '[') scroll_.stays_at_end = false;
+    if (key == ']' && next != headings_.end()) scroll_.cursor = *next;
+    if (key == '[' && next != headings_.begin()) scroll_.cursor = next[-1];
     if (row == nullptr || (key != kLeft && key != kRight)) return scroll_.press(key);
     session.chosen =
         rows[(static_cast<size_t>(row - rows.data()) + (key == kRight ? 1 : rows.size() - 1)) % rows.size()]
@@ -183,11 +194,12 @@ class RankView : public View {
   }
 
   std::string_view keys() const override {
-    return "w|awaited|s|stacks|j/k|scroll|h/l|rank|Esc|back|i|internals|p|pause";
+    return "w|awaited|s|stacks|j/k|scroll|[/]|section|h/l|rank|Esc|back|i|internals|p|pause";
   }
 
  private:
   RankId shown_;
+  std::vector<int> headings_;
   Scroll scroll_;
 };
 

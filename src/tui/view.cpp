@@ -46,6 +46,7 @@ bool Scroll::press(int key) {
     default: return false;
   }
   cursor = std::max(cursor, 0);
+  stays_at_end = key == kEnd;
   return true;
 }
 
@@ -58,7 +59,7 @@ void Scroll::fit(size_t count, int room) {
 void Scroll::draw(const std::vector<Line>& lines, Screen& screen) {
   page = std::max(screen.room(), 1);
   const int count = static_cast<int>(lines.size());
-  cursor = std::max(std::min(cursor, count - page), 0);
+  cursor = std::max(std::min(stays_at_end ? count : cursor, count - page), 0);
   for (int i = cursor; i < count && screen.room() > 0; i++)
     screen.lines.push_back(lines[static_cast<size_t>(i)]);
   if (const int hidden = count - cursor - page; hidden > 0 && page > 1)

@@ -79,6 +79,7 @@ struct Scroll {
   int cursor = 0;
   int top = 0;
   int page = 1;
+  bool stays_at_end = false;  // while the lines grow
 };
 
 Look look_of_state(std::string_view state);

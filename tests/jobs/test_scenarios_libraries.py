@@ -23,7 +23,7 @@ class Libraries(ScenarioTest):
         source = SCENARIOS / "library_plugin.c"
         first = shutil.copy(compile_plain(source, "-shared", "-fPIC", "-DFIRST", *flags, name="libfirst.so"), self.work)
         second = compile_plain(source, "-shared", "-fPIC", *flags, name="libsecond.so")
-        scenario = Scenario("library_host.c", 2, answer, arguments=[way, first, second])
+        scenario = Scenario("library_host.c", 2, answer, arguments=[way, first, second], flags=["-rdynamic"])
         self.assert_answer(scenario, self.start_scenario(scenario, stack).finish())
 
     @on_stacks()
@@ -33,6 +33,11 @@ class Libraries(ScenarioTest):
     @on_stacks()
     def test_code_of_an_unloaded_stripped_library(self, stack: Stack) -> None:
         self.check(stack, "unloaded-code", failure("crash", "unloaded-library", {1}, where=["code"], mentions=["called settings of libfirst.so"]), "-O2", "-s")
+
+    @on_stacks()
+    def test_a_constructor_follows_a_pointer_into_an_unloaded_library(self, stack: Stack) -> None:
+        answer = failure("crash", "unloaded-library", {1}, where=["library_plugin.c:constructor"], mentions=["counter of libfirst.so"])
+        self.check(stack, "unloaded-list", answer, "-DJOINS")
 
     @on_stacks()
     def test_a_variable_bound_to_a_function(self, stack: Stack) -> None:

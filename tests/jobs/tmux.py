@@ -17,7 +17,7 @@ class Tmux:
     def __init__(self, case: JobTest) -> None:
         self._socket = case.work / "tmux.socket"
         self._work = case.work
-        self.server = case.start(["tmux", "-u", "-S", self._socket, "-f", "/dev/null", "-D"], env=UNICODE, limit_s=120)
+        self.server = case.start(["tmux", "-u", "-S", self._socket, "-f", "/dev/null", "-D"], env=UNICODE)
         self.server.await_true(lambda: self._socket.exists() and self._call("start-server").returncode == 0, "tmux")
 
     def _call(self, *words: Word) -> subprocess.CompletedProcess[str]:

@@ -6,6 +6,8 @@
 
 typedef int (*Function)(void);
 
+int* registered; /* outlives the libraries that set it */
+
 static int go_wrong(const char* way, const char* first_path, const char* second_path) {
   void* first = dlopen(first_path, RTLD_NOW | RTLD_GLOBAL);
   const Function settings = (Function)dlsym(first, "settings");
@@ -16,6 +18,7 @@ static int go_wrong(const char* way, const char* first_path, const char* second_
   }
   if (strncmp(way, "unloaded", strlen("unloaded")) == 0) {
     dlclose(first);
+    if (strcmp(way, "unloaded-list") == 0) return dlopen(second_path, RTLD_NOW) != NULL;
     if (strcmp(way, "unloaded-data") == 0) return *counter; /* here: data */
     return settings();                                      /* here: code */
   }
