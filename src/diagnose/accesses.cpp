@@ -102,7 +102,7 @@ class Auditor {
   std::string private_text(const tape::Incident& incident) const {
     const auto [address, bytes, heap_end, is_on_stack] = incident.values;
     if (is_on_stack != 0) return "is on the stack";
-    if (!origin_.binaries.empty() && address >= origin_.binaries[0].high && address < heap_end)
+    if (!origin_.binaries().empty() && address >= origin_.binaries()[0].high && address < heap_end)
       return "is on the private heap, as from malloc";
     const std::string text = job::whereabouts_text(scene_.job, scene_.peers, origin_, address);
     return text.empty() ? "is private memory" : text;

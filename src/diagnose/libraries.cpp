@@ -73,7 +73,7 @@ std::optional<Finding> clash_of_data(const Symptom& symptom, const tape::Binary&
       finding.proven =
           mine.is_function != theirs->is_function || (!mine.is_function && mine.bytes != theirs->bytes);
       // A program holds copies of its libraries' variables, by design.
-      if (finding.proven || other.low != symptom.rank.binaries[0].low) return finding;
+      if (finding.proven || other.low != symptom.rank.binaries()[0].low) return finding;
     }
   }
   return std::nullopt;
@@ -173,7 +173,7 @@ void add_abi_mismatches(const Scene& scene, const job::Rank& rank, Defects& defe
   for (const tape::Incident& incident : rank.tape.incidents) {
     if (incident.kind != tape::IncidentKind::stride) continue;
     const auto [theirs, real, count, unused] = incident.values;
-    const tape::Binary* caller = stacks::binary_at(rank.binaries, incident.caller);
+    const tape::Binary* caller = stacks::binary_at(rank.binaries(), incident.caller);
     const std::string_view client = caller != nullptr ? file_name(caller->path) : "its caller";
     const std::optional<job::Place> place = job::place_of_site(scene.job, rank, incident.caller);
     const tape::Process& process = rank.tape.process;
@@ -186,7 +186,7 @@ void add_abi_mismatches(const Scene& scene, const job::Rank& rank, Defects& defe
                     "between two elements, and gave \"{}\" to uct_md_iface_config_read",
                     count, rank.tape.text_at(incident.text)));
     const bool has_version = process.ucx_major != 0;
-    for (const tape::Binary& binary : rank.binaries) {
+    for (const tape::Binary& binary : rank.binaries()) {
       const bool is_ucp = file_name(binary.path).starts_with("libucp.");
       if (is_ucp || file_name(binary.path).starts_with("libuct."))
         finding.evidence.push_back(

@@ -75,7 +75,7 @@ std::optional<Finding> resource_limit(const Symptom& symptom) {
     Finding finding = at_limit(
         rank, words, fmt::format(", so {} failed{}", function, during_text(symptom.scene, rank, incident)));
     finding.proven = !symptom.is_fault();
-    const tape::Binary* caller = stacks::binary_at(rank.binaries, incident.caller);
+    const tape::Binary* caller = stacks::binary_at(rank.binaries(), incident.caller);
     finding.evidence.push_back(fmt::format(
         "at {}, {}{}{} gave: {}", job::moment_text(symptom.scene.job, rank.time_of(incident.time)), function,
         bytes != 0 ? " of " + job::size_text(bytes) : "",

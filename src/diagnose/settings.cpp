@@ -38,7 +38,7 @@ Settings settings_of(const job::Rank& rank) {
   Settings settings;
   for (const auto& [name, value] : rank.settings())
     if (must_agree(name)) settings[std::string(name)] = fmt::format("{}={}", name, value);
-  for (const tape::Binary& binary : rank.binaries) {
+  for (const tape::Binary& binary : rank.binaries()) {
     const std::string_view name = job::file_name(binary.path);
     if (starts_with_any(name, {"libmpi.", "libmpich.", "liboshmem.", "libucp.", "libuct."}) &&
         !binary.build_id.empty())

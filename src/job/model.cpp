@@ -1,6 +1,8 @@
 #include "job/model.h"
+#include "stacks/binaries.h"
 
 #include <algorithm>
+#include <mutex>
 
 namespace ranktape::job {
 namespace {
@@ -9,6 +11,11 @@ template <typename Entries, typename Test>
 auto first_where(const Entries& entries, Test test) -> const typename Entries::value_type* {
   const auto found = std::find_if(entries.begin(), entries.end(), test);
   return found != entries.end() ? &*found : nullptr;
+}
+
+size_t unloaded_count(const tape::Tape& tape) {
+  return static_cast<size_t>(std::count_if(tape.modules.begin(), tape.modules.end(),
+                                           [](const tape::Module& one) { return one.unloaded != 0; }));
 }
 
 }  // namespace
@@ -57,10 +64,26 @@ bool Rank::is_runtime_thread(uint64_t tid) const {
          }) != nullptr;
 }
 
+std::span<const tape::Binary> Rank::binaries() const {
+  static std::mutex mutex;  // the threads of a view share the model
+  const std::lock_guard lock(mutex);
+  if (listed_binaries) return *listed_binaries;
+  std::vector<tape::Binary> all = stacks::binaries_of(tape, true);
+  all.insert(all.end() - static_cast<ptrdiff_t>(unloaded_count(tape)), view.binaries.begin(),
+             view.binaries.end());
+  return *(listed_binaries = std::make_shared<const std::vector<tape::Binary>>(std::move(all)));
+}
+
+std::optional<tape::Binary> Rank::binary_at(uint64_t address) const {
+  for (const tape::Module& module : tape.modules)
+    if (module.unloaded == 0 && address >= module.low && address < module.high)
+      return stacks::binary_of(tape, module);
+  const tape::Binary* other = stacks::binary_at(binaries(), address);
+  return other != nullptr ? std::optional(*other) : std::nullopt;
+}
+
 std::span<const tape::Binary> Rank::unloaded_binaries() const {
-  const auto count = std::count_if(tape.modules.begin(), tape.modules.end(),
-                                   [](const tape::Module& one) { return one.unloaded != 0; });
-  return std::span(binaries).last(std::min(binaries.size(), static_cast<size_t>(count)));
+  return binaries().last(unloaded_count(tape));
 }
 
 std::map<std::string_view, std::string_view> Rank::settings() const {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "job/manifest.h"
@@ -22,8 +23,6 @@ struct Rank {
   tape::HostView host;
   tape::ProcessView view;
   tape::Tape tape;
-  std::vector<tape::Binary>
-      binaries;            // the program first, and last those that were unloaded, the latest first
   std::string saved_file;  // that has its events, or empty
   uint32_t saved_index = 0;
   bool stale = false;  // seen well before the others, so it may have moved since
@@ -39,14 +38,20 @@ struct Rank {
   // The program's thread that is inside a call, or else the one that made the last.
   const tape::Thread* main_thread() const;
   bool is_runtime_thread(uint64_t tid) const;
+  // The program first, and last those that were unloaded, the latest first. A large job could not afford this
+  // list for every rank, so it is made when it is first asked for.
+  std::span<const tape::Binary> binaries() const;
+  std::optional<tape::Binary> binary_at(uint64_t address) const;
   std::span<const tape::Binary> unloaded_binaries() const;
   std::span<const tape::Binary> loaded_binaries() const {
-    return std::span(binaries).first(binaries.size() - unloaded_binaries().size());
+    return binaries().first(binaries().size() - unloaded_binaries().size());
   }
   // The variables of MPI and UCX that it started with.
   std::map<std::string_view, std::string_view> settings() const;
   std::string_view setting(std::string_view name) const { return settings()[name]; }
   bool is_stopped() const { return view.stopped_ns != 0; }
+
+  mutable std::shared_ptr<const std::vector<tape::Binary>> listed_binaries;
 };
 
 // The processes of one launch or spawn.

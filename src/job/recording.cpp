@@ -116,11 +116,8 @@ std::vector<Rank> read_hosts(Job& job, const std::vector<fs::path>& paths, Depth
   return collector.take();
 }
 
-void find_binaries(Rank& rank) {
-  rank.binaries = stacks::binaries_of(rank.tape, true);
-  rank.binaries.insert(rank.binaries.end() - static_cast<ptrdiff_t>(rank.unloaded_binaries().size()),
-                       rank.view.binaries.begin(), rank.view.binaries.end());
-  // Where no watcher was left to unwind the ending, the tape's own copy of the stack does.
+// Where no watcher was left to unwind the ending, the tape's own copy of the stack does.
+void unwind_ending(Rank& rank) {
   if (rank.view.ending_stack.addresses.empty() && rank.tape.ending.time != 0 &&
       !rank.tape.ending_stack.empty() && rank.tape.ending.state == tape::EndingState::final)
     rank.view.ending_stack =
@@ -252,15 +249,15 @@ Job read_recording(const fs::path& recording, stacks::Symbols& symbols, Depth de
   for (World& world : job.worlds) {
     note_gaps(job, world);
     for (Rank& rank : world.ranks) {
-      find_binaries(rank);
+      unwind_ending(rank);
       job.live = job.live || (is_heard(rank.host) && job.manifest.status < 0 && !job.manifest.is_snapshot);
       job.start = std::min(job.start, rank.time_of(rank.tape.process.start.ticks));
     }
   }
   job.symbols_of = [&symbols](const tape::Binary& binary) { return symbols.symbols_of(binary); };
   job.frames_at = [&symbols](const Rank& rank, uint64_t address) -> std::vector<stacks::Frame> {
-    const tape::Binary* binary = stacks::binary_at(rank.binaries, address);
-    if (binary == nullptr) return {{.offset = address, .origin = stacks::Origin::system}};
+    const std::optional<tape::Binary> binary = rank.binary_at(address);
+    if (!binary) return {{.offset = address, .origin = stacks::Origin::system}};
     return symbols.frames_at(*binary, address);
   };
   return job;

@@ -16,6 +16,21 @@ std::pair<int32_t, int32_t> numbering(const tape::Process& process) {
   return {process.launcher_rank, process.launcher_size};
 }
 
+// A rank is large, so each is moved only once.
+template <typename Key>
+void sort_by(std::vector<Rank>& ranks, Key key) {
+  std::vector<Rank*> order;
+  order.reserve(ranks.size());
+  for (Rank& rank : ranks) order.push_back(&rank);
+  const auto is_less = [&](const Rank* a, const Rank* b) { return key(*a) < key(*b); };
+  if (std::is_sorted(order.begin(), order.end(), is_less)) return;
+  std::stable_sort(order.begin(), order.end(), is_less);
+  std::vector<Rank> sorted;
+  sorted.reserve(ranks.size());
+  for (Rank* rank : order) sorted.push_back(std::move(*rank));
+  ranks = std::move(sorted);
+}
+
 // A tool that a rank runs, or a wrapper that starts it, has the launcher's variables too.
 void drop_bystanders(std::vector<Rank>& processes) {
   using Seat = std::pair<uint64_t, int32_t>;
@@ -26,6 +41,7 @@ void drop_bystanders(std::vector<Rank>& processes) {
   for (const Rank& process : processes)
     if (process.tape.process.has_called != 0) taken.insert(seat(process));
   std::vector<Rank> kept;
+  kept.reserve(processes.size());
   for (Rank& process : processes) {
     const bool crashed = process.tape.ending.time != 0 && process.tape.ending.kind == tape::EndingKind::fault;
     const bool may_be_rank =
@@ -39,9 +55,7 @@ void drop_bystanders(std::vector<Rank>& processes) {
 }  // namespace
 
 std::vector<World> form_worlds(std::vector<Rank> processes) {
-  std::stable_sort(processes.begin(), processes.end(), [](const Rank& a, const Rank& b) {
-    return a.tape.process.start.realtime_ns < b.tape.process.start.realtime_ns;
-  });
+  sort_by(processes, [](const Rank& rank) { return rank.tape.process.start.realtime_ns; });
   drop_bystanders(processes);
   std::vector<World> worlds;
   std::map<uint64_t, std::vector<size_t>> launches;            // by job key
@@ -59,13 +73,12 @@ std::vector<World> form_worlds(std::vector<Rank> processes) {
     }
     World& world = worlds[launched[nth]];
     world.size = std::max({world.size, std::min(size, kMostRanks), rank + 1});
+    if (world.ranks.empty()) world.ranks.reserve(std::min(static_cast<size_t>(world.size), processes.size()));
     process.rank = rank;
     process.world = world.index;
     world.ranks.push_back(std::move(process));
   }
-  for (World& world : worlds)
-    std::sort(world.ranks.begin(), world.ranks.end(),
-              [](const Rank& a, const Rank& b) { return a.rank < b.rank; });
+  for (World& world : worlds) sort_by(world.ranks, [](const Rank& rank) { return rank.rank; });
   return worlds;
 }
 

@@ -14,7 +14,7 @@
 namespace ranktape::stacks {
 namespace {
 
-// A large job has a million of these, which {fmt} takes a second over.
+// This runs for every frame of every rank, and {fmt} would take most of that time.
 std::string hex_of(std::span<const uint8_t> bytes) {
   std::string text(2 * bytes.size(), '0');
   for (size_t i = 0; i < text.size(); i++)
@@ -81,6 +81,17 @@ const Mapping* mapping_at(std::span<const Mapping> maps, uint64_t address) {
   return found != maps.end() ? &*found : nullptr;
 }
 
+tape::Binary binary_of(const tape::Tape& tape, const tape::Module& module) {
+  const std::span id(module.build_id.data(), std::min<size_t>(module.build_id_bytes, module.build_id.size()));
+  return {std::string(tape.text_at(module.path)),
+          hex_of(id),
+          module.file_bytes,
+          module.file_modified_ns,
+          module.bias,
+          module.low,
+          module.high};
+}
+
 std::vector<tape::Binary> binaries_of(const tape::Tape& tape, bool with_unloaded) {
   std::vector<tape::Module> modules = tape.modules;
   if (!with_unloaded) std::erase_if(modules, [](const tape::Module& module) { return module.unloaded != 0; });
@@ -89,12 +100,7 @@ std::vector<tape::Binary> binaries_of(const tape::Tape& tape, bool with_unloaded
   });
   std::vector<tape::Binary> binaries;
   binaries.reserve(modules.size());
-  for (const tape::Module& module : modules) {
-    const std::span id(module.build_id.data(),
-                       std::min<size_t>(module.build_id_bytes, module.build_id.size()));
-    binaries.push_back({std::string(tape.text_at(module.path)), hex_of(id), module.file_bytes,
-                        module.file_modified_ns, module.bias, module.low, module.high});
-  }
+  for (const tape::Module& module : modules) binaries.push_back(binary_of(tape, module));
   return binaries;
 }
 

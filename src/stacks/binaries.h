@@ -35,6 +35,8 @@ const Mapping* mapping_at(std::span<const Mapping> maps, uint64_t address);
 // Reads the format of a process's maps file.
 std::vector<Mapping> parse_maps(std::string_view text);
 
+tape::Binary binary_of(const tape::Tape& tape, const tape::Module& module);
+
 // Those in the tape's list, the loaded ones first.
 std::vector<tape::Binary> binaries_of(const tape::Tape& tape, bool with_unloaded);
 

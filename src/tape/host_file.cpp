@@ -207,6 +207,7 @@ HostFile decode_host_file(std::string_view bytes, bool with_events) {
   if (!closed) file.damage.push_back(fmt::format("the file is cut short at byte {}", bytes.size()));
 
   constexpr unsigned whole = bit(RecordKind::view) | bit(RecordKind::tables) | bit(RecordKind::ending);
+  file.processes.reserve(partials.size());
   for (auto& [index, partial] : partials)
     if ((partial.records & whole) == whole) file.processes.push_back(std::move(partial.process));
   file.lost_processes = !file.host || file.processes.size() != file.host->processes;

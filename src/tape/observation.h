@@ -92,7 +92,9 @@ struct ProcessView {
   std::string stack_trouble;
   RawStack ending_stack;
   std::vector<Binary> binaries;  // mapped, but not yet in the tape's own list
-  std::vector<uint64_t> mapped;  // where mapped memory began and ended in turn, when the stacks were taken
+  // Where mapped memory began and ended in turn, when the stacks were taken. Empty unless a buffer was
+  // outside it.
+  std::vector<uint64_t> mapped;
   FaultFile fault_file;
   FileSystem shared_memory;
   Fate fate;

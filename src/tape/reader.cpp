@@ -19,6 +19,7 @@ template <typename Entry>
 void read_entries(std::string_view image, const Section& section, std::vector<Entry>& entries) {
   if (section.entry_bytes * kMostGrowth < sizeof(Entry))
     throw UserError("a table has entries of a wrong size");
+  entries.reserve(entries.size() + section.count);
   for (uint64_t i = 0; i < section.count; i++) {
     const char* from = image.data() + section.offset + i * section.entry_bytes;
     uint64_t used = 1;

@@ -38,10 +38,12 @@ void add_state_mark(Line& line, const Screen& screen, size_t state) {
            look_of_state(kStates[state].first));
 }
 
-void draw_finding(const Session& session, Screen& screen) {
+void draw_finding(const Session& session, Screen& screen, size_t entries) {
   const std::vector<job::Finding>& findings = session.snapshot().diagnosis.findings;
-  // A small job leaves it more.
-  const int below = static_cast<int>(std::min<size_t>(session.snapshot().rows.size(), 1000)) + 6;
+  // A short table leaves it more.
+  const int map =
+      session.snapshot().rows.size() < static_cast<size_t>(screen.width) - 16 ? 1 : screen.height / 6;
+  const int below = static_cast<int>(std::min<size_t>(entries, 1000)) + map + 5;
   const auto room = static_cast<size_t>(std::max({screen.height / 3 - 1, screen.room() - below, 2}));
   const bool has_error = !findings.empty() && findings[0].is_error() && !session.picture.is_gone;
   std::vector<Line> lines = has_error ? finding_lines(session.snapshot(), findings[0], screen.width, true)
@@ -138,12 +140,13 @@ Cells cells_of(const Snapshot& snapshot, const Entry& entry) {
 class Overview : public View {
  public:
   void draw(Session& session, Screen& screen, Wants& /*wants*/) override {
-    draw_finding(session, screen);
+    update(session);
+    draw_finding(session, screen, entries_.size());
     if (session.snapshot().rows.empty()) return;
     screen.lines.emplace_back();
     draw_map(session.snapshot(), screen);
     screen.lines.emplace_back();
-    draw_table(session, screen);
+    draw_table(screen);
   }
 
   bool press(Session& session, int key) override {
@@ -235,8 +238,7 @@ class Overview : public View {
     return true;
   }
 
-  void draw_table(Session& session, Screen& screen) {
-    update(session);
+  void draw_table(Screen& screen) {
     if (!shown_.filter.empty())
       screen.lines.back() = Line(
           fmt::format(" {} for \"{}\". Esc shows all.", job::counted(entries_.size(), "row"), shown_.filter),

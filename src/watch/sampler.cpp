@@ -17,6 +17,26 @@ namespace {
 constexpr uint64_t kAnswerLimit = 1200 * tape::kMillisecond;
 constexpr size_t kMostThreads = 64;
 
+bool has_lost_memory(const tape::Tape& tables, std::span<const stacks::Mapping> mappings) {
+  std::vector<uint64_t> addresses;
+  for (const tape::Thread& thread : tables.threads)
+    if (thread.inside != 0) addresses.insert(addresses.end(), {thread.call.buffer, thread.second.buffer});
+  for (const tape::Request& request : tables.requests) addresses.push_back(request.operation.buffer);
+  for (const tape::Comm& comm : tables.comms) addresses.push_back(comm.freed == 0 ? comm.base : 0);
+  return std::any_of(addresses.begin(), addresses.end(), [&](uint64_t address) {
+    return address >= tape::kPage && stacks::mapping_at(mappings, address) == nullptr;
+  });
+}
+
+std::vector<uint64_t> edges_of(std::span<const stacks::Mapping> mappings) {
+  std::vector<uint64_t> edges;
+  for (const stacks::Mapping& mapping : mappings) {
+    if (edges.empty() || edges.back() != mapping.low) edges.insert(edges.end(), 2, mapping.low);
+    edges.back() = mapping.high;
+  }
+  return edges;
+}
+
 }  // namespace
 
 bool Sampler::ask(tape::Question question, int32_t tid) {
@@ -82,12 +102,7 @@ stacks::Unwinder Sampler::unwinder(const tape::Tape& tables, tape::ProcessView& 
   if (maps.empty()) maps = tables.ending_maps;
   const std::vector<stacks::Mapping> mappings = stacks::parse_maps(maps);
   if (!maps.empty()) view.binaries = stacks::other_binaries(mappings, binaries);
-  view.mapped.clear();
-  for (const stacks::Mapping& mapping : mappings) {
-    if (view.mapped.empty() || view.mapped.back() != mapping.low)
-      view.mapped.insert(view.mapped.end(), 2, mapping.low);
-    view.mapped.back() = mapping.high;
-  }
+  view.mapped = has_lost_memory(tables, mappings) ? edges_of(mappings) : std::vector<uint64_t>();
   binaries.insert(binaries.end(), view.binaries.begin(), view.binaries.end());
   return {std::move(binaries), pid_};
 }
