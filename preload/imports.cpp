@@ -63,18 +63,22 @@ void replace(void*& slot, void* replacement, const Imports& imports) {
   if (is_protected) mprotect(reinterpret_cast<void*>(page), tape::kPage, PROT_READ);
 }
 
+template <typename Visit>
+void for_each_import(const dl_phdr_info& module, Visit visit) {
+  const Imports imports = find_imports(module);
+  for (const Relocations relocations : {imports.data, imports.calls})
+    for (const ElfW(Rela) & relocation : relocations)
+      if (tape::processor::is_import_slot(ELF64_R_TYPE(relocation.r_info)))
+        visit(imports.names + imports.symbols[ELF64_R_SYM(relocation.r_info)].st_name,
+              *reinterpret_cast<void**>(module.dlpi_addr + relocation.r_offset), imports);
+}
+
 template <typename Find>
 void apply(const dl_phdr_info& module, Find hook_for) {
-  const Imports imports = find_imports(module);
-  for (const Relocations relocations : {imports.data, imports.calls}) {
-    for (const ElfW(Rela) & relocation : relocations) {
-      if (!tape::processor::is_import_slot(ELF64_R_TYPE(relocation.r_info))) continue;
-      const std::string_view name = imports.names + imports.symbols[ELF64_R_SYM(relocation.r_info)].st_name;
-      void*& slot = *reinterpret_cast<void**>(module.dlpi_addr + relocation.r_offset);
-      ImportHook* hook = hook_for(name);
-      if (hook != nullptr && leads_to_real(slot, *hook, module)) replace(slot, hook->replacement(), imports);
-    }
-  }
+  for_each_import(module, [&](std::string_view name, void*& slot, const Imports& imports) {
+    ImportHook* hook = hook_for(name);
+    if (hook != nullptr && leads_to_real(slot, *hook, module)) replace(slot, hook->replacement(), imports);
+  });
 }
 
 ImportHook* find_hook(std::string_view name, std::span<const std::span<ImportHook>> tables) {
@@ -110,6 +114,22 @@ uint64_t modules_ever_loaded() {
 }
 
 }  // namespace
+
+void hook_everywhere(std::string_view name, void* real, void* replacement) {
+  auto hook = [&](const dl_phdr_info& module) {
+    const probe::AddressRange range = probe::range_of(module);
+    if (real == nullptr || range.contains(reinterpret_cast<uint64_t>(replacement)) ||
+        range.contains(reinterpret_cast<uint64_t>(real)))
+      return;
+    for_each_import(module, [&](const char* imported, void*& slot, const Imports& imports) {
+      if (name == imported && (slot == real || range.contains(reinterpret_cast<uint64_t>(slot))))
+        replace(slot, replacement, imports);
+    });
+  };
+  dl_iterate_phdr([](dl_phdr_info* module, size_t,
+                     void* visit) { return (*static_cast<decltype(hook)*>(visit))(*module), 0; },
+                  &hook);
+}
 
 void hook_imports() {
   static constinit uint64_t hooked_up_to = 0;

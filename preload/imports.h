@@ -32,6 +32,9 @@ ImportHook* shmem_hook(std::string_view name);
 // Records that `function` has just failed, if errno says that something ran out.
 void note_exhaustion(std::string_view function, uint64_t bytes, uint64_t caller);
 
+// Hooks one function in the modules that are loaded now. It may be called before libc has started.
+void hook_everywhere(std::string_view name, void* real, void* replacement);
+
 // Hooks the modules that were loaded since the last call.
 void hook_imports();
 

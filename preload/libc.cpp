@@ -5,7 +5,9 @@
 
 #include <csignal>
 
+#include "inject/faults.h"
 #include "preload/interpose.h"
+#include "preload/launcher.h"
 #include "probe/ending.h"
 #include "probe/modules.h"
 #include "probe/real.h"
@@ -25,11 +27,13 @@ int links_communication_library(dl_phdr_info* module, size_t /*size*/, void* /*u
 
 // Shells and launchers link no such library, and stay unrecorded. A program that loads one later, as Python
 // does, starts at its first call.
-[[gnu::constructor]] void on_load(int /*count*/, char** /*arguments*/, char** environment) {
+[[gnu::constructor]] void on_load(int count, char** arguments, char** environment) {
   if (environ == nullptr) environ = environment;  // libc is about to do the same
   // Looked up now, because a signal handler may be their first caller.
   struct sigaction action {};
   probe::kernel_action(SIGSEGV, nullptr, &action);
+  inject::arm();
+  preload::prepare_launcher({arguments, static_cast<size_t>(count)});
   if (dl_iterate_phdr(links_communication_library, nullptr) != 0) probe::start();
 }
 

@@ -73,9 +73,7 @@ constexpr auto kWatched = std::to_array<Watched>({{"socket"},
                                                   {"epoll_create1"},
                                                   {"shmget", 1},
                                                   {"mlock", 1},
-                                                  {"ibv_reg_mr", 2},
-                                                  {"ibv_reg_mr_iova2", 2},
-                                                  {"ibv_create_cq"},
+
                                                   {"write", 2}});
 
 template <size_t Index>
@@ -83,7 +81,7 @@ Word watched_call(Word a, Word b, Word c, Word d, Word e) {
   static constinit probe::RealSymbol real(kWatched[Index].name);
   constexpr std::string_view name = kWatched[Index].name;
   const Word result = reinterpret_cast<Word (*)(Word, Word, Word, Word, Word)>(real.get())(a, b, c, d, e);
-  const bool has_failed = name.starts_with("ibv_") ? result == 0 : static_cast<int>(result) == -1;
+  const bool has_failed = static_cast<int>(result) == -1;
   const bool is_huge = name == "shmget" && (c & SHM_HUGETLB) != 0;  // UCX tries huge pages first
   const int at = kWatched[Index].size_at;
   if (has_failed && !is_huge) note_exhaustion(name, at == 1 ? b : at == 2 ? c : 0, RANKTAPE_CALLER);

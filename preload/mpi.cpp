@@ -1,6 +1,7 @@
 // The path of every MPI call: what is recorded, and in which order.
 #include "preload/mpi.h"
 
+#include "inject/faults.h"
 #include "preload/imports.h"
 #include "preload/mpi_call.h"
 #include "preload/outer_call.h"
@@ -15,17 +16,20 @@ using probe::recorder;
 using tape::Role;
 
 constexpr int kNoSuchFunction = 16;  // MPI_ERR_OTHER or MPI_ERR_INTERN, by the library
+constexpr int kOtherErrorOfMpich = 15;
 constexpr int kThreadMultiple = 3;
 
 // MPI is initialized and its interface is known.
 constinit bool decoding = false;
 
 int invoke(void* real, tape::Call call, const Word* a) {
-  if (tape::info(call).arguments.size() <= 6) return call_mpi(real, a[0], a[1], a[2], a[3], a[4], a[5]);
+  const size_t count = tape::info(call).arguments.size();
+  if (count <= 6) return call_mpi(real, a[0], a[1], a[2], a[3], a[4], a[5]);
+  if (count <= 8) return call_mpi(real, a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7]);
   return call_mpi(real, a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12]);
 }
 
-void start_decoding() {
+[[gnu::noinline]] void start_decoding() {
   identify_library();
   int initialized = 0;
   int finalized = 0;
@@ -92,37 +96,54 @@ bool after(MpiCall& call) {
   return true;
 }
 
-int record(MpiFunction& function, void* real, Word* arguments, uint64_t site, tape::Thread& thread) {
+bool only_starts(const MpiCall& call) {
+  return call.has('r') || call.role == Role::start || (call.role == Role::rma && call.has('N'));
+}
+
+int record(tape::Call name, bool large_counts, void* real, Word* arguments, uint64_t site,
+           tape::Thread& thread) {
   const int errno_before = errno;
-  const Role role = tape::role(function.call);
-  tape::Operation& operation = open_call(thread, function.call, site);
-  MpiCall call{kPositions[static_cast<size_t>(function.call)],
-               arguments,
-               role,
-               function.large_counts,
-               thread,
-               operation};
+  const Role role = tape::role(name);
+  const bool polls = tape::is_poll(role);
+  tape::Operation& operation = open_call(thread, name, site);
+  alignas(Word) std::array<std::byte, kLargestStatus> status;
+  MpiCall call{
+      kPositions[static_cast<size_t>(name)], arguments, role, large_counts, thread, operation, status.data()};
   before(call);
-  if (!tape::is_poll(role)) emit_begin(operation, tape::Layer::mpi);
+  if (!polls) emit_begin(operation, tape::Layer::mpi);
   if (role == Role::abort) probe::note_abort(tape::EndingKind::abort, call.integer('e'), "");
 
   errno = errno_before;
-  const int result = invoke(real, function.call, arguments);
+  const int result = invoke(real, name, arguments);
   const probe::KeepErrno keep_errno;
 
-  if (result != 0) {
+  if (!polls) stamp_return(thread, only_starts(call));
+  if (result != 0) [[unlikely]] {
     // Nothing says how much of a failed call took place.
     distrust(call.comm);
     abandon_requests(call);
   }
   if (result != 0 || after(call)) {
-    note_return(thread, tape::Layer::mpi, result);
-    if (result != 0) thread.failure = {thread.left, site, error_text(result), function.call, 0};
+    // What the call made has later times than its return.
+    if (!polls && !is_message(role) && !is_on_requests(role) && !is_one_sided(role))
+      thread.left = std::max(thread.left, probe::this_thread.latest);
+    note_return(thread, tape::Layer::mpi, result, polls);
+    if (result != 0) thread.failure = {thread.left, site, error_text(result), name, 0};
   } else {
     thread.polls++;
   }
   close_call(thread);
   return result;
+}
+
+// A request that was skipped is complete.
+int in_place_of(tape::Call call, const Word* arguments, inject::Verdict verdict) {
+  const int8_t request = kPositions[static_cast<size_t>(call)]['r' - 'A'];
+  if (request >= 0)
+    std::memcpy(reinterpret_cast<void*>(arguments[request]), &abi.null_request, abi.handle_bytes);
+  return verdict == inject::Verdict::skip      ? 0
+         : abi.library == tape::Library::mpich ? kOtherErrorOfMpich
+                                               : kNoSuchFunction;
 }
 
 // A call below a recorded one comes from a PMPI tool, from the library itself or from a callback.
@@ -146,14 +167,31 @@ int pass_nested(MpiFunction& function, void* real, Word* arguments, tape::Thread
 
 }  // namespace
 
-int intercept(MpiFunction& function, Word* arguments, uint64_t site) {
+[[gnu::noinline]] int intercept(MpiFunction& function, Word* arguments, uint64_t site) {
   void* real = function.real.get();
   if (real == nullptr) return kNoSuchFunction;
   tape::Thread* thread = probe::recorded_thread();
   if (thread == nullptr) return invoke(real, function.call, arguments);
+  if (const auto verdict = inject::before(function.call, site); verdict != inject::Verdict::proceed)
+    return in_place_of(function.call, arguments, verdict);
   if (is_nested(arguments)) return pass_nested(function, real, arguments, *thread);
-  return record(function, real, arguments, site, *thread);
+  return record(function.call, function.large_counts, real, arguments, site, *thread);
 }
+
+// The same code, but with the function known, so that the compiler drops all that does not apply to it.
+template <tape::Call Name>
+[[gnu::flatten]] int intercept_frequent(MpiFunction& function, Word* arguments, uint64_t site) {
+  tape::Thread* thread = probe::this_thread.entry;
+  void* real = function.real.get();
+  if (thread == nullptr || real == nullptr || probe::this_thread.outer_frame != 0 || !tape::load(decoding) ||
+      inject::is_armed) [[unlikely]]
+    return intercept(function, arguments, site);
+  probe::this_thread.outer_frame = word(arguments);
+  return record(Name, false, real, arguments, site, *thread);
+}
+
+#define INSTANTIATE(name) template int intercept_frequent<tape::Call::name>(MpiFunction&, Word*, uint64_t);
+RANKTAPE_FREQUENT_CALLS(INSTANTIATE)
 
 void meet_mpi() {
   int finalized = 0;

@@ -57,8 +57,34 @@ void learn_handles() {
   abi.null_request = from_fortran(RANKTAPE_SYMBOL("PMPI_Request_f2c"), 0);
 }
 
+// Predefined datatypes are never freed, so their sizes can be kept. A slot holds a handle above a size.
+inline uint64_t& slot_of(Word datatype) {
+  static constinit std::array<uint64_t, 256> slots{};
+  return slots[(datatype * 0x9e3779b97f4a7c15) >> 56];
+}
+
+// Zero unless it is predefined, has no gaps, and has been seen.
+inline uint64_t known_size(Word datatype) {
+  if (abi.library == tape::Library::mpich)
+    return (datatype & 0xfc000000) == 0x4c000000 ? (datatype >> 8) & 0xff : 0;
+  const uint64_t slot = tape::load(slot_of(datatype));
+  return slot >> 8 == datatype ? slot & 0xff : 0;
+}
+
+void remember_size(Word datatype, int64_t size) {
+  constexpr int kNamed = 0;
+  std::array<int, 4> envelope{0, 0, 0, -1};
+  int64_t lead = 0;
+  int64_t extent = 0;
+  if (abi.library != tape::Library::open_mpi || size > 0xff || tape::load(slot_of(datatype)) != 0) return;
+  RANKTAPE_PMPI(Type_get_envelope, datatype, envelope.data(), &envelope[1], &envelope[2], &envelope[3]);
+  if (envelope[3] == kNamed && RANKTAPE_PMPI(Type_get_extent_x, datatype, &lead, &extent) == 0 &&
+      extent == size)
+    tape::store(slot_of(datatype), datatype << 8 | static_cast<uint64_t>(size));
+}
+
 // Asking about a bad datatype would raise the error in the wrong call, so those are told by their looks.
-uint64_t bytes_of(int64_t count, Word datatype) {
+[[gnu::noinline]] uint64_t ask_bytes(int64_t count, Word datatype) {
   if (count <= 0) return count == 0 ? 0 : tape::kNoSize;
   datatype = abi.handle(datatype);
   if (datatype == 0 || datatype == abi.null_datatype) return tape::kNoSize;
@@ -69,13 +95,19 @@ uint64_t bytes_of(int64_t count, Word datatype) {
     if (storage == 1) return static_cast<uint64_t>(count) * ((datatype >> 8) & 0xff);
   }
   RANKTAPE_PMPI(Type_size_x, datatype, &size);
+  if (size > 0) remember_size(datatype, size);
   return size >= 0 ? static_cast<uint64_t>(count) * static_cast<uint64_t>(size) : tape::kNoSize;
+}
+
+uint64_t bytes_of(int64_t count, Word datatype) {
+  const uint64_t size = known_size(datatype);
+  return size != 0 && count >= 0 ? static_cast<uint64_t>(count) * size : ask_bytes(count, datatype);
 }
 
 Extent extent_of(int64_t count, Word datatype) {
   const uint64_t bytes = bytes_of(count, datatype);
   datatype = abi.handle(datatype);
-  const bool is_built_in = abi.library == tape::Library::mpich && datatype >> 30 == 1;
+  const bool is_built_in = known_size(datatype) != 0;
   if (bytes == 0 || bytes == tape::kNoSize || is_built_in) return {0, bytes};
   int64_t lead = 0;
   int64_t span = 0;

@@ -30,9 +30,9 @@ struct MpiCall {
   bool large_counts;
   tape::Thread& thread;
   tape::Operation& operation;
+  std::byte* status;  // for a caller that ignores its own
   tape::Comm* comm = nullptr;
   probe::HeldRequest* requests = nullptr;
-  alignas(Word) std::array<std::byte, kLargestStatus> status;
 
   int position(char letter) const { return positions[static_cast<size_t>(letter - 'A')]; }
   bool has(char letter) const { return position(letter) >= 0; }
@@ -41,6 +41,8 @@ struct MpiCall {
   int64_t count(char letter) const {
     return large_counts ? static_cast<int64_t>((*this)[letter]) : integer(letter);
   }
+  // Zero for a poll, which has not read the clock.
+  uint64_t returned() const { return tape::is_poll(role) ? 0 : thread.left; }
   // An int that the call has returned through a pointer.
   int32_t result(char letter) const { return *reinterpret_cast<const int32_t*>((*this)[letter]); }
 };
@@ -50,6 +52,7 @@ inline int32_t peer_of(const tape::Comm* comm, int32_t rank) {
   if (rank == abi.null_process) return tape::kNoPeer;
   if (rank == abi.any_source) return tape::kAnyPeer;
   if (comm == nullptr) return tape::kForeignPeer;
+  if (comm->id == tape::kWorldComm && static_cast<uint32_t>(rank) < comm->members.size) return rank;
   return probe::world_rank(comm->remote.size != 0 ? comm->remote : comm->members, rank);
 }
 
@@ -58,7 +61,8 @@ inline int32_t peer_of(const tape::Comm* comm, int32_t rank) {
 void before_message(MpiCall& call);
 void after_message(MpiCall& call);
 // Counts a receive that has completed. `status` is null where there is none to read.
-void complete_receive(const tape::Operation& receive, const tape::Comm* comm, const std::byte* status);
+void complete_receive(const tape::Operation& receive, const tape::Comm* comm, const std::byte* status,
+                      uint64_t time);
 
 void before_requests(MpiCall& call);
 // Says whether anything completed.

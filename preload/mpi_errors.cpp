@@ -95,7 +95,7 @@ std::span<ImportHook> mpi_error_hooks(std::string_view path) {
   return open_mpi_hooks;
 }
 
-tape::Text error_text(int code) {
+[[gnu::noinline]] tape::Text error_text(int code) {
   // A program may fail on purpose without end, and the tape's text is never reused.
   static constinit int texts = 0;
   if (__atomic_fetch_add(&texts, 1, __ATOMIC_RELAXED) >= kMostErrorTexts) {

@@ -5,6 +5,14 @@
 
 namespace ranktape::preload {
 
+template <tape::Call Name, bool kHasLargeCounts>
+constexpr auto kInterceptor = [] {
+  if constexpr (is_frequent(Name) && !kHasLargeCounts)
+    return intercept_frequent<Name>;
+  else
+    return intercept;
+}();
+
 #define WORDS_0(type)
 #define WORDS_1(type) type a1
 #define WORDS_2(type) WORDS_1(type), type a2
@@ -24,8 +32,8 @@ namespace ranktape::preload {
   int symbol(WORDS_##arity(Word)) {                                                                    \
     static_assert(tape::info(tape::Call::name).arguments.size() == (arity));                           \
     static constinit MpiFunction function{probe::RealSymbol(#symbol), tape::Call::name, large_counts}; \
-    std::array<Word, (arity) <= 6 ? 6 : kMostArguments> arguments{WORDS_##arity()};                    \
-    return intercept(function, arguments.data(), RANKTAPE_CALLER);                                     \
+    std::array<Word, (arity) <= 6 ? 6 : (arity) <= 8 ? 8 : kMostArguments> arguments{WORDS_##arity()}; \
+    return kInterceptor<tape::Call::name, large_counts>(function, arguments.data(), RANKTAPE_CALLER);  \
   }
 
 #define DEFINE_PLAIN(name, arity) \

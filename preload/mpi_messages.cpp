@@ -65,7 +65,7 @@ void before_message(MpiCall& call) {
     call.thread.polled_probe.order = call.thread.activity;
   }
   if (takes_message(call) && has_wildcard(receiving_half(call)) && call['s'] == abi.status_ignore)
-    call['s'] = word(call.status.data());
+    call['s'] = word(call.status);
 }
 
 void after_message(MpiCall& call) {
@@ -76,10 +76,12 @@ void after_message(MpiCall& call) {
     receive.order = probe::count_receive(receive, receive.peer, receive.tag);
     return;
   }
-  complete_receive(receiving_half(call), call.comm, reinterpret_cast<const std::byte*>(call['s']));
+  complete_receive(receiving_half(call), call.comm, reinterpret_cast<const std::byte*>(call['s']),
+                   call.returned());
 }
 
-void complete_receive(const Operation& receive, const tape::Comm* comm, const std::byte* status) {
+void complete_receive(const Operation& receive, const tape::Comm* comm, const std::byte* status,
+                      uint64_t time) {
   if (receive.peer == tape::kNoPeer) return;
   std::array source_and_tag = {receive.peer, receive.tag};
   auto& [source, tag] = source_and_tag;
@@ -88,7 +90,8 @@ void complete_receive(const Operation& receive, const tape::Comm* comm, const st
     std::memcpy(source_and_tag.data(), status + abi.source_offset, sizeof source_and_tag);
     source = peer_of(comm, source);
   }
-  probe::emit({.type = tape::EventType::transfer_match,
+  probe::emit({.time = time,
+               .type = tape::EventType::transfer_match,
                .call = receive.call,
                .peer = source,
                .tag = tag,

@@ -119,7 +119,7 @@ void note_region(const MpiCall& call) {
 }
 
 // One that was made by a call that is not recorded, such as MPI_Comm_get_parent.
-Comm* adopt(Word handle) {
+[[gnu::noinline]] Comm* adopt(Word handle) {
   const bool looks_valid = abi.library == tape::Library::mpich
                                ? (handle & 0x3c000000) == abi.null_comm && handle >> 30 != 0
                                : handle >= tape::kPage && handle != abi.null_comm;
@@ -145,7 +145,7 @@ void start_world() {
   add_predefined(abi.self, tape::kSelfComm, "MPI_COMM_SELF", process.mpi_rank, 1);
 }
 
-probe::Members members_of_group(Word group) {
+[[gnu::noinline]] probe::Members members_of_group(Word group) {
   int size = 0;
   Word world = 0;
   if (group == 0 || RANKTAPE_PMPI(Group_size, group, &size) != 0 || size == 0) return {};

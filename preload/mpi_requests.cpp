@@ -50,7 +50,7 @@ void check_frame(const Operation& request, const MpiCall& call) {
 int32_t request_count(const MpiCall& call) { return call.has('n') ? call.integer('n') : 1; }
 
 void supply_statuses(MpiCall& call) {
-  if (call.has('s') && call['s'] == abi.status_ignore) call['s'] = word(call.status.data());
+  if (call.has('s') && call['s'] == abi.status_ignore) call['s'] = word(call.status);
   if (!call.has('S') || call['S'] != abi.status_ignore ||
       static_cast<size_t>(request_count(call)) > kSpareStatuses)
     return;
@@ -82,12 +82,12 @@ bool survives_cancel(const HeldRequest& request, const std::byte* status) {
 }
 
 // Says whether the request was still active.
-bool complete(HeldRequest& request, const std::byte* status, bool freed) {
+bool complete(HeldRequest& request, const std::byte* status, bool freed, uint64_t time) {
   Operation& operation = request.entry().operation;
   const bool active = is_active(operation);
   if (active && survives_cancel(request, status) && operation.action == Action::receive) {
     const bool still_known = request.comm != nullptr && request.comm->id == operation.comm;
-    complete_receive(operation, still_known ? request.comm : nullptr, status);
+    complete_receive(operation, still_known ? request.comm : nullptr, status, time);
   }
   operation.flags |= Operation::kInactive;
   if (freed || (operation.flags & Operation::kPersistent) == 0) {
@@ -168,7 +168,7 @@ bool after_requests(MpiCall& call) {
     const int32_t index = completes ? completion_index(call, request.position) : -1;
     if (index < 0) {
       probe::let_go(request);
-    } else if (complete(request, status_at(call, index), call.role == Role::free_request)) {
+    } else if (complete(request, status_at(call, index), call.role == Role::free_request, call.returned())) {
       achieved = true;
     }
   }

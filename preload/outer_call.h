@@ -1,6 +1,7 @@
 // A thread's entry shows only the outermost recorded call. These keep it, for every interface.
 #pragma once
 
+#include <algorithm>
 #include "probe/events.h"
 
 namespace ranktape::preload {
@@ -50,12 +51,18 @@ inline void emit_begin(const tape::Operation& operation, tape::Layer layer) {
        .values = {operation.comm, operation.bytes, is_numbered ? operation.order : 0, operation.site}});
 }
 
+// Call this first when a call has returned. One that only starts an operation, and has shown no sign of
+// taking long, is spared a second reading of the clock. So is a poll, until it finds something.
+inline void stamp_return(tape::Thread& thread, bool only_starts) {
+  thread.left =
+      only_starts && probe::this_thread.latest == thread.call.since ? thread.call.since : probe::now();
+}
+
 // For a call that achieved something, or failed.
-inline void note_return(tape::Thread& thread, tape::Layer layer, int status) {
+inline void note_return(tape::Thread& thread, tape::Layer layer, int status, bool polls) {
   tape::Operation& operation = thread.call;
-  thread.left = probe::now();
-  if (tape::is_poll(tape::role(operation.call))) {
-    operation.since = thread.left;
+  if (polls) {
+    operation.since = thread.left = probe::now();
     emit_begin(operation, layer);
   }
   probe::emit({.time = thread.left,
@@ -73,5 +80,45 @@ inline void close_call(tape::Thread& thread) {
   tape::store(thread.inside, 0);
   probe::this_thread.outer_frame = 0;
 }
+
+// A function of a transport. Where no recorded call is above it, it is the thread's current call.
+class TransportCall {
+ public:
+  TransportCall(tape::Call call, uint64_t site, bool may_be_outer = true)
+      : thread_(probe::recorded_thread()), site_(site), call_(call) {
+    is_outer_ = thread_ != nullptr && may_be_outer && !is_nested(this);
+    if (is_outer_) open_call(*thread_, call, site);
+  }
+  TransportCall(const TransportCall&) = delete;
+  TransportCall& operator=(const TransportCall&) = delete;
+  ~TransportCall() {
+    if (!is_outer_) return;
+    if (is_fruitless) {
+      thread_->polls++;
+    } else {
+      thread_->left = std::max(thread_->call.since, probe::this_thread.latest);
+      advance(*thread_);
+    }
+    close_call(*thread_);
+  }
+
+  bool is_recorded() const { return thread_ != nullptr; }
+  bool is_outer() const { return is_outer_; }
+  uint64_t site() const { return site_; }
+  tape::Call name() const { return call_; }
+  // When the outermost call began, which spares a reading of the clock. Zero under a poll, and outside a
+  // call.
+  uint64_t time() const {
+    return thread_->inside == 0 || tape::is_poll(tape::role(thread_->call.call)) ? 0 : thread_->call.since;
+  }
+
+  bool is_fruitless = false;
+
+ private:
+  tape::Thread* thread_;
+  uint64_t site_;
+  tape::Call call_;
+  bool is_outer_;
+};
 
 }  // namespace ranktape::preload

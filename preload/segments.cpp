@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include "inject/faults.h"
 #include "preload/imports.h"
 #include "preload/interpose.h"
 #include "probe/events.h"
@@ -91,7 +92,14 @@ int resize(int file, off_t bytes, uint64_t caller) {
   return reinterpret_cast<decltype(&ftruncate)>(real_resize.get())(file, bytes);
 }
 
+bool is_refused(uint64_t site) {
+  if (inject::before_segment(site) != inject::Verdict::fail) return false;
+  errno = EIO;
+  return true;
+}
+
 void* map_hook(void* wanted, size_t bytes, int protection, int flags, int file, off_t offset) {
+  if ((flags & MAP_SHARED) != 0 && file >= 0 && is_refused(RANKTAPE_CALLER)) return MAP_FAILED;
   void* address = RANKTAPE_REAL(mmap)(wanted, bytes, protection, flags, file, offset);
   // UCX tries huge pages first.
   if (address == MAP_FAILED && (flags & MAP_HUGETLB) == 0) note_exhaustion("mmap", bytes, RANKTAPE_CALLER);
@@ -120,6 +128,7 @@ int unmap_hook(void* address, size_t bytes) {
 }
 
 void* attach_hook(int id, const void* wanted, int flags) {
+  if (is_refused(RANKTAPE_CALLER)) return MAP_FAILED;
   void* address = RANKTAPE_REAL(shmat)(id, wanted, flags);
   if (address == MAP_FAILED) note_exhaustion("shmat", 0, RANKTAPE_CALLER);
   const probe::KeepErrno keep_errno;

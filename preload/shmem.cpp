@@ -168,7 +168,9 @@ void ShmemCall::finish(Word result) {
     thread_->polls++;
     return close_call(*thread_);
   }
-  note_return(*thread_, tape::Layer::shmem, 0);
+  if (!tape::is_poll(role))
+    stamp_return(*thread_, role == Role::rma && has('D') && form_.call != tape::Call::shmem_atomic);
+  note_return(*thread_, tape::Layer::shmem, 0, tape::is_poll(role));
   if (role == Role::memory_unlock) {
     probe::remove_lock(operation.order, tape::kNoPeer);
   } else if (has('L') && operation.order != 0) {

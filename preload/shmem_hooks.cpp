@@ -2,6 +2,7 @@
 // from a pool.
 #include <utility>
 
+#include "inject/faults.h"
 #include "preload/imports.h"
 #include "preload/mpi.h"
 #include "preload/outer_call.h"
@@ -36,6 +37,7 @@ constinit std::array<Slot, kSlots> slots{};
 template <typename Result, size_t N, typename... Value>
 [[gnu::noinline]] Result intercept(Slot& slot, uint64_t site, const std::array<Word, N>& words,
                                    Value... value) {
+  if (inject::before(slot.form.call, site) != inject::Verdict::proceed) return Result();
   ShmemCall call(slot.form, words.data(), site);
   const auto forward = [&]<size_t... I>(std::index_sequence<I...>) {
     using Real = Result (*)(decltype(Word{I})..., Value...);
@@ -88,6 +90,7 @@ int start_shmem(void* real, uint64_t site, Word a, Word b) {
   const auto forward = [&] {
     return real != nullptr ? reinterpret_cast<int (*)(Word, Word)>(real)(a, b) : -1;
   };
+  inject::before(tape::Call::shmem_init, site);
   tape::Thread* thread = probe::recorded_thread();
   if (thread == nullptr || is_nested(&thread)) return forward();
   tape::Process& process = *probe::recorder.tape.process;
@@ -101,7 +104,8 @@ int start_shmem(void* real, uint64_t site, Word a, Word b) {
   hook_imports();
   process.phase = tape::Phase::running;
   process.exit_finalizes = 1;
-  note_return(*thread, tape::Layer::shmem, 0);
+  stamp_return(*thread, false);
+  note_return(*thread, tape::Layer::shmem, 0, false);
   close_call(*thread);
   return result;
 }

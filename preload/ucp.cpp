@@ -47,9 +47,25 @@ void note_close(ucp_ep_h endpoint) {
 
 template <typename Forward>
 auto close_endpoint(ucp_ep_h endpoint, uint64_t site, Forward forward) {
+  if (inject::is_armed && probe::is_on() && endpoint_of(endpoint).handle != 0) {
+    RETURN_IF_INJECTED(decltype(forward()), Call::ucp_ep_close, site);
+  }
   const UcpCall call(Call::ucp_ep_close, site);
   note_close(endpoint);
   return forward();
+}
+
+ucs_status_t unmap(ucp_context_h context, ucp_mem_h memh, uint64_t site) {
+  const UcpCall call(Call::ucp_mem_unmap, site);
+  if (probe::is_on()) {
+    const tape::Mkey mkey = probe::end_mkey(word(memh), call.site());
+    emit_rare(EventType::mkey_deregister, {word(memh), mkey.address, mkey.bytes});
+  }
+  return call.checked(FORWARD(ucp_mem_unmap, context, memh));
+}
+
+void revoke_mapping(uint64_t memh, uint64_t context, uint64_t site) {
+  unmap(reinterpret_cast<ucp_context_h>(context), reinterpret_cast<ucp_mem_h>(memh), site);
 }
 
 template <typename Forward>
@@ -105,6 +121,7 @@ const ucp_ep_params_t* with_errors_heard(const ucp_ep_params_t* given, ucp_ep_pa
 ucs_status_t ucp_init_version(unsigned api_major_version, unsigned api_minor_version,
                               const ucp_params_t* params, const ucp_config_t* config,
                               ucp_context_h* context_p) {
+  RETURN_IF_INJECTED(ucs_status_t, Call::ucp_init, RANKTAPE_CALLER);
   const UcpCall call(Call::ucp_init, RANKTAPE_CALLER);
   if (call.is_recorded()) meet_ucx();
   const ucs_status_t status =
@@ -121,6 +138,7 @@ void ucp_cleanup(ucp_context_h context_p) {
 
 ucs_status_t ucp_worker_create(ucp_context_h context, const ucp_worker_params_t* params,
                                ucp_worker_h* worker_p) {
+  RETURN_IF_INJECTED(ucs_status_t, Call::ucp_worker_create, RANKTAPE_CALLER);
   const UcpCall call(Call::ucp_worker_create, RANKTAPE_CALLER);
   if (call.is_recorded()) meet_ucx();
   const ucs_status_t status = FORWARD(ucp_worker_create, context, params, worker_p);
@@ -133,6 +151,7 @@ ucs_status_t ucp_worker_create(ucp_context_h context, const ucp_worker_params_t*
 }
 
 void ucp_worker_destroy(ucp_worker_h worker) {
+  RETURN_IF_INJECTED(void, Call::ucp_worker_destroy, RANKTAPE_CALLER);
   const UcpCall call(Call::ucp_worker_destroy, RANKTAPE_CALLER);
   if (probe::is_on()) {
     // Endpoints that are still open go with their worker.
@@ -146,8 +165,11 @@ void ucp_worker_destroy(ucp_worker_h worker) {
 }
 
 unsigned ucp_worker_progress(ucp_worker_h worker) {
+  if (inject::is_armed && inject::is_starved(word(worker))) [[unlikely]]
+    return 0;
   if (tape::Worker* entry = probe::is_on() ? transport.workers.find(word(worker)) : nullptr; entry != nullptr)
     entry->progress++;
+  this_thread.latest = 0;
   if (this_thread.outer_frame == 0 && this_thread.entry != nullptr) this_thread.entry->polls++;
   return FORWARD(ucp_worker_progress, worker);
 }
@@ -167,6 +189,7 @@ ucs_status_t ucp_worker_query(ucp_worker_h worker, ucp_worker_attr_t* attr) {
 }
 
 ucs_status_t ucp_ep_create(ucp_worker_h worker, const ucp_ep_params_t* params, ucp_ep_h* ep_p) {
+  RETURN_IF_INJECTED(ucs_status_t, Call::ucp_ep_create, RANKTAPE_CALLER, word(worker));
   const UcpCall call(Call::ucp_ep_create, RANKTAPE_CALLER);
   if (!call.is_recorded()) return FORWARD(ucp_ep_create, worker, params, ep_p);
   const tape::Life life = probe::begin_life(call.site());
@@ -202,6 +225,7 @@ void ucp_ep_destroy(ucp_ep_h ep) {
 }
 
 ucs_status_t ucp_mem_map(ucp_context_h context, const ucp_mem_map_params_t* params, ucp_mem_h* memh_p) {
+  RETURN_IF_INJECTED(ucs_status_t, Call::ucp_mem_map, RANKTAPE_CALLER);
   const UcpCall call(Call::ucp_mem_map, RANKTAPE_CALLER);
   const ucs_status_t status = FORWARD(ucp_mem_map, context, params, memh_p);
   if (!call.is_recorded()) return status;
@@ -218,21 +242,19 @@ ucs_status_t ucp_mem_map(ucp_context_h context, const ucp_mem_map_params_t* para
   if ((params->field_mask & UCP_MEM_MAP_PARAM_FIELD_LENGTH) != 0) region.length = params->length;
   const tape::Mkey mkey{probe::begin_life(call.site()), handle, word(region.address), region.length};
   if (handle != 0) probe::add_object(transport.mkeys, handle, mkey);
+  if (handle != 0) inject::offer_region(handle, word(context), revoke_mapping);
   if (handle != 0 && mkey.life.call == Call::shmem_init) add_symmetric_segment(mkey.address, mkey.bytes);
   emit_rare(EventType::mkey_register, {handle, mkey.address, mkey.bytes, value(status)});
   return call.checked(status, 0, mkey.bytes);
 }
 
 ucs_status_t ucp_mem_unmap(ucp_context_h context, ucp_mem_h memh) {
-  const UcpCall call(Call::ucp_mem_unmap, RANKTAPE_CALLER);
-  if (probe::is_on()) {
-    const tape::Mkey mkey = probe::end_mkey(word(memh), call.site());
-    emit_rare(EventType::mkey_deregister, {word(memh), mkey.address, mkey.bytes});
-  }
-  return call.checked(FORWARD(ucp_mem_unmap, context, memh));
+  RETURN_IF_INJECTED(ucs_status_t, Call::ucp_mem_unmap, RANKTAPE_CALLER);
+  return inject::take_revoked(word(memh)) ? UCS_OK : unmap(context, memh, RANKTAPE_CALLER);
 }
 
 ucs_status_t ucp_ep_rkey_unpack(ucp_ep_h ep, const void* rkey_buffer, ucp_rkey_h* rkey_p) {
+  RETURN_IF_INJECTED(ucs_status_t, Call::ucp_ep_rkey_unpack, RANKTAPE_CALLER);
   const UcpCall call(Call::ucp_ep_rkey_unpack, RANKTAPE_CALLER);
   if (!call.is_recorded()) return FORWARD(ucp_ep_rkey_unpack, ep, rkey_buffer, rkey_p);
   const ucs_status_t status =
@@ -246,6 +268,7 @@ ucs_status_t ucp_ep_rkey_unpack(ucp_ep_h ep, const void* rkey_buffer, ucp_rkey_h
 }
 
 void ucp_rkey_destroy(ucp_rkey_h rkey) {
+  RETURN_IF_INJECTED(void, Call::ucp_rkey_destroy, RANKTAPE_CALLER);
   const UcpCall call(Call::ucp_rkey_destroy, RANKTAPE_CALLER);
   const tape::Mkey mkey = probe::is_on() ? probe::end_mkey(word(rkey), call.site()) : tape::Mkey{};
   if (mkey.handle != 0) emit_key(EventType::mkey_release, {mkey.handle, mkey.peer_uuid});

@@ -25,13 +25,16 @@ void end_flush(const void* request, ucs_status_t status) {
 // A flush that blocks is listed under the address of a local variable, and one that does not under its
 // request.
 template <typename Forward>
-auto record_flush(ucp_worker_h worker, ucp_ep_h endpoint, uint64_t site, Forward forward) {
+auto record_flush(ucp_worker_h worker, ucp_ep_h endpoint, uint64_t site, Forward forward)
+    -> decltype(forward()) {
   if (this_thread.flushing || !is_recording()) return forward();
-  const UcpCall call(endpoint != nullptr ? tape::Call::ucp_ep_flush : tape::Call::ucp_worker_flush, site);
+  const tape::Call name = endpoint != nullptr ? tape::Call::ucp_ep_flush : tape::Call::ucp_worker_flush;
+  const tape::Endpoint& target = endpoint_of(endpoint);
+  RETURN_IF_INJECTED(decltype(forward()), name, site, worker != nullptr ? word(worker) : target.worker);
+  const UcpCall call(name, site);
   constexpr bool blocks = std::is_same_v<decltype(forward()), ucs_status_t>;
-  const tape::Endpoint target = endpoint_of(endpoint);
-  const tape::Flush flush{probe::begin_life(site), worker != nullptr ? word(worker) : target.worker,
-                          word(endpoint), target.peer_uuid};
+  const tape::Flush flush{probe::begin_life(site, tape::Layer::ucp, call.time()),
+                          worker != nullptr ? word(worker) : target.worker, word(endpoint), target.peer_uuid};
   emit_flush(EventType::flush_begin, flush, flush.life.created);
   if constexpr (blocks) probe::add_object(transport.flushes, word(&flush), flush);
   this_thread.flushing = true;

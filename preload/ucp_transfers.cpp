@@ -21,6 +21,9 @@ uint64_t bytes_of(size_t count, const ucp_request_param_t* param) {
   return has_type ? bytes_of(count, param->datatype) : count;
 }
 
+// Below another call, a fault rule is asked only by the form that all others lead to.
+bool is_outermost() { return probe::this_thread.outer_frame == 0; }
+
 // Below MPI and OpenSHMEM, their own arguments say more.
 void note_remote_access(EventType type, const std::array<uint64_t, 4>& values) {
   const tape::Operation& operation = probe::this_thread.entry->call;
@@ -57,8 +60,10 @@ void note_incomplete(uint64_t request, uint64_t endpoint) {
 }
 
 template <typename Forward>
-auto transfer(Call name, uint64_t site, EventType type, const std::array<uint64_t, 4>& values,
-              Forward forward) {
+[[gnu::always_inline]] inline ucs_status_ptr_t transfer(Call name, uint64_t site, EventType type,
+                                                        const std::array<uint64_t, 4>& values,
+                                                        Forward forward) {
+  RETURN_IF_INJECTED(ucs_status_ptr_t, name, site);
   const UcpCall call(name, site);
   if (!call.is_recorded()) return forward();
   probe::emit({.time = call.time(), .type = type, .layer = tape::Layer::ucp, .values = values});
@@ -139,23 +144,35 @@ ucs_status_ptr_t ucp_atomic_op_nbx(ucp_ep_h ep, ucp_atomic_op_t opcode, const vo
 
 ucs_status_t ucp_put_nbi(ucp_ep_h ep, const void* buffer, size_t length, uint64_t remote_addr,
                          ucp_rkey_h rkey) {
+  if (is_outermost()) {
+    RETURN_IF_INJECTED(ucs_status_t, Call::ucp_put, RANKTAPE_CALLER);
+  }
   const UcpCall call(Call::ucp_put, RANKTAPE_CALLER);
   return FORWARD(ucp_put_nbi, ep, buffer, length, remote_addr, rkey);
 }
 
 ucs_status_ptr_t ucp_put_nb(ucp_ep_h ep, const void* buffer, size_t length, uint64_t remote_addr,
                             ucp_rkey_h rkey, ucp_send_callback_t cb) {
+  if (is_outermost()) {
+    RETURN_IF_INJECTED(ucs_status_ptr_t, Call::ucp_put, RANKTAPE_CALLER);
+  }
   const UcpCall call(Call::ucp_put, RANKTAPE_CALLER);
   return FORWARD(ucp_put_nb, ep, buffer, length, remote_addr, rkey, cb);
 }
 
 ucs_status_t ucp_get_nbi(ucp_ep_h ep, void* buffer, size_t length, uint64_t remote_addr, ucp_rkey_h rkey) {
+  if (is_outermost()) {
+    RETURN_IF_INJECTED(ucs_status_t, Call::ucp_get, RANKTAPE_CALLER);
+  }
   const UcpCall call(Call::ucp_get, RANKTAPE_CALLER);
   return FORWARD(ucp_get_nbi, ep, buffer, length, remote_addr, rkey);
 }
 
 ucs_status_ptr_t ucp_get_nb(ucp_ep_h ep, void* buffer, size_t length, uint64_t remote_addr, ucp_rkey_h rkey,
                             ucp_send_callback_t cb) {
+  if (is_outermost()) {
+    RETURN_IF_INJECTED(ucs_status_ptr_t, Call::ucp_get, RANKTAPE_CALLER);
+  }
   const UcpCall call(Call::ucp_get, RANKTAPE_CALLER);
   return FORWARD(ucp_get_nb, ep, buffer, length, remote_addr, rkey, cb);
 }

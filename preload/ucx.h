@@ -5,6 +5,7 @@
 #include <ucp/api/ucp.h>
 #pragma GCC visibility pop
 
+#include "inject/faults.h"
 #include "preload/interpose.h"
 #include "preload/outer_call.h"
 #include "probe/real.h"
@@ -32,27 +33,9 @@ inline void emit_rare(tape::EventType type, const std::array<uint64_t, 4>& value
   probe::emit_rare({.type = type, .layer = layer, .values = values});
 }
 
-// A UCP function. Where no MPI or OpenSHMEM call is above it, it is the thread's current call.
-class UcpCall {
+class UcpCall : public TransportCall {
  public:
-  UcpCall(tape::Call call, uint64_t site) : thread_(probe::recorded_thread()), site_(site), call_(call) {
-    is_outer_ = thread_ != nullptr && !is_nested(this);
-    if (is_outer_) open_call(*thread_, call, site);
-  }
-  UcpCall(const UcpCall&) = delete;
-  UcpCall& operator=(const UcpCall&) = delete;
-  ~UcpCall() {
-    if (!is_outer_) return;
-    thread_->left = thread_->call.since;
-    advance(*thread_);
-    close_call(*thread_);
-  }
-
-  bool is_recorded() const { return thread_ != nullptr; }
-  bool is_outer() const { return is_outer_; }
-  uint64_t site() const { return site_; }
-  // When the outermost call began, which spares a reading of the clock. Zero under a poll.
-  uint64_t time() const { return tape::is_poll(tape::role(thread_->call.call)) ? 0 : thread_->call.since; }
+  using TransportCall::TransportCall;
 
   // Records a failing status, and hands the result on.
   ucs_status_t checked(ucs_status_t status, uint64_t peer_uuid = 0, uint64_t bytes = 0) const;
@@ -60,13 +43,20 @@ class UcpCall {
     if (UCS_PTR_IS_ERR(result)) checked(UCS_PTR_RAW_STATUS(result));
     return result;
   }
-
- private:
-  tape::Thread* thread_;
-  uint64_t site_;
-  tape::Call call_;
-  bool is_outer_;
 };
+
+// What a call of UCP gives that a fault rule keeps from being made.
+template <typename Result>
+Result in_place_of_call(inject::Verdict verdict) {
+  const ucs_status_t status = verdict == inject::Verdict::fail ? UCS_ERR_IO_ERROR : UCS_OK;
+  if constexpr (std::is_pointer_v<Result>) return UCS_STATUS_PTR(status);
+  if constexpr (std::is_same_v<Result, ucs_status_t>) return status;
+  return Result();
+}
+
+#define RETURN_IF_INJECTED(Result, ...)                                                                   \
+  if (const auto verdict = inject::before(__VA_ARGS__); verdict != inject::Verdict::proceed) [[unlikely]] \
+  return in_place_of_call<Result>(verdict)
 
 // In ucx_logs.cpp
 void note_ucx_failure(std::string_view function, tape::Layer layer, uint64_t caller, ucs_status_t status,
@@ -81,14 +71,15 @@ bool is_ucx_code(uint64_t address);
 using Lanes = std::array<char, 160>;
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local Lanes* new_lanes;
 
-inline tape::Endpoint endpoint_of(ucp_ep_h endpoint) {
+inline const tape::Endpoint& endpoint_of(ucp_ep_h endpoint) {
+  static constexpr tape::Endpoint kUnknown{};
   const tape::Endpoint* entry = probe::transport.endpoints.find(word(endpoint));
-  return entry != nullptr ? *entry : tape::Endpoint{};
+  return entry != nullptr ? *entry : kUnknown;
 }
 
 inline ucs_status_t UcpCall::checked(ucs_status_t status, uint64_t peer_uuid, uint64_t bytes) const {
   if (status < 0 && is_recorded())
-    note_ucx_failure(tape::info(call_).name, tape::Layer::ucp, site_, status, peer_uuid, bytes);
+    note_ucx_failure(tape::info(name()).name, tape::Layer::ucp, site(), status, peer_uuid, bytes);
   return status;
 }
 

@@ -7,27 +7,38 @@ find_package(nlohmann_json 3.11 REQUIRED)
 find_library(DW_LIBRARY dw REQUIRED)
 find_library(ELF_LIBRARY elf REQUIRED)
 find_library(ZSTD_LIBRARY zstd REQUIRED)
+find_library(ARCHIVE_LIBRARY archive REQUIRED)
+find_library(VERBS_LIBRARY ibverbs REQUIRED)
 
-# A library for each folder, linked to those that it may use.
+# A library for each folder, linked to those that it may use. Its files are compiled a few at a time, because
+# most of the time goes to the headers of {fmt} and JSON.
 function(add_folder name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/(cli/main|inject/faults)\\.cpp$")
   add_library(ranktape_${name} STATIC ${sources})
   target_link_libraries(ranktape_${name} PUBLIC ${ARGN})
+  set_target_properties(ranktape_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
 endfunction()
 
 add_folder(tape fmt::fmt nlohmann_json::nlohmann_json ${ZSTD_LIBRARY})
+target_precompile_headers(ranktape_tape PRIVATE <algorithm> <filesystem> <functional> <map> <set> <fmt/format.h> <nlohmann/json.hpp>)
+add_folder(inject)
+add_folder(transports ranktape_tape ${VERBS_LIBRARY} ${CMAKE_DL_LIBS})
 add_folder(stacks ranktape_tape ${DW_LIBRARY} ${ELF_LIBRARY} Threads::Threads)
-add_folder(job ranktape_stacks)
+add_folder(job ranktape_stacks ${ARCHIVE_LIBRARY})
 add_folder(diagnose ranktape_job)
 add_folder(watch ranktape_diagnose)
 add_folder(report ranktape_diagnose)
-
 add_folder(tui ranktape_report ${CURSES_LIBRARIES})
-add_folder(cli ranktape_watch ranktape_tui)
-get_target_property(cli_sources ranktape_cli SOURCES)
-list(FILTER cli_sources EXCLUDE REGEX "/main\\.cpp$")
-set_target_properties(ranktape_cli PROPERTIES SOURCES "${cli_sources}")
+add_folder(check ranktape_transports ranktape_watch ranktape_report)
+add_folder(cli ranktape_watch ranktape_tui ranktape_check ranktape_inject)
+
+foreach(name transports stacks job diagnose watch report tui check cli)
+  target_precompile_headers(ranktape_${name} REUSE_FROM ranktape_tape)
+endforeach()
 
 add_executable(ranktape cli/main.cpp)
 target_link_libraries(ranktape PRIVATE ranktape_cli CLI11::CLI11)
 add_dependencies(ranktape ranktape_preload)
+# It only reads the command line, and optimizing CLI11 takes longer than any folder does.
+set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0)

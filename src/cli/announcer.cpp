@@ -83,6 +83,9 @@ void Announcer::announce(int descriptor, const watch::Alert& alert, const stacks
     text +=
         report::notes_text(report::all_notes(alert.job, alert.diagnosis, symbols), style) + recording_line();
   }
+  if (alert.stuck_launcher != 0)
+    text += fmt::format("ranktape: all ranks have ended, but their launcher (pid {}) is stuck\n",
+                        alert.stuck_launcher);
   if (alert.ends_job) text += "ranktape: ending the job\n";
   tape::write_all(descriptor, text);
   for (const job::Finding& finding : alert.found) start_hook(finding, descriptor);

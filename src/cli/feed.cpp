@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "job/activity.h"
+#include "job/input.h"
 #include "job/words.h"
 #include "report/text.h"
 
@@ -25,8 +26,9 @@ constexpr uint64_t kRestPerLoad = 4;  // a large job is read less often
 
 }  // namespace
 
-Feed::Feed(fs::path recording, stacks::Symbols& symbols, const job::Progress& progress)
-    : recording_(std::move(recording)), symbols_(symbols), news_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+Feed::Feed(std::vector<std::string> paths, stacks::Symbols& symbols, const job::Progress& progress)
+    : paths_(std::move(paths)), symbols_(symbols), news_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (std::error_code error; paths_.size() == 1 && fs::is_directory(paths_[0], error)) recording_ = paths_[0];
   load(progress);
   publish();
 }
@@ -84,7 +86,7 @@ void Feed::tell(std::string message) {
 void Feed::load(const job::Progress& progress) {
   const uint64_t began = tape::clock_ns();
   fingerprint_ = job::fingerprint_of(recording_);
-  job::Job job = job::read_recording(recording_, symbols_, job::Depth::glance, progress);
+  job::Job job = job::read_input(paths_, symbols_, job::Depth::glance, progress);
   // `run` has made the directory, and the first rank is yet to come.
   job.live = job.live || (job.worlds.empty() && job.manifest.status < 0 && !job.manifest.command.empty() &&
                           job.notes.empty());
@@ -104,7 +106,7 @@ void Feed::ask(watch::Ask what) {
 }
 
 void Feed::refresh(const Wants& wants) {
-  if (is_paused_ || draft_.is_gone) return;
+  if (is_paused_ || draft_.is_gone || recording_.empty()) return;
   if (!job::holds_recording(recording_)) {
     draft_.is_gone = has_news_ = draft_.snapshot->job.live;
     return;
@@ -144,14 +146,15 @@ void Feed::add_details(const Wants& wants) {
   for (const tui::RankId& id : wants.traces) {
     const tui::Row* row = draft_.snapshot->find(id);
     if (row == nullptr || draft_.traces.contains(id)) continue;
-    draft_.traces[id] = std::make_shared<const report::Trace>(
-        report::trace_of(job, *row->rank, job::read_events(*row->rank)));
+    draft_.traces[id] = std::make_shared<const report::Trace>(report::trace_of(job, *row->rank));
     has_news_ = true;
   }
 }
 
 // The copy is a recording that has ended, whatever becomes of the job.
 void Feed::save_snapshot() {
+  if (recording_.empty())
+    return tell("Only a recording is copied. `ranktape bundle` makes one file of cores.");
   if (is_live()) ask(watch::Ask::events);
   const std::string stem =
       fmt::format("ranktape-snapshot-{:%Y%m%d-%H%M%S}", fmt::localtime(std::time(nullptr)));
@@ -164,7 +167,7 @@ void Feed::save_snapshot() {
 void Feed::serve(Command command) {
   if (command == Command::pause || command == Command::resume) is_paused_ = command == Command::pause;
   if (command == Command::save_snapshot) save_snapshot();
-  if (command != Command::take_stacks) return;
+  if (command != Command::take_stacks || recording_.empty()) return;
   is_paused_ = false;
   ask(watch::Ask::save);
   load();

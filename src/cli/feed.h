@@ -18,7 +18,7 @@ namespace ranktape::cli {
 class Feed {
  public:
   // Makes the first picture. Throws UserError.
-  Feed(std::filesystem::path recording, stacks::Symbols& symbols, const job::Progress& progress);
+  Feed(std::vector<std::string> paths, stacks::Symbols& symbols, const job::Progress& progress);
   Feed(const Feed&) = delete;
   Feed& operator=(const Feed&) = delete;
   ~Feed();
@@ -42,7 +42,8 @@ class Feed {
   void publish();
   bool is_live() const { return draft_.snapshot->job.live && !draft_.is_gone; }
 
-  std::filesystem::path recording_;
+  std::vector<std::string> paths_;
+  std::filesystem::path recording_;  // empty for a bundle or cores, which never change
   stacks::Symbols& symbols_;
   tape::Descriptor news_;
 

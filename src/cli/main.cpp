@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <csignal>
@@ -20,61 +21,145 @@ void add_text_option(CLI::App& app, const std::string& flags, std::optional<std:
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
 }
 
-void add_paths(CLI::App& app, const std::string& flags, std::vector<std::string>& paths,
-               const std::string& help) {
-  app.add_option(flags, paths, help)->type_name("DIR")->allow_extra_args(false);
+void add_list(CLI::App& app, const std::string& flags, std::vector<std::string>& list,
+              const std::string& help, const std::string& value) {
+  app.add_option(flags, list, help)->type_name(value)->allow_extra_args(false);
+}
+
+void add_search(CLI::App& app, InputOptions& input) {
+  add_list(app, "--debug-dir", input.debug_directories, "Look here for binaries and debug files", "DIR");
+  add_list(app, "--exe", input.executables, "The program or a library, if it has moved", "FILE");
+  app.add_option("--sysroot", input.sysroot, "A copy of the job's file system")->type_name("DIR");
+}
+
+CLI::App& add_reader(CLI::App& app, const char* name, const char* help, InputOptions& input,
+                     bool needs_path = true) {
+  CLI::App& reader = *app.add_subcommand(name, help);
+  reader
+      .add_option("PATH", input.paths,
+                  needs_path ? "A recording or a bundle, or cores"
+                             : "A recording or a bundle, or cores (your running job)")
+      ->required(needs_path);
+  add_search(reader, input);
+  return reader;
+}
+
+CLI::App& add_run(CLI::App& app, OptionTexts& texts) {
+  CLI::App& run =
+      *app.add_subcommand("run", "Record a job: ranktape run [OPTIONS] -- mpirun ...")->prefix_command();
+  for (const OptionInfo& option : kRunOptions) {
+    const std::string help = fmt::format("{} [{}]", option.help, option.variable);
+    if (option.text != &OptionTexts::inject) {
+      add_text_option(run, option.flags, texts.*option.text, help, option.value);
+      continue;
+    }
+    run.add_option_function<std::vector<std::string>>(
+           option.flags,
+           [&texts](const std::vector<std::string>& rules) {
+             texts.inject = fmt::to_string(fmt::join(rules, ";"));
+           },
+           help)
+        ->type_name(option.value)
+        ->allow_extra_args(false);
+  }
+  return run;
+}
+
+CLI::App& add_report(CLI::App& app, ReportOptions& options) {
+  CLI::App& report =
+      add_reader(app, "report", "Diagnose a recording, live or saved, a bundle, or cores", options.input);
+  CLI::Option* json = report.add_flag("--json", options.json, "Write JSON");
+  report.add_flag("--markdown", options.markdown, "Write a summary to paste into a bug report")
+      ->excludes(json);
+  report.add_flag("--internals", options.internals, "Show the frames inside libraries");
+  report.add_flag("--all-ranks", options.all_ranks, "List every rank in the JSON, also past 1,024");
+  return report;
+}
+
+CLI::App& add_timeline(CLI::App& app, TimelineOptions& options) {
+  CLI::App& timeline = add_reader(app, "timeline", "List a job's events in time order", options.input);
+  timeline.add_option("--format", options.format, "The form of the output (text)")
+      ->type_name("text|jsonl|perfetto");
+  add_text_option(timeline, "--rank", options.ranks, "Only these ranks, such as 0,4-7", "LIST");
+  add_text_option(timeline, "--layer", options.layers, "Only these layers, such as mpi,ucp", "LIST");
+  add_text_option(timeline, "--event", options.events, "Only these events, such as flush,mkey.release",
+                  "LIST");
+  add_text_option(timeline, "--from", options.from, "Only from this time after the job's start", "TIME");
+  add_text_option(timeline, "--to", options.to, "Only up to this time", "TIME");
+  add_text_option(timeline, "--last", options.last,
+                  "Each rank's last N calls before the failure, with the events below them", "N");
+  return timeline;
+}
+
+CLI::App& add_attach(CLI::App& app, AttachOptions& options) {
+  CLI::App& attach = *app.add_subcommand("attach", "Show the merged stacks of a job that was not recorded");
+  attach.add_option("PID", options.pid, "Its launcher, or one of its ranks")->required();
+  attach.add_flag("--json", options.json, "Write JSON");
+  attach.add_flag("--internals", options.internals, "Show the frames inside libraries");
+  attach.add_option("--samples", options.samples, "How often to look (3)")->type_name("N");
+  attach.add_option("--interval", options.interval, "The time between two looks (200ms)")->type_name("TIME");
+  add_search(attach, options.search);
+  return attach;
+}
+
+CLI::App& add_bundle(CLI::App& app, BundleOptions& options) {
+  CLI::App& bundle = add_reader(app, "bundle", "Write one portable file for a bug report", options.input);
+  add_text_option(bundle, "-o,--output", options.output, "The file to write", "FILE");
+  bundle.add_flag("--list", options.lists, "Only show what would go in");
+  return bundle;
+}
+
+CLI::App& add_check(CLI::App& app, CheckOptions& options) {
+  CLI::App& check = *app.add_subcommand("check", "Test the fabric without MPI: mpirun -n 64 ranktape check");
+  check.add_option("--dir", options.directory, "Where the ranks meet; all hosts have to share it (.)")
+      ->type_name("DIR");
+  check.add_flag("--json", options.json, "Write JSON");
+  check.add_option("--transport", options.transport, "With verbs, also within a host (auto)")
+      ->type_name("auto|verbs");
+  check.add_option("--device", options.device, "The verbs port (the first that is active)")
+      ->type_name("NAME[:PORT]");
+  add_text_option(check, "--gid-index", options.gid_index, "The GID on Ethernet (one of RoCE v2)", "N");
+  check.add_option("--timeout", options.timeout, "How long to wait for a rank (30s)")->type_name("TIME");
+  return check;
 }
 
 int dispatch(std::vector<std::string> words) {
+  if (words.size() == 3 && words[0] == "watch") return watch(words[1], words[2]);
+  if (words.size() == 4 && words[0] == "collect-host") return collect_host(words[1], words[2], words[3]);
+  if (words.size() == 2 && words[0] == "demo-ranks") return demo_ranks(words[1]);
+
   CLI::App app("A flight recorder for MPI jobs, which says why a job crashed or hung.", "ranktape");
   app.set_version_flag("--version", "ranktape " RANKTAPE_VERSION);
   app.require_subcommand(0, 1);
-
   OptionTexts texts;
-  CLI::App& run_app =
-      *app.add_subcommand("run", "Record a job: ranktape run [OPTIONS] -- mpirun ...")->prefix_command();
-  for (const OptionInfo& option : kRunOptions)
-    add_text_option(run_app, option.flags, texts.*option.text,
-                    fmt::format("{} [{}]", option.help, option.variable), option.value);
-
   ReportOptions report_options;
-  CLI::App& report_app = *app.add_subcommand("report", "Diagnose a recording, live or saved");
-  report_app.add_option("PATH", report_options.paths, "The recording")->required();
-  report_app.add_flag("--json", report_options.json, "Write JSON");
-  report_app.add_flag("--internals", report_options.internals, "Show the frames inside libraries");
-  report_app.add_flag("--all-ranks", report_options.all_ranks,
-                      "List every rank in the JSON, also past 1,024");
-  add_paths(report_app, "--debug-dir", report_options.debug_directories,
-            "Look here for binaries and debug files");
-
   TimelineOptions timeline_options;
-  CLI::App& timeline_app = *app.add_subcommand("timeline", "List a recording's events in time order");
-  timeline_app.add_option("PATH", timeline_options.path, "The recording")->required();
-  timeline_app.add_option("--format", timeline_options.format, "The form of the output (text)")
-      ->type_name("text|jsonl|perfetto");
-  add_text_option(timeline_app, "--rank", timeline_options.ranks, "Only these ranks, such as 0,4-7", "LIST");
-  add_text_option(timeline_app, "--layer", timeline_options.layers, "Only these layers, such as mpi,ucp",
-                  "LIST");
-  add_text_option(timeline_app, "--event", timeline_options.events,
-                  "Only these events, such as flush,mkey.release", "LIST");
-  add_text_option(timeline_app, "--from", timeline_options.from, "Only from this time after the job's start",
-                  "TIME");
-  add_text_option(timeline_app, "--to", timeline_options.to, "Only up to this time", "TIME");
-  add_text_option(timeline_app, "--last", timeline_options.last,
-                  "Each rank's last N calls before the failure, with the events below them", "N");
-  add_paths(timeline_app, "--debug-dir", timeline_options.debug_directories,
-            "Look here for binaries and debug files");
+  InputOptions top_options;
+  AttachOptions attach_options;
+  BundleOptions bundle_options;
+  std::string collected;
+  CheckOptions check_options;
+  DemoOptions demo_options;
+  const CLI::App& run_app = add_run(app, texts);
+  const CLI::App& report_app = add_report(app, report_options);
+  const CLI::App& timeline_app = add_timeline(app, timeline_options);
+  const CLI::App& top_app = add_reader(app, "top", "Watch a job's ranks, live or saved", top_options, false);
+  const CLI::App& attach_app = add_attach(app, attach_options);
+  const CLI::App& bundle_app = add_bundle(app, bundle_options);
+  CLI::App& collect_app = *app.add_subcommand(
+      "collect", "Fetch tapes that were left on hosts: ranktape collect DIR -- mpirun ...");
+  collect_app.add_option("DIR", collected, "The recording")->required();
+  const CLI::App& check_app = add_check(app, check_options);
+  CLI::App& demo_app = *app.add_subcommand("demo", "Show a real failure and its diagnosis, without MPI");
+  add_text_option(demo_app, "NAME", demo_options.name, "vanished-segment, stale-mkey or stalled-flush (all)",
+                  "");
+  add_text_option(demo_app, "-o,--output", demo_options.directory, "Record into DIR", "DIR");
 
-  TopOptions top_options;
-  CLI::App& top_app = *app.add_subcommand("top", "Watch a job's ranks, live or saved");
-  add_text_option(top_app, "PATH", top_options.path, "The recording (your running job)", "");
-  add_paths(top_app, "--debug-dir", top_options.debug_directories, "Look here for binaries and debug files");
-
-  if (words.size() == 3 && words[0] == "watch") return watch(words[1], words[2]);
   // The job's own words never pass through the parser.
   std::vector<std::string> command;
   const bool is_run = !words.empty() && words[0] == "run";
-  if (const auto dashes = std::find(words.begin(), words.end(), "--"); is_run && dashes != words.end()) {
+  if (const auto dashes = std::find(words.begin(), words.end(), "--");
+      dashes != words.end() && (is_run || words[0] == "collect")) {
     command.assign(dashes, words.end());
     words.erase(dashes, words.end());
   }
@@ -88,6 +173,11 @@ int dispatch(std::vector<std::string> words) {
   }
   // A reader ends quietly when its pipe is closed, also under a parent that ignores the signal.
   if (!is_run) std::signal(SIGPIPE, SIG_DFL);
+  if (attach_app) return attach(attach_options);
+  if (bundle_app) return bundle(bundle_options);
+  if (collect_app) return collect(collected, {command.begin() + (command.empty() ? 0 : 1), command.end()});
+  if (check_app) return check(check_options);
+  if (demo_app) return demo(demo_options);
   if (top_app) return top(top_options);
   if (report_app) return report(report_options);
   if (timeline_app) return timeline(timeline_options);
@@ -99,7 +189,7 @@ int dispatch(std::vector<std::string> words) {
   if (!loose.empty() && loose[0].starts_with('-'))
     throw UserError(fmt::format("run has no option {}. See `ranktape run --help`", loose[0]));
   loose.insert(loose.end(), command.begin() + (loose.empty() && !command.empty() ? 1 : 0), command.end());
-  return run(texts, loose);
+  return run_job(texts, loose).status;
 }
 
 }  // namespace

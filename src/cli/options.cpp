@@ -7,13 +7,14 @@
 #include <csignal>
 #include <cstring>
 
+#include "cli/rules.h"
 #include "job/words.h"
 #include "tape/error.h"
 #include "tape/settings.h"
 
 namespace ranktape::cli {
 
-const std::array<OptionInfo, 8> kRunOptions = {{
+const std::array<OptionInfo, 10> kRunOptions = {{
     {"-o,--output", tape::kDirVariable, "DIR", "Record into DIR, and keep it", &OptionTexts::directory},
     {"--hang-after", "RANKTAPE_HANG_AFTER", "TIME", "Call a wait this long a likely hang (60s)",
      &OptionTexts::hang_after},
@@ -27,21 +28,13 @@ const std::array<OptionInfo, 8> kRunOptions = {{
      &OptionTexts::stack_signal},
     {"--on-finding", "RANKTAPE_ON_FINDING", "CMD", "Run CMD with each finding as JSON on its stdin",
      &OptionTexts::on_finding},
+    {"--inject", tape::kInjectVariable, "RULE", "Make a fault, as in stall:MPI_Allreduce,rank=2,after=10",
+     &OptionTexts::inject},
+    {"--seed", tape::kSeedVariable, "N", "The seed of the rules' chances, which each repeat adds 1 to (1)",
+     &OptionTexts::seed},
 }};
 
 namespace {
-
-constexpr double kLongestDuration = 366 * 86400.0;
-
-std::optional<double> seconds_in(std::string_view unit) {
-  if (unit == "ms") return 0.001;
-  if (unit.size() > 2 && unit.ends_with('s')) unit.remove_suffix(1);
-  if (unit == "s" || unit == "sec" || unit == "second") return 1;
-  if (unit == "m" || unit == "min" || unit == "minute") return 60;
-  if (unit == "h" || unit == "hr" || unit == "hour") return 3600;
-  if (unit == "d" || unit == "day") return 86400;
-  return std::nullopt;
-}
 
 class Reader {
  public:
@@ -83,25 +76,8 @@ std::string lower_case(std::string_view text) {
   return letters;
 }
 
-std::optional<uint64_t> parse_time(std::string_view text) {
-  const std::string letters = lower_case(text);
-  std::string_view rest = letters;
-  double seconds = 0;
-  for (bool is_first = true; !rest.empty(); is_first = false) {
-    const std::optional<double> number = tape::take_number(rest);
-    rest = tape::trimmed(rest);
-    const std::string_view unit = rest.substr(0, rest.find_first_not_of("abcdefghijklmnopqrstuvwxyz"));
-    const std::optional<double> scale = is_first && rest.empty() ? 1 : seconds_in(unit);
-    if (!number || !scale) return std::nullopt;
-    seconds += *number * *scale;
-    rest = tape::trimmed(rest.substr(unit.size()));
-  }
-  if (letters.empty() || seconds > kLongestDuration) return std::nullopt;
-  return static_cast<uint64_t>(std::llround(seconds * 1e9));
-}
-
 std::optional<uint64_t> parse_duration(std::string_view text) {
-  const std::optional<uint64_t> time = parse_time(text);
+  const std::optional<uint64_t> time = tape::parse_time(text);
   return time >= tape::kMillisecond ? time : std::nullopt;
 }
 
@@ -150,6 +126,11 @@ RunOptions parse_options(OptionTexts texts) {
       reader.read(&OptionTexts::stack_signal, parse_signal, "a signal that can be caught, such as USR1")
           .value_or(0);
   options.on_finding = reader.read(&OptionTexts::on_finding, any_text, "a shell command").value_or("");
+  options.rules = checked_rules(
+      reader.read(&OptionTexts::inject, any_text, "a rule, such as stall:MPI_Allreduce,rank=2,after=10")
+          .value_or(""));
+  options.seed =
+      static_cast<uint64_t>(reader.read(&OptionTexts::seed, job::parse_number, "a whole number").value_or(1));
   return options;
 }
 

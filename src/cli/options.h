@@ -18,8 +18,9 @@ struct OptionTexts {
   std::optional<std::string> tape_size;
   std::optional<std::string> stack_signal;
   std::optional<std::string> on_finding;
+  std::optional<std::string> inject;
+  std::optional<std::string> seed;
 };
-
 struct OptionInfo {
   const char* flags;
   const char* variable;
@@ -28,7 +29,7 @@ struct OptionInfo {
   std::optional<std::string> OptionTexts::*text;
 };
 
-extern const std::array<OptionInfo, 8> kRunOptions;
+extern const std::array<OptionInfo, 10> kRunOptions;
 
 struct RunOptions {
   std::string directory;  // empty if none was given
@@ -38,16 +39,15 @@ struct RunOptions {
   uint64_t tape_bytes = tape::kDefaultBytes;
   int stack_signal = 0;
   std::string on_finding;
+  std::vector<std::string> rules;
+  uint64_t seed = 1;  // of the first run
 };
 
 // What is not in `texts` comes from the environment. Throws UserError.
 RunOptions parse_options(OptionTexts texts);
 
-// 90, 90s, 1m30s, 1.5min and 1h 5m. A number without a unit stands alone, and means seconds.
+// A time of a millisecond or more.
 std::optional<uint64_t> parse_duration(std::string_view text);
-
-// The same, from zero and to the nanosecond.
-std::optional<uint64_t> parse_time(std::string_view text);
 
 // USR1, sigusr1, 10 and RTMIN+2.
 std::optional<int> parse_signal(std::string_view text);

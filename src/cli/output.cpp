@@ -20,6 +20,11 @@ void flush_output() {
     throw UserError(fmt::format("cannot write the output: {}", std::strerror(errno)));
 }
 
+void write_output(std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stdout);
+  flush_output();
+}
+
 report::TextStyle style_for(int descriptor, size_t widest) {
   winsize window{};
   const bool is_terminal = ioctl(descriptor, TIOCGWINSZ, &window) == 0;

@@ -15,6 +15,8 @@ void say(std::string_view message);
 // Throws UserError if stdout did not take all that was written to it.
 void flush_output();
 
+void write_output(std::string_view text);
+
 // Text is wrapped and coloured only on a terminal, so that logs can be searched.
 report::TextStyle style_for(int descriptor, size_t widest = 120);
 

@@ -33,6 +33,7 @@ pid_t spawn(const Launch& launch) {
     if (launch.own_group) setpgid(0, 0);
     if (launch.input >= 0) dup2(launch.input, STDIN_FILENO);
     if (launch.output >= 0) dup2(launch.output, STDOUT_FILENO);
+    if (launch.errors >= 0) dup2(launch.errors, STDERR_FILENO);
     if (launch.ignores_children) std::signal(SIGCHLD, SIG_IGN);
     sigprocmask(SIG_SETMASK, &launch.blocked, nullptr);
     execvpe(arguments[0], arguments.data(), environment.data());

@@ -15,8 +15,9 @@ struct Launch {
   std::vector<std::string> command;
   std::vector<std::string> environment;
   sigset_t blocked{};
-  int input = -1;  // if not negative, these replace stdin and stdout
+  int input = -1;  // if not negative, these replace stdin, stdout and stderr
   int output = -1;
+  int errors = -1;
   bool own_group = false;
   bool ignores_children = false;  // SIGCHLD
 };

@@ -5,7 +5,9 @@
 #include <set>
 
 #include "cli/output.h"
-#include "watch/watcher.h"
+#include "watch/leftovers.h"
+#include "watch/procfs.h"
+#include "watch/requests.h"
 
 namespace ranktape::cli {
 namespace {
@@ -102,9 +104,7 @@ void Supervisor::save_recording() {
     waitpid(watcher, nullptr, 0);
   }
   // Tapes that are still here have lost their watcher.
-  if (tape::Descriptor lock = watch::take_lock(workspace_.local_tapes()))
-    watch::watch_host(recording, workspace_.local_tapes(), std::move(lock),
-                      [](const watch::Watcher&, bool) {});
+  watch::rescue_tapes(recording, workspace_.local_tapes());
   await(kSaveLimitMs, [&] {
     std::vector<tape::HostView> hosts = job::live_hosts(recording);
     std::erase_if(hosts, [](const tape::HostView& host) {

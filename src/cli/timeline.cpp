@@ -8,9 +8,11 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/reading.h"
+#include "job/clocks.h"
 #include "job/words.h"
 #include "tape/error.h"
 #include "tape/events.h"
+#include "tape/settings.h"
 
 namespace ranktape::cli {
 namespace {
@@ -28,25 +30,26 @@ std::vector<std::string> items_of(const std::optional<std::string>& list) {
 tape::Layer layer_named(const std::string& name) {
   for (uint8_t number = 0; number <= static_cast<uint8_t>(tape::Layer::os); number++)
     if (tape::name(static_cast<tape::Layer>(number)) == name) return static_cast<tape::Layer>(number);
-  throw UserError(fmt::format("--layer has \"{}\". Give a list of mpi, shmem, ucp, uct and os", name));
+  throw UserError(
+      fmt::format("--layer has \"{}\". Give a list of mpi, shmem, ucp, uct, verbs, native and os", name));
 }
 
 std::string event_named(std::string name) {
   while (name.ends_with('.') || name.ends_with('*')) name.pop_back();
   const report::Selection selection{.events = {name}};
-  bool is_known = name == "segment.create" || name == "process.kill" || name == "fault";
+  bool is_known = name == "segment.create" || name == "process.kill";
   for (unsigned type = 1; type <= UINT8_MAX; type++)
     is_known = is_known ||
                (!name.empty() && selection.has_kind({}, tape::info(static_cast<tape::EventType>(type)).name));
   if (is_known) return name;
   throw UserError(fmt::format(
       "--event has \"{}\". Give a list of events such as flush.begin, or of their kinds: call, transfer, "
-      "endpoint, segment, mkey, flush, library, signal, log and process",
+      "endpoint, segment, mkey, flush, library, signal, log, process and fault",
       name));
 }
 
 uint64_t time_in(const char* flag, const std::optional<std::string>& text, uint64_t otherwise) {
-  const std::optional<uint64_t> time = text ? parse_time(*text) : otherwise;
+  const std::optional<uint64_t> time = text ? tape::parse_time(*text) : otherwise;
   if (!time)
     throw UserError(
         fmt::format("{} is \"{}\". Give a time since the start of the job, such as 12.4, 12.4s or 1m30s",
@@ -82,8 +85,9 @@ int timeline(const TimelineOptions& options) {
     throw UserError("--last is a view in text. For other formats, choose the time with --from and --to");
   const report::Selection selection = selection_of(options);
 
-  stacks::Symbols symbols(checked_directories(options.debug_directories));
-  const job::Job job = open_recording(options.path, symbols, job::Depth::events);
+  stacks::Symbols symbols(search_of(options.input));
+  job::Job job = open_input(options.input.paths, symbols, job::Depth::events);
+  const std::optional<std::string> clocks = job::align_by_causality(job);
   const bool has_rank = std::any_of(job.worlds.begin(), job.worlds.end(), [&](const job::World& world) {
     return std::any_of(world.ranks.begin(), world.ranks.end(),
                        [&](const job::Rank& rank) { return selection.has_rank(rank.rank); });
@@ -109,6 +113,7 @@ int timeline(const TimelineOptions& options) {
   }
   flush_output();
   if (!has_rank) say("nothing was recorded");
+  if (clocks) say(*clocks);
   if (const std::optional<std::string> note = report::overwritten_note(job, selection); note && !options.last)
     say(*note);
   for (const std::string& note : report::all_notes(job, {}, symbols)) say(note);

@@ -71,8 +71,7 @@ void print_overview(tui::App& app) {
   app.draw_once(screen);
   std::string text;
   for (const tui::Line& line : screen.lines) text += line.text() + "\n";
-  std::fwrite(text.data(), 1, text.size(), stdout);
-  flush_output();
+  write_output(text);
 }
 
 void interact(tui::App& app, Feed& feed) {
@@ -92,17 +91,18 @@ void interact(tui::App& app, Feed& feed) {
 
 }  // namespace
 
-int top(const TopOptions& options) {
+int top(const InputOptions& input) {
   std::setlocale(LC_CTYPE, "");
   const char* term = getenv("TERM");
   const bool has_terminal = isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0 && term != nullptr &&
                             std::string_view(term) != "dumb";
-  stacks::Symbols symbols(checked_directories(options.debug_directories));
+  stacks::Symbols symbols(search_of(input));
   const std::optional<fs::path> recording =
-      options.path ? std::optional<fs::path>(*options.path) : find_job(has_terminal);
+      !input.paths.empty() ? std::optional<fs::path>(input.paths[0]) : find_job(has_terminal);
   if (!recording) return 0;
 
-  Feed feed(*recording, symbols, progress_on_terminal());
+  Feed feed(input.paths.empty() ? std::vector{recording->string()} : input.paths, symbols,
+            progress_on_terminal());
   tui::App app(title_of(*recording), feed.picture());
   if (has_terminal) {
     interact(app, feed);

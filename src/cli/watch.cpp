@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include <cstring>
+#include <thread>
 
 #include "cli/announcer.h"
 #include "cli/commands.h"
@@ -10,6 +11,7 @@
 #include "report/printable.h"
 #include "tape/error.h"
 #include "tape/settings.h"
+#include "watch/leftovers.h"
 #include "watch/watcher.h"
 
 namespace ranktape::cli {
@@ -35,7 +37,8 @@ void leave_rank_behind() {
 // Without `run`, the watcher of rank 0 is the monitor, and speaks through that rank's stderr.
 class OwnMonitor {
  public:
-  explicit OwnMonitor(std::string recording) : recording_(std::move(recording)) {}
+  OwnMonitor(std::string recording, std::string tapes)
+      : recording_(std::move(recording)), tapes_(std::move(tapes)) {}
 
   void visit(const watch::Watcher& watcher, bool is_urgent) {
     if (const int32_t pid = watcher.pid_of_rank_zero(); pid != 0) rank_zero_ = pid;
@@ -70,11 +73,13 @@ class OwnMonitor {
       tape::write_all(open_stderr().get(),
                       fmt::format("ranktape: {}. The defaults are used.\n", report::printable(error.what())));
     }
-    monitor_.emplace(recording_, std::vector<std::string>(), options.policy);
+    monitor_.emplace(recording_, job::Manifest{.tapes = tapes_, .rules = options.rules, .seed = options.seed},
+                     options.policy);
     announcer_.emplace(recording_, options.on_finding, std::vector<std::string>());
   }
 
   std::string recording_;
+  std::string tapes_;
   int32_t rank_zero_ = 0;
   std::optional<watch::Monitor> monitor_;
   std::optional<Announcer> announcer_;
@@ -88,7 +93,9 @@ int watch(const std::string& recording, const std::string& tapes) {
     throw UserError("`watch` is started by a recorded job, and not by hand. See `ranktape --help`");
   leave_rank_behind();
   const bool has_run = getenv(tape::kJobVariable) != nullptr;
-  OwnMonitor monitor(recording);
+  // The recording of another job may be on a file system that stalls.
+  std::thread sweeper([&] { watch::sweep_beside(tapes); });
+  OwnMonitor monitor(recording, tapes);
   watch::watch_host(recording, tapes, tape::Descriptor(tape::kWatcherLockDescriptor),
                     [&](const watch::Watcher& watcher, bool is_urgent) {
                       try {
@@ -98,6 +105,7 @@ int watch(const std::string& recording, const std::string& tapes) {
                       }
                     });
   monitor.conclude();
+  sweeper.join();
   return 0;
 }
 

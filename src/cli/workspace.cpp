@@ -7,10 +7,12 @@
 #include <climits>
 #include <cstring>
 
+#include "cli/process.h"
 #include "job/words.h"
 #include "tape/error.h"
 #include "tape/files.h"
 #include "tape/settings.h"
+#include "watch/requests.h"
 
 namespace ranktape::cli {
 namespace {
@@ -59,25 +61,30 @@ void assign(std::vector<std::string>& environment, std::string_view name, const 
 
 }  // namespace
 
-Workspace::Workspace(const RunOptions& options, const std::vector<std::string>& command)
-    : library_(find_library()),
-      job_id_(fmt::format("{}-{:x}", getpid(), tape::clock_ns(CLOCK_REALTIME))),
-      tape_bytes_(options.tape_bytes) {
-  make_directory(options.directory, command);
-  recording_ = fs::canonical(name_);
+fs::path tapes_of(const fs::path& recording, std::string_view job_id) {
   const char* tmpdir = getenv(tape::kTmpdirVariable);
   std::array<char, PATH_MAX> tapes{};
   std::snprintf(tapes.data(), tapes.size(), tape::kTapeDirFormat,
                 fs::absolute(tmpdir != nullptr && tmpdir[0] != '\0' ? tmpdir : tape::kDefaultTmpdir).c_str(),
-                geteuid(), tape::job_hash(recording_.native(), job_id_));
-  local_tapes_ = tapes.data();
+                geteuid(), tape::job_hash(recording.native(), job_id));
+  return tapes.data();
 }
 
-void Workspace::make_directory(const std::string& given, const std::vector<std::string>& command) {
+Workspace::Workspace(const RunOptions& options, const std::vector<std::string>& command,
+                     const std::string& title)
+    : library_(find_library()),
+      job_id_(fmt::format("{}-{:x}", getpid(), tape::clock_ns(CLOCK_REALTIME))),
+      tape_bytes_(options.tape_bytes) {
+  make_directory(options.directory, title.empty() ? program_name(command) : title);
+  recording_ = fs::canonical(name_);
+  local_tapes_ = tapes_of(recording_, job_id_);
+}
+
+void Workspace::make_directory(const std::string& given, const std::string& title) {
   name_ = given;
   if (given.empty()) {
     const std::string stem =
-        fmt::format("ranktape-{}-{:%Y%m%d-%H%M}", program_name(command), fmt::localtime(std::time(nullptr)));
+        fmt::format("ranktape-{}-{:%Y%m%d-%H%M}", title, fmt::localtime(std::time(nullptr)));
     name_ = stem;
     for (int attempt = 2; !(is_new_ = mkdir(name_.c_str(), 0700) == 0) && errno == EEXIST; attempt++)
       name_ = fmt::format("{}-{}", stem, attempt);
@@ -94,7 +101,8 @@ void Workspace::make_directory(const std::string& given, const std::vector<std::
         fmt::format("{} already holds a recording. Remove it, or choose another directory with -o", name_));
 }
 
-std::vector<std::string> Workspace::job_environment(std::vector<std::string> environment) const {
+std::vector<std::string> Workspace::job_environment(const job::Manifest& manifest) const {
+  std::vector<std::string> environment = current_environment();
   // LD_PRELOAD is split at spaces, and the library path is not.
   const bool has_space = library_.native().find(' ') != std::string::npos;
   if (has_space) assign(environment, "LD_LIBRARY_PATH", library_.parent_path(), true);
@@ -103,10 +111,22 @@ std::vector<std::string> Workspace::job_environment(std::vector<std::string> env
   assign(environment, tape::kJobVariable, job_id_);
   assign(environment, tape::kTapeSizeVariable, std::to_string(tape_bytes_));
   assign(environment, tape::kTmpdirVariable, local_tapes_.parent_path());
+  if (!manifest.rules.empty()) {
+    assign(environment, tape::kInjectVariable, fmt::to_string(fmt::join(manifest.rules, ";")));
+    assign(environment, tape::kSeedVariable, std::to_string(manifest.seed));
+  }
+  // Open MPI 5 passes these on to other hosts. preload/launcher.cpp sees to Open MPI 4.
+  for (const char* list : {"PMIX_MCA_pmdl_ompi_include_envars", "PMIX_MCA_pmdl_ompi5_include_envars"}) {
+    const char* given = getenv(list);
+    assign(environment, list,
+           fmt::format("{},{}{}", given != nullptr ? given : "OMPI_*,OPAL_*",
+                       fmt::join(tape::kForwarded, ","), has_space ? ",LD_LIBRARY_PATH" : ""));
+  }
   return environment;
 }
 
 void Workspace::clear() const {
+  watch::remove_requests(recording_);
   for (const fs::path& path : tape::list_directory(recording_))
     if (job::is_recording_file(path)) unlink(path.c_str());
 }

@@ -24,7 +24,7 @@ class Auditor {
     const uint64_t address = incident.values[0];
     const std::string argument =
         fmt::format("Rank {} gave {}{} a {}", origin_.rank, call_name(incident.call),
-                    at_text(place(origin_, incident.site)), origin_.tape.text_at(incident.text));
+                    at_text(place(origin_, incident.site)), origin_.text_at(incident.text));
     Finding finding = start(Kind::unregistered_address, incident.site);
     finding.summary = fmt::format("{} that is not symmetric: {:#x} {}, and in no registered segment.",
                                   argument, address, private_text(incident));
@@ -54,8 +54,8 @@ class Auditor {
   void check_released_key(const tape::Incident& incident) {
     const Mkey* key = nullptr;
     for (const Mkey& one : origin_.tape.mkeys)
-      if (one.handle == incident.values[0] && one.life.created < incident.time &&
-          (key == nullptr || one.life.created > key->life.created))
+      if (one.life.layer == tape::Layer::ucp && one.handle == incident.values[0] &&
+          one.life.created < incident.time && (key == nullptr || one.life.created > key->life.created))
         key = &one;
     if (key == nullptr || key->life.ended == 0 || key->life.ended > incident.time) return;
     Finding finding = start(Kind::stale_mkey, key->end_site);
@@ -149,7 +149,8 @@ class Auditor {
     const Mkey* overrun = nullptr;
     std::vector<const Mkey*> regions;
     for (const Mkey& region : target.tape.mkeys) {
-      if (region.window != window || region.bytes == 0 || target.time_of(region.life.created) > time + doubt)
+      if (region.window != window || region.life.layer >= tape::Layer::verbs || region.bytes == 0 ||
+          target.time_of(region.life.created) > time + doubt)
         continue;
       const bool is_live = region.life.ended == 0 || target.time_of(region.life.ended) + doubt > time;
       const bool holds_start = first - region.address < region.bytes;

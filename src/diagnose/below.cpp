@@ -107,7 +107,7 @@ Symptom::Symptom(const Scene& whole, const job::Rank& victim, const Finding& loo
       has_address(end.kind == job::EndKind::fault && victim.tape.ending.code > 0 &&
                   victim.tape.ending.code != SI_KERNEL && (end.signal == SIGSEGV || end.signal == SIGBUS)),
       address(has_address ? victim.tape.ending.address : 0) {
-  if (end.has_ending()) frames = scene.job.frames(rank, rank.view.ending_stack);
+  if (end.has_ending()) frames = scene.job.frames(rank, rank.whole().view.ending_stack);
 }
 
 bool Symptom::is_in_library() const {
@@ -119,7 +119,7 @@ bool Symptom::is_in_library() const {
 bool Symptom::follows(const tape::Incident& incident) const {
   const uint64_t latest = rank.time_of(incident.latest);
   // The program has seen such a failure itself, or it struck between its calls.
-  if (incident.call == tape::Call::none || tape::role(incident.call) == tape::Role::ucx)
+  if (incident.call == tape::Call::none || tape::is_transport(incident.call))
     return latest + kSoonAfter > time;
   for (const tape::Thread& thread : rank.tape.threads) {
     if (thread.inside != 0 && thread.of_runtime == 0 && incident.latest >= thread.call.since) return true;
@@ -182,14 +182,18 @@ void add_ucx_evidence(Finding& finding, const Symptom& symptom) {
        {IncidentKind::ucx_failure, IncidentKind::endpoint_error, IncidentKind::log}) {
     const std::vector<const tape::Incident*> incidents = symptom.incidents(kind);
     for (const tape::Incident* incident : std::span(incidents).first(std::min(incidents.size(), kMostEach))) {
-      const std::string_view text = rank.tape.text_at(incident->text);
+      const std::string_view text = rank.text_at(incident->text);
       const job::Rank* peer = symptom.scene.peers.of_worker(incident->values[1]);
       const std::string towards = peer != nullptr ? fmt::format(" to rank {}", peer->rank) : "";
       const std::string status = ucx_status_text(incident->values[0]);
-      std::string line = kind == IncidentKind::log ? fmt::format("UCX said on rank {}: {}", rank.rank, text)
-                         : kind == IncidentKind::ucx_failure
-                             ? fmt::format("{}{} returned {} on rank {}", text, towards, status, rank.rank)
-                             : fmt::format("rank {}'s endpoint{} reported {}", rank.rank, towards, status);
+      std::string line =
+          kind == IncidentKind::log
+              ? fmt::format("{} on rank {}: {}",
+                            incident->layer == tape::Layer::verbs ? "the adapter reported" : "UCX said",
+                            rank.rank, text)
+          : kind == IncidentKind::ucx_failure
+              ? fmt::format("{}{} returned {} on rank {}", text, towards, status, rank.rank)
+              : fmt::format("rank {}'s endpoint{} reported {}", rank.rank, towards, status);
       if (incident->count > 1) line += fmt::format(" ({} times)", incident->count);
       // A fatal line repeats the error before it, behind a file name.
       const auto repeats = [&](const std::string& told) {

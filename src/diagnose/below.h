@@ -75,6 +75,7 @@ void add_dead_buffers(const Scene& scene, const job::Rank& rank, Defects& defect
 
 // limits.cpp
 std::optional<Finding> resource_limit(const Symptom& symptom);
+Finding limit_met(const Scene& scene, const job::Rank& rank, const tape::Incident& incident);
 
 // settings.cpp
 std::optional<Finding> unusable_transport(const Symptom& symptom);

@@ -216,7 +216,10 @@ Finding explain_fault(const Scene& scene, const job::Rank& rank) {
     finding.advice = account.advice;
   }
   finding.evidence.push_back(
-      fmt::format("at {}, in {} of pid {} on {}", job::moment_text(scene.job, rank.time_of(ending.time)),
+      fmt::format("{}in {} of pid {} on {}",
+                  rank.view.is_unrecorded
+                      ? ""
+                      : fmt::format("at {}, ", job::moment_text(scene.job, rank.time_of(ending.time))),
                   ending.tid == rank.view.pid ? "the main thread" : fmt::format("thread {}", ending.tid),
                   rank.view.pid, rank.host.name));
   add_call_evidence(finding, scene, rank);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "diagnose/findings.h"
+#include "diagnose/verbs.h"
 #include "tape/settings.h"
 
 namespace ranktape::diagnose {
@@ -69,6 +70,44 @@ void note_awaited(const Scene& scene, Diagnosis& diagnosis) {
   }
 }
 
+// What failed or hung after a connection broke is its effect.
+void add_breakdown(const Scene& scene, std::vector<Finding>& findings) {
+  std::optional<Breakdown> breakdown = first_breakdown(scene);
+  if (!breakdown) return;
+  Finding& cause = breakdown->finding;
+  for (const job::Rank& rank : scene.world.ranks)
+    if (const job::End end = job::end_of(rank);
+        end.kind > job::EndKind::completed && end.time < breakdown->time)
+      return;
+  cause.outcome = breakdown->is_own ? Outcome::error : Outcome::healthy;
+  const auto is_effect = [&](const Finding& one) {
+    constexpr uint64_t kAftermath = 30 * tape::kSecond;
+    if (one.outcome == Outcome::hang) return !one.proven;
+    const job::Rank* rank = one.culprits.empty() ? nullptr : scene.world.find(one.culprits[0]);
+    return one.kind != job::Kind::rank_killed && rank != nullptr &&
+           job::end_of(*rank).time - breakdown->time < kAftermath;
+  };
+  if (findings.empty() || !is_effect(findings[0])) return findings.push_back(std::move(cause));
+  const Finding& effect = findings[0];
+  if (effect.kind == cause.kind) return;
+  cause.outcome = effect.outcome;
+  cause.proven = cause.proven && (breakdown->is_own || effect.outcome != Outcome::hang);
+  cause.evidence.push_back("how it showed: " + effect.summary);
+  for (const std::vector<int32_t>* ranks : {&effect.culprits, &effect.victims})
+    cause.victims.insert(cause.victims.end(), ranks->begin(), ranks->end());
+  cause.victims = *make_set(std::move(cause.victims));
+  findings[0] = std::move(cause);
+}
+
+void add_lost_host(const Scene& scene, Verdict& verdict) {
+  const job::Manifest& manifest = scene.job.manifest;
+  const bool was_stopped = manifest.stop_time_ns != 0 || manifest.command_signal != 0;
+  if (verdict.findings.empty() && (!verdict.interrupted || was_stopped)) return;
+  if (std::optional<Finding> finding =
+          host_lost(scene, verdict.findings.empty() ? nullptr : verdict.findings.data()))
+    verdict.findings = {std::move(*finding)};
+}
+
 Verdict judge(const job::Job& job, const job::World& world, Diagnosis& diagnosis) {
   Verdict verdict;
   if (std::optional<Finding> finding = wrong_launcher(world)) {
@@ -89,7 +128,11 @@ Verdict judge(const job::Job& job, const job::World& world, Diagnosis& diagnosis
       verdict.findings.push_back(explain_hang(scene, defects, std::move(hang)));
   if (!failures.findings.empty() && (verdict.findings.empty() || !verdict.findings[0].proven))
     verdict.findings = std::move(failures.findings);
-  if (verdict.findings.empty() && verdict.interrupted)
+  add_lost_host(scene, verdict);
+  add_breakdown(scene, verdict.findings);
+  const bool was_cut_off =
+      std::any_of(world.ranks.begin(), world.ranks.end(), [](const job::Rank& rank) { return rank.is_lost; });
+  if (verdict.findings.empty() && (verdict.interrupted || was_cut_off || job.manifest.is_snapshot))
     for (const Finding& suspicion : find_hangs(scene, kProofTime))
       diagnosis.notes.push_back("Too early to call a hang: " + suspicion.summary);
   for (Finding& warning : warnings_of(defects, verdict.findings))
@@ -147,7 +190,8 @@ Diagnosis diagnose(const job::Job& job) {
   }
   if (diagnosis.outcome == Outcome::unknown && !job.has_calls() && !job.damaged && job.notes.empty())
     diagnosis.notes.emplace_back(
-        "No process called MPI or UCX through a shared library. A static binary cannot be recorded, nor one "
+        "No process called MPI, UCX or verbs through a shared library. A static binary cannot be recorded, "
+        "nor one "
         "that is started without LD_PRELOAD or with RANKTAPE_DISABLE.");
   findings.insert(findings.end(), job.manifest.withdrawn.begin(), job.manifest.withdrawn.end());
   return diagnosis;

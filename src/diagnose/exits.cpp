@@ -35,6 +35,7 @@ std::string one_line(std::string_view message) {
 
 void add_last_call(Finding& finding, const Scene& scene, const job::Rank& rank) {
   const tape::Thread* thread = rank.main_thread();
+  if (rank.view.is_unrecorded) return;
   if (thread == nullptr) return finding.evidence.push_back("it had made no MPI call");
   const std::optional<job::Place> place = job::place_of_site(scene.job, rank, thread->call.site);
   finding.evidence.push_back(fmt::format("{} {}{}",
@@ -59,7 +60,7 @@ void add_failure(Finding& finding, const Scene& scene, const job::Rank& rank) {
   const std::optional<job::Place> place = job::place_of_site(scene.job, rank, failure->site);
   finding.evidence.push_back(fmt::format("just before, {}{} had returned an error: {}",
                                          call_name(failure->call), at_text(place),
-                                         one_line(rank.tape.text_at(failure->message))));
+                                         one_line(rank.text_at(failure->message))));
   add_place(finding, place);
 }
 
@@ -181,9 +182,9 @@ Finding rank_exited(const Scene& scene, const job::Rank& rank, const job::End& e
   finding.evidence.push_back(when_text(scene, rank, end));
   add_failure(finding, scene, rank);
   add_last_call(finding, scene, rank);
-  finding.advice = fmt::format(
-      "Look in the job's output for why rank {} left. Every rank has to call MPI_Finalize, or one MPI_Abort.",
-      rank.rank);
+  finding.advice =
+      fmt::format("Look in the job's output for why rank {} left.{}", rank.rank,
+                  stage.empty() ? "" : " Every rank has to call MPI_Finalize, or one MPI_Abort.");
   return finding;
 }
 

@@ -62,6 +62,7 @@ std::vector<Casualty> casualties_of(const job::World& world) {
 }
 
 Finding describe(Scene& scene, const Casualty& casualty) {
+  casualty.rank->whole();
   switch (casualty.end.kind) {
     case EndKind::fault: return explain_fault(scene, *casualty.rank);
     case EndKind::aborted:
@@ -89,7 +90,7 @@ std::optional<Finding> aftermath_of(Scene& scene, const Defects& defects, const 
 // Where a rank ended, equal for ranks that did so in one place.
 std::string spot_of(const Scene& scene, const Casualty& casualty) {
   const std::vector<stacks::Frame> frames =
-      scene.job.frames(*casualty.rank, casualty.rank->view.ending_stack);
+      scene.job.frames(*casualty.rank, casualty.rank->whole().view.ending_stack);
   const stacks::Frame* frame = job::own_frame(frames);
   return fmt::format("{} {} {} {}", static_cast<int>(casualty.end.kind), casualty.end.signal,
                      frame != nullptr ? frame->module : "", frame != nullptr ? frame->offset : 0);
@@ -123,10 +124,12 @@ Failures find_failures(Scene& scene, const Defects& defects) {
   std::map<std::string, size_t> finding_at{{spot_of(scene, *cause), 0}};
   std::map<size_t, std::vector<int32_t>> alike;
   std::vector<int32_t> followers;
+  std::map<std::tuple<uint64_t, EndKind, int32_t>, std::string> spots;
   for (const Casualty& other : all) {
     const bool is_own_end = other.end.kind >= EndKind::fault && other.end.kind <= EndKind::exited;
     if (&other == &*cause || aftermath || !is_own_end || is_from_outside(scene, other, all)) continue;
-    const std::string spot = spot_of(scene, other);
+    std::string& spot = spots[{other.rank->likeness.place, other.end.kind, other.end.signal}];
+    if (spot.empty() || other.rank->likeness.place == 0) spot = spot_of(scene, other);
     if (const auto same = finding_at.find(spot); same != finding_at.end()) {
       alike[same->second].push_back(other.rank->rank);
     } else if (other.end.kind == EndKind::fault && other.rank->tape.ending.call == tape::Call::none &&

@@ -52,6 +52,9 @@ Finding rank_killed(const Scene& scene, const job::Rank& rank, const job::End& e
 Finding rank_exited(const Scene& scene, const job::Rank& rank, const job::End& end);
 Finding library_error(Scene& scene, const job::Rank& rank, const job::End& end);
 
+// hosts.cpp: `symptom` is what the others show, or null if the launcher ended them.
+std::optional<Finding> host_lost(const Scene& scene, const Finding* symptom);
+
 // setup.cpp
 std::optional<Finding> wrong_launcher(const job::World& world);
 

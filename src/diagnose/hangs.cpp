@@ -3,6 +3,7 @@
 #include <set>
 
 #include "diagnose/findings.h"
+#include "diagnose/verbs.h"
 #include "job/activity.h"
 
 namespace ranktape::diagnose {
@@ -48,6 +49,8 @@ class Search {
       add(mismatch.second, [&] { return collective_mismatch(scene_, *mismatch.first); });
     if (const std::optional<Reason> waiter = waiter_for(outside_))
       add(outside_, [&] { return rank_outside(scene_, outside_, *waiter); });
+    for (const Reason& sender : senders_)
+      add({sender.rank().rank}, [&] { return send_without_receive(scene_, sender); });
     for (const Ranks& cycle : cycles_) add(cycle, [&] { return explain_cycle(scene_, blame_, cycle); });
     for (const int32_t rank : knotted_)
       add({rank}, [&] { return thread_deadlock(scene_, *scene_.world.find(rank)); });
@@ -78,13 +81,15 @@ class Search {
     // A rank that was at work a moment ago is no cause of a long wait, unless it is now stuck for good.
     const bool is_recent =
         std::any_of(sink.begin(), sink.end(), [&](int32_t one) { return quiet(one) < threshold_ / 2; });
-    if (rank == nullptr || (is_recent && !proof_.is_stuck(first))) return;
+    if (rank == nullptr || rank->is_old || (is_recent && !proof_.is_stuck(first))) return;
     const std::vector<Reason>& reasons = blame_.reasons(first);
     if (rank->is_stopped()) return stopped_.push_back(first);
     if (sort_memory_waits(sink)) return;
     if (reasons.empty()) return sort_absent(*rank);
     const Need& need = *reasons[0].need;
     if (need.want == Want::agreement) return mismatches_[need.mismatch].push_back(first);
+    if (need.want == Want::target && tape::is_verbs(need.operation.call))
+      return senders_.push_back(reasons[0]);
     if (need.want == Want::target) {
       flushes_.ranks.push_back(first);
       flushes_.reasons.push_back(reasons[0]);
@@ -189,8 +194,11 @@ class Search {
     if (need.blamed)
       std::copy_if(need.blamed->begin(), need.blamed->end(), std::back_inserter(awaited),
                    [&](int32_t rank) { return !is_overdue(rank); });
-    const bool is_unmatched =
-        need.want == Want::message && !is_epoch(need.operation) && scene_.world.missing().empty();
+    const bool is_unmatched = need.want == Want::message && !is_epoch(need.operation) &&
+                              scene_.world.missing().empty() &&
+                              std::none_of(awaited.begin(), awaited.end(), [&](int32_t rank) {
+                                return scene_.world.find(rank) == nullptr || scene_.world.find(rank)->is_old;
+                              });
     findings_.push_back(is_unmatched                ? unmatched_message(scene_, *best)
                         : need.want == Want::memory ? wait_unsatisfied(scene_, {&*best, 1})
                                                     : stall(scene_, awaited, *best));
@@ -243,6 +251,7 @@ class Search {
   Proof proof_{scene_};
   Blame blame_{scene_, proof_};
   std::vector<Reason> memory_waits_;
+  std::vector<Reason> senders_;  // of verbs, whose peer has no receive
   Ranks stopped_;
   Ranks outside_;
   Ranks knotted_;  // in a deadlock of their own threads

@@ -130,7 +130,7 @@ std::optional<Finding> unloaded_library(const Symptom& symptom) {
 
   const tape::Module& module =
       *std::find_if(rank.tape.modules.begin(), rank.tape.modules.end(), [&](const tape::Module& one) {
-        return one.unloaded != 0 && one.low == gone->low && rank.tape.text_at(one.path) == gone->path;
+        return one.unloaded != 0 && one.low == gone->low && rank.text_at(one.path) == gone->path;
       });
   const uint64_t unloaded = rank.time_of(module.unloaded);
   Finding finding{.kind = job::Kind::unloaded_library, .culprits = {rank.rank}};
@@ -184,7 +184,7 @@ void add_abi_mismatches(const Scene& scene, const job::Rank& rank, Defects& defe
     finding.evidence.push_back(
         fmt::format("in a list of {} from uct_md_query_tl_resources, it looked for a transport's name "
                     "between two elements, and gave \"{}\" to uct_md_iface_config_read",
-                    count, rank.tape.text_at(incident.text)));
+                    count, rank.text_at(incident.text)));
     const bool has_version = process.ucx_major != 0;
     for (const tape::Binary& binary : rank.binaries()) {
       const bool is_ucp = file_name(binary.path).starts_with("libucp.");

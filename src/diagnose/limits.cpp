@@ -59,6 +59,31 @@ Finding at_limit(const job::Rank& rank, const Words& words, const std::string& s
 
 }  // namespace
 
+Finding limit_met(const Scene& scene, const job::Rank& rank, const tape::Incident& incident) {
+  const auto [error, bytes, limit, amount] = incident.values;
+  const std::string_view function = rank.text_at(incident.text);
+  const std::string during = function == call_name(incident.call)
+                                 ? job::at_text(job::place_of_site(scene.job, rank, incident.site))
+                                 : during_text(scene, rank, incident);
+  Finding finding = at_limit(rank, words_for(static_cast<Limit>(limit), amount),
+                             fmt::format(", so {} failed{}", function, during));
+  const tape::Binary* caller = stacks::binary_at(rank.binaries(), incident.caller);
+  finding.evidence.push_back(
+      fmt::format("at {}, {}{}{} gave: {}", job::moment_text(scene.job, rank.time_of(incident.time)),
+                  function, bytes != 0 ? " of " + job::size_text(bytes) : "",
+                  caller != nullptr ? fmt::format(" in {}", job::file_name(caller->path)) : "",
+                  std::strerror(static_cast<int>(error))));
+  uint64_t registered = 0;
+  for (const tape::Mkey& region : rank.tape.mkeys)
+    if (region.life.layer == tape::Layer::verbs && region.life.created < incident.time &&
+        (region.life.ended == 0 || region.life.ended > incident.time))
+      registered += region.bytes;
+  if (registered != 0)
+    finding.evidence.push_back(fmt::format("it had {} registered by then", job::size_text(registered)));
+  add_place(finding, job::place_of_site(scene.job, rank, incident.site));
+  return finding;
+}
+
 std::optional<Finding> resource_limit(const Symptom& symptom) {
   const job::Rank& rank = symptom.rank;
   // The libraries get over some shortages, by another way of doing the same. The last one stuck.
@@ -69,19 +94,9 @@ std::optional<Finding> resource_limit(const Symptom& symptom) {
     const tape::Incident& incident = **last;
     const auto [error, bytes, limit, amount] = incident.values;
     if (static_cast<Limit>(limit) == Limit::space) return std::nullopt;
-    const Words words = words_for(static_cast<Limit>(limit), amount);
-    if (words.what.empty()) continue;
-    const std::string_view function = rank.tape.text_at(incident.text);
-    Finding finding = at_limit(
-        rank, words, fmt::format(", so {} failed{}", function, during_text(symptom.scene, rank, incident)));
+    if (words_for(static_cast<Limit>(limit), amount).what.empty()) continue;
+    Finding finding = limit_met(symptom.scene, rank, incident);
     finding.proven = !symptom.is_fault();
-    const tape::Binary* caller = stacks::binary_at(rank.binaries(), incident.caller);
-    finding.evidence.push_back(fmt::format(
-        "at {}, {}{}{} gave: {}", job::moment_text(symptom.scene.job, rank.time_of(incident.time)), function,
-        bytes != 0 ? " of " + job::size_text(bytes) : "",
-        caller != nullptr ? fmt::format(" in {}", job::file_name(caller->path)) : "",
-        std::strerror(static_cast<int>(error))));
-    add_place(finding, job::place_of_site(symptom.scene.job, rank, incident.site));
     return finding;
   }
 

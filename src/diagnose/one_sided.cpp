@@ -88,7 +88,7 @@ Need need_below_mpi(const Scene& scene, const job::Rank& rank, const tape::Threa
                             : Need{Want::lock, operation, holders, holders, true};
   }
   const tape::Flush* flush = job::open_flush(rank, thread);
-  for (const tape::Endpoint& endpoint : rank.tape.endpoints) {
+  for (const tape::Endpoint& endpoint : rank.whole().tape.endpoints) {
     const job::Rank* target = flush != nullptr && is_flushed_by(endpoint, *flush)
                                   ? scene.rank_of_worker(endpoint.peer_uuid)
                                   : nullptr;

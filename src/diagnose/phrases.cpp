@@ -126,6 +126,9 @@ std::string doing_text(const Scene& scene, int32_t number) {
   const job::Rank* rank = scene.world.find(number);
   if (rank == nullptr) return "was not recorded";
   if (rank->tape.process.phase == tape::Phase::finalized) return "has finalized";
+  if (rank->is_old)
+    return fmt::format("has not been heard of since {}", job::moment_text(scene.job, rank->seen()));
+  if (job::state_of(*rank) == "finished") return "has exited";
   if (rank->is_stopped()) return "is stopped";
   if (const std::span<const Wait> waits = scene.waits_of(number); !waits.empty())
     return (waits[0].polls ? "polls " : "is in ") + call_text(scene, waits[0]);

@@ -24,7 +24,7 @@ Finding no_room(const Symptom& symptom, const tape::FileSystem& system, std::str
                                            job::size_text(system.free_bytes)));
   std::map<uint64_t, uint64_t> segments;
   for (const job::Rank& rank : symptom.scene.world.ranks)
-    for (const tape::Segment& segment : rank.tape.segments)
+    for (const tape::Segment& segment : rank.whole().tape.segments)
       if (rank.host.name == symptom.rank.host.name && segment.life.ended == 0 &&
           segment.kind == tape::SegmentKind::file)
         segments[segment.identity] = std::max(segments[segment.identity], segment.bytes);
@@ -58,7 +58,7 @@ std::vector<Deed> deeds_of(const Symptom& symptom, const job::Rank& owner, uint6
                                  job::size_text(incident.values[1]), at_text(place)),
                      place, true});
   }
-  for (const tape::Segment& segment : owner.tape.segments) {
+  for (const tape::Segment& segment : owner.whole().tape.segments) {
     if (segment.identity != identity || segment.life.ended == 0) continue;
     const std::optional<job::Place> place = job::place_of_site(job, owner, segment.end_site);
     deeds.push_back(
@@ -109,12 +109,12 @@ Finding gone(const Symptom& symptom, const job::Rank& culprit, const std::vector
 const tape::Endpoint* endpoint_to(const Symptom& symptom, const job::Rank* owner,
                                   const tape::Segment& segment) {
   const tape::Endpoint* found = nullptr;
-  for (const tape::Endpoint& endpoint : symptom.rank.tape.endpoints)
+  for (const tape::Endpoint& endpoint : symptom.rank.whole().tape.endpoints)
     if (symptom.scene.peers.of_worker(endpoint.peer_uuid) == owner &&
         endpoint.life.created <= segment.life.created &&
         (found == nullptr || endpoint.life.created > found->life.created))
       found = &endpoint;
-  return segment.life.layer == tape::Layer::ucp && owner != nullptr ? found : nullptr;
+  return segment.life.layer != tape::Layer::mpi && owner != nullptr ? found : nullptr;
 }
 
 std::string avoidance(const tape::Segment& segment) {
@@ -169,7 +169,7 @@ std::optional<Finding> shm_exhausted(const Symptom& symptom) {
   const job::Rank& rank = symptom.rank;
   for (const tape::Incident* incident : symptom.incidents(IncidentKind::exhausted)) {
     if (incident->values[2] != static_cast<uint64_t>(tape::Limit::space)) continue;
-    const std::string_view text = rank.tape.text_at(incident->text);
+    const std::string_view text = rank.text_at(incident->text);
     const bool is_elsewhere = text.starts_with('/') && !text.starts_with("/dev/shm");
     Finding finding =
         no_room(symptom, is_elsewhere ? tape::FileSystem{} : rank.view.shared_memory,

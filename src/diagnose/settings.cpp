@@ -5,6 +5,7 @@
 
 #include "diagnose/below.h"
 #include "job/words.h"
+#include "tape/settings.h"
 
 namespace ranktape::diagnose {
 namespace {
@@ -24,20 +25,11 @@ bool selects_transport(std::string_view name) {
   return false;
 }
 
-// Launchers also pass each rank's own number and addresses in such variables, and logging changes nothing.
-bool must_agree(std::string_view name) {
-  return starts_with_any(
-             name, {"UCX_", "OMPI_MCA_pml", "OMPI_MCA_btl", "OMPI_MCA_mtl", "OMPI_MCA_osc", "OMPI_MCA_coll",
-                    "OMPI_MCA_spml", "OMPI_MCA_scoll", "MPIR_CVAR_", "SHMEM_SYMMETRIC", "FI_PROVIDER"}) &&
-         name.find("HOSTNAME") == std::string_view::npos && name.find("_LOG") == std::string_view::npos &&
-         name.find("verbose") == std::string_view::npos;
-}
-
 // What a rank's libraries go by: its variables, and the builds of the libraries themselves.
 Settings settings_of(const job::Rank& rank) {
   Settings settings;
   for (const auto& [name, value] : rank.settings())
-    if (must_agree(name)) settings[std::string(name)] = fmt::format("{}={}", name, value);
+    if (tape::must_agree(name)) settings[std::string(name)] = fmt::format("{}={}", name, value);
   for (const tape::Binary& binary : rank.binaries()) {
     const std::string_view name = job::file_name(binary.path);
     if (starts_with_any(name, {"libmpi.", "libmpich.", "liboshmem.", "libucp.", "libuct."}) &&
@@ -99,7 +91,7 @@ std::optional<Finding> unusable_transport(const Symptom& symptom) {
                                   during_text(symptom.scene, rank, *failure), given);
     add_place(finding, job::place_of_site(symptom.scene.job, rank, failure->site));
   }
-  const std::string_view found = rank.tape.text_at(rank.tape.process.transports);
+  const std::string_view found = rank.text_at(rank.tape.process.transports);
   if (!found.empty())
     finding.evidence.push_back(fmt::format("{} on {} has these transports and devices: {}",
                                            job::ucx_text(rank.tape.process), rank.host.name, found));
@@ -119,16 +111,22 @@ std::optional<Finding> differing_ranks(const Symptom& symptom) {
   if (!is_connecting && !(is_internal && thread != nullptr && thread->inside != 0)) return std::nullopt;
 
   std::map<std::string, std::map<std::string, std::vector<int32_t>>> holders;
-  std::vector<std::pair<int32_t, Settings>> all;
-  for (const job::Rank& rank : symptom.scene.world.ranks) all.emplace_back(rank.rank, settings_of(rank));
-  for (const auto& [rank, settings] : all)
+  std::vector<std::pair<std::vector<int32_t>, Settings>> all;
+  std::map<uint64_t, size_t> by_setup;
+  for (const job::Rank& rank : symptom.scene.world.ranks) {
+    const auto [known, is_new] = by_setup.try_emplace(rank.likeness.setup, all.size());
+    if (is_new || rank.likeness.setup == 0) all.emplace_back(std::vector<int32_t>(), settings_of(rank));
+    all[rank.likeness.setup != 0 ? known->second : all.size() - 1].first.push_back(rank.rank);
+  }
+  for (const auto& [ranks, settings] : all)
     for (const auto& [name, value] : settings) holders[name];
   for (auto& [name, values] : holders) {
-    for (const auto& [rank, settings] : all) {
+    for (const auto& [ranks, settings] : all) {
       const auto found = settings.find(name);
       // A rank may not have got as far as loading a library.
-      if (found != settings.end() || !name.starts_with("lib"))
-        values[found != settings.end() ? found->second : "no " + name].push_back(rank);
+      if (found == settings.end() && name.starts_with("lib")) continue;
+      std::vector<int32_t>& side = values[found != settings.end() ? found->second : "no " + name];
+      side.insert(side.end(), ranks.begin(), ranks.end());
     }
   }
 

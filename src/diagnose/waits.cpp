@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "diagnose/verbs.h"
 #include "job/activity.h"
 
 namespace ranktape::diagnose {
@@ -45,6 +46,10 @@ class Builder {
       wait.needs.push_back(gathering(thread.call, unfinalized_, rank.tape.process.finalize_callbacks == 0));
     } else if (role > Role::rma && role <= Role::expose_test) {
       add_one_sided_needs(scene_, rank, thread.call, wait.needs);
+    } else if (tape::is_verbs(thread.call.call)) {
+      std::optional<Need> need = need_of_completion(scene_, rank, thread);
+      if (!need) return wait;
+      wait.needs.push_back(std::move(*need));
     } else if (role >= Role::memory_wait) {
       wait.needs.push_back(need_below_mpi(scene_, rank, thread));
     } else if (thread.call.call == tape::Call::MPI_Buffer_detach) {
@@ -161,14 +166,15 @@ Scene::Scene(const job::Job& whole, const job::World& part)
     : job(whole), world(part), peers(whole), writes(part), matching(part), collectives(part) {
   Builder builder(*this);
   for (const job::Rank& rank : world.ranks) {
-    if (rank.is_stopped() || job::quiet_ns(rank) < job::kSettled) continue;
+    if (rank.is_stopped() || rank.is_old || job::quiet_ns(rank) < job::kSettled) continue;
     for (const tape::Thread& thread : rank.tape.threads) {
       // A rank that has finalized will send as little as one that is still about it.
       const bool is_over =
           thread.call.call == tape::Call::MPI_Finalize && rank.tape.process.phase == tape::Phase::finalized;
       const bool polls = job::is_polling(rank, thread);
-      if (polls || is_over || job::is_blocked(thread))
-        waits[rank.rank].push_back(builder.wait_of(rank, thread, polls));
+      if (!polls && !is_over && !job::is_blocked(thread)) continue;
+      if (Wait wait = builder.wait_of(rank, thread, polls); !wait.needs.empty())
+        waits[rank.rank].push_back(std::move(wait));
     }
   }
 }

@@ -26,10 +26,11 @@ struct Link {
 
 Link link_to(const Reason& reason, const job::Rank& target) {
   const tape::Flush* flush = job::open_flush(reason.rank(), *reason.wait->thread);
-  for (const tape::Endpoint& endpoint : reason.rank().tape.endpoints) {
+  for (const tape::Endpoint& endpoint : reason.rank().whole().tape.endpoints) {
     if (flush == nullptr || endpoint.peer_uuid == 0 || !is_flushed_by(endpoint, *flush)) continue;
     for (const tape::Worker& worker : target.tape.workers)
       if (worker.uuid == endpoint.peer_uuid) return {flush, &endpoint, &worker};
+    if (endpoint.uuid != 0 && flush->endpoint != 0) return {flush, &endpoint};
   }
   return {flush};
 }
@@ -146,7 +147,7 @@ Finding flush_stalled(const Scene& scene, std::span<const Reason> flushes) {
   finding.culprits = *make_set(explained.empty() ? targets : finding.culprits);
   const int32_t number = targets[0];
   const job::Rank* target = scene.world.find(number);
-  const bool is_direct = tape::role(reason.operation().call) == tape::Role::ucx;
+  const bool is_direct = tape::is_transport(reason.operation().call);
   const bool is_away = !is_direct && target != nullptr && job::state_of(*target) == "outside";
   const bool starved = target != nullptr && !is_away && is_starved(reason, *target);
   finding.summary = fmt::format(
@@ -165,7 +166,10 @@ Finding flush_stalled(const Scene& scene, std::span<const Reason> flushes) {
     finding.advice = fmt::format(
         "On this transport the target has to answer. Let rank {} call {} while its peers may flush, or use a "
         "transport with remote access in hardware.",
-        number, is_direct ? "ucp_worker_progress on that worker" : "OpenSHMEM now and then");
+        number,
+        tape::role(reason.operation().call) == tape::Role::native ? "receive"
+        : is_direct                                               ? "ucp_worker_progress on that worker"
+                                                                  : "OpenSHMEM now and then");
   } else if (is_away) {
     finding.advice = fmt::format(
         "On this transport the target has to be inside MPI to answer. Let rank {} call MPI now and then "

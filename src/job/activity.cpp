@@ -40,8 +40,8 @@ bool is_polling(const Rank& rank, const tape::Thread& thread) {
   const tape::ThreadView* view = rank.thread_view(thread.tid);
   if (thread.of_runtime != 0 || view == nullptr) return false;
   // Progressing a worker is a wait only where a flush is known to be open.
-  const bool awaits_flush = tape::role(thread.call.call) == tape::Role::ucx && thread.inside == 0 &&
-                            open_flush(rank, thread) != nullptr;
+  const bool awaits_flush =
+      tape::is_transport(thread.call.call) && thread.inside == 0 && open_flush(rank, thread) != nullptr;
   if (!awaits_flush && !tape::is_poll(tape::role(thread.call.call))) return false;
   return thread.inside != 0 || view->poll_idle_ns < view->quiet_ns / 2;
 }
@@ -94,7 +94,10 @@ std::string_view state_of(const Rank& rank) {
     case EndKind::none: break;
   }
   if (rank.tape.process.phase == tape::Phase::finalized && rank.view.fate.dead) return "finished";
+  if (rank.is_lost) return "lost";
   if (rank.is_stopped()) return "stopped";
+  if (rank.view.is_unrecorded)
+    return rank.view.is_moving ? "running" : rank.view.call.empty() ? "outside" : "waiting";
   const tape::Thread* thread = rank.main_thread();
   if (quiet_ns(rank) < kSettled) return "running";
   if (thread != nullptr && is_blocked(*thread)) return "waiting";
@@ -102,13 +105,14 @@ std::string_view state_of(const Rank& rank) {
 }
 
 std::string_view call_of(const Rank& rank) {
+  if (rank.view.is_unrecorded) return rank.view.call;
   const tape::Thread* thread = rank.main_thread();
   const bool in_call = thread != nullptr && (thread->inside != 0 || is_polling(rank, *thread));
   return in_call ? tape::info(thread->call.call).name : "";
 }
 
 const tape::RawStack* main_stack(const Rank& rank) {
-  const End end = end_of(rank);
+  const End end = end_of(rank.whole());
   const tape::RawStack* ending =
       end.has_ending() && !rank.view.ending_stack.addresses.empty() ? &rank.view.ending_stack : nullptr;
   if (ending != nullptr && end.kind != EndKind::terminated && !rank.view.fate.after_stop) return ending;

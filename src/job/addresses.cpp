@@ -10,10 +10,11 @@ namespace ranktape::job {
 
 Whereabouts locate(const Rank& rank, uint64_t address) {
   Whereabouts at;
+  rank.whole();
   const std::vector<stacks::Mapping> maps = stacks::parse_maps(rank.tape.ending_maps);
   if (const stacks::Mapping* mapping = stacks::mapping_at(maps, address); mapping != nullptr)
     at.mapping = *mapping;
-  for (const tape::Segment& segment : rank.tape.segments) {
+  for (const tape::Segment& segment : rank.whole().tape.segments) {
     const uint64_t pages = (segment.bytes + tape::kPage - 1) / tape::kPage * tape::kPage;
     if (address - segment.address >= pages || (segment.life.ended != 0 && at.mapping)) continue;
     if (at.segment == nullptr || segment.life.created > at.segment->life.created) at.segment = &segment;
@@ -66,6 +67,7 @@ const stacks::Symbol* symbol_at(const Job& job, const tape::Binary& binary, uint
 }
 
 bool was_mapped(const Rank& rank, uint64_t address) {
+  rank.whole();
   const std::vector<stacks::Mapping> maps = stacks::parse_maps(rank.tape.ending_maps);
   // A copy that is cut short says nothing about the addresses past its end.
   if (!maps.empty())
@@ -79,7 +81,7 @@ bool was_mapped(const Rank& rank, uint64_t address) {
 const tape::Endpoint* endpoint_at(const Rank& rank, uint64_t handle, uint64_t ticks) {
   const tape::Endpoint* found = nullptr;
   // An event below a call bears the time of that call, which may have made the endpoint a moment later.
-  for (const tape::Endpoint& endpoint : rank.tape.endpoints)
+  for (const tape::Endpoint& endpoint : rank.whole().tape.endpoints)
     if (endpoint.handle == handle && (endpoint.life.ended == 0 || endpoint.life.ended >= ticks) &&
         (found == nullptr || endpoint.life.created < found->life.created))
       found = &endpoint;
@@ -88,7 +90,7 @@ const tape::Endpoint* endpoint_at(const Rank& rank, uint64_t handle, uint64_t ti
 
 std::string endpoint_text(const Peers& peers, const Rank& rank, const tape::Endpoint& endpoint) {
   const Rank* peer = peers.of_worker(endpoint.peer_uuid);
-  const std::string_view lanes = rank.tape.text_at(endpoint.lanes);
+  const std::string_view lanes = rank.text_at(endpoint.lanes);
   return fmt::format("endpoint {} -> {}{}", rank.rank, peer != nullptr ? std::to_string(peer->rank) : "?",
                      lanes.empty() ? "" : fmt::format(" ({})", lanes));
 }
@@ -103,7 +105,9 @@ std::string segment_text(const Peers& peers, const Rank& rank, const tape::Segme
 }
 
 std::string mkey_text(const Peers& peers, const tape::Mkey& mkey) {
-  if (mkey.address != 0 || mkey.bytes != 0) return "region " + range_text(mkey.address, mkey.bytes);
+  if (mkey.address != 0 || mkey.bytes != 0)
+    return "region " + range_text(mkey.address, mkey.bytes) +
+           (mkey.key != 0 ? fmt::format(", rkey {:#x}", mkey.key) : "");
   const Rank* peer = peers.of_worker(mkey.peer_uuid);
   return peer != nullptr ? fmt::format("remote key of rank {}", peer->rank) : "key";
 }

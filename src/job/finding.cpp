@@ -9,14 +9,33 @@ namespace {
 constexpr auto kOutcomes = std::to_array<std::string_view>(
     {"running", "healthy", "hang", "crash", "error", "interrupted", "unknown"});
 
-constexpr auto kKinds = std::to_array<std::string_view>(
-    {"wrong-launcher",       "configuration", "resource-limit",    "unloaded-library",
-     "symbol-clash",         "abi-mismatch",  "shm-exhausted",     "segment-gone",
-     "unregistered-address", "stale-mkey",    "out-of-bounds",     "buffer-released",
-     "stack-overflow",       "rank-killed",   "rank-exited",       "signal",
-     "rank-stopped",         "lock-held",     "flush-stalled",     "wait-unsatisfied",
-     "collective-mismatch",  "rank-outside",  "unmatched-message", "deadlock",
-     "library-error",        "stall"});
+constexpr auto kKinds = std::to_array<std::string_view>({"wrong-launcher",
+                                                         "configuration",
+                                                         "resource-limit",
+                                                         "unloaded-library",
+                                                         "symbol-clash",
+                                                         "abi-mismatch",
+                                                         "shm-exhausted",
+                                                         "segment-gone",
+                                                         "unregistered-address",
+                                                         "stale-mkey",
+                                                         "out-of-bounds",
+                                                         "buffer-released",
+                                                         "stack-overflow",
+                                                         "rank-killed",
+                                                         "rank-exited",
+                                                         "completion-error",
+                                                         "signal",
+                                                         "rank-stopped",
+                                                         "lock-held",
+                                                         "flush-stalled",
+                                                         "wait-unsatisfied",
+                                                         "collective-mismatch",
+                                                         "rank-outside",
+                                                         "unmatched-message",
+                                                         "deadlock",
+                                                         "library-error",
+                                                         "stall"});
 static_assert(kKinds.size() == static_cast<size_t>(Kind::stall) + 1);
 
 }  // namespace

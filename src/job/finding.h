@@ -27,6 +27,7 @@ enum class Kind : uint8_t {
   stack_overflow,
   rank_killed,
   rank_exited,
+  completion_error,
   signal,
   rank_stopped,
   lock_held,

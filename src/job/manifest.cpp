@@ -12,13 +12,11 @@ inline void from_json(const nlohmann::json& json, Kind& kind) { kind = kind_name
 RANKTAPE_JSON(Place, rank, function, file, line)
 RANKTAPE_JSON(Finding, kind, proven, world, summary, culprits, victims, where, evidence, advice)
 RANKTAPE_JSON(Manifest, version, command, hang_after_ns, status, command_signal, interrupt, ended_hang,
-              is_snapshot, stop_time_ns, withdrawn)
+              is_snapshot, stop_time_ns, withdrawn, clock, tapes, library, rules, seed, notes, is_damaged)
 
-std::optional<Manifest> read_manifest(const std::filesystem::path& recording) {
-  const std::optional<std::string> text = tape::read_file(recording / kManifestName);
-  if (!text) return std::nullopt;
+Manifest parse_manifest(std::string_view text) {
   try {
-    auto manifest = nlohmann::json::parse(*text).get<Manifest>();
+    auto manifest = nlohmann::json::parse(text).get<Manifest>();
     for (Finding& finding : manifest.withdrawn) {
       finding.outcome = Outcome::healthy;
       finding.withdrawn = true;
@@ -29,10 +27,17 @@ std::optional<Manifest> read_manifest(const std::filesystem::path& recording) {
   }
 }
 
+std::string manifest_text(const Manifest& manifest) {
+  return nlohmann::json(manifest).dump(1, ' ', true, nlohmann::json::error_handler_t::replace);
+}
+
+std::optional<Manifest> read_manifest(const std::filesystem::path& recording) {
+  const std::optional<std::string> text = tape::read_file(recording / kManifestName);
+  return text ? std::optional(parse_manifest(*text)) : std::nullopt;
+}
+
 bool write_manifest(const std::filesystem::path& recording, const Manifest& manifest) {
-  return tape::replace_file(
-      recording / kManifestName,
-      nlohmann::json(manifest).dump(1, ' ', true, nlohmann::json::error_handler_t::replace));
+  return tape::replace_file(recording / kManifestName, manifest_text(manifest));
 }
 
 }  // namespace ranktape::job

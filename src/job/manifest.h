@@ -6,6 +6,7 @@
 
 #include "job/finding.h"
 #include "tape/clock.h"
+#include "tape/observation.h"
 
 namespace ranktape::job {
 
@@ -23,8 +24,18 @@ struct Manifest {
   bool is_snapshot = false;   // a copy that was made while the job ran
   uint64_t stop_time_ns = 0;  // since the epoch: when the job was first interrupted or told to end
   std::vector<Finding> withdrawn;
+  tape::FileClock clock;  // the monitor's, in which times are given
+  std::string tapes;      // their directory on each host
+  std::string library;
+  std::vector<std::string> rules;  // of --inject
+  uint64_t seed = 0;
+  std::vector<std::string> notes;  // of a bundle: what its recording lacked
+  bool is_damaged = false;
 };
 
+// Throws UserError if it is damaged.
+Manifest parse_manifest(std::string_view text);
+std::string manifest_text(const Manifest& manifest);
 // Nothing if there is none. Throws UserError if it is damaged.
 std::optional<Manifest> read_manifest(const std::filesystem::path& recording);
 

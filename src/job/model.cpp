@@ -20,6 +20,33 @@ size_t unloaded_count(const tape::Tape& tape) {
 
 }  // namespace
 
+const Rank& Rank::whole() const {
+  if (likeness.place == 0) return *this;
+  static std::mutex mutex;  // the threads of a view share the model
+  const std::lock_guard lock(mutex);
+  if (!tables_at.file) return *this;
+  Rank& self = const_cast<Rank&>(*this);
+  tape::RecordFile file(*std::exchange(self.tables_at.file, nullptr));
+  std::optional<tape::RecordedProcess> found = tape::read_process(file, tables_at.index);
+  if (!found || found->view.pid != view.pid) return *this;
+  self.tape.text = std::move(found->tape.text);
+  self.tape.modules = std::move(found->tape.modules);
+  self.tape.endpoints = std::move(found->tape.endpoints);
+  self.tape.segments = std::move(found->tape.segments);
+  self.tape.ending_maps = std::move(found->tape.ending_maps);
+  self.view.stacks = std::move(found->view.stacks);
+  self.view.ending_stack = std::move(found->view.ending_stack);
+  self.view.binaries = std::move(found->view.binaries);
+  self.view.mapped = std::move(found->view.mapped);
+  self.view.fault_file = std::move(found->view.fault_file);
+  self.view.shared_memory = std::move(found->view.shared_memory);
+  for (tape::ThreadView& thread : self.view.threads)
+    for (tape::ThreadView& full : found->view.threads)
+      if (full.tid == thread.tid)
+        std::tie(thread.name, thread.descriptor) = std::tie(full.name, full.descriptor);
+  return *this;
+}
+
 uint64_t Rank::time_of_monotonic(uint64_t monotonic_ns) const {
   return host.now.realtime_ns + (monotonic_ns - host.now.monotonic_ns);
 }
@@ -46,7 +73,8 @@ const tape::ThreadView* Rank::thread_view(uint64_t tid) const {
 
 const tape::RawStack* Rank::stack_of(uint64_t tid) const {
   if (!view.stacks_current) return nullptr;
-  return first_where(view.stacks, [&](const auto& entry) { return static_cast<uint64_t>(entry.tid) == tid; });
+  return first_where(whole().view.stacks,
+                     [&](const auto& entry) { return static_cast<uint64_t>(entry.tid) == tid; });
 }
 
 const tape::Thread* Rank::main_thread() const {
@@ -65,7 +93,8 @@ bool Rank::is_runtime_thread(uint64_t tid) const {
 }
 
 std::span<const tape::Binary> Rank::binaries() const {
-  static std::mutex mutex;  // the threads of a view share the model
+  whole();
+  static std::mutex mutex;
   const std::lock_guard lock(mutex);
   if (listed_binaries) return *listed_binaries;
   std::vector<tape::Binary> all = stacks::binaries_of(tape, true);
@@ -75,7 +104,7 @@ std::span<const tape::Binary> Rank::binaries() const {
 }
 
 std::optional<tape::Binary> Rank::binary_at(uint64_t address) const {
-  for (const tape::Module& module : tape.modules)
+  for (const tape::Module& module : whole().tape.modules)
     if (module.unloaded == 0 && address >= module.low && address < module.high)
       return stacks::binary_of(tape, module);
   const tape::Binary* other = stacks::binary_at(binaries(), address);
@@ -83,12 +112,12 @@ std::optional<tape::Binary> Rank::binary_at(uint64_t address) const {
 }
 
 std::span<const tape::Binary> Rank::unloaded_binaries() const {
-  return binaries().last(unloaded_count(tape));
+  return binaries().last(unloaded_count(whole().tape));
 }
 
 std::map<std::string_view, std::string_view> Rank::settings() const {
   std::map<std::string_view, std::string_view> all;
-  for (std::string_view rest = tape.text_at(tape.process.environment); !rest.empty();) {
+  for (std::string_view rest = text_at(tape.process.environment); !rest.empty();) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
     if (const size_t equals = line.find('='); equals != std::string_view::npos)
       all[line.substr(0, equals)] = line.substr(equals + 1);
@@ -124,6 +153,7 @@ std::vector<stacks::Frame> Job::frames(const Rank& rank, const tape::RawStack& s
       // A wrapper stands in for the real function, which may have left by a tail call or have no name.
       if (frame.origin == stacks::Origin::recorder) {
         const bool is_wrapper = frame.function.starts_with("MPI_") || frame.function.starts_with("ucp_") ||
+                                frame.function.starts_with("ibv_") || frame.function.starts_with("rdma_") ||
                                 frame.function == "shmem_init";
         if (!is_wrapper || (!all.empty() && all.back().function == frame.function)) continue;
         frame = {frame.function, "", 0, frame.module, frame.offset, stacks::Origin::runtime, false};
@@ -134,29 +164,40 @@ std::vector<stacks::Frame> Job::frames(const Rank& rank, const tape::RawStack& s
   return all;
 }
 
-Peers::Peers(const Job& job) {
-  for (const World& world : job.worlds) {
-    for (const Rank& rank : world.ranks) {
-      for (const tape::Worker& worker : rank.tape.workers)
-        if (worker.uuid != 0) workers_[worker.uuid] = &rank;
-      for (const tape::Segment& segment : rank.tape.segments) {
-        if (segment.of_peer != 0) continue;
-        const Owner mapper{&rank, segment.life.created};
-        Owner& owner = segments_.try_emplace({rank.host.name, segment.identity}, mapper).first->second;
-        if (mapper.since < owner.since) owner = mapper;
+const Rank* Peers::of_worker(uint64_t uuid) const {
+  if (uuid == 0) return nullptr;
+  const std::lock_guard lock(mutex_);
+  if (!workers_) {
+    auto& all = workers_.emplace();
+    for (const World& world : job_.worlds) {
+      for (const Rank& rank : world.ranks) {
+        for (const tape::Worker& worker : rank.tape.workers) all[worker.uuid] = &rank;
+        for (const uint64_t one : rank.endpoint_uuids) all[one] = &rank;
+        if (rank.likeness.place != 0) continue;
+        for (const tape::Endpoint& endpoint : rank.tape.endpoints) all[endpoint.uuid] = &rank;
       }
     }
   }
-}
-
-const Rank* Peers::of_worker(uint64_t uuid) const {
-  const auto found = workers_.find(uuid);
-  return found != workers_.end() ? found->second : nullptr;
+  const auto found = workers_->find(uuid);
+  return found != workers_->end() ? found->second : nullptr;
 }
 
 const Rank* Peers::owner_of_segment(const Rank& mapper, uint64_t identity) const {
-  const auto found = segments_.find({mapper.host.name, identity});
-  return found != segments_.end() ? found->second.rank : nullptr;
+  const std::lock_guard lock(mutex_);
+  const auto [host, is_new] = segments_.try_emplace(mapper.host.name);
+  for (const World& world : is_new ? std::span(job_.worlds) : std::span<const World>()) {
+    for (const Rank& rank : world.ranks) {
+      if (rank.host.name != mapper.host.name) continue;
+      for (const tape::Segment& segment : rank.whole().tape.segments) {
+        if (segment.of_peer != 0) continue;
+        Owner& owner =
+            host->second.try_emplace(segment.identity, Owner{&rank, segment.life.created}).first->second;
+        if (segment.life.created < owner.since) owner = {&rank, segment.life.created};
+      }
+    }
+  }
+  const auto found = host->second.find(identity);
+  return found != host->second.end() ? found->second.rank : nullptr;
 }
 
 }  // namespace ranktape::job

@@ -1,11 +1,14 @@
 // The one model of a job, from which every diagnosis and view is made.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
+#include <unordered_map>
 
 #include "job/manifest.h"
 #include "stacks/symbols.h"
@@ -17,17 +20,33 @@ namespace ranktape::job {
 // How far the clocks of two hosts are taken to be apart at most.
 inline constexpr uint64_t kClockDoubt = 50 * tape::kMillisecond;
 
+// Where a process's records are.
+struct Shelf {
+  std::shared_ptr<const tape::FilePart> file;
+  uint32_t index = 0;
+};
+
 struct Rank {
   int32_t rank = 0;
   int32_t world = 0;
   tape::HostView host;
   tape::ProcessView view;
   tape::Tape tape;
-  std::string saved_file;  // that has its events, or empty
-  uint32_t saved_index = 0;
-  bool stale = false;  // seen well before the others, so it may have moved since
+  Shelf tables_at;
+  Shelf events_at;
+  std::shared_ptr<const tape::History> events;  // of a core
+  tape::Likeness likeness;
+  std::vector<uint64_t> endpoint_uuids;  // of a summary
+  bool stale = false;                    // seen well before the others, so it may have moved since
+  bool is_old = false;                   // its host is overdue, so nothing says what it does now
+  bool is_lost = false;                  // its host fell silent
 
-  // Nanoseconds since the epoch, by the clock of its host.
+  // A rank of a large job is read as a summary. This adds its texts, libraries, endpoints, segments and
+  // stacks.
+  const Rank& whole() const;
+  std::string_view text_at(uint64_t offset) const { return whole().tape.text_at(offset); }
+
+  // Nanoseconds since the epoch, by its host's clock, once that is aligned with the others.
   uint64_t time_of(uint64_t ticks) const;
   uint64_t time_of_monotonic(uint64_t monotonic_ns) const;
   uint64_t seen() const { return time_of_monotonic(view.seen_ns); }
@@ -70,6 +89,8 @@ struct Job {
   Manifest manifest;
   std::vector<World> worlds;
   std::vector<std::string> notes;  // what could not be seen
+  std::map<std::string, tape::HostFacts> hosts;
+
   bool live = false;
   bool damaged = false;  // processes were lost from the recording
   uint64_t start = 0;    // nanoseconds since the epoch
@@ -84,13 +105,13 @@ struct Job {
 };
 
 // Numbers the processes and sorts them into worlds. Bystanders are dropped.
-std::vector<World> form_worlds(std::vector<Rank> processes);
+std::vector<World> form_worlds(std::deque<Rank> processes);
 
 // Who is at the other end of workers and segments.
 class Peers {
  public:
-  explicit Peers(const Job& job);
-
+  explicit Peers(const Job& job) : job_(job) {}
+  // Or of an endpoint that has a uuid of its own.
   const Rank* of_worker(uint64_t uuid) const;
   const Rank* owner_of_segment(const Rank& mapper, uint64_t identity) const;
 
@@ -99,8 +120,12 @@ class Peers {
     const Rank* rank;
     uint64_t since;
   };
-  std::map<uint64_t, const Rank*> workers_;
-  std::map<std::pair<std::string, uint64_t>, Owner> segments_;
+
+  // Both are filled in on demand, which a large job seldom makes.
+  const Job& job_;
+  mutable std::mutex mutex_;
+  mutable std::optional<std::unordered_map<uint64_t, const Rank*>> workers_;
+  mutable std::map<std::string, std::map<uint64_t, Owner>> segments_;  // by host
 };
 
 }  // namespace ranktape::job

@@ -1,25 +1,19 @@
 // Reads a recording's directory, live or saved, into the model.
 #pragma once
 
-#include "job/model.h"
+#include "job/assembly.h"
 
 namespace ranktape::job {
 
-enum class Depth : uint8_t {
-  glance,  // the tables, without even checking the events
-  tables,
-  events,
-};
-
-// Told after each file how many of them have been read.
-using Progress = std::function<void(size_t done, size_t all)>;
-
-// `symbols` must outlive the job. Throws UserError if `recording` is none, or is of a newer format.
+// Throws UserError if `recording` is none, or is of a newer format.
+void add_recording(Assembly& assembly, const std::filesystem::path& recording, Depth depth,
+                   const Progress& progress = {});
+// The same, for a job of its own. `symbols` must outlive it.
 Job read_recording(const std::filesystem::path& recording, stacks::Symbols& symbols,
                    Depth depth = Depth::tables, const Progress& progress = {});
 
-// The events of one rank of a job that was read without them.
-std::vector<tape::Ring> read_events(const Rank& rank);
+// That of this process, if a host may still be writing.
+tape::FileClock clock_for(const std::filesystem::path& recording);
 
 // Changes when a host writes, or the monitor does.
 uint64_t fingerprint_of(const std::filesystem::path& recording);

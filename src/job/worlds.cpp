@@ -7,7 +7,7 @@
 namespace ranktape::job {
 namespace {
 
-constexpr int32_t kMostRanks = 1 << 24;
+using tape::kMostRanks;
 
 // The rank and the size of the world, or -1.
 std::pair<int32_t, int32_t> numbering(const tape::Process& process) {
@@ -16,69 +16,69 @@ std::pair<int32_t, int32_t> numbering(const tape::Process& process) {
   return {process.launcher_rank, process.launcher_size};
 }
 
-// A rank is large, so each is moved only once.
-template <typename Key>
-void sort_by(std::vector<Rank>& ranks, Key key) {
-  std::vector<Rank*> order;
-  order.reserve(ranks.size());
-  for (Rank& rank : ranks) order.push_back(&rank);
-  const auto is_less = [&](const Rank* a, const Rank* b) { return key(*a) < key(*b); };
-  if (std::is_sorted(order.begin(), order.end(), is_less)) return;
-  std::stable_sort(order.begin(), order.end(), is_less);
-  std::vector<Rank> sorted;
-  sorted.reserve(ranks.size());
-  for (Rank* rank : order) sorted.push_back(std::move(*rank));
-  ranks = std::move(sorted);
-}
-
 // A tool that a rank runs, or a wrapper that starts it, has the launcher's variables too.
-void drop_bystanders(std::vector<Rank>& processes) {
+void drop_bystanders(std::vector<Rank*>& processes) {
   using Seat = std::pair<uint64_t, int32_t>;
   const auto seat = [](const Rank& rank) {
     return Seat(rank.tape.process.job_key, rank.tape.process.launcher_rank);
   };
   std::set<Seat> taken;
-  for (const Rank& process : processes)
-    if (process.tape.process.has_called != 0) taken.insert(seat(process));
-  std::vector<Rank> kept;
-  kept.reserve(processes.size());
-  for (Rank& process : processes) {
-    const bool crashed = process.tape.ending.time != 0 && process.tape.ending.kind == tape::EndingKind::fault;
-    const bool may_be_rank =
-        (process.tape.process.launcher_rank >= 0 || crashed) && !process.view.fate.replaced;
-    if (process.tape.process.has_called != 0 || (may_be_rank && taken.insert(seat(process)).second))
-      kept.push_back(std::move(process));
-  }
-  processes = std::move(kept);
+  const bool all_have_called = std::all_of(processes.begin(), processes.end(),
+                                           [](const Rank* one) { return one->tape.process.has_called != 0; });
+  if (all_have_called) return;
+  for (const Rank* process : processes)
+    if (process->tape.process.has_called != 0) taken.insert(seat(*process));
+  std::erase_if(processes, [&](const Rank* process) {
+    const tape::Tape& tape = process->tape;
+    const bool crashed = tape.ending.time != 0 && tape.ending.kind == tape::EndingKind::fault;
+    const bool may_be_rank = (tape.process.launcher_rank >= 0 || crashed) && !process->view.fate.replaced;
+    return tape.process.has_called == 0 && !(may_be_rank && taken.insert(seat(*process)).second);
+  });
 }
 
 }  // namespace
 
-std::vector<World> form_worlds(std::vector<Rank> processes) {
-  sort_by(processes, [](const Rank& rank) { return rank.tape.process.start.realtime_ns; });
-  drop_bystanders(processes);
+std::vector<World> form_worlds(std::deque<Rank> processes) {
+  // A rank is large, so each is moved only once.
+  std::vector<std::pair<uint64_t, Rank*>> starts;
+  for (Rank& process : processes)
+    starts.emplace_back(process.time_of(process.tape.process.start.ticks), &process);
+  std::stable_sort(starts.begin(), starts.end(),
+                   [](const auto& a, const auto& b) { return a.first < b.first; });
+  std::vector<Rank*> order;
+  order.reserve(starts.size());
+  for (const auto& [time, process] : starts) order.push_back(process);
+  drop_bystanders(order);
+
+  struct Launch {
+    std::vector<size_t> worlds;
+    std::unordered_map<int32_t, size_t> appearances;  // of a rank
+    int32_t unnumbered = 0;
+  };
+  std::map<uint64_t, Launch> launches;  // by job key
   std::vector<World> worlds;
-  std::map<uint64_t, std::vector<size_t>> launches;            // by job key
-  std::map<std::pair<uint64_t, int32_t>, size_t> appearances;  // of a rank under a job key
-  std::map<uint64_t, int32_t> unnumbered;
-  for (Rank& process : processes) {
-    const uint64_t key = process.tape.process.job_key;
-    auto [rank, size] = numbering(process.tape.process);
-    if (rank < 0 || rank >= kMostRanks) rank = unnumbered[key]++;
-    std::vector<size_t>& launched = launches[key];
-    const size_t nth = appearances[{key, rank}]++;
-    if (nth == launched.size()) {
-      launched.push_back(worlds.size());
+  std::vector<std::vector<std::pair<int32_t, Rank*>>> members;
+  for (Rank* process : order) {
+    Launch& launch = launches[process->tape.process.job_key];
+    auto [rank, size] = numbering(process->tape.process);
+    if (rank < 0 || rank >= kMostRanks) rank = launch.unnumbered++;
+    const size_t nth = launch.appearances[rank]++;
+    if (nth == launch.worlds.size()) {
+      launch.worlds.push_back(worlds.size());
       worlds.push_back({static_cast<int32_t>(worlds.size()), 0, {}});
+      members.emplace_back();
     }
-    World& world = worlds[launched[nth]];
+    World& world = worlds[launch.worlds[nth]];
     world.size = std::max({world.size, std::min(size, kMostRanks), rank + 1});
-    if (world.ranks.empty()) world.ranks.reserve(std::min(static_cast<size_t>(world.size), processes.size()));
-    process.rank = rank;
-    process.world = world.index;
-    world.ranks.push_back(std::move(process));
+    process->rank = rank;
+    process->world = world.index;
+    members[launch.worlds[nth]].emplace_back(rank, process);
   }
-  for (World& world : worlds) sort_by(world.ranks, [](const Rank& rank) { return rank.rank; });
+  for (size_t i = 0; i < worlds.size(); i++) {
+    std::sort(members[i].begin(), members[i].end());
+    worlds[i].ranks.reserve(members[i].size());
+    for (const auto& [rank, process] : members[i]) worlds[i].ranks.push_back(std::move(*process));
+  }
   return worlds;
 }
 

@@ -6,15 +6,28 @@
 
 namespace ranktape::probe {
 
-inline void emit(Ring& ring, tape::Event event) {
-  event.number = ring.shared ? __atomic_add_fetch(&ring.written, 1, __ATOMIC_RELAXED) : ++ring.written;
-  if (event.time == 0) event.time = now();
-  event.tid = thread_id();
-  publish(ring.events[(event.number - 1) & ring.mask], event);
+[[gnu::always_inline]] inline void write_event(tape::Event& slot, uint64_t number, const tape::Event& event) {
+  const uint64_t time = event.time != 0 ? event.time : now();
+  this_thread.latest = time;
+  publish(slot, {number, time, thread_id(), event.type, event.layer, event.call, event.peer, event.tag,
+                 event.values});
 }
 
-inline void emit(const tape::Event& event) {
-  emit(this_thread.ring != nullptr ? *this_thread.ring : recorder.tape.shared_ring, event);
+[[gnu::noinline]] inline void emit(Ring& shared, const tape::Event& event) {
+  const uint64_t number = __atomic_add_fetch(&shared.written, 1, __ATOMIC_RELAXED);
+  write_event(shared.events[(number - 1) & (shared.count - 1)], number, event);
+}
+
+[[gnu::always_inline]] inline void emit(const tape::Event& event) {
+  // A store that misses the cache holds up the message's own, which come after it.
+  constexpr size_t kLookAhead = 8;
+  Ring* ring = this_thread.ring;
+  if (ring == nullptr) [[unlikely]]
+    return emit(recorder.tape.shared_ring, tape::Event(event));
+  tape::Event& slot = ring->events[ring->next];
+  ring->next = ring->next + 1 != ring->count ? ring->next + 1 : 0;
+  __builtin_prefetch(&slot + kLookAhead, 1);
+  write_event(slot, ++ring->written, event);
 }
 
 // For events that messages must never push out.

@@ -31,7 +31,8 @@ bool start_incidents() {
   return access_sets != nullptr && incident_index.start(recorder.tape.incidents.size());
 }
 
-tape::Incident* note_incident(tape::Incident incident, std::string_view text, uint64_t variety) {
+[[gnu::noinline]] tape::Incident* note_incident(tape::Incident incident, std::string_view text,
+                                                uint64_t variety) {
   const tape::Life life = begin_life(incident.caller);
   const uint64_t place = tape::mix(life.site, incident.caller);
   const uint64_t key = tape::mix(tape::mix(place, static_cast<uint64_t>(incident.kind)), variety) | 1;

@@ -26,7 +26,8 @@ class Planner {
     return std::clamp(usual * scale_ / tape::kDefaultBytes, least, most);
   }
 
-  size_t room() const { return mapping_.size() - used_; }
+  // The last page is spare.
+  size_t room() const { return mapping_.size() - tape::kPage - used_; }
 
   template <typename Entry>
   std::span<Entry> add(SectionKind kind, Part part, size_t count, bool sparse = true) {
@@ -42,12 +43,7 @@ class Planner {
   }
 
   Ring ring(SectionKind kind, size_t count) {
-    return {add<tape::Event>(kind, Part::events, count).data(),
-            count - 1,
-            0,
-            kind != SectionKind::thread_ring,
-            false,
-            {}};
+    return {add<tape::Event>(kind, Part::events, count).data(), count, 0, 0, false};
   }
 
  private:
@@ -80,6 +76,8 @@ Sections lay_out(std::span<std::byte> mapping) {
   plan.table(s.flushes, SectionKind::flushes, 256);
   plan.table(s.accesses, SectionKind::accesses, 2048);
   plan.table(s.incidents, SectionKind::incidents, 256, 64);
+  plan.table(s.completions, SectionKind::completions, 32, 8);
+  s.injections = plan.add<tape::Injection>(SectionKind::injections, Part::tables, 16);
 
   const size_t stack_pages = plan.scaled(16, 8, 256);
   s.ending = plan.add<tape::Ending>(SectionKind::ending, Part::ending, 1).data();
@@ -93,7 +91,7 @@ Sections lay_out(std::span<std::byte> mapping) {
   for (size_t i = 1; i < kThreadRings; i++)
     s.thread_rings[i] = plan.ring(SectionKind::thread_ring, plan.scaled(512));
   // The first thread to make a call is nearly always the one that makes most, so it gets what is left.
-  s.thread_rings[0] = plan.ring(SectionKind::thread_ring, std::bit_floor(plan.room() / sizeof(tape::Event)));
+  s.thread_rings[0] = plan.ring(SectionKind::thread_ring, plan.room() / sizeof(tape::Event));
   return s;
 }
 

@@ -17,13 +17,18 @@ bool is_ours(const void* address) {
 
 }  // namespace
 
+// Inlined, because RTLD_NEXT goes by its caller, and a tail call would have another.
+[[gnu::always_inline]] inline void* RealSymbol::find_in(void* handle) const {
+  return version_ != nullptr ? RANKTAPE_REAL(dlvsym)(handle, name_, version_) : dlsym(handle, name_);
+}
+
 void* RealSymbol::resolve() {
   const KeepErrno keep_errno;
-  void* address = dlsym(RTLD_NEXT, name_);
+  void* address = find_in(RTLD_NEXT);
   // RTLD_NEXT does not see what was loaded with RTLD_LOCAL, as Python loads mpi4py.
   if (address == nullptr) {
     for_each_module([&](const LoadedModule& module) {
-      void* found = module.info.dlpi_name[0] != '\0' ? dlsym(module.handle, name_) : nullptr;
+      void* found = module.info.dlpi_name[0] != '\0' ? find_in(module.handle) : nullptr;
       if (!is_ours(found)) address = found;
       return address == nullptr;
     });

@@ -10,7 +10,8 @@ namespace ranktape::probe {
 
 class RealSymbol {
  public:
-  explicit constexpr RealSymbol(const char* name) : name_(name) {}
+  explicit constexpr RealSymbol(const char* name, const char* version = nullptr)
+      : name_(name), version_(version) {}
 
   // Null if no loaded library has it. Signal-safe once it has been found.
   void* get() {
@@ -25,18 +26,20 @@ class RealSymbol {
   static void forget_unloaded();
 
  private:
-  void* resolve();
+  [[gnu::noinline]] void* resolve();
+  void* find_in(void* handle) const;
 
   const char* name_;
+  const char* version_;
   void* address_ = nullptr;
   RealSymbol* next_ = nullptr;
   bool listed_ = false;
 };
 
-#define RANKTAPE_SYMBOL(name)                                    \
-  ([] {                                                          \
-    static constinit ::ranktape::probe::RealSymbol symbol(name); \
-    return symbol.get();                                         \
+#define RANKTAPE_SYMBOL(...)                                            \
+  ([] {                                                                 \
+    static constinit ::ranktape::probe::RealSymbol symbol(__VA_ARGS__); \
+    return symbol.get();                                                \
   }())
 
 // The real function, with the type of its declaration.

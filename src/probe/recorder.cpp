@@ -58,6 +58,8 @@ bool find_recording(const char* given, Path& recording, Trouble& trouble) {
   Path here{};
   if (given[0] != '/' && getcwd(here.data(), here.size()) == nullptr) here[0] = '\0';
   format_into(recording, "%s%s%s", here.data(), given[0] == '/' ? "" : "/", given);
+  // Under `run` a rank never touches the shared file system, which may stall.
+  if (getenv(tape::kJobVariable) != nullptr) return true;
   for (char* slash = recording.data(); (slash = strchr(slash + 1, '/')) != nullptr; *slash = '/') {
     *slash = '\0';
     mkdir(recording.data(), 0777);

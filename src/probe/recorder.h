@@ -25,13 +25,13 @@ namespace ranktape::probe {
 
 using Path = std::array<char, PATH_MAX>;
 
-struct Ring {
+// Two threads' counters are never on one cache line.
+struct alignas(64) Ring {
   tape::Event* events;
-  uint64_t mask;
+  uint64_t count;  // a power of two in a ring that threads and signal handlers share
   uint64_t written;
-  bool shared;  // by threads and signal handlers
+  uint64_t next;  // of a thread's own ring
   bool taken;
-  std::array<char, 38> padding;  // keeps two threads' counters off one cache line
 };
 
 inline constexpr size_t kThreadRings = 8;
@@ -57,6 +57,8 @@ struct Sections {
   std::span<tape::Flush> flushes;
   std::span<tape::Access> accesses;
   std::span<tape::Incident> incidents;
+  std::span<tape::BadCompletion> completions;
+  std::span<tape::Injection> injections;
   std::span<tape::StackPage> ending_stack;
   std::span<char> ending_maps;
   std::span<tape::StackPage> sample_stack;

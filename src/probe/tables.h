@@ -16,7 +16,8 @@ void publish(Entry& slot, const Entry& value) {
   std::memcpy(&first, &value, sizeof first);
   __atomic_store_n(words, 0, __ATOMIC_RELAXED);
   __atomic_thread_fence(__ATOMIC_RELEASE);
-  std::memcpy(words + 1, reinterpret_cast<const char*>(&value) + sizeof first, sizeof value - sizeof first);
+  tape::copy_words(words + 1, reinterpret_cast<const char*>(&value) + sizeof first,
+                   sizeof value - sizeof first);
   tape::store(*words, first);
 }
 

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include <sys/file.h>
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -66,6 +67,15 @@ int create_file(const Path& tapes, uint64_t& bytes) {
   return open_raw(tape_path.data(), O_RDWR | O_CREAT | O_EXCL);
 }
 
+// A core leaves out shared mappings of files, but holds all of a private one in which a page has been
+// written. Its other pages go on showing the file.
+void map_for_cores(int file, uint64_t bytes) {
+  auto* twin = static_cast<volatile char*>(map_raw(nullptr, bytes, MAP_PRIVATE | MAP_NORESERVE, file));
+  if (twin == nullptr) return;
+  twin[bytes - 1] = 1;
+  syscall(SYS_madvise, twin, bytes, MADV_DONTFORK);
+}
+
 }  // namespace
 
 bool create_tape(const Path& recording, Path& tapes, Trouble& trouble) {
@@ -97,6 +107,9 @@ bool create_tape(const Path& recording, Path& tapes, Trouble& trouble) {
     if (file >= 0) close_raw(file);
     return false;
   }
+  // The lock lasts as long as the mapping, and so tells others that the tape is in use.
+  flock(file, LOCK_SH);
+  map_for_cores(file, bytes);
   fstat(file, &tape_status);
   tape_descriptor = fcntl(file, F_DUPFD_CLOEXEC, kLowestDescriptor);
   if (tape_descriptor < 0) tape_descriptor = fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);

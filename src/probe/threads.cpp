@@ -54,6 +54,9 @@ tape::Thread* take_entry() {
     if (tape::load(entry.tid) != 0 || !claim<uint64_t>(entry.tid, 0, static_cast<uint64_t>(thread_id())))
       continue;
     entry.of_runtime = this_thread.of_runtime;
+    uint32_t& used = recorder.tape.control->threads_used;
+    const auto needed = static_cast<uint32_t>(&entry - recorder.tape.threads.data() + 1);
+    for (uint32_t before = 0; (before = tape::load(used)) < needed;) claim(used, before, needed);
     return &entry;
   }
   note_loss(tape::Loss::threads);

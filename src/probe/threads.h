@@ -11,6 +11,7 @@ struct ThreadState {
   tape::Thread* entry;
   Ring* ring;
   uintptr_t outer_frame;  // of the recorded call that the thread is in, or zero
+  uint64_t latest;        // the time of its last event, or zero after it has polled a worker
   uint64_t stack_anchor;
   std::byte* signal_stack;
 
@@ -19,6 +20,7 @@ struct ThreadState {
   bool attaching;  // UCP is making an endpoint or unpacking a key, so what it maps is the peer's
   bool flushing;   // UCP builds its flush calls on each other
   bool releasing_key;
+  bool registering;  // libibverbs builds its registration calls on each other
   bool of_runtime;
 };
 

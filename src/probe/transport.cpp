@@ -20,8 +20,28 @@ tape::Mkey end_mkey(uint64_t handle, uint64_t site) {
   return end_object(transport.mkeys, handle);
 }
 
-tape::Life begin_life(uint64_t site, tape::Layer layer) {
-  tape::Life life{.created = now(), .site = site, .layer = layer, .tid = static_cast<uint32_t>(thread_id())};
+tape::Endpoint end_endpoint(uint64_t handle, uint64_t site) {
+  if (tape::Endpoint* entry = transport.endpoints.find(handle); entry != nullptr)
+    entry->end_site = begin_life(site).site;
+  return end_object(transport.endpoints, handle);
+}
+
+void note_bad_completion(tape::BadCompletion completion) {
+  const tape::Life life = begin_life(completion.site);
+  completion.time = life.created;
+  completion.site = life.site;
+  completion.call = life.call;
+  completion.is_own = tape::role(life.call) >= tape::Role::native;
+  // The first ones are kept: the rest follow from them.
+  const uint32_t index = __atomic_fetch_add(&transport.bad_completions, 1, __ATOMIC_RELAXED);
+  if (index < recorder.tape.completions.size()) publish(recorder.tape.completions[index], completion);
+}
+
+tape::Life begin_life(uint64_t site, tape::Layer layer, uint64_t time) {
+  tape::Life life{.created = time != 0 ? time : now(),
+                  .site = site,
+                  .layer = layer,
+                  .tid = static_cast<uint32_t>(thread_id())};
   if (const tape::Thread* thread = this_thread.entry; thread != nullptr && thread->inside != 0) {
     life.site = thread->call.site;
     life.call = thread->call.call;

@@ -20,6 +20,7 @@ struct Transport {
   Registry<tape::Segment> segments;  // by address
   Registry<tape::Mkey> mkeys;
   Registry<tape::Flush> flushes;  // by request
+  uint32_t bad_completions = 0;
 };
 
 extern Transport transport;
@@ -27,10 +28,15 @@ extern Transport transport;
 bool start_transport();
 
 // A life that begins now, at the outermost recorded call, or at `site` outside any.
-tape::Life begin_life(uint64_t site, tape::Layer layer = tape::Layer::ucp);
+tape::Life begin_life(uint64_t site, tape::Layer layer = tape::Layer::ucp, uint64_t time = 0);
 
 // end_object() for an mkey, whose release is often the cause of a failure, and so has a place.
 tape::Mkey end_mkey(uint64_t handle, uint64_t site);
+
+tape::Endpoint end_endpoint(uint64_t handle, uint64_t site);
+
+// Fills in its time and its place.
+void note_bad_completion(tape::BadCompletion completion);
 
 template <typename Entry>
 void add_object(Registry<Entry>& registry, uint64_t handle, const Entry& object) {

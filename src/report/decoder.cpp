@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <fmt/compile.h>
 #include <algorithm>
+#include <charconv>
 #include <nlohmann/json.hpp>
 
 #include "job/addresses.h"
@@ -13,82 +15,179 @@ namespace {
 
 using tape::ValueKind;
 
-std::string comm_name(const job::Rank& rank, uint64_t id) {
-  const tape::Comm* comm = rank.comm(id);
-  if (id == tape::kAllPes) return "all";
-  if (comm != nullptr && comm->name[0] != '\0') return std::string(tape::bounded(comm->name));
-  return fmt::format("{:08x}", id >> 32);
+const tape::EventInfo& event_info(tape::EventType type) {
+  static const auto all = [] {
+    std::array<tape::EventInfo, 256> infos;
+    for (size_t i = 0; i < infos.size(); i++) infos[i] = tape::info(static_cast<tape::EventType>(i));
+    return infos;
+  }();
+  return all[static_cast<size_t>(type)];
 }
 
+// Identities are long, and their upper half tells them apart.
+std::string short_id(uint64_t id) { return fmt::format(FMT_COMPILE("{:08x}"), id >> 32); }
+
 }  // namespace
+
+class Decoder::Tree {
+ public:
+  explicit Tree(Json& json) : json_(json) {}
+
+  template <typename Value>
+  void add(std::string_view key, Value value) {
+    json_[std::string(key)] = value;
+  }
+  void add_address(std::string_view key, uint64_t value) { add(key, fmt::format("{:#x}", value)); }
+  void add_spot(const Spot& spot) {
+    if (spot.place)
+      json_.update(
+          {{"function", spot.place->function}, {"file", spot.place->file}, {"line", spot.place->line}});
+  }
+
+ private:
+  Json& json_;
+};
+
+class Decoder::Line {
+ public:
+  explicit Line(fmt::memory_buffer& line) : line_(line) {}
+
+  template <typename Value>
+  void add(std::string_view key, const Value& value) {
+    put(",\"", key, "\":");
+    if constexpr (std::is_same_v<Value, bool>) {
+      put(value ? "true" : "false");
+    } else if constexpr (std::is_integral_v<Value>) {
+      const fmt::format_int digits(value);
+      put(std::string_view(digits.data(), digits.size()));
+    } else if (std::all_of(value.begin(), value.end(), [](char letter) {
+                 return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
+               })) {
+      put("\"", value, "\"");
+    } else {
+      put(dump(value));
+    }
+  }
+  void add_address(std::string_view key, uint64_t value) {
+    std::array<char, 16> digits;
+    put(",\"", key, "\":\"0x",
+        std::string_view(digits.data(), std::to_chars(digits.begin(), digits.end(), value, 16).ptr), "\"");
+  }
+  void add_spot(const Spot& spot) { put(spot.members); }
+
+ private:
+  template <typename... Texts>
+  void put(const Texts&... texts) {
+    size_t at = line_.size();
+    line_.resize(at + (std::string_view(texts).size() + ...));
+    ((at += std::string_view(texts).copy(&line_[at], SIZE_MAX)), ...);
+  }
+
+  fmt::memory_buffer& line_;
+};
 
 std::string dump(const Json& json, int indent) {
   return json.dump(indent, ' ', true, Json::error_handler_t::replace);
 }
 
-void Decoder::add_value(Json& json, const job::Rank& rank, const tape::ValueInfo& info, uint64_t value,
-                        uint64_t ticks) {
-  const std::string key(info.name);
-  if (info.kind == ValueKind::size ? value == tape::kNoSize : value == 0) return;
+template <typename Sink>
+void Decoder::visit_value(Sink& sink, const job::Rank& rank, const tape::ValueInfo& info, uint64_t value,
+                          uint64_t ticks) {
+  const std::string_view key = info.name;
+  const bool shows_zero = info.kind == ValueKind::size || info.kind == ValueKind::queue_state;
+  if (shows_zero ? value == tape::kNoSize : value == 0) return;
   const job::Rank* peer = nullptr;
   switch (info.kind) {
     case ValueKind::count:
-    case ValueKind::size: json[key] = value; break;
-    case ValueKind::status: json[key] = static_cast<int64_t>(value); break;
-    case ValueKind::address: json[key] = fmt::format("{:#x}", value); break;
-    case ValueKind::text: json[key] = rank.tape.text_at(value); break;
-    case ValueKind::signal: json[key] = job::signal_name(static_cast<int32_t>(value)); break;
-    case ValueKind::comm: json[key] = comm_name(rank, value); break;
-    case ValueKind::site:
-      if (const std::optional<job::Place>& place = place_of(rank, value))
-        json.update({{"function", place->function}, {"file", place->file}, {"line", place->line}});
+    case ValueKind::size: sink.add(key, value); break;
+    case ValueKind::status: sink.add(key, static_cast<int64_t>(value)); break;
+    case ValueKind::address: sink.add_address(key, value); break;
+    case ValueKind::text: sink.add(key, rank.text_at(value)); break;
+    case ValueKind::signal: sink.add(key, job::signal_name(static_cast<int32_t>(value))); break;
+    case ValueKind::queue_state: sink.add(key, tape::name(static_cast<tape::QueueState>(value))); break;
+    case ValueKind::completion: sink.add(key, tape::name(static_cast<tape::Status>(value))); break;
+    case ValueKind::rights: sink.add(key, tape::rights_text(value)); break;
+    case ValueKind::site: sink.add_spot(spot_of(rank, value)); break;
+    case ValueKind::comm:
+      if (const tape::Comm* comm = rank.comm(value);
+          value == tape::kAllPes || (comm != nullptr && comm->name[0] != '\0')) {
+        sink.add(key, value == tape::kAllPes ? "all" : tape::bounded(comm->name));
+      } else {
+        sink.add(key, short_id(value));
+      }
       break;
     case ValueKind::endpoint:
-      json[key] = fmt::format("{:#x}", value);
-      if (const tape::Endpoint* endpoint = job::endpoint_at(rank, value, ticks))
-        peer = peers_.of_worker(endpoint->peer_uuid);
+      sink.add_address(key, value);
+      peer = peer_through(rank, value, ticks);
       break;
     case ValueKind::peer_uuid: peer = peers_.of_worker(value); break;
     case ValueKind::segment:
-      json[key] = fmt::format("{:08x}", value >> 32);
+      sink.add(key, short_id(value));
       peer = peers_.owner_of_segment(rank, value);
       if (peer == &rank) peer = nullptr;
       break;
     case ValueKind::unused: break;
   }
-  if (peer != nullptr) json["peer"] = peer->rank;
-  if (peer != nullptr && peer->world != rank.world) json["peer_world"] = peer->world;
+  if (peer != nullptr) sink.add("peer", peer->rank);
+  if (peer != nullptr && peer->world != rank.world) sink.add("peer_world", peer->world);
 }
 
-const std::optional<job::Place>& Decoder::place_of(const job::Rank& rank, uint64_t site) {
-  const auto [known, is_new] = places_.try_emplace({&rank, site});
-  if (is_new) known->second = job::place_of_site(job_, rank, site);
-  return known->second;
+const job::Rank* Decoder::peer_through(const job::Rank& rank, uint64_t handle, uint64_t ticks) {
+  Route& route = routes_[{&rank, handle}];
+  if (ticks >= route.from && ticks < route.until) return route.peer;
+  const tape::Endpoint* endpoint = job::endpoint_at(rank, handle, ticks);
+  route = {ticks, endpoint != nullptr && endpoint->life.ended != 0 ? endpoint->life.ended : UINT64_MAX,
+           endpoint != nullptr ? peers_.of_worker(endpoint->peer_uuid) : nullptr};
+  return route.peer;
+}
+
+const Decoder::Spot& Decoder::spot_of(const job::Rank& rank, uint64_t site) {
+  const auto [known, is_new] = spots_.try_emplace({&rank, site});
+  Spot& spot = known->second;
+  if (is_new && (spot.place = job::place_of_site(job_, rank, site))) {
+    Json json;
+    Tree(json).add_spot(spot);
+    spot.members = dump(json).replace(0, 1, ",");
+    spot.members.pop_back();
+  }
+  return spot;
 }
 
 std::string_view Decoder::name(const job::Rank& rank, const tape::Event& event) const {
   const auto is_earlier = [&](const tape::Segment& one) {
     return one.identity == event.values[0] && one.life.created < event.time && one.address != event.values[1];
   };
-  const bool creates = event.type == tape::EventType::segment_map &&
-                       peers_.owner_of_segment(rank, event.values[0]) == &rank &&
-                       std::none_of(rank.tape.segments.begin(), rank.tape.segments.end(), is_earlier);
-  return creates ? "segment.create" : tape::info(event.type).name;
+  const bool creates =
+      event.type == tape::EventType::segment_map && peers_.owner_of_segment(rank, event.values[0]) == &rank &&
+      std::none_of(rank.whole().tape.segments.begin(), rank.whole().tape.segments.end(), is_earlier);
+  return creates ? "segment.create" : event_info(event.type).name;
+}
+
+template <typename Sink>
+void Decoder::visit(Sink sink, const job::Rank& rank, const tape::Event& event) {
+  constexpr tape::ValueInfo kCollective{"collective", ValueKind::count};
+  const tape::Role role = tape::role(event.call);
+  const tape::EventInfo& info = event_info(event.type);
+  const bool is_collective = tape::is_collective(role);
+  sink.add("tid", event.tid);
+  if (event.call != tape::Call::none) sink.add("call", tape::info(event.call).name);
+  if (event.peer >= 0) sink.add(is_collective ? "root" : "peer", event.peer);
+  if (event.peer == tape::kAnyPeer && role < tape::Role::rma) sink.add("any_source", true);
+  if (event.tag >= 0) sink.add("tag", event.tag);
+  if (event.tag == tape::kAnyTag) sink.add("any_tag", true);
+  for (size_t i = 0; i < event.values.size(); i++)
+    visit_value(
+        sink, rank,
+        i == 2 && is_collective && event.type == tape::EventType::call_begin ? kCollective : info.values[i],
+        event.values[i], event.time);
 }
 
 void Decoder::add_fields(Json& json, const job::Rank& rank, const tape::Event& event) {
-  const tape::Role role = tape::role(event.call);
-  tape::EventInfo info = tape::info(event.type);
-  if (event.type == tape::EventType::call_begin && tape::is_collective(role))
-    info.values[2].name = "collective";
-  json["tid"] = event.tid;
-  if (event.call != tape::Call::none) json["call"] = tape::info(event.call).name;
-  if (event.peer >= 0) json[tape::is_collective(role) ? "root" : "peer"] = event.peer;
-  if (event.peer == tape::kAnyPeer && role < tape::Role::rma) json["any_source"] = true;
-  if (event.tag >= 0) json["tag"] = event.tag;
-  if (event.tag == tape::kAnyTag) json["any_tag"] = true;
-  for (size_t i = 0; i < event.values.size(); i++)
-    add_value(json, rank, info.values[i], event.values[i], event.time);
+  visit(Tree(json), rank, event);
+}
+
+void Decoder::append_fields(fmt::memory_buffer& line, const job::Rank& rank, const tape::Event& event) {
+  visit(Line(line), rank, event);
 }
 
 std::string Decoder::details(const job::Rank& rank, const tape::Event& event) {

@@ -1,6 +1,7 @@
 // The fields of an event, with its handles, peers and places resolved.
 #pragma once
 
+#include <fmt/format.h>
 #include <map>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
@@ -23,19 +24,40 @@ class Decoder {
   std::string_view name(const job::Rank& rank, const tape::Event& event) const;
   // Adds all but the event's time, rank, layer and name.
   void add_fields(Json& json, const job::Rank& rank, const tape::Event& event);
+  // The same, as members that each begin with a comma. Building a Json for each event takes ten times as
+  // long.
+  void append_fields(fmt::memory_buffer& line, const job::Rank& rank, const tape::Event& event);
   // "MPI_Send peer=1 tag=7 (app.c:12)". It is not yet printable.
   std::string details(const job::Rank& rank, const tape::Event& event);
   // The same, with how long a call took, or the name of any other event.
   std::string describe(const job::Rank& rank, const Slice& slice);
 
  private:
-  void add_value(Json& json, const job::Rank& rank, const tape::ValueInfo& info, uint64_t value,
-                 uint64_t ticks);
-  const std::optional<job::Place>& place_of(const job::Rank& rank, uint64_t site);
+  struct Spot {
+    std::optional<job::Place> place;
+    std::string members;
+  };
+  class Tree;
+  class Line;
+
+  template <typename Sink>
+  void visit(Sink sink, const job::Rank& rank, const tape::Event& event);
+  template <typename Sink>
+  void visit_value(Sink& sink, const job::Rank& rank, const tape::ValueInfo& info, uint64_t value,
+                   uint64_t ticks);
+  const Spot& spot_of(const job::Rank& rank, uint64_t site);
+  const job::Rank* peer_through(const job::Rank& rank, uint64_t endpoint, uint64_t ticks);
+
+  struct Route {
+    uint64_t from = 0;  // the ticks for which it holds
+    uint64_t until = 0;
+    const job::Rank* peer = nullptr;
+  };
 
   const job::Job& job_;
   const job::Peers& peers_;
-  std::map<std::pair<const job::Rank*, uint64_t>, std::optional<job::Place>> places_;
+  std::map<std::pair<const job::Rank*, uint64_t>, Spot> spots_;
+  std::map<std::pair<const job::Rank*, uint64_t>, Route> routes_;
 };
 
 }  // namespace ranktape::report

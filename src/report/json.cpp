@@ -6,6 +6,7 @@
 #include "job/activity.h"
 #include "job/words.h"
 #include "report/decoder.h"
+#include "report/injections.h"
 #include "report/stack_groups.h"
 #include "report/text.h"
 #include "tape/events.h"
@@ -70,11 +71,15 @@ Json pending_json(const job::Job& job, const job::Rank& rank) {
 
 Json endpoints_json(const job::Job& job, const job::Peers& peers, const job::Rank& rank) {
   Json endpoints = Json::array();
-  for (const tape::Endpoint& endpoint : rank.tape.endpoints) {
+  for (const tape::Endpoint& endpoint : rank.whole().tape.endpoints) {
     Json one = {{"layer", tape::name(endpoint.life.layer)},
-                {"transports", rank.tape.text_at(endpoint.lanes)},
+                {"transports", rank.text_at(endpoint.lanes)},
                 {"call", tape::info(endpoint.life.call).name},
                 {"created_ns", rank.time_of(endpoint.life.created) - job.start}};
+    if (endpoint.number != 0)
+      one.update({{"qp", endpoint.number},
+                  {"peer_qp", endpoint.peer_number},
+                  {"state", tape::name(endpoint.state)}});
     if (endpoint.life.ended != 0) one["closed_ns"] = rank.time_of(endpoint.life.ended) - job.start;
     if (const job::Rank* peer = peers.of_worker(endpoint.peer_uuid)) one["peer"] = peer->rank;
     if (const std::optional<job::Place> place = job::place_of_site(job, rank, endpoint.life.site))
@@ -82,6 +87,16 @@ Json endpoints_json(const job::Job& job, const job::Peers& peers, const job::Ran
     endpoints.push_back(std::move(one));
   }
   return endpoints;
+}
+
+Json injections_json(const job::Job& job) {
+  Json all = Json::array();
+  for (const Injected& one : injections_of(job)) {
+    all.push_back(
+        {{"rule", one.rule}, {"seed", job.manifest.seed}, {"count", one.count}, {"ranks", one.ranks}});
+    if (one.count != 0) all.back().update({{"time_ns", one.time - job.start}, {"call", one.call}});
+  }
+  return all;
 }
 
 bool is_culprit(const diagnose::Diagnosis& diagnosis, const job::Rank& rank) {
@@ -106,6 +121,14 @@ Json rank_json(const job::Job& job, const job::Rank& rank) {
           {"stack", stack_json(job, rank, main)},
           {"other_threads", threads},
           {"pending", pending_json(job, rank)}};
+}
+
+Json groups_json(const job::Job& job, const job::World& world) {
+  Json groups = Json::array();
+  for (const StackGroup& group : group_stacks(job, world, {}, false))
+    groups.push_back(
+        {{"ranks", group.ranks}, {"frames", group.frames}, {"of_other_threads", group.of_other_threads}});
+  return groups;
 }
 
 std::set<int32_t> representatives(const job::Job& job, const job::World& world,
@@ -142,7 +165,26 @@ std::string report_json(const job::Job& job, const diagnose::Diagnosis& diagnosi
                {"outcome", name(diagnosis.outcome)},
                {"findings", findings},
                {"ranks", ranks},
+               {"injections", injections_json(job)},
                {"notes", all_notes(job, diagnosis, symbols)}},
+              1) +
+         "\n";
+}
+
+std::string attach_json(const job::Job& job, const Survey& survey, const stacks::Symbols& symbols) {
+  Json ranks = Json::array();
+  for (const job::Rank& rank : job.worlds[0].ranks) {
+    ranks.push_back(rank_json(job, rank));
+    ranks.back()["moving"] = rank.view.is_moving;
+  }
+  return dump({{"schema", kSchema},
+               {"outcome", name(job::Outcome::running)},
+               {"findings", Json::array()},
+               {"ranks", ranks},
+               {"groups", groups_json(job, job.worlds[0])},
+               {"odd", survey.odd},
+               {"moving", survey.moving},
+               {"notes", all_notes(job, {}, symbols)}},
               1) +
          "\n";
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "diagnose/diagnose.h"
+#include "report/survey.h"
 
 namespace ranktape::report {
 
@@ -10,5 +11,8 @@ std::string finding_json(const job::Finding& finding);
 // Past 1,024 ranks, and without `all_ranks`, it holds the culprits and one rank of each group of alike ranks.
 std::string report_json(const job::Job& job, const diagnose::Diagnosis& diagnosis,
                         const stacks::Symbols& symbols, bool all_ranks);
+
+// The same shape, for a job that was not recorded.
+std::string attach_json(const job::Job& job, const Survey& survey, const stacks::Symbols& symbols);
 
 }  // namespace ranktape::report

@@ -7,6 +7,7 @@
 #include "job/activity.h"
 #include "job/addresses.h"
 #include "job/ends.h"
+#include "job/events.h"
 #include "job/words.h"
 #include "report/decoder.h"
 #include "report/timeline.h"
@@ -28,7 +29,7 @@ class Writer {
   void add_rank(const job::Rank& rank) {
     rank_ = &rank;
     pid_++;
-    trace_ = trace_of(job_, rank, rank.tape.rings);
+    trace_ = trace_of(job_, rank);
     const std::string world = job_.worlds.size() > 1 ? fmt::format("world {} ", rank.world) : "";
     put("M", "process_name", 0, 0,
         {{"args", {{"name", fmt::format("{}rank {} ({})", world, rank.rank, rank.host.name)}}}});
@@ -74,8 +75,7 @@ class Writer {
   }
 
  private:
-  // World, communicator, sender, receiver, tag, and number among such messages.
-  using Message = std::tuple<int32_t, uint64_t, int32_t, int32_t, int32_t, uint64_t>;
+  using Message = job::MessageEnd::Key;
   struct Point {
     int32_t pid;
     int32_t tid;
@@ -142,16 +142,11 @@ class Writer {
 
   void note_message(const Moment& moment, const Slice& slice) {
     const tape::Event& event = moment.event;
-    const uint64_t number = event.values[2];
-    if (!is_drawn(slice) || number == 0 || event.peer < 0 || tape::is_collective(tape::role(event.call)))
-      return;
+    const std::optional<job::MessageEnd> end = job::message_end(*rank_, event);
+    if (!end || !is_drawn(slice)) return;
     // An arrow belongs to the slice that holds its time, and a slice does not hold its own end.
     const Point point{pid_, event.tid, std::max(slice.begin.time, std::min(moment.time, slice.end - 1))};
-    if (event.type == EventType::call_begin) {
-      sends_[{rank_->world, event.values[0], rank_->rank, event.peer, event.tag, number}] = point;
-    } else {
-      receives_[{rank_->world, event.values[0], event.peer, rank_->rank, event.tag, number}] = point;
-    }
+    (end->is_send ? sends_ : receives_)[end->key] = point;
   }
 
   void add_moment(const Moment& moment, const Slice& slice) {
@@ -185,10 +180,10 @@ class Writer {
 
   // Objects of one name share a track, so the names are few and the details are arguments.
   void add_objects() {
-    for (const tape::Endpoint& endpoint : rank_->tape.endpoints)
+    for (const tape::Endpoint& endpoint : rank_->whole().tape.endpoints)
       add_object("endpoint", endpoint.life, "endpoint",
                  {{"what", job::endpoint_text(peers_, *rank_, endpoint)}});
-    for (const tape::Segment& segment : rank_->tape.segments)
+    for (const tape::Segment& segment : rank_->whole().tape.segments)
       add_object("segment", segment.life, "segment", {{"what", job::segment_text(peers_, *rank_, segment)}});
     for (const tape::Mkey& mkey : rank_->tape.mkeys)
       add_object("mkey", mkey.life, "mkey", {{"what", job::mkey_text(peers_, mkey)}});

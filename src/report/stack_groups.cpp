@@ -69,6 +69,24 @@ std::vector<std::string> lines_without_stack(const job::Job& job, const job::Ran
           fmt::format("{} ({})", call, note)};
 }
 
+// Whether it is of another thread than the main one, and its lines.
+using Key = std::pair<bool, std::vector<std::string>>;
+
+std::vector<Key> keys_of(const job::Job& job, const job::Rank& rank, bool internals) {
+  const tape::RawStack* main = job::main_stack(rank);
+  std::vector<std::string> lines =
+      main != nullptr ? stack_lines(job, rank, *main, internals) : lines_without_stack(job, rank);
+  if (rank.is_stopped() && !lines.empty()) lines.back() += " (stopped)";
+  std::vector<Key> keys{{false, std::move(lines)}};
+  for (const tape::RawStack& stack : rank.view.stacks) {
+    if (!rank.view.stacks_current || main == nullptr || stack.tid == main->tid) continue;
+    // Idle workers of a thread pool have no frame of the program's own.
+    if (internals || job::own_frame(job.frames(rank, stack)) != nullptr)
+      keys.emplace_back(true, stack_lines(job, rank, stack, internals));
+  }
+  return keys;
+}
+
 }  // namespace
 
 std::vector<std::string> stack_lines(const job::Job& job, const job::Rank& rank, const tape::RawStack& stack,
@@ -96,27 +114,24 @@ std::vector<std::string> stack_lines(const job::Job& job, const job::Rank& rank,
 
 std::vector<StackGroup> group_stacks(const job::Job& job, const job::World& world,
                                      std::span<const int32_t> culprits, bool internals) {
-  std::map<std::pair<bool, std::vector<std::string>>, std::vector<int32_t>> alike;
+  std::map<Key, std::vector<int32_t>> alike;
+  std::map<std::pair<uint64_t, std::string_view>, std::vector<std::vector<int32_t>*>> by_likeness;
   for (const job::Rank& rank : world.ranks) {
-    const tape::RawStack* main = job::main_stack(rank);
-    std::vector<std::string> lines =
-        main != nullptr ? stack_lines(job, rank, *main, internals) : lines_without_stack(job, rank);
-    if (rank.is_stopped() && !lines.empty()) lines.back() += " (stopped)";
-    alike[{false, std::move(lines)}].push_back(rank.rank);
-    for (const tape::RawStack& stack : rank.view.stacks) {
-      if (!rank.view.stacks_current || main == nullptr || stack.tid == main->tid) continue;
-      // Idle workers of a thread pool have no frame of the program's own.
-      if (!internals && job::own_frame(job.frames(rank, stack)) == nullptr) continue;
-      std::vector<int32_t>& ranks = alike[{true, stack_lines(job, rank, stack, internals)}];
-      if (ranks.empty() || ranks.back() != rank.rank) ranks.push_back(rank.rank);
-    }
+    const uint64_t likeness = internals ? rank.likeness.stacks : rank.likeness.place;
+    auto& lists = by_likeness[{likeness, likeness != 0 ? job::state_of(rank) : ""}];
+    if (likeness == 0) lists.clear();
+    if (lists.empty())
+      for (Key& key : keys_of(job, rank, internals)) lists.push_back(&alike[std::move(key)]);
+    for (std::vector<int32_t>* ranks : lists)
+      if (ranks->empty() || ranks->back() != rank.rank) ranks->push_back(rank.rank);
   }
+
   std::vector<StackGroup> groups;
   groups.reserve(alike.size());
   for (auto& [key, ranks] : alike) groups.push_back({std::move(ranks), key.second, key.first});
   const auto order = [&](const StackGroup& group) {
-    const bool is_innocent = std::none_of(group.ranks.begin(), group.ranks.end(), [&](int32_t rank) {
-      return std::binary_search(culprits.begin(), culprits.end(), rank);
+    const bool is_innocent = std::none_of(culprits.begin(), culprits.end(), [&](int32_t rank) {
+      return std::binary_search(group.ranks.begin(), group.ranks.end(), rank);
     });
     return std::tuple(is_innocent, group.of_other_threads, group.ranks.size(), group.ranks[0]);
   };

@@ -4,6 +4,7 @@
 
 #include "job/activity.h"
 #include "job/words.h"
+#include "report/injections.h"
 #include "report/printable.h"
 #include "report/stack_groups.h"
 
@@ -15,6 +16,7 @@ using job::Outcome;
 
 constexpr size_t kWidestLabel = 24;
 constexpr size_t kMostPendingEach = 16;
+constexpr size_t kMostPendingRanks = 256;
 
 std::string toned(std::string_view text, Tone tone, const TextStyle& style) {
   constexpr std::array kCodes = {"", "2", "1", "1;33", "1;31"};
@@ -46,8 +48,9 @@ std::string groups_text(std::span<const StackGroup> groups, const TextStyle& sty
   return text;
 }
 
-std::string pending_text(const job::Job& job, const TextStyle& style) {
+std::string pending_text(const job::Job& job, std::span<const Finding> findings, const TextStyle& style) {
   std::string text;
+  size_t listed = 0;
   for (const job::World& world : job.worlds) {
     for (const job::Rank& rank : world.ranks) {
       std::vector<const tape::Operation*> operations = job::pending(rank);
@@ -56,6 +59,11 @@ std::string pending_text(const job::Job& job, const TextStyle& style) {
         return operation->action == tape::Action::collective &&
                tape::info(operation->call).arguments.find('r') == std::string_view::npos;
       });
+      const bool is_culprit =
+          !findings.empty() && findings[0].world == world.index &&
+          findings[0].culprits.size() <= kMostPendingRanks &&
+          std::binary_search(findings[0].culprits.begin(), findings[0].culprits.end(), rank.rank);
+      if (operations.empty() || (!is_culprit && listed++ >= kMostPendingRanks)) continue;
       const std::string lead = fmt::format(
           "  {}rank {}  ", job.worlds.size() > 1 ? fmt::format("world {} ", world.index) : "", rank.rank);
       for (const tape::Operation* operation :
@@ -70,6 +78,9 @@ std::string pending_text(const job::Job& job, const TextStyle& style) {
             fmt::format("{}and {} more, which --json lists\n", lead, operations.size() - kMostPendingEach);
     }
   }
+  if (listed > kMostPendingRanks)
+    text += fmt::format("  and those of {}, which --json --all-ranks lists\n",
+                        job::counted(listed - kMostPendingRanks, "more rank"));
   return text.empty() ? text : "Pending operations:\n" + text;
 }
 
@@ -170,13 +181,15 @@ std::string report_text(const job::Job& job, const diagnose::Diagnosis& diagnosi
     text += paragraph("ranktape: ", outcome_text(job, diagnosis), style);
   for (const Finding& finding : diagnosis.findings) text += finding_text(job, finding, style);
   if (diagnosis.outcome == Outcome::healthy || job.worlds.empty()) return text;
-  return text + "Stacks:\n" + stacks_text(job, diagnosis.findings, style) + pending_text(job, style);
+  return text + "Stacks:\n" + stacks_text(job, diagnosis.findings, style) +
+         pending_text(job, diagnosis.findings, style);
 }
 
 std::vector<std::string> all_notes(const job::Job& job, const diagnose::Diagnosis& diagnosis,
                                    const stacks::Symbols& symbols) {
   std::vector<std::string> notes = job.notes;
   notes.insert(notes.end(), diagnosis.notes.begin(), diagnosis.notes.end());
+  for (std::string& note : injection_notes(job)) notes.push_back(std::move(note));
   for (std::string& note : symbols.notes()) notes.push_back(std::move(note));
   return notes;
 }

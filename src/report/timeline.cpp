@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <fmt/compile.h>
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "job/ends.h"
+#include "job/events.h"
 #include "job/words.h"
 #include "report/decoder.h"
 
@@ -15,33 +17,34 @@ namespace {
 
 constexpr std::string_view kKill = "process.kill";
 
-struct Entry {
-  uint64_t time;
-  const job::Rank* rank;
-  const tape::Event* event;  // null for a death that only the watcher saw
-};
-
-std::vector<Entry> entries_of(const job::Job& job, const Decoder& decoder, const Selection& selection) {
-  std::vector<Entry> entries;
-  const auto add = [&](uint64_t time, const job::Rank& rank, const tape::Event* event) {
+// Calls `visit` with the time, rank, name and event of each. The event is null for a death that only the
+// watcher saw.
+template <typename Visit>
+void for_each_event(const job::Job& job, const Decoder& decoder, const Selection& selection, Visit visit) {
+  std::vector<const job::Rank*> ranks;
+  std::multimap<uint64_t, const job::Rank*> kills;
+  for (const job::World& world : job.worlds) {
+    for (const job::Rank& rank : world.ranks) {
+      if (!selection.has_rank(rank.rank)) continue;
+      ranks.push_back(&rank);
+      if (const job::End end = job::end_of(rank); end.kind == job::EndKind::killed)
+        kills.emplace(end.time, &rank);
+    }
+  }
+  const auto offer = [&](uint64_t time, const job::Rank& rank, const tape::Event* event) {
     const std::string_view name = event != nullptr ? decoder.name(rank, *event) : kKill;
     time = since_start(job, time);
     if (!name.empty() && selection.overlaps(time, time) &&
         selection.has_kind(event != nullptr ? event->layer : tape::Layer::os, name))
-      entries.push_back({time, &rank, event});
+      visit(time, rank, name, event);
   };
-  for (const job::World& world : job.worlds) {
-    for (const job::Rank& rank : world.ranks) {
-      if (!selection.has_rank(rank.rank)) continue;
-      for (const tape::Ring& ring : rank.tape.rings)
-        for (const tape::Event& event : ring.events) add(rank.time_of(event.time), rank, &event);
-      if (const job::End end = job::end_of(rank); end.kind == job::EndKind::killed)
-        add(end.time, rank, nullptr);
-    }
+  for (job::EventStream stream(ranks);;) {
+    const std::optional<job::EventStream::Entry> entry = stream.next();
+    for (; !kills.empty() && (!entry || kills.begin()->first < entry->time); kills.erase(kills.begin()))
+      offer(kills.begin()->first, *kills.begin()->second, nullptr);
+    if (!entry || since_start(job, entry->time) > selection.to) return;
+    offer(entry->time, *entry->rank, entry->event);
   }
-  std::stable_sort(entries.begin(), entries.end(),
-                   [](const Entry& a, const Entry& b) { return a.time < b.time; });
-  return entries;
 }
 
 std::string lead_of(const job::Job& job, const job::Rank& rank, uint64_t time) {
@@ -57,7 +60,8 @@ bool is_alarming(tape::EventType type) {
   using tape::EventType;
   return type == EventType::signal_receive || type == EventType::process_abort ||
          type == EventType::log_line || type == EventType::call_failure ||
-         type == EventType::endpoint_error || type == EventType::segment_truncate;
+         type == EventType::endpoint_error || type == EventType::segment_truncate ||
+         type == EventType::fault_inject || type == EventType::async_event;
 }
 
 // The ranks that tell most: the culprits, those with a place in the finding, and a few victims.
@@ -90,7 +94,7 @@ class LastMoments {
       : job_(job), selection_(selection), style_(style) {}
 
   void add(const job::Rank& rank, size_t count) {
-    const Trace trace = trace_of(job_, rank, rank.tape.rings);
+    const Trace trace = trace_of(job_, rank);
     for (auto slice = trace.slices.rbegin(); slice != trace.slices.rend() && count > 0; ++slice) {
       if (slice->begin.time > selection_.to || slice->end < selection_.from ||
           !(slice->is_call || is_shown(rank, slice->begin)))
@@ -109,10 +113,12 @@ class LastMoments {
                           Tone::alarm));
   }
 
-  void write(std::FILE* to) {
+  std::string text() {
     std::stable_sort(blocks_.begin(), blocks_.end(),
                      [](const auto& a, const auto& b) { return a.first < b.first; });
-    for (const auto& [time, text] : blocks_) fmt::print(to, "{}", text);
+    std::string all;
+    for (const auto& [time, block] : blocks_) all += block;
+    return all;
   }
 
  private:
@@ -168,38 +174,48 @@ bool Selection::has_kind(tape::Layer layer, std::string_view event) const {
 void write_text(std::FILE* to, const job::Job& job, const Selection& selection, const TextStyle& style) {
   const job::Peers peers(job);
   Decoder decoder(job, peers);
-  for (const auto& [time, rank, event] : entries_of(job, decoder, selection)) {
-    const std::string text = event != nullptr
-                                 ? fmt::format("{:<5} {:<16} {}", tape::name(event->layer),
-                                               decoder.name(*rank, *event), decoder.details(*rank, *event))
-                                 : fmt::format("{:<5} {:<16} {}", "os", kKill, kill_text(*rank));
-    const Tone tone = event == nullptr || is_alarming(event->type) ? Tone::alarm
-                      : event->layer > tape::Layer::shmem          ? Tone::quiet
-                                                                   : Tone::plain;
-    fmt::print(to, "{}", paragraph(lead_of(job, *rank, time), text, style, tone));
-  }
+  for_each_event(job, decoder, selection,
+                 [&](uint64_t time, const job::Rank& rank, std::string_view name, const tape::Event* event) {
+                   const std::string text = fmt::format(
+                       "{:<5} {:<16} {}", tape::name(event != nullptr ? event->layer : tape::Layer::os), name,
+                       event != nullptr ? decoder.details(rank, *event) : kill_text(rank));
+                   const Tone tone = event == nullptr || is_alarming(event->type) ? Tone::alarm
+                                     : event->layer > tape::Layer::shmem          ? Tone::quiet
+                                                                                  : Tone::plain;
+                   fmt::print(to, "{}", paragraph(lead_of(job, rank, time), text, style, tone));
+                 });
 }
 
 void write_jsonl(std::FILE* to, const job::Job& job, const Selection& selection) {
   const job::Peers peers(job);
   Decoder decoder(job, peers);
-  for (const auto& [time, rank, event] : entries_of(job, decoder, selection)) {
-    Json json = {{"time_ns", time},
-                 {"rank", rank->rank},
-                 {"world", rank->world},
-                 {"layer", tape::name(event != nullptr ? event->layer : tape::Layer::os)},
-                 {"event", event != nullptr ? decoder.name(*rank, *event) : kKill}};
-    if (event != nullptr) {
-      decoder.add_fields(json, *rank, *event);
-    } else {
-      json["signal"] = job::signal_name(job::end_of(*rank).signal);
-    }
-    fmt::print(to, "{}\n", dump(json));
-  }
+  fmt::memory_buffer lines;
+  const auto flush = [&] {
+    if (std::fwrite(lines.data(), 1, lines.size(), to) != lines.size())
+      throw std::system_error(errno, std::generic_category());
+    lines.clear();
+  };
+  for_each_event(job, decoder, selection,
+                 [&](uint64_t time, const job::Rank& rank, std::string_view name, const tape::Event* event) {
+                   fmt::format_to(
+                       fmt::appender(lines),
+                       FMT_COMPILE(R"({{"time_ns":{},"rank":{},"world":{},"layer":"{}","event":"{}")"), time,
+                       rank.rank, rank.world, tape::name(event != nullptr ? event->layer : tape::Layer::os),
+                       name);
+                   if (event != nullptr) {
+                     decoder.append_fields(lines, rank, *event);
+                   } else {
+                     fmt::format_to(fmt::appender(lines), R"(,"signal":"{}")",
+                                    job::signal_name(job::end_of(rank).signal));
+                   }
+                   lines.append(std::string_view("}\n"));
+                   if (lines.size() >= 1 << 16) flush();
+                 });
+  flush();
 }
 
-void write_last_moments(std::FILE* to, const job::Job& job, const diagnose::Diagnosis& diagnosis,
-                        const Selection& selection, size_t count, const TextStyle& style) {
+std::string last_moments_text(const job::Job& job, const diagnose::Diagnosis& diagnosis,
+                              const Selection& selection, size_t count, const TextStyle& style) {
   constexpr size_t kSmallJob = 8;
   const job::Finding* finding =
       !diagnosis.findings.empty() && diagnosis.findings[0].is_error() ? diagnosis.findings.data() : nullptr;
@@ -220,16 +236,19 @@ void write_last_moments(std::FILE* to, const job::Job& job, const diagnose::Diag
       }
     }
   }
-  moments.write(to);
-  if (left_out != 0)
-    fmt::print(
-        to, "{}",
-        paragraph(
-            "Note: ", fmt::format("--rank shows the {} that are left out.", job::counted(left_out, "rank")),
-            style));
-  fmt::print(to, "{}",
-             finding != nullptr ? headline_text(job, *finding, style)
-                                : paragraph("ranktape: ", outcome_text(job, diagnosis), style));
+  return moments.text() + (left_out == 0 ? ""
+                                         : paragraph("Note: ",
+                                                     fmt::format("--rank shows the {} that are left out.",
+                                                                 job::counted(left_out, "rank")),
+                                                     style));
+}
+
+void write_last_moments(std::FILE* to, const job::Job& job, const diagnose::Diagnosis& diagnosis,
+                        const Selection& selection, size_t count, const TextStyle& style) {
+  const bool has_error = !diagnosis.findings.empty() && diagnosis.findings[0].is_error();
+  fmt::print(to, "{}{}", last_moments_text(job, diagnosis, selection, count, style),
+             has_error ? headline_text(job, diagnosis.findings[0], style)
+                       : paragraph("ranktape: ", outcome_text(job, diagnosis), style));
 }
 
 std::optional<std::string> overwritten_note(const job::Job& job, const Selection& selection) {
@@ -237,11 +256,10 @@ std::optional<std::string> overwritten_note(const job::Job& job, const Selection
   uint64_t whole_from = 0;
   for (const job::World& world : job.worlds) {
     for (const job::Rank& rank : world.ranks) {
-      for (const tape::Ring& ring : rank.tape.rings) {
-        if (ring.overwritten() == 0 || !selection.has_rank(rank.rank)) continue;
-        count += ring.overwritten();
-        whole_from = std::max(whole_from, rank.time_of(ring.events.front().time));
-      }
+      const tape::Overwritten lost =
+          selection.has_rank(rank.rank) ? job::overwritten_of(rank) : tape::Overwritten{};
+      count += lost.count;
+      if (lost.count != 0) whole_from = std::max(whole_from, rank.time_of(lost.whole_from));
     }
   }
   if (count == 0) return std::nullopt;

@@ -27,6 +27,9 @@ void write_jsonl(std::FILE* to, const job::Job& job, const Selection& selection)
 
 // Each rank's last `count` calls up to the failure, with the events below them. Without a choice of ranks, a
 // large job shows those of its finding.
+std::string last_moments_text(const job::Job& job, const diagnose::Diagnosis& diagnosis,
+                              const Selection& selection, size_t count, const TextStyle& style);
+// The same, and then the finding.
 void write_last_moments(std::FILE* to, const job::Job& job, const diagnose::Diagnosis& diagnosis,
                         const Selection& selection, size_t count, const TextStyle& style);
 

@@ -4,6 +4,7 @@
 
 #include "job/activity.h"
 #include "job/ends.h"
+#include "job/events.h"
 #include "tape/events.h"
 
 namespace ranktape::report {
@@ -11,18 +12,14 @@ namespace {
 
 using tape::EventType;
 
-std::vector<Moment> moments_of(const job::Job& job, const job::Rank& rank, std::span<const tape::Ring> rings,
-                               Trace& trace) {
+std::vector<Moment> moments_of(const job::Job& job, const job::Rank& rank, Trace& trace) {
+  const tape::History history = job::history_of(rank);
+  if (history.overwritten.count != 0)
+    trace.whole_from = since_start(job, rank.time_of(history.overwritten.whole_from));
   std::vector<Moment> moments;
-  for (const tape::Ring& ring : rings) {
-    if (ring.overwritten() != 0)
-      trace.whole_from = std::max(trace.whole_from, since_start(job, rank.time_of(ring.events.front().time)));
-    for (const tape::Event& event : ring.events)
-      if (!tape::info(event.type).name.empty())
-        moments.push_back({since_start(job, rank.time_of(event.time)), event});
-  }
-  std::stable_sort(moments.begin(), moments.end(),
-                   [](const Moment& a, const Moment& b) { return a.event.time < b.event.time; });
+  for (const tape::Event& event : history.events)
+    if (!tape::info(event.type).name.empty())
+      moments.push_back({since_start(job, rank.time_of(event.time)), event});
   return moments;
 }
 
@@ -31,7 +28,7 @@ void add_unlogged_waits(const job::Job& job, const job::Rank& rank, const std::m
                         Trace& trace) {
   for (const tape::Thread& thread : rank.tape.threads) {
     const auto tid = static_cast<int32_t>(thread.tid);
-    const bool is_direct = tape::role(thread.call.call) == tape::Role::ucx;
+
     if (open.contains(tid) || job::quiet_ns(rank) < job::kSettled ||
         !(job::is_polling(rank, thread) || job::is_blocked(thread)))
       continue;
@@ -39,9 +36,7 @@ void add_unlogged_waits(const job::Job& job, const job::Rank& rank, const std::m
     const tape::Event event{.time = call.since,
                             .tid = tid,
                             .type = EventType::call_begin,
-                            .layer = is_direct                   ? tape::Layer::ucp
-                                     : tape::is_shmem(call.call) ? tape::Layer::shmem
-                                                                 : tape::Layer::mpi,
+                            .layer = tape::layer_of(call.call),
                             .call = call.call,
                             .peer = call.peer,
                             .tag = call.tag,
@@ -58,9 +53,9 @@ void add_unlogged_waits(const job::Job& job, const job::Rank& rank, const std::m
 
 }  // namespace
 
-Trace trace_of(const job::Job& job, const job::Rank& rank, std::span<const tape::Ring> rings) {
+Trace trace_of(const job::Job& job, const job::Rank& rank) {
   Trace trace;
-  const std::vector<Moment> moments = moments_of(job, rank, rings, trace);
+  const std::vector<Moment> moments = moments_of(job, rank, trace);
   const job::End end = job::end_of(rank);
   trace.last_seen = std::max(since_start(job, end.kind != job::EndKind::none ? end.time : rank.seen()),
                              moments.empty() ? 0 : moments.back().time);

@@ -29,8 +29,8 @@ struct Trace {
   uint64_t last_seen = 0;
 };
 
-// `rings` are the rank's own, or read apart from it.
-Trace trace_of(const job::Job& job, const job::Rank& rank, std::span<const tape::Ring> rings);
+// Reads the rank's events.
+Trace trace_of(const job::Job& job, const job::Rank& rank);
 
 inline uint64_t since_start(const job::Job& job, uint64_t time) { return time - std::min(time, job.start); }
 

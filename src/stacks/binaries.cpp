@@ -7,8 +7,10 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <charconv>
 #include <sstream>
 
+#include "stacks/unwind.h"
 #include "tape/clock.h"
 
 namespace ranktape::stacks {
@@ -27,6 +29,11 @@ struct ElfFile {
     elf_version(EV_CURRENT);
     if (file && fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode))
       elf.reset(elf_begin(file.get(), ELF_C_READ, nullptr));
+  }
+
+  explicit ElfFile(std::span<char> image) {
+    elf_version(EV_CURRENT);
+    elf.reset(elf_memory(image.data(), image.size()));
   }
 
   bool is_valid() const { return elf && elf_kind(elf.get()) == ELF_K_ELF; }
@@ -123,6 +130,42 @@ std::vector<tape::Binary> other_binaries(std::span<const Mapping> maps, std::spa
   return binaries;
 }
 
+std::optional<tape::Binary> binary_from_headers(std::string page, const std::string& path, uint64_t low) {
+  const ElfFile file{std::span(page)};
+  if (!file.is_valid()) return std::nullopt;
+  const auto [first, last] = file.extent();
+  if (first >= last) return std::nullopt;
+  return tape::Binary{path, file.build_id(), 0, 0, low - first, low, low - first + last};
+}
+
+std::vector<tape::Binary> mapped_binaries(int32_t pid, std::span<const Mapping> maps) {
+  std::vector<tape::Binary> all;
+  for (const Mapping& mapping : maps) {
+    const bool is_vdso = mapping.path == "[vdso]";
+    std::string page(tape::kPage, '\0');
+    if (mapping.offset != 0 || !(is_vdso || mapping.path.starts_with('/')) ||
+        !mapping.permissions.ends_with('p') || binary_at(all, mapping.low) != nullptr ||
+        !read_memory(pid, mapping.low, std::as_writable_bytes(std::span(page))))
+      continue;
+    if (auto binary = binary_from_headers(
+            std::move(page), is_vdso ? "linux-vdso.so.1" : std::string(mapping.file()), mapping.low))
+      all.push_back(std::move(*binary));
+  }
+  return all;
+}
+
+std::vector<uint8_t> build_id_bytes(const tape::Binary& binary) {
+  std::vector<uint8_t> bytes(binary.build_id.size() / 2);
+  for (size_t i = 0; i < bytes.size(); i++)
+    std::from_chars(&binary.build_id[2 * i], &binary.build_id[2 * i] + 2, bytes[i], 16);
+  return bytes;
+}
+
+std::string build_id_of(const std::string& path) {
+  const ElfFile file(path);
+  return file.is_valid() ? file.build_id() : "";
+}
+
 const tape::Binary* binary_at(std::span<const tape::Binary> binaries, uint64_t address) {
   for (const tape::Binary& binary : binaries)
     if (address >= binary.low && address < binary.high) return &binary;
@@ -132,9 +175,10 @@ const tape::Binary* binary_at(std::span<const tape::Binary> binaries, uint64_t a
 tape::Descriptor open_same_build(const std::string& path, const tape::Binary& binary) {
   ElfFile file(path);
   if (!file.is_valid() || file.build_id() != binary.build_id) return tape::Descriptor();
-  const bool same =
-      !binary.build_id.empty() || (static_cast<uint64_t>(file.status.st_size) == binary.file_bytes &&
-                                   tape::to_ns(file.status.st_mtim) == binary.file_modified_ns);
+  // A core tells neither the size nor the age of a file.
+  const bool same = !binary.build_id.empty() || binary.file_bytes == 0 ||
+                    (static_cast<uint64_t>(file.status.st_size) == binary.file_bytes &&
+                     tape::to_ns(file.status.st_mtim) == binary.file_modified_ns);
   return same ? std::move(file.file) : tape::Descriptor();
 }
 

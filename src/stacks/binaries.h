@@ -43,6 +43,16 @@ std::vector<tape::Binary> binaries_of(const tape::Tape& tape, bool with_unloaded
 // The executable files in `maps` that are not among `known`.
 std::vector<tape::Binary> other_binaries(std::span<const Mapping> maps, std::span<const tape::Binary> known);
 
+// Those of a living process, by the headers in its memory, so also where a file has been replaced.
+std::vector<tape::Binary> mapped_binaries(int32_t pid, std::span<const Mapping> maps);
+
+// The binary whose first page, which holds its headers, was mapped at `low`. Nothing if it is none.
+std::optional<tape::Binary> binary_from_headers(std::string page, const std::string& path, uint64_t low);
+
+std::vector<uint8_t> build_id_bytes(const tape::Binary& binary);
+// Empty if the file has none, or is no ELF file.
+std::string build_id_of(const std::string& path);
+
 const tape::Binary* binary_at(std::span<const tape::Binary> binaries, uint64_t address);
 
 // Opens `path` only if it holds the very build that was mapped.

@@ -11,6 +11,7 @@
 #include <filesystem>
 
 #include "stacks/binaries.h"
+#include "tape/json.h"
 #include "tape/settings.h"
 
 namespace ranktape::stacks {
@@ -89,11 +90,10 @@ std::string source_path(Dwarf_Die& unit, const char* file) {
   return (directory.is_absolute() ? directory / file : std::filesystem::path(file)).lexically_normal();
 }
 
-std::string by_build_id(const std::string& directory, const std::string& id) {
-  return fmt::format("{}/.build-id/{}/{}.debug", directory, id.substr(0, 2), id.substr(2));
-}
-
 }  // namespace
+
+RANKTAPE_JSON(Frame, function, file, line, module, offset, origin, inlined)
+RANKTAPE_JSON(Symbol, name, offset, bytes, is_function, is_exported, is_weak)
 
 struct Symbols::File {
   struct Unit {
@@ -108,6 +108,7 @@ struct Symbols::File {
   std::vector<Unit> units;
   std::map<uint64_t, std::vector<Frame>> known;
   std::vector<Symbol> symbols;
+  bool is_restored = false;
 
   bool open(const std::string& path, const tape::Binary& binary) {
     static const Dwfl_Callbacks callbacks{.find_debuginfo = dwfl_standard_find_debuginfo};
@@ -169,9 +170,9 @@ struct Symbols::File {
   }
 };
 
-Symbols::Symbols(std::vector<std::string> directories) : directories_(std::move(directories)) {
+Symbols::Symbols(Search search) : search_(std::move(search)) {
   // libdw would ask a server for every library, and keep the report of a hang waiting.
-  unsetenv("DEBUGINFOD_URLS");
+  if (!search_.asks_servers) unsetenv("DEBUGINFOD_URLS");
 }
 
 Symbols::~Symbols() = default;
@@ -181,25 +182,33 @@ Symbols::File& Symbols::file_for(const tape::Binary& binary) {
                                                    binary.build_id.empty() ? binary.file_modified_ns : 0)];
   if (file) return *file;
   file = std::make_unique<File>();
-  const bool has_id = binary.build_id.size() > 2;
-  std::vector<std::string> paths;
-  for (const std::string& directory : directories_) {
-    if (has_id) paths.push_back(by_build_id(directory, binary.build_id));
-    paths.push_back(fmt::format("{}/{}.debug", directory, file_name(binary.path)));
-    paths.push_back(fmt::format("{}/{}", directory, file_name(binary.path)));
-  }
-  paths.push_back(binary.path);
-  if (has_id) paths.push_back(by_build_id("/usr/lib/debug", binary.build_id));
-  const bool found = std::any_of(paths.begin(), paths.end(),
-                                 [&](const std::string& path) { return file->open(path, binary); });
-  if (!found && binary.path.starts_with('/') && origin_of(binary.path, "") != Origin::recorder)
-    notes_.push_back(fmt::format(
-        "{} {}, so its frames have no names or lines. Put the build that ran in a directory, and give that "
-        "to "
-        "--debug-dir.",
-        binary.path,
-        access(binary.path.c_str(), R_OK) == 0 ? "has been rebuilt since the run" : "is missing"));
+  if (file->open(search_.find(binary, false), binary) || !binary.path.starts_with('/') ||
+      origin_of(binary.path, "") == Origin::recorder)
+    return *file;
+  notes_.push_back(fmt::format(
+      "{} {}, so its frames have no names or lines. Put the build that ran in a directory, and give that to "
+      "--debug-dir.",
+      binary.path, access(binary.path.c_str(), R_OK) == 0 ? "has been rebuilt since the run" : "is missing"));
   return *file;
+}
+
+std::vector<std::string> Symbols::saved() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> all;
+  for (const auto& [key, file] : files_)
+    if (file->module != nullptr || file->is_restored)
+      all.push_back(tape::packed({{"binary", key}, {"frames", file->known}, {"symbols", file->symbols}}));
+  return all;
+}
+
+void Symbols::restore(std::string_view one) {
+  const nlohmann::json json = tape::unpacked(one);
+  auto file = std::make_unique<File>();
+  json.at("frames").get_to(file->known);
+  json.at("symbols").get_to(file->symbols);
+  file->is_restored = true;
+  const std::lock_guard lock(mutex_);
+  files_.try_emplace(json.at("binary").get<std::string>(), std::move(file));
 }
 
 std::vector<std::string> Symbols::notes() const {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "stacks/search.h"
 #include "tape/observation.h"
 
 namespace ranktape::stacks {
@@ -39,8 +40,7 @@ struct Symbol {
 // Threads may share it. What it has once given stays valid.
 class Symbols {
  public:
-  // Debug files are looked for in `directories` as well as in the usual places.
-  explicit Symbols(std::vector<std::string> directories = {});
+  explicit Symbols(Search search = {});
   ~Symbols();
 
   // Innermost first, and never empty.
@@ -51,12 +51,19 @@ class Symbols {
   // The files that were needed, and are missing or no longer the same.
   std::vector<std::string> notes() const;
 
+  const Search& search() const { return search_; }
+
+  // All that has been looked up so far, for use where the binaries are not. `restore` throws if it is
+  // damaged.
+  std::vector<std::string> saved() const;
+  void restore(std::string_view one);
+
  private:
   struct File;
   File& file_for(const tape::Binary& binary);
 
   mutable std::mutex mutex_;
-  std::vector<std::string> directories_;
+  Search search_;
   std::map<std::string, std::unique_ptr<File>> files_;
   std::vector<std::string> notes_;
 };

@@ -44,11 +44,13 @@ bool read_memory(int32_t pid, uint64_t address, std::span<std::byte> to) {
 
 struct Unwinder::State {
   std::vector<tape::Binary> binaries;
-  int32_t live_pid;
+  Surroundings around;
   std::unique_ptr<Dwfl, decltype(&dwfl_end)> dwfl{nullptr, dwfl_end};
   const Sample* sample = nullptr;
   tape::Registers registers{};
   tape::RawStack stack{};
+  std::vector<uint64_t> signal_frames;
+  uint64_t last_stack_pointer = 0;
   bool after_call = false;  // the first program counter is a return address
 
   bool read(uint64_t address, uint64_t& word) const {
@@ -57,17 +59,22 @@ struct Unwinder::State {
       std::memcpy(&word, &page.bytes[address - page.address], sizeof word);
       return true;
     }
-    return live_pid != 0 && read_memory(live_pid, address, std::as_writable_bytes(std::span(&word, 1)));
+    const std::span<std::byte> to = std::as_writable_bytes(std::span(&word, 1));
+    return around.live_pid != 0 ? read_memory(around.live_pid, address, to)
+                                : around.read && around.read(address, to);
   }
 
   static int find_elf(Dwfl_Module* /*module*/, void** data, const char* /*name*/, Dwarf_Addr base,
                       char** /*file*/, Elf** elf) {
-    const State& state = *static_cast<State*>(*data);
+    State& state = *static_cast<State*>(*data);
+    Surroundings& around = state.around;
     const tape::Binary& binary = *binary_at(state.binaries, base);
-    if (state.live_pid != 0 && binary.path.starts_with("linux-vdso")) *elf = own_vdso();
-    tape::Descriptor file = open_same_build(binary.path, binary);
-    if (!file && state.live_pid != 0)
-      file = open_same_build(fmt::format("/proc/{}/exe", state.live_pid), binary);
+    if (binary.path.starts_with("linux-vdso") && (around.live_pid != 0 || !around.vdso.empty()))
+      *elf = around.live_pid != 0 ? own_vdso() : elf_memory(around.vdso.data(), around.vdso.size());
+    tape::Descriptor file =
+        open_same_build(around.search != nullptr ? around.search->find(binary, true) : binary.path, binary);
+    if (!file && around.live_pid != 0)
+      file = open_same_build(fmt::format("/proc/{}/exe", around.live_pid), binary);
     return file ? fcntl(file.get(), F_DUPFD_CLOEXEC, 0) : -1;
   }
 
@@ -89,12 +96,21 @@ struct Unwinder::State {
     if (!state.stack.addresses.empty() && binary_at(state.binaries, pc) == nullptr) return DWARF_CB_ABORT;
     state.stack.truncated = state.stack.addresses.size() == kMostFrames;
     if (state.stack.truncated) return DWARF_CB_ABORT;
+    // libdw gives exact addresses for a handler's trampoline and for the frame that it interrupted.
+    Dwarf_Word top = 0;
+    if (is_exact && state.last_stack_pointer != 0) state.signal_frames.push_back(state.last_stack_pointer);
+    const bool may_be_trampoline =
+        is_exact && !state.stack.addresses.empty() && state.last_stack_pointer == 0;
+    state.last_stack_pointer =
+        may_be_trampoline && dwfl_frame_reg(frame, processor::kStackPointer, &top) == 0 ? top : 0;
     state.stack.addresses.push_back(is_exact ? pc : pc - 1);
     return DWARF_CB_OK;
   }
 
   void walk() {
     stack.addresses.clear();
+    signal_frames.clear();
+    last_stack_pointer = 0;
     dwfl_getthread_frames(dwfl.get(), 1, add_frame, this);
     if (stack.addresses.empty()) stack.addresses.push_back(registers.pc - (after_call ? 1 : 0));
   }
@@ -148,8 +164,8 @@ struct Unwinder::State {
   }
 };
 
-Unwinder::Unwinder(std::vector<tape::Binary> binaries, int32_t live_pid)
-    : state_(new State{std::move(binaries), live_pid}) {
+Unwinder::Unwinder(std::vector<tape::Binary> binaries, Surroundings surroundings)
+    : state_(new State{std::move(binaries), std::move(surroundings)}) {
   static const Dwfl_Callbacks files{.find_elf = State::find_elf, .find_debuginfo = no_debug_file};
   static const Dwfl_Thread_Callbacks threads{
       .next_thread = [](Dwfl*, void*, void**) -> pid_t { return 0; },
@@ -177,6 +193,8 @@ Unwinder::Unwinder(std::vector<tape::Binary> binaries, int32_t live_pid)
 }
 
 Unwinder::~Unwinder() = default;
+
+const std::vector<uint64_t>& Unwinder::signal_frames() const { return state_->signal_frames; }
 
 tape::RawStack Unwinder::unwind(const Sample& sample) {
   State& state = *state_;

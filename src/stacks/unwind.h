@@ -1,10 +1,12 @@
 // Turns a thread's registers and a copy of its stack into return addresses.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
 
+#include "stacks/search.h"
 #include "tape/observation.h"
 
 namespace ranktape::stacks {
@@ -20,13 +22,22 @@ struct Sample {
 // Fails where the system forbids it.
 bool read_memory(int32_t pid, uint64_t address, std::span<std::byte> to);
 
+// What gives the memory and the files that a sample lacks.
+struct Surroundings {
+  int32_t live_pid = 0;
+  std::function<bool(uint64_t address, std::span<std::byte> to)> read;  // of a process that is gone
+  std::string vdso;
+  const Search* search = nullptr;
+};
+
 class Unwinder {
  public:
-  // Where `live_pid` is not zero, that process gives the memory and the files that are otherwise missing.
-  Unwinder(std::vector<tape::Binary> binaries, int32_t live_pid);
+  Unwinder(std::vector<tape::Binary> binaries, Surroundings surroundings);
   ~Unwinder();
 
   tape::RawStack unwind(const Sample& sample);
+  // The stack pointers at which the handlers on the last stack would return, the innermost first.
+  const std::vector<uint64_t>& signal_frames() const;
 
  private:
   struct State;

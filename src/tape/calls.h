@@ -60,8 +60,11 @@ enum class Role : uint8_t {
   memory_lock,
   memory_test_lock,
   memory_unlock,
-  // UCX, where the program calls it itself
+  // Transports, where the program calls them itself
   ucx,
+  native,
+  verbs,
+  verbs_poll,
 };
 
 enum class Call : uint16_t {
@@ -98,7 +101,10 @@ constexpr bool is_shmem(Call call) { return info(call).name.starts_with("shmem_"
 
 constexpr bool is_poll(Role role) {
   return role == Role::poll_probe || role == Role::test_all || role == Role::test_any || role == Role::peek ||
-         role == Role::expose_test || role == Role::memory_test || role == Role::memory_test_lock;
+         role == Role::expose_test || role == Role::memory_test || role == Role::memory_test_lock ||
+         role == Role::verbs_poll;
 }
+constexpr bool is_transport(Call call) { return role(call) >= Role::ucx; }
+constexpr bool is_verbs(Call call) { return role(call) >= Role::verbs; }
 
 }  // namespace ranktape::tape

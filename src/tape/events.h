@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <string>
 #include <string_view>
 
 #include "tape/format.h"
@@ -21,6 +22,10 @@ enum class ValueKind : uint8_t {
   peer_uuid,  // of a UCP worker, whose rank is the event's peer
   endpoint,   // its handle; the rank at its other end is the event's peer
   segment,    // a Segment's identity, whose owner is the event's peer
+  queue_state,
+  rights,
+  completion,  // a Status, left out for a success
+
 };
 
 struct ValueInfo {
@@ -35,5 +40,8 @@ struct EventInfo {
 
 EventInfo info(EventType type);
 std::string_view name(Layer layer);
+std::string name(Status status);
+std::string_view name(QueueState state);
+std::string rights_text(uint64_t rights);
 
 }  // namespace ranktape::tape

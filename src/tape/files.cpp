@@ -1,7 +1,9 @@
 #include "tape/files.h"
+#include "tape/clock.h"
 
 #include <fcntl.h>
 
+#include <sys/stat.h>
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -52,6 +54,18 @@ std::vector<std::filesystem::path> list_directory(const std::filesystem::path& d
     paths.push_back(entry->path());
   std::sort(paths.begin(), paths.end());
   return paths;
+}
+
+FileClock read_file_clock(const std::filesystem::path& directory) {
+  struct stat status {};
+  const uint64_t before = clock_ns(CLOCK_REALTIME);
+  if (utimensat(AT_FDCWD, directory.c_str(), nullptr, 0) != 0 || stat(directory.c_str(), &status) != 0)
+    return {};
+  const uint64_t after = clock_ns(CLOCK_REALTIME);
+  // File times are rounded down, to the kernel's tick or to seconds.
+  const uint64_t grain = status.st_mtim.tv_nsec == 0 ? kSecond : 10 * kMillisecond;
+  return {static_cast<int64_t>(to_ns(status.st_mtim) + grain / 2 - (before + (after - before) / 2)),
+          (after - before + grain) / 2};
 }
 
 }  // namespace ranktape::tape

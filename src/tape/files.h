@@ -9,6 +9,7 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+#include "tape/observation.h"
 
 namespace ranktape::tape {
 
@@ -40,6 +41,9 @@ bool write_all(int descriptor, std::string_view bytes);
 
 // Readers see the old contents or the new, never a mixture. Leaves the reason for a failure in errno.
 bool replace_file(const std::filesystem::path& path, std::string_view bytes);
+
+// Touches `directory`, and reads the time that it was given.
+FileClock read_file_clock(const std::filesystem::path& directory);
 
 // Sorted, and empty if the directory cannot be read.
 std::vector<std::filesystem::path> list_directory(const std::filesystem::path& directory);

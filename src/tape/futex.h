@@ -24,6 +24,16 @@ void store(T& word, V value) {
   __atomic_store(&word, &converted, __ATOMIC_RELEASE);
 }
 
+// For memory that another thread reads or writes meanwhile. A sequence word tells whether the copy is whole.
+inline void copy_words(void* to, const void* from, size_t bytes) {
+#ifdef __SANITIZE_THREAD__
+  for (size_t i = 0; i < bytes / sizeof(uint64_t); i++)
+    store(static_cast<uint64_t*>(to)[i], load(static_cast<const uint64_t*>(from)[i]));
+#else
+  __builtin_memcpy(to, from, bytes);
+#endif
+}
+
 inline void futex_wake(uint32_t& word) {
   syscall(SYS_futex, &word, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
 }

@@ -1,17 +1,11 @@
 #include "tape/host_file.h"
 
-#include <fmt/core.h>
-#include <zstd.h>
+#include <fmt/format.h>
 
-#include <fcntl.h>
-#include <cstring>
 #include <map>
-#include <memory>
 
-#include "tape/error.h"
-#include "tape/files.h"
+#include "tape/image.h"
 #include "tape/json.h"
-#include "tape/settings.h"
 
 namespace ranktape::tape {
 
@@ -27,191 +21,166 @@ RANKTAPE_JSON(FileSystem, mount, type, bytes, free_bytes)
 RANKTAPE_JSON(FaultFile, system, exists, bytes, modified_ns)
 RANKTAPE_JSON(ProcessView, pid, parent_pid, seen_ns, first_resident_bytes, resident_bytes, stopped_ns,
               threads, all_threads, workers, stacks, stacks_ns, stacks_current, stack_trouble, ending_stack,
-              binaries, mapped, fault_file, shared_memory, fate)
-RANKTAPE_JSON(HostView, name, watcher_pid, now, processes, request, finished, memory_bytes)
+              binaries, mapped, fault_file, shared_memory, fate, is_unrecorded, is_moving, call)
+RANKTAPE_JSON(HostView, name, watcher_pid, now, processes, request, finished, memory_bytes, period_ns, clock)
+RANKTAPE_JSON(Adapter, name, model, firmware, ports)
+RANKTAPE_JSON(HostFacts, system, kernel, processor, adapters, shared_memory, mounts, real_names)
 
 namespace {
 
-constexpr std::string_view kRecordMagic = "RANKHOST";
-constexpr uint64_t kMostRecordBytes = kMostBytes;
+constexpr size_t kEventsPerRecord = 512;
 
-enum class RecordKind : uint16_t { host, view, tables, ending, events };
+constexpr unsigned bit(RecordKind kind) { return 1U << static_cast<unsigned>(kind); }
 
-struct RecordHeader {
-  std::array<char, 8> magic;
-  uint16_t version;
-  RecordKind kind;
-  uint32_t process;
-  uint64_t bytes;  // of the zstd frame that follows
-  uint64_t check;
-
-  uint64_t expected_check() const {
-    return mix(mix(mix(version, static_cast<uint64_t>(kind)), process), bytes);
+// Each is preceded by its length.
+std::string summaries_of(std::span<const ProcessImages* const> processes) {
+  std::string all;
+  for (const ProcessImages* process : processes) {
+    Tape tape;
+    read_image(process->tables, tape);
+    read_image(process->ending, tape);
+    const std::string image = summary_image(process->view, std::move(tape));
+    const uint64_t length = image.size();
+    all.append(reinterpret_cast<const char*>(&length), sizeof length).append(image);
   }
-};
-static_assert(sizeof(RecordHeader) == 32);
+  return all;
+}
 
-class RecordWriter {
- public:
-  RecordWriter() {
-    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, 1);
-    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1);
+// Nothing if the world is small.
+std::vector<RecordedProcess> read_summaries(std::string_view all, int32_t most_whole) {
+  std::vector<RecordedProcess> processes;
+  bool is_large = false;
+  for (uint64_t length = 0; all.size() > sizeof length; all.remove_prefix(std::min(all.size(), length))) {
+    std::memcpy(&length, all.data(), sizeof length);
+    all.remove_prefix(sizeof length);
+    RecordedProcess& process = processes.emplace_back(read_summary(all.substr(0, length)));
+    process.index = static_cast<uint32_t>(processes.size() - 1);
+    is_large =
+        is_large || std::max(process.tape.process.mpi_size, process.tape.process.launcher_size) > most_whole;
   }
-
-  void add(RecordKind kind, size_t process, std::string_view plain) {
-    const size_t start = bytes.size();
-    const size_t room = ZSTD_compressBound(plain.size());
-    bytes.resize(start + sizeof(RecordHeader) + room);
-    const size_t packed = ZSTD_compress2(context_.get(), &bytes[start + sizeof(RecordHeader)], room,
-                                         plain.data(), plain.size());
-    if (ZSTD_isError(packed) != 0) throw std::runtime_error(ZSTD_getErrorName(packed));
-    RecordHeader header{{}, kVersion, kind, static_cast<uint32_t>(process), packed, 0};
-    kRecordMagic.copy(header.magic.data(), header.magic.size());
-    header.check = header.expected_check();
-    std::memcpy(&bytes[start], &header, sizeof header);
-    bytes.resize(start + sizeof header + packed);
-  }
-
-  // MessagePack, because paths and thread names need not be UTF-8.
-  void add_view(RecordKind kind, size_t process, const nlohmann::json& view) {
-    std::string plain;
-    nlohmann::json::to_msgpack(view, plain);
-    add(kind, process, plain);
-  }
-
-  std::string bytes;
-
- private:
-  std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context_{ZSTD_createCCtx(), ZSTD_freeCCtx};
-};
-
-std::string unpack(std::string_view frame) {
-  const uint64_t size = ZSTD_getFrameContentSize(frame.data(), frame.size());
-  if (size > kMostRecordBytes) throw UserError("it claims an impossible size");
-  std::string plain(size, '\0');
-  thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
-                                                                                  ZSTD_freeDCtx);
-  if (ZSTD_decompressDCtx(context.get(), plain.data(), size, frame.data(), frame.size()) != size)
-    throw UserError("its checksum is wrong");
-  return plain;
+  if (!is_large) processes.clear();
+  processes.shrink_to_fit();
+  return processes;
 }
 
 struct PartialProcess {
   RecordedProcess process;
   unsigned records = 0;  // a bit per RecordKind
+
+  static bool has_part(const Record& record) {
+    return record.kind >= RecordKind::view && record.kind <= RecordKind::ending;
+  }
+  bool is_whole() const {
+    return records == (bit(RecordKind::view) | bit(RecordKind::tables) | bit(RecordKind::ending));
+  }
+  void add(const Record& record, std::string_view plain) {
+    if (record.kind == RecordKind::view) {
+      process.view = unpacked(plain).get<ProcessView>();
+    } else {
+      read_image(plain, process.tape);
+    }
+    records |= bit(record.kind);
+    process.index = record.process;
+  }
 };
 
-constexpr unsigned bit(RecordKind kind) { return 1U << static_cast<unsigned>(kind); }
-
-void read_record(const RecordHeader& header, std::string_view frame, HostFile& file,
-                 std::map<uint32_t, PartialProcess>& partials) {
-  const std::string plain = unpack(frame);
-  if (header.kind == RecordKind::host) {
-    file.host = nlohmann::json::from_msgpack(plain).get<HostView>();
-    return;
+// Says whether `use` took the record's contents.
+template <typename Use>
+bool with_contents(RecordFile& file, const Record& record, Use use) {
+  try {
+    use(file.unpack(record));
+    return true;
+  } catch (const std::exception& error) {
+    file.damage.push_back(fmt::format("the record at byte {} is corrupt: {}", record.at, error.what()));
+    return false;
   }
-  PartialProcess& partial = partials[header.process];
-  if (header.kind == RecordKind::view) {
-    partial.process.view = nlohmann::json::from_msgpack(plain).get<ProcessView>();
-  } else {
-    read_image(plain, partial.process.tape);
-  }
-  partial.records |= bit(header.kind);
-  partial.process.index = header.process;
-}
-
-template <typename Test>
-std::optional<std::string> read_records(const std::filesystem::path& path, Test is_wanted) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  if (!file) return std::nullopt;
-  const off_t size = lseek(file.get(), 0, SEEK_END);
-  std::string bytes;
-  for (off_t at = 0; at < size;) {
-    RecordHeader header{};
-    if (pread(file.get(), &header, sizeof header, at) != sizeof header ||
-        header.check != header.expected_check() ||
-        header.bytes > static_cast<uint64_t>(size - at) - sizeof header)
-      return read_file(path);
-    const size_t length = sizeof header + header.bytes;
-    if (header.kind == RecordKind::host || is_wanted(header)) {
-      bytes.resize(bytes.size() + length);
-      if (pread(file.get(), &bytes[bytes.size() - length], length, at) != static_cast<ssize_t>(length))
-        return read_file(path);
-    }
-    at += static_cast<off_t>(length);
-  }
-  return bytes;
 }
 
 }  // namespace
 
-std::string encode_host_file(const HostView& host, std::span<const ProcessImages* const> processes) {
-  RecordWriter writer;
-  writer.add_view(RecordKind::host, 0, host);
+std::string encode_host_file(const HostView& host, const HostFacts& facts,
+                             std::span<const ProcessImages* const> processes, const HistoryOf& history_of) {
+  std::string file;
+  append_record(file, RecordKind::host, 0, packed(host));
+  append_record(file, RecordKind::facts, 0, packed(facts));
+  append_record(file, RecordKind::summaries, 0, summaries_of(processes));
   for (size_t i = 0; i < processes.size(); i++) {
-    writer.add_view(RecordKind::view, i, processes[i]->view);
-    writer.add(RecordKind::tables, i, processes[i]->tables);
-    writer.add(RecordKind::ending, i, processes[i]->ending);
+    append_record(file, RecordKind::view, i, packed(processes[i]->view));
+    append_record(file, RecordKind::tables, i, processes[i]->tables);
+    append_record(file, RecordKind::ending, i, processes[i]->ending);
   }
-  for (size_t i = 0; i < processes.size(); i++)
-    if (!processes[i]->events.empty()) writer.add(RecordKind::events, i, processes[i]->events);
+  for (size_t i = 0; i < processes.size() && history_of; i++) {
+    const History history = history_of(i);
+    for (std::span rest(history.events); !rest.empty();) {
+      const std::span stretch = rest.first(std::min(rest.size(), kEventsPerRecord));
+      append_record(file, RecordKind::events, i,
+                    Image()
+                        .add(SectionKind::history, std::array{history.overwritten})
+                        .add(SectionKind::events, stretch)
+                        .finish());
+      rest = rest.subspan(stretch.size());
+    }
+  }
   // The host's record closes the file too: either copy will do, and a cut between two records shows.
-  writer.add_view(RecordKind::host, 1, host);
-  return std::move(writer.bytes);
+  append_record(file, RecordKind::host, 1, packed(host));
+  return file;
 }
 
-std::optional<std::string> read_without_events(const std::filesystem::path& path) {
-  return read_records(path, [](const RecordHeader& header) { return header.kind != RecordKind::events; });
-}
-
-std::optional<std::string> read_one_process(const std::filesystem::path& path, uint32_t index) {
-  return read_records(path, [&](const RecordHeader& header) { return header.process == index; });
-}
-
-std::optional<HostView> decode_host(std::string_view bytes) {
-  RecordHeader header{};
-  bytes.copy(reinterpret_cast<char*>(&header), sizeof header);
-  return decode_host_file(bytes.substr(0, sizeof header + header.bytes), false).host;
-}
-
-HostFile decode_host_file(std::string_view bytes, bool with_events) {
-  HostFile file;
+HostFile read_host_file(RecordFile& file, const Reading& reading) {
+  constexpr size_t kMostDamage = 8;
+  HostFile found;
   std::map<uint32_t, PartialProcess> partials;
   bool closed = false;
-  for (size_t at = 0; bytes.size() - at >= sizeof(RecordHeader);) {
-    RecordHeader header{};
-    std::memcpy(&header, bytes.data() + at, sizeof header);
-    if (!bytes.substr(at).starts_with(kRecordMagic) || header.check != header.expected_check()) {
-      const size_t next = std::min(bytes.find(kRecordMagic, at + 1), bytes.size());
-      file.damage.push_back(fmt::format("bytes {} to {} are corrupt", at, next - 1));
-      at = next;
-      continue;
-    }
-    if (header.version > kVersion)
-      throw UserError(fmt::format("it has format {}, and this ranktape reads up to {}; use a newer ranktape",
-                                  header.version, kVersion));
-    if (header.bytes > bytes.size() - at - sizeof header) break;
-    try {
-      const std::string_view frame = bytes.substr(at + sizeof header, header.bytes);
-      if (header.kind < RecordKind::events || (header.kind == RecordKind::events && with_events)) {
-        read_record(header, frame, file, partials);
-      } else {
-        unpack(frame);  // damage is told, whoever asks
-      }
-    } catch (const std::exception& error) {
-      file.damage.push_back(fmt::format("the record at byte {} is corrupt: {}", at, error.what()));
-    }
-    closed = header.kind == RecordKind::host && header.process == 1;
-    at += sizeof header + header.bytes;
+  for (std::optional<Record> record; !closed && (record = file.next(record));) {
+    if (record->kind == RecordKind::events && !reading.checks_events) continue;
+    with_contents(file, *record, [&](std::string_view plain) {
+      if (record->kind == RecordKind::host) found.host = unpacked(plain).get<HostView>();
+      if (record->kind == RecordKind::facts) found.facts = unpacked(plain).get<HostFacts>();
+      if (record->kind == RecordKind::summaries && found.host)
+        found.processes = read_summaries(plain, reading.most_whole);
+      if (PartialProcess::has_part(*record)) partials[record->process].add(*record, plain);
+    });
+    closed = (record->kind == RecordKind::host && record->process == 1) || !found.processes.empty();
   }
-  if (!closed) file.damage.push_back(fmt::format("the file is cut short at byte {}", bytes.size()));
-
-  constexpr unsigned whole = bit(RecordKind::view) | bit(RecordKind::tables) | bit(RecordKind::ending);
-  file.processes.reserve(partials.size());
+  found.damage = std::move(file.damage);
+  found.damage.resize(std::min(found.damage.size(), kMostDamage));
+  if (!closed) found.damage.push_back(fmt::format("the file is cut short at byte {}", file.size()));
   for (auto& [index, partial] : partials)
-    if ((partial.records & whole) == whole) file.processes.push_back(std::move(partial.process));
-  file.lost_processes = !file.host || file.processes.size() != file.host->processes;
-  return file;
+    if (partial.is_whole()) found.processes.push_back(std::move(partial.process));
+  found.lost_processes = !found.host || found.processes.size() != found.host->processes;
+  return found;
+}
+
+std::optional<HostView> read_host_view(RecordFile& file) {
+  std::optional<HostView> host;
+  if (const std::optional<Record> record = file.next(std::nullopt);
+      record && record->kind == RecordKind::host)
+    with_contents(file, *record, [&](std::string_view plain) { host = unpacked(plain).get<HostView>(); });
+  return host;
+}
+
+std::optional<RecordedProcess> read_process(RecordFile& file, uint32_t index) {
+  PartialProcess partial;
+  for (std::optional<Record> record; !partial.is_whole() && (record = file.next(record));)
+    if (record->process == index && PartialProcess::has_part(*record))
+      with_contents(file, *record, [&](std::string_view plain) { partial.add(*record, plain); });
+  return partial.is_whole() ? std::optional(std::move(partial.process)) : std::nullopt;
+}
+
+EventReader::EventReader(FilePart part, uint32_t index) : file_(std::move(part)), index_(index) {}
+
+std::optional<History> EventReader::next() {
+  for (std::optional<Record> record = record_; (record = file_.next(record));) {
+    const bool is_ours = record->kind == RecordKind::events && record->process == index_;
+    if (has_begun_ && !is_ours) break;
+    record_ = record;
+    has_begun_ = is_ours;
+    std::optional<History> history;
+    if (is_ours &&
+        with_contents(file_, *record, [&](std::string_view plain) { history = read_history(plain); }))
+      return history;
+  }
+  return std::nullopt;
 }
 
 }  // namespace ranktape::tape

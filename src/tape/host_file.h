@@ -1,18 +1,14 @@
 // The file that holds one host's part of a recording.
 //
-// It is a sequence of records, each compressed and checksummed on its own: the host, then each process's
-// view, tables and ending, then each process's events. So a cut file loses history before it loses the
-// diagnosis, and damage costs only the record that it hits.
+// Its records are: the host, its facts, the summaries of its processes, then each process's view, tables and
+// ending, then each process's events, a stretch of time in each record. So a cut file loses history before it
+// loses the diagnosis, and a large job is diagnosed from the beginnings of its files.
 #pragma once
 
-#include <filesystem>
-#include <optional>
-#include <span>
-#include <string>
-#include <vector>
+#include <functional>
 
-#include "tape/observation.h"
-#include "tape/reader.h"
+#include "tape/records.h"
+#include "tape/summary.h"
 
 namespace ranktape::tape {
 
@@ -21,35 +17,46 @@ inline constexpr const char* kSavedSuffix = ".tapes";  // written at a failure a
 
 struct ProcessImages {
   ProcessView view;
-  std::string tables;  // these three come from copy_part()
+  std::string tables;  // these two come from image.h
   std::string ending;
-  std::string events;
 };
 
-struct RecordedProcess {
-  ProcessView view;
-  Tape tape;
-  uint32_t index = 0;  // in its file
+// Gives the events of a process, by its index. One at a time, they take little memory.
+using HistoryOf = std::function<History(size_t)>;
+
+std::string encode_host_file(const HostView& host, const HostFacts& facts,
+                             std::span<const ProcessImages* const> processes, const HistoryOf& history_of);
+
+struct Reading {
+  bool checks_events = false;
+  int32_t most_whole = 1024;  // of a world with more ranks, only the summaries are read
 };
 
 struct HostFile {
   std::optional<HostView> host;
+  HostFacts facts;
   std::vector<RecordedProcess> processes;
   std::vector<std::string> damage;
   bool lost_processes = false;
 };
 
-std::string encode_host_file(const HostView& host, std::span<const ProcessImages* const> processes);
+// Reads what is whole. These throw UserError only for a file of a newer format.
+HostFile read_host_file(RecordFile& file, const Reading& reading);
+std::optional<HostView> read_host_view(RecordFile& file);
+std::optional<RecordedProcess> read_process(RecordFile& file, uint32_t index);
 
-// The bytes of a file without its events, or only those of one process. Skipped records are not checked. A
-// file that is damaged is read whole. Leaves the reason in errno where it gives nothing.
-std::optional<std::string> read_without_events(const std::filesystem::path& path);
-std::optional<std::string> read_one_process(const std::filesystem::path& path, uint32_t index);
+// A process's events in the order of time, a stretch at a time. Damaged stretches are left out.
+class EventReader {
+ public:
+  EventReader(FilePart part, uint32_t index);
+  // Nothing after the last.
+  std::optional<History> next();
 
-// Only the first record.
-std::optional<HostView> decode_host(std::string_view bytes);
-
-// Reads what is whole. Throws UserError only for a file of a newer format.
-HostFile decode_host_file(std::string_view bytes, bool with_events);
+ private:
+  RecordFile file_;
+  uint32_t index_;
+  std::optional<Record> record_;
+  bool has_begun_ = false;
+};
 
 }  // namespace ranktape::tape

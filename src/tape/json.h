@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
+#include "tape/observation.h"
 
 #define RANKTAPE_JSON_READ(field) \
   if (const auto found = json.find(#field); found != json.end()) found->get_to(value.field);
@@ -14,3 +15,14 @@
   inline void from_json(const nlohmann::json& json, Type& value) { /* NOLINT(bugprone-macro-parentheses) */ \
     NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(RANKTAPE_JSON_READ, __VA_ARGS__))                              \
   }
+
+namespace ranktape::tape {
+
+RANKTAPE_JSON(FileClock, ahead_ns, doubt_ns)
+
+// MessagePack, because paths and thread names need not be UTF-8.
+std::string packed(const nlohmann::json& json);
+// Throws for what is damaged, and for what is nested or large past reason.
+nlohmann::json unpacked(std::string_view bytes);
+
+}  // namespace ranktape::tape

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -98,6 +99,17 @@ struct ProcessView {
   FaultFile fault_file;
   FileSystem shared_memory;
   Fate fate;
+  // Of a process that had no recorder, and is known only by its stacks.
+  bool is_unrecorded = false;
+  bool is_moving = false;
+  std::string call;
+};
+
+// How far the clock of the recording's file system is ahead of a host's. It is the one clock that all hosts
+// see.
+struct FileClock {
+  int64_t ahead_ns = 0;
+  uint64_t doubt_ns = 0;  // zero if it was not measured
 };
 
 struct HostView {
@@ -108,6 +120,27 @@ struct HostView {
   uint32_t request = 0;  // the last one served
   bool finished = false;
   uint64_t memory_bytes = 0;
+  uint64_t period_ns = 0;  // until it will write again
+  FileClock clock;
+};
+
+struct Adapter {
+  std::string name;
+  std::string model;
+  std::string firmware;
+  std::vector<std::string> ports;  // as "1: ACTIVE, Ethernet, 100 Gb/sec"
+};
+
+// What maintainers ask about a host.
+struct HostFacts {
+  std::string system;
+  std::string kernel;
+  std::string processor;
+  std::vector<Adapter> adapters;
+  FileSystem shared_memory;
+  std::vector<FileSystem> mounts;  // those that hold the job's binaries
+  std::map<std::string, std::string>
+      real_names;  // of libraries that were loaded through links. They tell the version.
 };
 
 }  // namespace ranktape::tape

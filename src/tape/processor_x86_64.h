@@ -42,6 +42,16 @@ inline Registers registers_of(const user_regs_struct& r) {
            r.r14, r.r15}};
 }
 
+inline constexpr unsigned kMachine = EM_X86_64;
+// It points just above the stack of a thread that libc has made.
+inline uint64_t thread_pointer(const user_regs_struct& r) { return r.fs_base; }
+
+// What the kernel leaves at the stack pointer for a handler's return. Its context ends before libc's does.
+inline constexpr size_t kSignalContextAt = 0;
+inline constexpr size_t kSignalInfoAt = offsetof(ucontext_t, uc_sigmask) + sizeof(uint64_t);
+
+inline void relax() { __builtin_ia32_pause(); }
+
 // The registers that unwinding needs, as they are in the function that this is inlined into.
 [[gnu::always_inline]] inline void read_registers(Registers& registers) {
   registers.known = 0xf0c8;

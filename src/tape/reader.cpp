@@ -6,72 +6,15 @@
 #include <cstring>
 
 #include "tape/error.h"
-#include "tape/futex.h"
 
 namespace ranktape::tape {
-namespace {
-
-constexpr uint32_t kMostMembers = uint32_t{1} << 24;
-// Entries that claim to be far smaller than ours would multiply the memory that reading takes.
-constexpr size_t kMostGrowth = 4;
-
-template <typename Entry>
-void read_entries(std::string_view image, const Section& section, std::vector<Entry>& entries) {
-  if (section.entry_bytes * kMostGrowth < sizeof(Entry))
-    throw UserError("a table has entries of a wrong size");
-  entries.reserve(entries.size() + section.count);
-  for (uint64_t i = 0; i < section.count; i++) {
-    const char* from = image.data() + section.offset + i * section.entry_bytes;
-    uint64_t used = 1;
-    if (section.sparse != 0) std::memcpy(&used, from, sizeof used);
-    if (used != 0)
-      std::memcpy(static_cast<void*>(&entries.emplace_back()), from,
-                  std::min<size_t>(section.entry_bytes, sizeof(Entry)));
-  }
-}
-
-template <typename Entry>
-void read_single(std::string_view image, const Section& section, Entry& entry) {
-  std::vector<Entry> entries;
-  read_entries(image, section, entries);
-  entry = entries.empty() ? Entry{} : entries.front();
-}
-
-void read_ring(std::string_view image, const Section& section, Tape& tape) {
-  Ring ring{section.kind, {}};
-  read_entries(image, section, ring.events);
-  std::sort(ring.events.begin(), ring.events.end(),
-            [](const Event& a, const Event& b) { return a.number < b.number; });
-  if (!ring.events.empty()) tape.rings.push_back(std::move(ring));
-}
-
-// An entry is whole if its first word is the same before and after the copy.
-void copy_used_entries(const char* from, const Section& section, std::string& to) {
-  for (uint64_t i = 0; i < section.count; i++, from += section.entry_bytes) {
-    const auto& first_word = *reinterpret_cast<const uint64_t*>(from);
-    const uint64_t before = load(first_word);
-    if (before == 0) continue;
-    to.append(from, section.entry_bytes);
-    __atomic_thread_fence(__ATOMIC_ACQUIRE);
-    if (load(first_word) != before) to.resize(to.size() - section.entry_bytes);
-  }
-}
-
-void copy_up_to_last_used(const char* from, const Section& section, std::string& to) {
-  const std::string_view all(from, section.count * section.entry_bytes);
-  const size_t used = all.find_last_not_of('\0') + 1;
-  to.append(all.substr(0, (used + section.entry_bytes - 1) / section.entry_bytes * section.entry_bytes));
-}
-
-}  // namespace
-
 std::string_view Tape::text_at(uint64_t offset) const {
   return offset < text.size() ? std::string_view(text.c_str() + offset) : std::string_view();
 }
 
 std::vector<int32_t> Tape::members(const Group& group) const {
   std::vector<int32_t> ranks;
-  if (group.range_count == 0 || group.size > kMostMembers ||
+  if (group.range_count == 0 || group.size > static_cast<uint32_t>(kMostRanks) ||
       uint64_t{group.first_range} + group.range_count > ranges.size())
     return ranks;
   const Range* first = &ranges[group.first_range];
@@ -126,28 +69,36 @@ void read_image(std::string_view image, Tape& tape) {
       case SectionKind::ending: read_single(image, section, tape.ending); break;
       case SectionKind::ending_stack: read_entries(image, section, tape.ending_stack); break;
       case SectionKind::ending_maps: tape.ending_maps = bytes.substr(0, bytes.find('\0')); break;
-      case SectionKind::thread_ring:
-      case SectionKind::shared_ring:
-      case SectionKind::rare_ring: read_ring(image, section, tape); break;
+      case SectionKind::completions: read_entries(image, section, tape.completions); break;
+      case SectionKind::injections: read_entries(image, section, tape.injections); break;
       default: break;
     }
   }
 }
 
-std::string copy_part(std::string_view live, std::span<const Section> directory, Part part) {
-  Header header{kMagic, kVersion, 0, {}};
-  std::string image(sizeof header, '\0');
-  for (Section section : directory) {
-    if (section.part != part) continue;
-    const char* from = live.data() + section.offset;
-    image.resize((image.size() + 7) / 8 * 8);
-    section.offset = image.size();
-    (section.sparse != 0 ? copy_used_entries : copy_up_to_last_used)(from, section, image);
-    section.count = (image.size() - section.offset) / section.entry_bytes;
-    header.sections[header.section_count++] = section;
+History read_history(std::string_view image) {
+  History history;
+  std::vector<Event>& events = history.events;
+  const auto is_earlier = [](const Event& a, const Event& b) { return a.time < b.time; };
+  for (const Section& section : read_directory(image)) {
+    const auto before = static_cast<ptrdiff_t>(events.size());
+    if (section.kind == SectionKind::history) read_single(image, section, history.overwritten);
+    if (section.kind == SectionKind::events) read_entries(image, section, events);
+    if (section.kind >= SectionKind::thread_ring && section.kind <= SectionKind::rare_ring) {
+      read_entries(image, section, events);
+      const auto oldest =
+          std::min_element(events.begin() + before, events.end(),
+                           [](const Event& a, const Event& b) { return a.number < b.number; });
+      if (oldest != events.end() && oldest->number > 1)
+        history.overwritten = {history.overwritten.count + oldest->number - 1,
+                               std::max(history.overwritten.whole_from, oldest->time)};
+      std::rotate(events.begin() + before, oldest, events.end());
+    }
+    if (!std::is_sorted(events.begin() + before, events.end(), is_earlier))
+      std::stable_sort(events.begin() + before, events.end(), is_earlier);
+    std::inplace_merge(events.begin(), events.begin() + before, events.end(), is_earlier);
   }
-  std::memcpy(image.data(), &header, sizeof header);
-  return image;
+  return history;
 }
 
 }  // namespace ranktape::tape

@@ -1,22 +1,18 @@
 // Reads tapes, live or saved. Every field of a tape is untrusted.
 #pragma once
 
+#include <algorithm>
+#include <cstring>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "tape/error.h"
 #include "tape/format.h"
 
 namespace ranktape::tape {
-
-struct Ring {
-  SectionKind kind{};
-  std::vector<Event> events;  // oldest first
-
-  uint64_t overwritten() const { return events.empty() ? 0 : events.front().number - 1; }
-};
 
 // The contents of a tape, or of those parts of it that have been read.
 struct Tape {
@@ -39,12 +35,19 @@ struct Tape {
   Ending ending{};
   std::vector<StackPage> ending_stack;
   std::string ending_maps;
-  std::vector<Ring> rings;
+  std::vector<BadCompletion> completions;
+  std::vector<Injection> injections;
 
   std::string_view text_at(uint64_t offset) const;
   // Empty if the members were not recorded.
   std::vector<int32_t> members(const Group& group) const;
   uint32_t lost(Loss loss) const { return process.lost[static_cast<size_t>(loss)]; }
+};
+
+// A process's events, or a stretch of them, in the order of time.
+struct History {
+  Overwritten overwritten{};
+  std::vector<Event> events;
 };
 
 // The directory of a tape, with every section inside `image`. Throws UserError.
@@ -53,9 +56,33 @@ std::vector<Section> read_directory(std::string_view image);
 // Adds the sections of `image` to `tape`. Throws UserError.
 void read_image(std::string_view image, Tape& tape);
 
-// One part of a tape that is being written, as a small tape without unused or torn entries.
-// `directory` comes from read_directory().
-std::string copy_part(std::string_view live, std::span<const Section> directory, Part part);
+// Merges the rings of `image`. Throws UserError.
+History read_history(std::string_view image);
+
+// Adds the used entries of a section from read_directory(). Throws UserError.
+template <typename Entry>
+void read_entries(std::string_view image, const Section& section, std::vector<Entry>& entries) {
+  // Entries that claim to be far smaller than ours would multiply the memory that reading takes.
+  constexpr size_t kMostGrowth = 4;
+  if (section.entry_bytes * kMostGrowth < sizeof(Entry))
+    throw UserError("a table has entries of a wrong size");
+  if (section.sparse == 0) entries.reserve(entries.size() + section.count);
+  for (uint64_t i = 0; i < section.count; i++) {
+    const char* from = image.data() + section.offset + i * section.entry_bytes;
+    uint64_t used = 1;
+    if (section.sparse != 0) std::memcpy(&used, from, sizeof used);
+    if (used != 0)
+      std::memcpy(static_cast<void*>(&entries.emplace_back()), from,
+                  std::min<size_t>(section.entry_bytes, sizeof(Entry)));
+  }
+}
+
+template <typename Entry>
+void read_single(std::string_view image, const Section& section, Entry& entry) {
+  std::vector<Entry> entries;
+  read_entries(image, section, entries);
+  entry = entries.empty() ? Entry{} : entries.front();
+}
 
 template <size_t N>
 std::string_view bounded(const std::array<char, N>& text) {

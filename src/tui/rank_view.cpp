@@ -23,15 +23,15 @@ class Sheet {
         snapshot_(session.snapshot()),
         job_(snapshot_.job),
         row_(row),
-        rank_(*row.rank),
+        rank_(row.rank->whole()),
         width_(width) {}
 
   std::vector<Line> lines() {
     add_threads();
     add_pending();
-    add_objects("Endpoints", rank_.tape.endpoints,
+    add_objects("Endpoints", rank_.whole().tape.endpoints,
                 [&](const tape::Endpoint& one) { return job::endpoint_text(snapshot_.peers, rank_, one); });
-    add_objects("Segments", rank_.tape.segments,
+    add_objects("Segments", rank_.whole().tape.segments,
                 [&](const tape::Segment& one) { return job::segment_text(snapshot_.peers, rank_, one); });
     add_objects("Mkeys", rank_.tape.mkeys,
                 [&](const tape::Mkey& one) { return job::mkey_text(snapshot_.peers, one); });

@@ -39,7 +39,7 @@ double rate_of(const Row& row, const Row* before) {
 std::string call_text(const job::Job& job, const job::Rank& rank, std::string_view state) {
   const tape::Thread* thread = rank.main_thread();
   if (state == "finished") return "";
-  if (thread == nullptr) return "before its first call";
+  if (thread == nullptr) return rank.view.is_unrecorded ? rank.view.call : "before its first call";
   const std::string_view call = tape::info(thread->call.call).name;
   const bool is_inside = !job::call_of(rank).empty() || state == "running";
   std::optional<job::Place> place =
@@ -67,11 +67,14 @@ Snapshot::Snapshot(job::Job recorded, const Snapshot* before)
     for (const int32_t rank : finding.culprits)
       if (finding.is_error()) culprits.insert({finding.world, rank});
   std::set<std::string_view> names;
+  std::map<std::pair<uint64_t, std::string_view>, std::string> calls;
   std::map<std::tuple<int32_t, bool, std::string_view, std::string>, size_t> alike;
   for (const job::World& world : job.worlds) {
     for (const job::Rank& rank : world.ranks) {
       Row& row = rows.emplace_back(Row{&rank, job::state_of(rank)});
-      row.call = call_text(job, rank, row.state);
+      std::string& call = calls[{rank.likeness.place, row.state}];
+      if (call.empty() || rank.likeness.place == 0) call = call_text(job, rank, row.state);
+      row.call = call;
       row.time_ns = std::max(job::quiet_ns(rank), rank.view.stopped_ns);
       if (const auto awaited = diagnosis.awaited.find(row.id()); awaited != diagnosis.awaited.end())
         row.awaited = awaited->second;

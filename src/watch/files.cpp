@@ -11,17 +11,24 @@
 #include "tape/clock.h"
 
 namespace ranktape::watch {
-namespace {
+std::vector<tape::FileSystem> mounts() {
+  std::vector<tape::FileSystem> all;
+  const std::unique_ptr<FILE, decltype(&endmntent)> table(setmntent("/proc/self/mounts", "re"), endmntent);
+  for (const mntent* entry = nullptr; table && (entry = getmntent(table.get())) != nullptr;)
+    all.push_back({entry->mnt_dir, entry->mnt_type});
+  return all;
+}
 
-// By its name, because the file itself may have been removed.
-tape::FileSystem file_system_of(const std::string& path) {
+tape::FileSystem mount_of(std::span<const tape::FileSystem> mounts, const std::string& path) {
   tape::FileSystem system;
-  const std::unique_ptr<FILE, decltype(&endmntent)> mounts(setmntent("/proc/self/mounts", "re"), endmntent);
-  for (const mntent* entry = nullptr; mounts && (entry = getmntent(mounts.get())) != nullptr;) {
-    const std::string mount = entry->mnt_dir;
-    if (mount.size() >= system.mount.size() && (mount == "/" || path.starts_with(mount + "/")))
-      system = {mount, entry->mnt_type};
-  }
+  for (const tape::FileSystem& one : mounts)
+    if (one.mount.size() >= system.mount.size() && (one.mount == "/" || path.starts_with(one.mount + "/")))
+      system = one;
+  return system;
+}
+
+tape::FileSystem file_system_of(const std::string& path) {
+  tape::FileSystem system = mount_of(mounts(), path);
   // A network file system may not answer, and never fills up under a mapping unnoticed.
   const bool is_remote = system.type.starts_with("nfs") || system.type == "lustre" || system.type == "gpfs";
   if (struct statvfs space{}; !is_remote && statvfs(system.mount.c_str(), &space) == 0) {
@@ -30,8 +37,6 @@ tape::FileSystem file_system_of(const std::string& path) {
   }
   return system;
 }
-
-}  // namespace
 
 void describe_files(const tape::Tape& ending, tape::ProcessView& view) {
   view.shared_memory = file_system_of("/dev/shm/");

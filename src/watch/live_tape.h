@@ -4,6 +4,8 @@
 #include <filesystem>
 #include <span>
 
+#include "tape/files.h"
+#include "tape/futex.h"
 #include "tape/reader.h"
 
 namespace ranktape::watch {
@@ -15,12 +17,20 @@ class LiveTape {
   LiveTape(const LiveTape&) = delete;
   LiveTape& operator=(const LiveTape&) = delete;
 
-  std::string copy(tape::Part part) const { return tape::copy_part(bytes(), directory_, part); }
+  std::string copy(tape::Part part) const;
 
   tape::Control& control() const { return entries<tape::Control>(tape::SectionKind::control)[0]; }
   const tape::Process& process() const { return entries<tape::Process>(tape::SectionKind::process)[0]; }
+  // So that a core of the living process tells its own time.
+  void set_clock(const tape::Anchor& now) const {
+    entries<tape::Process>(tape::SectionKind::process)[0].latest = now;
+  }
   const tape::Ending& ending() const { return entries<tape::Ending>(tape::SectionKind::ending)[0]; }
-  std::span<const tape::Thread> threads() const { return entries<tape::Thread>(tape::SectionKind::threads); }
+  std::span<const tape::Thread> threads() const {
+    return entries<tape::Thread>(tape::SectionKind::threads)
+        .first(std::min<size_t>(tape::load(control().threads_used),
+                                entries<tape::Thread>(tape::SectionKind::threads).size()));
+  }
   std::span<const tape::Worker> workers() const { return entries<tape::Worker>(tape::SectionKind::workers); }
   std::span<const tape::StackPage> sample() const {
     return entries<tape::StackPage>(tape::SectionKind::sample_stack);
@@ -43,6 +53,7 @@ class LiveTape {
     return {};
   }
 
+  tape::Descriptor file_;
   std::unique_ptr<char, Unmap> mapping_;
   std::vector<tape::Section> directory_;
 };

@@ -11,6 +11,7 @@
 #include "tape/error.h"
 #include "tape/files.h"
 #include "tape/settings.h"
+#include "watch/procfs.h"
 #include "watch/requests.h"
 
 namespace ranktape::watch {
@@ -23,6 +24,9 @@ constexpr uint64_t kStacksLimit = 5 * tape::kSecond;
 // A launcher takes about this long to end a job that has failed, and `run` then reports once.
 constexpr uint64_t kTeardownTime = 3 * tape::kSecond;
 constexpr size_t kMostWithdrawn = 32;
+constexpr uint64_t kRestPerLook = 10;
+constexpr uint64_t kLongestRest = 200 * tape::kMillisecond;
+constexpr uint64_t kRestPerHost = 20 * tape::kMillisecond;
 
 bool has_moved_since(const job::Job& job, const Finding& finding, uint64_t time) {
   if (static_cast<size_t>(finding.world) >= job.worlds.size()) return true;
@@ -35,12 +39,25 @@ bool has_moved_since(const job::Job& job, const Finding& finding, uint64_t time)
          std::any_of(finding.victims.begin(), finding.victims.end(), has_moved);
 }
 
+// Open MPI 4's mpirun now and then deadlocks in its own teardown. Zero unless all ranks are dead, and a
+// launcher on this host started them. A script may have more jobs to run.
+int32_t launcher_left_by(const job::Job& job) {
+  int32_t launcher = 0;
+  for (const job::World& world : job.worlds) {
+    for (const job::Rank& rank : world.ranks) {
+      if (!rank.view.fate.dead) return 0;
+      if (rank.host.name == host_name()) launcher = rank.view.parent_pid;
+    }
+  }
+  return tape::is_launcher_name(process_status(launcher).value_or(TaskStatus{}).name) ? launcher : 0;
+}
+
 }  // namespace
 
-Monitor::Monitor(std::filesystem::path recording, std::vector<std::string> command, Policy policy)
-    : recording_(std::move(recording)),
-      policy_(policy),
-      manifest_{.command = std::move(command), .hang_after_ns = policy.hang_after_ns} {
+Monitor::Monitor(std::filesystem::path recording, job::Manifest manifest, Policy policy)
+    : recording_(std::move(recording)), policy_(policy), manifest_(std::move(manifest)) {
+  manifest_.hang_after_ns = policy.hang_after_ns;
+  manifest_.clock = tape::read_file_clock(recording_);
   if (!job::write_manifest(recording_, manifest_))
     throw UserError(fmt::format("cannot write to {}: {}. Choose another directory with -o",
                                 recording_.string(), std::strerror(errno)));
@@ -106,14 +123,27 @@ bool Monitor::should_end(const Alert& alert) const {
   return false;
 }
 
+bool Monitor::has_stuck_launcher() const {
+  return launcher_ != 0 && tape::clock_ns() >= launcher_due_ &&
+         !process_status(launcher_).value_or(TaskStatus{.is_exiting = true}).is_exiting;
+}
+
 std::optional<Alert> Monitor::look(bool is_urgent) {
   const uint64_t now = tape::clock_ns();
+  if (now < rests_until_ && !is_urgent) return std::nullopt;
   if (manifest_.ended_hang ||
       (request_ != 0 && !is_urgent && now - requested_at_ < kStacksLimit && !is_served(recording_, request_)))
     return std::nullopt;
   const bool has_stacks = std::exchange(request_, 0) != 0;
-  if (!has_changed() && !has_stacks) return std::nullopt;
+  const bool is_due = !suspects_.empty() && !is_told(suspects_[0]) && suspects_[0].outcome != Outcome::hang &&
+                      now - suspected_at_ >= kTeardownTime;
+  const int32_t stuck = has_stuck_launcher() ? launcher_ : 0;
+  if (!has_changed() && !has_stacks && !is_due && stuck == 0) return std::nullopt;
+  const uint64_t cost_before = tape::clock_ns(CLOCK_PROCESS_CPUTIME_ID);
   Alert alert = assess();
+  // In a large job some host has always just written.
+  rests_until_ = now + std::min(kRestPerLook * (tape::clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cost_before),
+                                kLongestRest + alert.job.hosts.size() * kRestPerHost);
   std::vector<Finding> fresh;
   std::copy_if(alert.diagnosis.findings.begin(), alert.diagnosis.findings.end(), std::back_inserter(fresh),
                [&](const Finding& finding) { return !is_told(finding); });
@@ -132,8 +162,13 @@ std::optional<Alert> Monitor::look(bool is_urgent) {
     if (request_ == 0) tell(alert);
   }
   suspects_ = std::move(fresh);
-  alert.ends_job = should_end(alert);
-  if (alert.found.empty() && alert.withdrawn.empty() && !alert.ends_job) return std::nullopt;
+  const bool has_failed = std::any_of(told_.begin(), told_.end(),
+                                      [](const Told& told) { return told.finding.outcome != Outcome::hang; });
+  launcher_ = has_failed && stuck == 0 ? launcher_left_by(alert.job) : 0;
+  launcher_due_ = now + kTeardownTime;
+  alert.stuck_launcher = stuck;
+  alert.ends_job = should_end(alert) || (stuck != 0 && policy_.ends_proven);
+  if (alert.found.empty() && alert.withdrawn.empty() && !alert.ends_job && stuck == 0) return std::nullopt;
   return alert;
 }
 

@@ -19,12 +19,13 @@ struct Alert {
   std::vector<job::Finding> found;
   std::vector<job::Finding> withdrawn;
   bool ends_job = false;
+  int32_t stuck_launcher = 0;  // it has outlived all ranks of a job that failed
 };
 
 class Monitor {
  public:
   // Throws UserError if the manifest cannot be written.
-  Monitor(std::filesystem::path recording, std::vector<std::string> command, Policy policy);
+  Monitor(std::filesystem::path recording, job::Manifest manifest, Policy policy);
 
   // With `is_urgent`, a failure is told at once, and not only if the job outlives it.
   std::optional<Alert> look(bool is_urgent = false);
@@ -50,6 +51,7 @@ class Monitor {
   bool is_told(const job::Finding& finding) const;
   bool should_end(const Alert& alert) const;
   void tell(Alert& alert);
+  bool has_stuck_launcher() const;
 
   std::filesystem::path recording_;
   Policy policy_;
@@ -61,6 +63,9 @@ class Monitor {
   uint32_t request_ = 0;
   uint64_t requested_at_ = 0;
   uint64_t fingerprint_ = 0;
+  uint64_t rests_until_ = 0;
+  int32_t launcher_ = 0;
+  uint64_t launcher_due_ = 0;
 };
 
 }  // namespace ranktape::watch

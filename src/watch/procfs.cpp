@@ -63,8 +63,10 @@ std::optional<TaskStatus> thread_status(int32_t pid, int32_t tid) {
 
 std::vector<int32_t> threads_of(int32_t pid) { return numbers_in(fmt::format("/proc/{}/task", pid)); }
 
+std::vector<int32_t> all_processes() { return numbers_in("/proc"); }
+
 std::vector<int32_t> children_of(int32_t pid) {
-  std::vector<int32_t> children = numbers_in("/proc");
+  std::vector<int32_t> children = all_processes();
   std::erase_if(children,
                 [&](int32_t other) { return process_status(other).value_or(TaskStatus{}).parent != pid; });
   return children;

@@ -27,6 +27,7 @@ std::optional<TaskStatus> process_status(int32_t pid);
 std::optional<TaskStatus> thread_status(int32_t pid, int32_t tid);
 
 std::vector<int32_t> threads_of(int32_t pid);
+std::vector<int32_t> all_processes();
 std::vector<int32_t> children_of(int32_t pid);
 
 // How often the thread has left a processor.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include <sys/stat.h>
 #include <algorithm>
 
 #include "job/recording.h"
@@ -18,16 +19,16 @@ constexpr auto kAsks = std::to_array<std::string_view>({".save", ".hold", ".end"
 constexpr uint64_t kServeLimit = 5 * tape::kSecond;
 
 fs::path path_of(const fs::path& recording, uint32_t number, Ask ask) {
-  return recording / fmt::format("{:08}{}{}", number, kAsks[static_cast<size_t>(ask)], tape::kRequestSuffix);
+  return recording / tape::kRequestsName / fmt::format("{:08}{}", number, kAsks[static_cast<size_t>(ask)]);
 }
 
 }  // namespace
 
 std::vector<Request> read_requests(const fs::path& recording) {
   std::vector<Request> requests;
-  for (const fs::path& path : tape::list_directory(recording)) {
-    const auto* ask = std::find(kAsks.begin(), kAsks.end(), path.stem().extension().native());
-    if (path.extension() == tape::kRequestSuffix && ask != kAsks.end())
+  for (const fs::path& path : tape::list_directory(recording / tape::kRequestsName)) {
+    const auto* ask = std::find(kAsks.begin(), kAsks.end(), path.extension().native());
+    if (ask != kAsks.end())
       requests.push_back({static_cast<uint32_t>(std::strtoul(path.filename().c_str(), nullptr, 10)),
                           static_cast<Ask>(ask - kAsks.begin())});
   }
@@ -38,6 +39,7 @@ uint32_t post_request(const fs::path& recording, Ask ask) {
   const std::vector<Request> earlier = read_requests(recording);
   const uint32_t number = earlier.empty() ? 1 : earlier.back().number + 1;
   const fs::path path = path_of(recording, number, ask);
+  mkdir(path.parent_path().c_str(), 0700);
   return tape::Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600)) ? number : 0;
 }
 
@@ -60,8 +62,9 @@ uint32_t ask_hosts(const fs::path& recording, Ask ask, const std::function<bool(
 }
 
 void remove_requests(const fs::path& recording) {
-  for (const fs::path& path : tape::list_directory(recording))
-    if (path.extension() == tape::kRequestSuffix) unlink(path.c_str());
+  for (const Request& request : read_requests(recording))
+    remove_request(recording, request.number, request.ask);
+  rmdir((recording / tape::kRequestsName).c_str());
 }
 
 }  // namespace ranktape::watch

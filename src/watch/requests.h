@@ -1,4 +1,4 @@
-// What the monitor asks of the watchers: numbered files in the recording, which they poll.
+// What the monitor asks of the watchers: numbered files in a directory of the recording, which they poll.
 #pragma once
 
 #include <cstdint>

@@ -37,7 +37,22 @@ std::vector<uint64_t> edges_of(std::span<const stacks::Mapping> mappings) {
   return edges;
 }
 
+std::string descriptor_of(int32_t pid, const stacks::SystemCall& call) {
+  for (const long number :
+       {SYS_read, SYS_write, SYS_readv, SYS_writev, SYS_pread64, SYS_pwrite64, SYS_recvfrom, SYS_recvmsg,
+        SYS_sendto, SYS_accept, SYS_connect, SYS_flock, SYS_fcntl, SYS_fsync})
+    if (call.number == number) return descriptor_target(pid, call.arguments[0]);
+  return {};
+}
+
 }  // namespace
+
+std::optional<stacks::Sample> sample_from_outside(int32_t pid, int32_t tid, const stacks::SystemCall& call) {
+  const bool may_stop = thread_status(pid, tid).value_or(TaskStatus{}).state != 'D' &&
+                        stacks::survives_stop(call, descriptor_of(pid, call));
+  std::optional<stacks::Sample> sample = may_stop ? stacks::sample_by_stopping(tid) : std::nullopt;
+  return !sample || sample->pages.empty() ? stacks::sample_asleep(tid, call) : sample;
+}
 
 bool Sampler::ask(tape::Question question, int32_t tid) {
   tape::Control& control = tape_.control();
@@ -60,19 +75,11 @@ stacks::SystemCall Sampler::system_call(int32_t tid) {
   return stacks::parse_system_call(tape::bounded(tape_.control().system_call));
 }
 
-std::string Sampler::descriptor_of(const stacks::SystemCall& call) const {
-  for (const long number :
-       {SYS_read, SYS_write, SYS_readv, SYS_writev, SYS_pread64, SYS_pwrite64, SYS_recvfrom, SYS_recvmsg,
-        SYS_sendto, SYS_accept, SYS_connect, SYS_flock, SYS_fcntl, SYS_fsync})
-    if (call.number == number) return descriptor_target(pid_, call.arguments[0]);
-  return {};
-}
-
 void Sampler::describe_sleep(tape::ThreadView& thread) {
   const stacks::SystemCall call = system_call(thread.tid);
   thread.system_call = call.number;
   thread.arguments = call.arguments;
-  thread.descriptor = descriptor_of(call);
+  thread.descriptor = descriptor_of(pid_, call);
   // A contended mutex holds 2 in its futex word.
   pthread_mutex_t mutex{};
   if (call.number == SYS_futex && static_cast<uint32_t>(call.arguments[1]) == FUTEX_WAIT_PRIVATE &&
@@ -83,11 +90,7 @@ void Sampler::describe_sleep(tape::ThreadView& thread) {
 }
 
 std::optional<stacks::Sample> Sampler::sample(int32_t tid) {
-  const stacks::SystemCall call = system_call(tid);
-  const bool may_stop = thread_status(pid_, tid).value_or(TaskStatus{}).state != 'D' &&
-                        stacks::survives_stop(call, descriptor_of(call));
-  std::optional<stacks::Sample> sample = may_stop ? stacks::sample_by_stopping(tid) : std::nullopt;
-  if (!sample || sample->pages.empty()) sample = stacks::sample_asleep(tid, call);
+  std::optional<stacks::Sample> sample = sample_from_outside(pid_, tid, system_call(tid));
   if (sample) return sample;
   if (!ask(tape::Question::stack, tid) || tape_.control().registers.known == 0) return std::nullopt;
   sample = {tid, tape_.control().registers, {}};
@@ -104,7 +107,7 @@ stacks::Unwinder Sampler::unwinder(const tape::Tape& tables, tape::ProcessView& 
   if (!maps.empty()) view.binaries = stacks::other_binaries(mappings, binaries);
   view.mapped = has_lost_memory(tables, mappings) ? edges_of(mappings) : std::vector<uint64_t>();
   binaries.insert(binaries.end(), view.binaries.begin(), view.binaries.end());
-  return {std::move(binaries), pid_};
+  return {std::move(binaries), {pid_}};
 }
 
 void Sampler::take_ending_stack(tape::ProcessView& view) {

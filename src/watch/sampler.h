@@ -6,6 +6,9 @@
 
 namespace ranktape::watch {
 
+// Stops the thread only if that leaves `call`, which it is in, as it was.
+std::optional<stacks::Sample> sample_from_outside(int32_t pid, int32_t tid, const stacks::SystemCall& call);
+
 class Sampler {
  public:
   explicit Sampler(const LiveTape& tape) : tape_(tape), pid_(tape.process().pid) {}
@@ -22,7 +25,7 @@ class Sampler {
  private:
   bool ask(tape::Question question, int32_t tid);
   stacks::SystemCall system_call(int32_t tid);
-  std::string descriptor_of(const stacks::SystemCall& call) const;
+
   stacks::Unwinder unwinder(const tape::Tape& tables, tape::ProcessView& view) const;
 
   const LiveTape& tape_;

@@ -19,6 +19,7 @@ class Stillness {
   void note_disturbance() { disturbed_ = true; }
 
   bool is_waiting() const { return waiting_; }
+  uint64_t quiet_ns() const { return quiet_ns_; }
   uint64_t activity() const { return activity_; }
 
  private:

@@ -21,12 +21,15 @@ Subject::Subject(std::filesystem::path path, std::function<void()> wake, std::fu
       guard_(tape_, std::move(wake), std::move(count_deaths)) {
   images_.view.pid = tape_.process().pid;
   first_status_ = process_status(images_.view.pid);
-  read_status();
+  read_status(0);
   stillness_.tick(tape_, 0);
 }
 
-void Subject::read_status() {
-  if (is_dead()) return;
+void Subject::read_status(uint64_t period_ns) {
+  // A process that makes calls is neither stopped nor dead, and only its memory is of interest.
+  const bool has_moved = std::exchange(activity_at_status_, stillness_.activity()) != stillness_.activity();
+  if (is_dead() || (has_moved && status_ && !is_stopped() && tape::clock_ns() < status_due_)) return;
+  status_due_ = tape::clock_ns() + period_ns;
   tape::ProcessView& view = images_.view;
   status_ = process_status(view.pid);
   if (status_ && (!first_status_ || status_->start_time != first_status_->start_time)) status_.reset();
@@ -154,10 +157,9 @@ void Subject::take_stacks() {
   activity_at_stacks_ = stillness_.activity();
 }
 
-void Subject::refresh(bool with_events) {
+void Subject::refresh() {
   if (!is_final_ && !is_held()) copy_tables();
   images_.ending = tape_.copy(tape::Part::ending);
-  if (with_events) images_.events = tape_.copy(tape::Part::events);
 }
 
 void Subject::kill() const {

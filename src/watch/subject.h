@@ -30,10 +30,11 @@ class Subject {
   bool has_left() const { return has_left_ || is_dead(); }
   bool is_stopped() const { return status_ && status_->is_stopped(); }
   bool is_waiting() const { return !is_dead() && stillness_.is_waiting(); }
+  uint64_t waited_ns() const { return is_waiting() ? stillness_.quiet_ns() : 0; }
   bool is_held() const { return tape::clock_ns() < held_until_; }
 
   // These two are called at every tick, the first for all processes before the second.
-  void read_status();
+  void read_status(uint64_t period_ns);
   void pass_time(uint64_t elapsed_ns, bool job_is_suspended);
 
   // A process that asked to be captured waits until release().
@@ -46,8 +47,7 @@ class Subject {
   void take_stacks();
 
   // Brings the images up to date, apart from held tables.
-  void refresh(bool with_events);
-  void drop_events() { images_.events = {}; }
+  void refresh();
 
   void kill() const;
 
@@ -65,6 +65,8 @@ class Subject {
   std::optional<TaskStatus> status_;
   std::optional<TaskStatus> first_status_;
   uint32_t ticket_ = 0;
+  uint64_t activity_at_status_ = 0;
+  uint64_t status_due_ = 0;
   uint64_t held_until_ = 0;
   uint64_t activity_at_stacks_ = 0;
   uint64_t handler_time_ = 0;  // the ending whose handler is being timed

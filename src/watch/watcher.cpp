@@ -10,17 +10,15 @@
 
 #include "tape/error.h"
 #include "tape/settings.h"
+#include "watch/leftovers.h"
 
 namespace ranktape::watch {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr uint64_t kTick = 100 * tape::kMillisecond;
-// A longer gap means that the watcher was suspended, most likely with the job.
-constexpr uint64_t kLongestTick = 500 * tape::kMillisecond;
-constexpr uint64_t kWaitingPeriod = 400 * tape::kMillisecond;
-constexpr uint64_t kBusyPeriod = 3 * tape::kSecond;
+// A gap of more ticks means that the watcher was suspended, most likely with the job.
+constexpr uint64_t kLongestTick = 5;
 constexpr uint64_t kStopTime = 5 * tape::kSecond;
 constexpr uint64_t kKillDelay = 3 * tape::kSecond;
 constexpr uint64_t kLeaveDelay = 2 * tape::kSecond;
@@ -45,9 +43,7 @@ void remove_abandoned_drafts(const fs::path& tapes) {
 }  // namespace
 
 Watcher::Watcher(fs::path recording, fs::path tapes)
-    : recording_(std::move(recording)),
-      tapes_(std::move(tapes)),
-      stem_(fmt::format("{}.{:x}", host_name(), tape::clock_ns(CLOCK_REALTIME) / 1000)) {
+    : recording_(std::move(recording)), tapes_(std::move(tapes)) {
   // Earlier requests were meant for earlier processes.
   for (const Request& request : read_requests(recording_))
     if (request.ask != Ask::finish) served_ = request.number;
@@ -85,22 +81,29 @@ void Watcher::find_tapes() {
       subjects_.splice(subjects_.end(), found);
       written_at_ = 0;
     } catch (const std::exception& error) {
-      tape::replace_file(recording_ / (host_name() + tape::kTroubleSuffix),
-                         fmt::format("a tape cannot be read: {}", error.what()));
+      outbox_.note_trouble(fmt::format("a tape cannot be read: {}", error.what()));
     }
   }
 }
 
 void Watcher::tick() {
   const uint64_t now = tape::clock_ns();
-  const uint64_t elapsed = std::min(now - std::exchange(ticked_at_, now), kLongestTick);
+  const uint64_t elapsed = std::min(now - std::exchange(ticked_at_, now), kLongestTick * pace_.tick_ns());
   find_tapes();
-  for (Subject& subject : subjects_) subject.read_status();
+  for (Subject& subject : subjects_) subject.read_status(pace_.status_period_ns());
   const bool is_suspended = std::all_of(subjects_.begin(), subjects_.end(), [](const Subject& subject) {
     return subject.is_dead() || subject.is_stopped();
   });
+  pace_ = {subjects_.size(), 1, 0, pace_.write_cost_ns};
+  const tape::Anchor anchor =
+      tape::read_anchor(!subjects_.empty() && subjects_.front().tape().process().counts_cycles != 0);
   for (Subject& subject : subjects_) {
     subject.pass_time(elapsed, is_suspended);
+    const tape::Process& process = subject.tape().process();
+    if (!subject.is_dead()) subject.tape().set_clock(anchor);
+    pace_.ranks_in_all = std::max(
+        pace_.ranks_in_all, static_cast<size_t>(std::max({process.mpi_size, process.launcher_size, 1})));
+    pace_.longest_wait_ns = std::max(pace_.longest_wait_ns, subject.waited_ns());
     if (now >= kill_at_) subject.kill();
   }
 }
@@ -148,7 +151,7 @@ void Watcher::take_news(const Visitor& visit) {
   const bool all_have_left =
       std::all_of(subjects_.begin(), subjects_.end(), [](const Subject& one) { return one.has_left(); });
   if (has_failure || (has_leaver && all_have_left)) write(is_first_failure || all_have_left, all_have_left);
-  if (has_failure) visit(*this, true);
+  if (has_failure && visit) visit(*this, true);
   for (Subject& subject : subjects_) subject.release();
 
   std::list<Subject> gone;  // destroyed outside the lock, which their guards take
@@ -163,6 +166,8 @@ void Watcher::take_news(const Visitor& visit) {
 }
 
 void Watcher::serve_requests() {
+  if (tape::clock_ns() < requests_due_) return;
+  requests_due_ = tape::clock_ns() + pace_.request_period_ns();
   const uint32_t before = served_;
   bool wants_stacks = false;
   for (const Request& request : read_requests(recording_)) {
@@ -181,31 +186,33 @@ void Watcher::serve_requests() {
   if (served_ != before && leave_at_ == UINT64_MAX) write(true);
 }
 
-void Watcher::write_file(const char* suffix, const tape::HostView& host) {
-  std::vector<const tape::ProcessImages*> images;
-  for (const Subject& subject : subjects_) images.push_back(&subject.images());
-  if (tape::replace_file(recording_ / (stem_ + suffix), tape::encode_host_file(host, images))) return;
-  const std::string reason = fmt::format("its tapes could not be saved: {}", std::strerror(errno));
-  tape::replace_file(recording_ / (host.name + tape::kTroubleSuffix), reason);
+bool Watcher::is_waiting() const {
+  return std::any_of(subjects_.begin(), subjects_.end(),
+                     [](const Subject& subject) { return subject.is_waiting() || subject.is_held(); });
 }
 
 void Watcher::write(bool with_events, bool finished) {
   if (subjects_.empty()) return;
-  for (Subject& subject : subjects_) subject.refresh(with_events);
+  const uint64_t cost_before = tape::clock_ns(CLOCK_THREAD_CPUTIME_ID);
+  std::vector<const tape::ProcessImages*> images;
+  std::vector<const LiveTape*> tapes;
+  for (Subject& subject : subjects_) {
+    subject.refresh();
+    images.push_back(&subject.images());
+    tapes.push_back(&subject.tape());
+  }
   const tape::HostView host{host_name(),
                             getpid(),
-                            tape::read_anchor(subjects_.front().tape().process().counts_cycles != 0),
+                            tape::read_anchor(tapes[0]->process().counts_cycles != 0),
                             static_cast<uint32_t>(subjects_.size()),
                             served_,
                             finished,
-                            host_memory_bytes()};
-  if (with_events) write_file(tape::kSavedSuffix, host);
-  for (Subject& subject : subjects_) subject.drop_events();
-  if (finished) {
-    unlink((recording_ / (stem_ + tape::kStateSuffix)).c_str());
-  } else {
-    write_file(tape::kStateSuffix, host);
-  }
+                            host_memory_bytes(),
+                            pace_.write_period_ns(is_waiting())};
+  const auto history_of = [&](size_t i) { return tape::read_history(tapes[i]->copy(tape::Part::events)); };
+  outbox_.write(host, images, with_events ? tape::HistoryOf(history_of) : nullptr);
+  if (!with_events) pace_.write_cost_ns = tape::clock_ns(CLOCK_THREAD_CPUTIME_ID) - cost_before;
+  period_ = host.period_ns;
   written_at_ = tape::clock_ns();
   oom_kills_ = oom_kill_count();
 }
@@ -216,21 +223,16 @@ void Watcher::run(const Visitor& visit) {
     take_news(visit);
     if (std::all_of(subjects_.begin(), subjects_.end(),
                     [](const Subject& subject) { return subject.is_dead(); }) ||
-        tape::clock_ns() >= leave_at_)
+        tape::clock_ns() >= leave_at_ || !visit)
       break;
     if (is_tick) {
       serve_requests();
-      const bool is_waiting = std::any_of(subjects_.begin(), subjects_.end(), [](const Subject& subject) {
-        return subject.is_waiting() || subject.is_held();
-      });
-      if (tape::clock_ns() - written_at_ >= (is_waiting || was_waiting_ ? kWaitingPeriod : kBusyPeriod)) {
+      if (tape::clock_ns() - written_at_ >= std::min(period_, pace_.write_period_ns(is_waiting())))
         write(false);
-        was_waiting_ = is_waiting;
-      }
       visit(*this, false);
     }
     std::unique_lock lock(mutex_);
-    const uint64_t due = ticked_at_ + kTick;
+    const uint64_t due = ticked_at_ + pace_.tick_ns();
     woken_.wait_for(lock, std::chrono::nanoseconds(due - std::min(due, tape::clock_ns())),
                     [&] { return is_woken_; });
     is_woken_ = false;
@@ -244,6 +246,7 @@ void Watcher::run(const Visitor& visit) {
 }
 
 tape::Descriptor take_lock(const fs::path& tapes) {
+  if (!is_own_directory(tapes)) return tape::Descriptor();
   tape::Descriptor lock(
       open((tapes / tape::kWatcherLock).c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
   return lock && flock(lock.get(), LOCK_EX | LOCK_NB) == 0 && is_lock_of(tapes, lock) ? std::move(lock)
@@ -254,6 +257,9 @@ void watch_host(const fs::path& recording, const fs::path& tapes, tape::Descript
                 const Watcher::Visitor& visit) {
   if (!is_lock_of(tapes, lock)) lock = take_lock(tapes);
   while (lock) {
+    // For whoever finds these tapes without their watcher.
+    if (!recording.empty() && lseek(lock.get(), 0, SEEK_END) == 0)
+      tape::write_all(lock.get(), recording.native());
     Watcher(recording, tapes).run(visit);
     // A process that found the lock taken has left its tape here before, and so keeps the directory from
     // going.

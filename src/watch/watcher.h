@@ -7,6 +7,8 @@
 #include <set>
 
 #include "tape/files.h"
+#include "watch/outbox.h"
+#include "watch/pace.h"
 #include "watch/requests.h"
 #include "watch/subject.h"
 
@@ -19,7 +21,8 @@ class Watcher {
 
   Watcher(std::filesystem::path recording, std::filesystem::path tapes);
 
-  // Returns once every process has ended, or the job is over, and the tapes are saved and removed.
+  // With no visitor, it only saves what is there. Otherwise it returns once every process has ended, or the
+  // job is over, and the tapes are saved and removed.
   void run(const Visitor& visit);
 
   // Zero if rank 0 does not live on this host.
@@ -35,11 +38,14 @@ class Watcher {
   void serve_requests();
   void hold_all();
   void write(bool with_events, bool finished = false);
-  void write_file(const char* suffix, const tape::HostView& host);
+  bool is_waiting() const;
 
   std::filesystem::path recording_;
   std::filesystem::path tapes_;
-  std::string stem_;
+  Outbox outbox_{recording_, tapes_};
+  Pace pace_;
+  uint64_t requests_due_ = 0;
+
   std::mutex mutex_;  // over is_woken_, and over the list of subjects where a guard reads it
   std::condition_variable woken_;
   bool is_woken_ = false;
@@ -52,7 +58,7 @@ class Watcher {
   uint64_t kill_at_ = UINT64_MAX;
   uint64_t leave_at_ = UINT64_MAX;
   uint64_t oom_kills_ = oom_kill_count();
-  bool was_waiting_ = false;
+  uint64_t period_ = 0;  // that the last file promised
 };
 
 // The lock that makes a process the watcher of `tapes`. Not open if another has it, or there are no tapes.

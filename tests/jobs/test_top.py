@@ -42,7 +42,7 @@ class HungJob(TopTest):
         window.await_text(r"MPI_Win_flush \S+ \[has not returned", "flush.begin peer=1")
         window.press("g", "]", "]", "]")
         window.await_text(r"Segments \(\d+\)", r"ucx_shm_posix_\w+ of rank \d")
-        self.assertEqual([path.name for path in job.recording.glob("*.save.request")], [], "watching took stacks")
+        self.assertEqual([path.name for path in job.recording.glob("requests/*.save")], [], "watching took stacks")
 
         window.press("w", "s")
         window.await_text("Rank 1 .*AT FAULT", r"^   sleep\n   wait_for_input stalled_flush\.c:\d+\n   main ")

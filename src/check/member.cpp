@@ -1,0 +1,204 @@
+#include "check/member.h"
+
+#include <fmt/format.h>
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <bit>
+#include <cstring>
+
+#include "check/link.h"
+#include "check/readiness.h"
+#include "tape/error.h"
+#include "tape/files.h"
+
+namespace ranktape::check {
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+using transports::Endpoint;
+
+// Each rank writes three whole files, and reads those of its partners.
+class Meeting {
+ public:
+  explicit Meeting(const Plan& plan) : plan_(plan) {
+    std::error_code error;
+    fs::create_directories(plan.meeting.parent_path(), error);
+    mkdir(plan.meeting.c_str(), 0700);
+  }
+
+  void tell(const char* what, const json& contents) const {
+    if (!tape::replace_file(path_of(plan_.rank, what), tape::packed(contents)))
+      throw UserError(fmt::format("cannot write to {}: {}. Give --dir a directory that all hosts share",
+                                  plan_.meeting.string(), std::strerror(errno)));
+  }
+
+  std::optional<json> hear(int32_t rank, const char* what, uint64_t deadline) const {
+    for (unsigned pause_us = 1000;; pause_us = std::min(pause_us + pause_us / 2, 250'000U)) {
+      if (const std::optional<std::string> bytes = tape::read_file(path_of(rank, what)))
+        return tape::unpacked(*bytes);
+      if (tape::clock_ns() > deadline) return std::nullopt;
+      usleep(pause_us);
+      // Opening the directory makes a network file system forget the names that it has not found.
+      const tape::Descriptor directory(open(plan_.meeting.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    }
+  }
+
+ private:
+  fs::path path_of(int32_t rank, const char* what) const {
+    return plan_.meeting / fmt::format("{}.{}", rank, what);
+  }
+
+  const Plan& plan_;
+};
+
+// A back end, or why there is none.
+struct Side {
+  std::unique_ptr<transports::Transport> transport;
+  std::unique_ptr<transports::Region> region;
+  std::map<int32_t, std::unique_ptr<Endpoint>> endpoints;
+  std::string trouble;
+
+  template <typename Open>
+  Side(std::span<const int32_t> partners, Open open) {
+    try {
+      transport = open();
+      region = transport->register_region(kRegionBytes);
+      for (const int32_t partner : partners)
+        if (partner >= 0) endpoints[partner] = transport->open_endpoint();
+    } catch (const transports::Error& error) {
+      trouble = error.what();
+    }
+  }
+
+  json offer() const {
+    std::map<int32_t, transports::Address> addresses;
+    for (const auto& [partner, endpoint] : endpoints) addresses[partner] = endpoint->address();
+    return {{"trouble", trouble}, {"addresses", addresses}};
+  }
+};
+
+class Member {
+ public:
+  explicit Member(const Plan& plan)
+      : plan_(plan),
+        partners_(partners_of(plan.rank, plan.size)),
+        meeting_(plan),
+        shm_(partners_, transports::open_shm),
+        verbs_(partners_, [&] { return transports::open_verbs(plan.device, plan.gid_index); }) {}
+
+  void run() {
+    result_ = {plan_.rank, readiness_of_host(), {}};
+    result_.readiness.verbs_port = verbs_.trouble.empty() ? verbs_.transport->name() : "";
+    result_.readiness.verbs_trouble = verbs_.trouble;
+    meeting_.tell("hello",
+                  {{"host", result_.readiness.host}, {"shm", shm_.offer()}, {"verbs", verbs_.offer()}});
+    uint64_t deadline = tape::clock_ns() + plan_.limit_ns;
+    for (const int32_t partner : partners_)
+      result_.links.push_back(partner >= 0 ? connect(partner, deadline) : Link{.to = -1});
+    std::map<int32_t, bool> is_connected;
+    for (const Link& link : result_.links) is_connected[link.to] = link.state == State::ok;
+    meeting_.tell("ready", is_connected);
+
+    // A partner may be held up by its own partners, in this round or in any before.
+    for (Link& link : result_.links) {
+      deadline += plan_.limit_ns;
+      if (link.state == State::ok) test(link, std::max(deadline, tape::clock_ns() + plan_.limit_ns));
+    }
+    std::erase_if(result_.links, [](const Link& link) { return link.to < 0; });
+    meeting_.tell("result", result_);
+  }
+
+  std::vector<RankResult> gather() const {
+    std::vector<RankResult> all;
+    uint64_t deadline = tape::clock_ns() + 2 * plan_.limit_ns;
+    for (int32_t rank = 0; rank < plan_.size; rank++) {
+      const bool has_come = meeting_.hear(rank, "hello", has_missed_someone_ ? 0 : deadline).has_value();
+      if (const std::optional<json> heard =
+              has_come ? meeting_.hear(rank, "result", deadline) : std::nullopt) {
+        all.push_back(heard->get<RankResult>());
+        deadline = std::max(deadline, tape::clock_ns() + plan_.limit_ns);
+      }
+    }
+    std::error_code error;
+    fs::remove_all(plan_.meeting, error);
+    return all;
+  }
+
+ private:
+  Link connect(int32_t partner, uint64_t deadline) {
+    Link link{plan_.rank, partner, "", State::broken};
+    const std::optional<json> hello = meeting_.hear(partner, "hello", deadline);
+    has_missed_someone_ = has_missed_someone_ || !hello;
+    if (!hello) return link.reason = fmt::format("rank {} did not come", partner), link;
+    const bool is_near = hello->at("host") == result_.readiness.host;
+    link.transport = is_near && !plan_.only_verbs ? "shm" : "verbs";
+    Side& side = side_of(link);
+    const json& offer = hello->at(link.transport);
+    if (const std::string theirs = offer.at("trouble"); !side.trouble.empty() || !theirs.empty()) {
+      const auto lacks_device = [&](const std::string& trouble) {
+        return trouble.empty() ||
+               (trouble == transports::kNoDevice && !plan_.only_verbs && plan_.device.empty());
+      };
+      link.state = lacks_device(side.trouble) && lacks_device(theirs) ? State::untested : State::broken;
+      const bool is_ours =
+          !side.trouble.empty() && (link.state == State::untested || !lacks_device(side.trouble));
+      link.reason =
+          fmt::format("on {}, {}", is_ours ? result_.readiness.host : hello->at("host").get<std::string>(),
+                      is_ours ? side.trouble : theirs);
+      return link;
+    }
+    try {
+      side.endpoints[partner]->connect(
+          offer.at("addresses").get<std::map<int32_t, transports::Address>>().at(plan_.rank));
+      link.state = State::ok;
+    } catch (const transports::Error& error) {
+      link.reason = error.what();
+    }
+    return link;
+  }
+
+  void test(Link& link, uint64_t deadline) {
+    const std::optional<json> ready = meeting_.hear(link.to, "ready", deadline);
+    if (!ready || !ready->get<std::map<int32_t, bool>>()[plan_.rank]) {
+      link.state = State::broken;
+      link.reason = fmt::format("rank {} did not connect", link.to);
+      return;
+    }
+    Side& side = side_of(link);
+    test_link(link, *side.endpoints[link.to], *side.region, deadline - std::min(deadline, tape::clock_ns()),
+              plan_.limit_ns);
+    // So that a partner need not wait for its own time limit.
+    if (link.state == State::broken) side.endpoints[link.to]->close();
+  }
+
+  Side& side_of(const Link& link) { return link.transport == "shm" ? shm_ : verbs_; }
+
+  const Plan& plan_;
+  std::vector<int32_t> partners_;
+  Meeting meeting_;
+  Side shm_;
+  Side verbs_;
+  RankResult result_;
+  bool has_missed_someone_ = false;
+};
+
+}  // namespace
+
+std::vector<int32_t> partners_of(int32_t rank, int32_t size) {
+  constexpr int32_t kAllPairs = 8;
+  std::vector<int32_t> partners;
+  const auto corners = static_cast<int32_t>(std::bit_ceil(static_cast<uint32_t>(size)));
+  for (int32_t step = 1; step < corners; step = size <= kAllPairs ? step + 1 : step * 2)
+    partners.push_back((rank ^ step) < size ? rank ^ step : -1);
+  return partners;
+}
+
+std::vector<RankResult> take_part(const Plan& plan) {
+  Member member(plan);
+  member.run();
+  return plan.rank == 0 ? member.gather() : std::vector<RankResult>();
+}
+
+}  // namespace ranktape::check

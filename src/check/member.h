@@ -1,0 +1,28 @@
+// One rank's part in a check of the fabric.
+#pragma once
+
+#include <filesystem>
+
+#include "check/results.h"
+#include "tape/clock.h"
+
+namespace ranktape::check {
+
+struct Plan {
+  int32_t rank = 0;
+  int32_t size = 0;
+  std::filesystem::path meeting;  // a directory of this launch alone
+  bool only_verbs = false;        // also within a host
+  std::string device;
+  int gid_index = -1;
+  uint64_t limit_ns = 30 * tape::kSecond;
+};
+
+// The peer of `rank` in each round, or -1. Up to 8 ranks all pairs meet. More make a hypercube, which takes
+// as many rounds as the size has bits, and still joins every rank to every other.
+std::vector<int32_t> partners_of(int32_t rank, int32_t size);
+
+// Rank 0 gets the results of all ranks that gave any, and removes the directory. Throws UserError.
+std::vector<RankResult> take_part(const Plan& plan);
+
+}  // namespace ranktape::check

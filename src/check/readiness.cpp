@@ -1,0 +1,45 @@
+#include "check/readiness.h"
+
+#include <fmt/format.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+
+#include "tape/settings.h"
+#include "watch/facts.h"
+#include "watch/files.h"
+#include "watch/procfs.h"
+
+namespace ranktape::check {
+namespace {
+
+uint64_t limit_of(__rlimit_resource_t resource) {
+  rlimit limit{};
+  getrlimit(resource, &limit);
+  return limit.rlim_cur;
+}
+
+// A filter refuses the call before the kernel finds that there is no such process.
+std::string ptrace_text() {
+  if (ptrace(PTRACE_SEIZE, INT32_MAX, 0, 0) != 0 && errno != ESRCH) return "refused by a seccomp filter";
+  const std::string scope(tape::trimmed(tape::read_file("/proc/sys/kernel/yama/ptrace_scope").value_or("0")));
+  return scope == "0" || (geteuid() == 0 && scope != "3")
+             ? "allowed"
+             : "restricted, as kernel.yama.ptrace_scope is " + scope;
+}
+
+}  // namespace
+
+Readiness readiness_of_host() {
+  Readiness found{.host = watch::host_name(),
+                  .locked_bytes = limit_of(RLIMIT_MEMLOCK),
+                  .core_bytes = limit_of(RLIMIT_CORE),
+                  .shm_free_bytes = watch::file_system_of("/dev/shm/").free_bytes,
+                  .processors = static_cast<uint32_t>(sysconf(_SC_NPROCESSORS_ONLN)),
+                  .ptrace = ptrace_text()};
+  for (const tape::Adapter& adapter : watch::adapters())
+    for (const std::string& port : adapter.ports)
+      found.ports.push_back(fmt::format("{}:{}", adapter.name, port));
+  return found;
+}
+
+}  // namespace ranktape::check

@@ -1,0 +1,46 @@
+// What the ranks of a check find.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tape/json.h"
+
+namespace ranktape::check {
+
+struct Readiness {
+  std::string host;
+  std::vector<std::string> ports;  // "mlx5_0:1: ACTIVE, InfiniBand, 100 Gb/sec"
+  std::string verbs_port;          // the one that is used, or else
+  std::string verbs_trouble;
+  uint64_t locked_bytes = 0;  // UINT64_MAX for no limit
+  uint64_t core_bytes = 0;
+  uint64_t shm_free_bytes = 0;
+  uint32_t processors = 0;
+  std::string ptrace;  // "allowed", or why not
+};
+
+enum class State : uint8_t { ok, slow, broken, untested };
+
+struct Link {
+  int32_t from = 0;
+  int32_t to = 0;
+  std::string transport;
+  State state = State::untested;
+  std::string reason;
+  double latency_us = 0;
+  double megabytes_per_s = 0;
+};
+
+struct RankResult {
+  int32_t rank = 0;
+  Readiness readiness;
+  std::vector<Link> links;
+};
+
+RANKTAPE_JSON(Readiness, host, ports, verbs_port, verbs_trouble, locked_bytes, core_bytes, shm_free_bytes,
+              processors, ptrace)
+RANKTAPE_JSON(Link, from, to, transport, state, reason, latency_us, megabytes_per_s)
+RANKTAPE_JSON(RankResult, rank, readiness, links)
+
+}  // namespace ranktape::check

@@ -1,0 +1,63 @@
+#include <fmt/format.h>
+
+#include "check/member.h"
+#include "check/verdict.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/pair.h"
+#include "job/words.h"
+#include "probe/seat.h"
+#include "tape/error.h"
+
+namespace ranktape::cli {
+namespace {
+
+constexpr int kBroken = 3;
+
+// Not every launcher's job id differs from that of an earlier launch, whose files may have been left.
+std::filesystem::path meeting_of(const tape::Seat& seat, const std::string& directory) {
+  const char* nonce = getenv("OMPI_MCA_orte_precondition_transports");
+  return std::filesystem::absolute(directory) /
+         fmt::format("ranktape-check-{:016x}", tape::hash_text(nonce != nullptr ? nonce : "", seat.job_key));
+}
+
+int check_as(const tape::Seat& seat, check::Plan plan, const CheckOptions& options) {
+  plan.rank = seat.rank;
+  plan.size = seat.size;
+  plan.meeting = meeting_of(seat, options.directory);
+  const std::vector<check::RankResult> results = check::take_part(plan);
+  if (seat.rank != 0) return 0;
+  const check::Verdict verdict = check::judge(results, seat.size);
+  write_output(options.json ? verdict_json(verdict) : verdict_text(verdict, style_for(STDOUT_FILENO).width));
+  return verdict.is_broken() ? kBroken : 0;
+}
+
+}  // namespace
+
+int check(const CheckOptions& options) {
+  const std::string transport = lower_case(options.transport);
+  if (transport != "auto" && transport != "verbs")
+    throw UserError(fmt::format("--transport is \"{}\". Give auto or verbs", options.transport));
+  const std::optional<int32_t> gid = options.gid_index ? job::parse_number(*options.gid_index) : -1;
+  if (gid.value_or(INT32_MAX) > UINT8_MAX)
+    throw UserError(
+        fmt::format("--gid-index is \"{}\". Give a number from 0 to 255", options.gid_index.value_or("")));
+  const std::optional<uint64_t> limit = parse_duration(options.timeout);
+  if (!limit)
+    throw UserError(
+        fmt::format("--timeout is \"{}\". Give a time, such as 90, 90s or 1m30s", options.timeout));
+  if (options.directory.empty()) throw UserError("--dir is empty. Give a directory that all hosts share");
+  const check::Plan plan{.only_verbs = transport == "verbs",
+                         .device = options.device,
+                         .gid_index = gid.value_or(-1),
+                         .limit_ns = *limit};
+
+  const tape::Seat seat = probe::own_seat();
+  if (seat.size > 1) return check_as(seat, plan, options);
+  if (seat.rank > 0)
+    throw UserError(
+        "the launcher does not tell the number of ranks. Start the check with mpirun, mpiexec or srun");
+  return run_pair([&](int, int) { return check_as(probe::own_seat(), plan, options); });
+}
+
+}  // namespace ranktape::cli

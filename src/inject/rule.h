@@ -1,0 +1,51 @@
+// Fault rules: ACTION:POINT[,KEY=VALUE]... Nothing here allocates, because ranks use it too.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "tape/format.h"
+
+namespace ranktape::inject {
+
+inline constexpr size_t kMostRules = 16;
+
+enum class Action : uint8_t { delay, stall, skip, fail, kill, segv, truncate, revoke, starve };
+enum class Object : uint8_t { none, endpoint, segment, mkey, flush };
+
+inline constexpr auto kActions = std::to_array<std::string_view>(
+    {"delay", "stall", "skip", "fail", "kill", "segv", "truncate", "revoke", "starve"});
+inline constexpr auto kObjects =
+    std::to_array<std::string_view>({"", "endpoint", "segment", "mkey", "flush"});
+inline constexpr auto kKeys = std::to_array<std::string_view>({"rank", "after", "p", "for", "seed", "times"});
+
+struct Rule {
+  std::string_view text;
+  Action action = Action::delay;
+  tape::Call call = tape::Call::none;  // or else the object
+  Object object = Object::none;
+  std::optional<int32_t> rank;
+  uint64_t after = 0;
+  double probability = 1;
+  std::optional<uint64_t> duration_ns;
+  std::optional<uint64_t> seed;
+  uint64_t times = 0;  // at most
+};
+
+struct Mistake {
+  enum class Kind : uint8_t { action, point, key, other };
+
+  Kind kind;
+  std::string_view word;
+  const char* advice = "";
+};
+
+std::optional<Mistake> parse_rule(std::string_view text, Rule& rule);
+
+// Takes the first of a list, in which semicolons or lines part the rules. Empty at its end.
+std::string_view take_rule(std::string_view& list);
+
+// What a call makes or does.
+Object object_of(tape::Call call);
+
+}  // namespace ranktape::inject

@@ -1,0 +1,140 @@
+#include "job/bundle.h"
+
+#include <fmt/format.h>
+#include <sys/syscall.h>
+
+#include <set>
+
+#include "job/events.h"
+#include "job/words.h"
+#include "tape/events.h"
+#include "tape/image.h"
+
+namespace ranktape::job {
+namespace {
+
+constexpr const char* kSymbolsSuffix = ".symbols";
+constexpr uint64_t kMostSymbolBytes = 256 << 20;
+
+// Any of these may hold the program's data.
+tape::ProcessImages without_memory(const Rank& rank) {
+  tape::Tape tape = rank.tape;
+  tape::ProcessView view = rank.view;
+  tape.ending_stack.clear();
+  tape::Registers& registers = tape.ending.registers;
+  const uint64_t top = registers.dwarf[tape::processor::kStackPointer];
+  registers = {registers.pc, uint64_t{1} << tape::processor::kStackPointer, {}};
+  registers.dwarf[tape::processor::kStackPointer] = top;
+  for (tape::ThreadView& thread : view.threads)
+    thread.arguments.resize(thread.system_call == SYS_futex ? 4 : 0);
+  return {std::move(view), tape::tables_image(tape).finish(), tape::ending_image(tape)};
+}
+
+// Return addresses.
+std::set<uint64_t> sites_of(const tape::Tape& tape, const tape::History& history) {
+  std::set<uint64_t> sites{tape.ending.site};
+  for (const tape::Thread& one : tape.threads)
+    sites.insert({one.call.site, one.second.site, one.polled_probe.site, one.failure.site});
+  for (const tape::Request& one : tape.requests) sites.insert(one.operation.site);
+  for (const tape::Channel& one : tape.channels) sites.insert({one.send_site, one.wildcard_site});
+  for (const tape::Comm& one : tape.comms) {
+    sites.insert(one.site);
+    for (const tape::Collective& collective : one.history) sites.insert(collective.site);
+  }
+  for (const tape::Lock& one : tape.locks) sites.insert(one.site);
+  for (const tape::Worker& one : tape.workers) sites.insert(one.life.site);
+  for (const tape::Endpoint& one : tape.endpoints) sites.insert({one.life.site, one.end_site, one.post_site});
+  for (const tape::Segment& one : tape.segments) sites.insert({one.life.site, one.end_site});
+  for (const tape::Mkey& one : tape.mkeys) sites.insert({one.life.site, one.end_site});
+  for (const tape::Flush& one : tape.flushes) sites.insert(one.life.site);
+  for (const tape::Access& one : tape.accesses) sites.insert(one.site);
+  for (const tape::Incident& one : tape.incidents) sites.insert({one.site, one.caller});
+  for (const tape::Injection& one : tape.injections) sites.insert(one.site);
+  for (const tape::BadCompletion& one : tape.completions)
+    sites.insert({one.site, one.posts[0].site, one.posts[1].site, one.posts[2].site});
+  for (const tape::Event& event : history.events) {
+    const tape::EventInfo info = tape::info(event.type);
+    for (size_t i = 0; i < info.values.size(); i++)
+      if (info.values[i].kind == tape::ValueKind::site) sites.insert(event.values[i]);
+  }
+  sites.erase(0);
+  return sites;
+}
+
+void look_up_code(const Job& job, const Rank& rank, const tape::History& history) {
+  for (const uint64_t site : sites_of(rank.tape, history)) job.frames_at(rank, site - 1);
+  for (const tape::RawStack& stack : rank.view.stacks) job.frames(rank, stack);
+  job.frames(rank, rank.view.ending_stack);
+}
+
+std::string host_file(const Job& job, std::span<const Rank* const> ranks) {
+  std::deque<Rank> wholes;  // copies, so that a large job is never whole all at once
+  std::deque<tape::ProcessImages> images;
+  std::vector<const tape::ProcessImages*> processes;
+  for (const Rank* rank : ranks)
+    processes.push_back(&images.emplace_back(without_memory(wholes.emplace_back(*rank).whole())));
+  tape::HostView host = ranks[0]->host;
+  host.processes = static_cast<uint32_t>(ranks.size());
+  host.clock = {0, 1};  // it has been aligned
+  const auto facts = job.hosts.find(host.name);
+  return tape::encode_host_file(host, facts != job.hosts.end() ? facts->second : tape::HostFacts{}, processes,
+                                [&](size_t i) {
+                                  tape::History history = history_of(wholes[i]);
+                                  look_up_code(job, wholes[i], history);
+                                  return history;
+                                });
+}
+
+}  // namespace
+
+void make_bundle(const Job& job, const stacks::Symbols& symbols,
+                 const std::function<void(const BundleFile&)>& add) {
+  Manifest manifest = job.manifest;
+  manifest.version = tape::kVersion;
+  manifest.is_snapshot = job.was_running();
+  manifest.is_damaged = job.damaged;
+  manifest.notes = job.notes;
+  manifest.clock = {0, 1};
+  add({kManifestName, manifest_text(manifest), "the command line, and how it ended"});
+
+  std::map<std::tuple<std::string, uint64_t, uint64_t>, std::vector<const Rank*>> sightings;
+  for (const World& world : job.worlds)
+    for (const Rank& rank : world.ranks)
+      sightings[{rank.host.name, rank.host.now.ticks, rank.host.now.realtime_ns}].push_back(&rank);
+  size_t number = 0;
+  for (const auto& [key, ranks] : sightings) {
+    std::vector<int32_t> numbers;
+    for (const Rank* rank : ranks) numbers.push_back(rank->rank);
+    add({fmt::format("host{}{}", number++, tape::kSavedSuffix), host_file(job, ranks),
+         fmt::format("{} on {}: calls, events, return addresses, libraries, memory map and settings",
+                     ranks_text(numbers), ranks[0]->host.name)});
+  }
+  std::string file;
+  const std::vector<std::string> saved = symbols.saved();
+  for (size_t i = 0; i < saved.size(); i++) tape::append_record(file, tape::RecordKind::symbols, i, saved[i]);
+  add({std::string("code") + kSymbolsSuffix, file,
+       fmt::format("function names, source paths and line numbers from {}", counted(saved.size(), "file"))});
+}
+
+void add_bundle(Assembly& assembly, const std::vector<tape::FilePart>& members, stacks::Symbols& symbols,
+                const Progress& progress) {
+  assembly.add_files(members, {.checks_events = true}, Depth::events, progress);
+  uint64_t bytes = 0;
+  for (const tape::FilePart& member : members) {
+    if (member.path.extension() != kSymbolsSuffix) continue;
+    tape::RecordFile file(member);
+    try {
+      for (std::optional<tape::Record> record; bytes < kMostSymbolBytes && (record = file.next(record));) {
+        const std::string plain = file.unpack(*record);
+        bytes += plain.size();
+        symbols.restore(plain);
+      }
+    } catch (const std::exception& error) {
+      file.damage.emplace_back(error.what());
+    }
+    if (!file.damage.empty())
+      assembly.job.notes.push_back(fmt::format("The bundle's symbols are damaged: {}.", file.damage[0]));
+  }
+}
+
+}  // namespace ranktape::job

@@ -1,0 +1,167 @@
+#include "job/dump.h"
+
+#include <elf.h>
+#include <fmt/format.h>
+
+#include "job/sighting.h"
+#include "job/words.h"
+#include "stacks/core.h"
+#include "tape/image.h"
+#include "tape/settings.h"
+
+namespace ranktape::job {
+namespace {
+
+using stacks::Core;
+namespace processor = tape::processor;
+
+bool is_fault(int signal) {
+  return signal == SIGSEGV || signal == SIGBUS || signal == SIGABRT || signal == SIGFPE || signal == SIGILL;
+}
+
+// gcore stops a process, and names that signal or none.
+bool has_died(const Core& core) {
+  const int signal = core.signal.si_signo;
+  return is_fault(signal) || signal == SIGQUIT || signal == SIGXCPU || signal == SIGXFSZ ||
+         signal == SIGSYS || signal == SIGTRAP;
+}
+
+// No watcher was there to time the threads, but a call knows when it began.
+void time_threads(Rank& rank) {
+  for (const tape::Thread& thread : rank.tape.threads) {
+    const uint64_t since = rank.time_of(thread.inside != 0 ? thread.call.since : thread.left);
+    const uint64_t quiet = thread.activity != 0 ? rank.seen() - std::min(rank.seen(), since) : 0;
+    rank.view.threads.push_back(
+        {.tid = static_cast<int32_t>(thread.tid), .state = "R", .quiet_ns = quiet, .poll_idle_ns = quiet});
+  }
+}
+
+// A file that is named like a tape is only a hint, and gcore's names may be cut off with its notes.
+std::optional<Rank> recorded_process(const Core& core) {
+  for (const stacks::Mapping& mapping : core.mappings) {
+    const uint64_t size = mapping.high - mapping.low;
+    if (size < tape::kLeastBytes || size > tape::kMostBytes ||
+        (!mapping.path.empty() && !mapping.file().ends_with(tape::kTapeSuffix)) ||
+        core.bytes_at(mapping.low, tape::kMagic.size()) !=
+            std::string_view(tape::kMagic.data(), tape::kMagic.size()))
+      continue;
+    std::string image = core.bytes_at(mapping.low, size);
+    image.resize(size);
+    Rank rank;
+    tape::read_image(image, rank.tape);
+    const tape::Process& process = rank.tape.process;
+    if (process.pid == 0) continue;
+    rank.events = std::make_shared<const tape::History>(tape::read_history(image));
+    rank.tape.text.resize(rank.tape.text.find_last_not_of('\0') + 1);
+    // The cores of a hung job are made one after another.
+    rank.host = {.name = std::string(rank.tape.text_at(process.host)),
+                 .now = process.latest,
+                 .finished = true,
+                 .period_ns = 3600 * tape::kSecond};
+    rank.view = {.pid = process.pid,
+                 .seen_ns = process.latest.monotonic_ns,
+                 .stacks_ns = process.latest.monotonic_ns,
+                 .stacks_current = true};
+    time_threads(rank);
+    return rank;
+  }
+  return std::nullopt;
+}
+
+// A handler that prints a backtrace and raises the signal again leaves the first one on the stack.
+void find_ending(const Core& core, stacks::Unwinder& unwinder, Rank& rank) {
+  const Core::Thread& thread = core.threads[0];
+  siginfo_t info = core.signal;
+  tape::Registers registers = thread.registers;
+  unwinder.unwind({thread.tid, registers, {}});
+  for (const uint64_t frame : unwinder.signal_frames()) {
+    ucontext_t context{};
+    siginfo_t first{};
+    if (!core.read(frame + processor::kSignalContextAt,
+                   std::as_writable_bytes(std::span(&context, 1))
+                       .first(offsetof(ucontext_t, uc_mcontext) + sizeof(mcontext_t))) ||
+        !core.read(frame + processor::kSignalInfoAt, std::as_writable_bytes(std::span(&first, 1))) ||
+        !is_fault(first.si_signo))
+      continue;
+    info = first;
+    registers = processor::registers_of(context);
+  }
+  const bool was_sent = info.si_code <= 0;
+  rank.tape.ending = {
+      .time = rank.host.now.ticks,
+      .address = was_sent ? 0 : reinterpret_cast<uint64_t>(info.si_addr),
+      .stack_anchor = thread.tid == core.pid ? core.auxiliary(AT_RANDOM) : thread.thread_pointer - 1,
+      .registers = registers,
+      .tid = thread.tid,
+      .signal = info.si_signo,
+      .code = info.si_code,
+      .sender = was_sent ? info.si_pid : 0,
+      .kind = is_fault(info.si_signo) ? tape::EndingKind::fault : tape::EndingKind::terminated};
+}
+
+void add_stacks(const Core& core, const stacks::Search& search, Rank& rank) {
+  std::vector<tape::Binary> binaries = stacks::binaries_of(rank.tape, false);
+  for (tape::Binary& binary : core.binaries())
+    if (stacks::binary_at(binaries, binary.low) == nullptr) rank.view.binaries.push_back(std::move(binary));
+  binaries.insert(binaries.end(), rank.view.binaries.begin(), rank.view.binaries.end());
+  stacks::Unwinder unwinder(
+      binaries,
+      {0, [&](uint64_t at, std::span<std::byte> to) { return core.read(at, to); }, core.vdso(), &search});
+
+  tape::Ending& ending = rank.tape.ending;
+  if (has_died(core) && ending.time == 0) find_ending(core, unwinder, rank);
+  if (ending.time != 0)
+    rank.view.ending_stack = unwinder.unwind({ending.tid, ending.registers, rank.tape.ending_stack});
+  if (rank.tape.ending_maps.empty()) rank.tape.ending_maps = core.maps_text();
+  const bool has_ended = has_died(core) || (ending.time != 0 && ending.state == tape::EndingState::final);
+  for (const Core::Thread& thread : core.threads)
+    if (!rank.is_runtime_thread(static_cast<uint64_t>(thread.tid)))
+      rank.view.stacks.push_back(has_ended && thread.tid == ending.tid
+                                     ? rank.view.ending_stack
+                                     : unwinder.unwind({thread.tid, thread.registers, {}}));
+}
+
+}  // namespace
+
+void add_core(Assembly& assembly, const std::string& name, tape::Descriptor file, uint64_t time,
+              const stacks::Search& search) {
+  const Core core(std::move(file));
+  std::optional<Rank> recorded = recorded_process(core);
+  if (!recorded && core.threads.empty())
+    throw UserError(
+        fmt::format("it is cut short at {} of {}, and its threads are in the part that is missing. Raise "
+                    "`ulimit -c`, or make room, and dump it again",
+                    size_text(core.bytes), size_text(core.whole_bytes)));
+  Rank rank =
+      recorded ? std::move(*recorded) : sighted_process(core.pid, core.command, core.environment(), time);
+  rank.view.parent_pid = core.parent_pid;
+  add_stacks(core, search, rank);
+  if (has_died(core))
+    rank.view.fate = {.dead = true, .wait_status = core.signal.si_signo, .time_ns = rank.view.seen_ns};
+
+  std::vector<std::string>& notes = assembly.job.notes;
+  if (core.bytes < core.whole_bytes)
+    notes.push_back(fmt::format(
+        "{} is cut short at {} of {}, so stacks{} may be missing. Raise `ulimit -c`, or make room for it.",
+        name, size_text(core.bytes), size_text(core.whole_bytes),
+        recorded ? " and events" : " and the rank's number"));
+  if (!recorded && core.bytes >= core.whole_bytes)
+    notes.emplace_back(
+        "The job was not recorded, so its calls and events are not known. `ranktape run` adds them to every "
+        "core.");
+  if (!rank.binaries().empty() && rank.binaries()[0].build_id.empty() && !recorded)
+    notes.push_back(
+        fmt::format("{} has no build id, so nothing shows that the file is still the one that ran.",
+                    rank.binaries()[0].path));
+  for (const std::string& executable : search.executables) {
+    const auto is_it = [&](const tape::Binary& binary) {
+      return binary.build_id == stacks::build_id_of(executable);
+    };
+    if (std::none_of(rank.binaries().begin(), rank.binaries().end(), is_it))
+      notes.push_back(
+          fmt::format("{} is not a build that the process in {} ran, so it was not used.", executable, name));
+  }
+  assembly.add_dump(std::move(rank));
+}
+
+}  // namespace ranktape::job

@@ -1,0 +1,49 @@
+// The events of ranks, read from their files as they are needed.
+#pragma once
+
+#include <queue>
+
+#include "job/model.h"
+
+namespace ranktape::job {
+
+tape::History history_of(const Rank& rank);
+tape::Overwritten overwritten_of(const Rank& rank);
+
+// The events of several ranks in the order of time. It holds a short stretch of each.
+class EventStream {
+ public:
+  struct Entry {
+    uint64_t time;
+    const Rank* rank;
+    const tape::Event* event;  // valid until the next is taken
+  };
+
+  explicit EventStream(std::span<const Rank* const> ranks);
+  std::optional<Entry> next();
+
+ private:
+  struct Cursor {
+    const Rank* rank;
+    std::optional<tape::EventReader> reader;
+    std::vector<tape::Event> events;
+    size_t at = 0;
+  };
+  using Turn = std::pair<uint64_t, size_t>;
+
+  std::optional<uint64_t> time_of_next(Cursor& cursor);
+
+  std::vector<Cursor> cursors_;
+  std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns_;
+  std::optional<Turn> current_;
+};
+
+// One end of a message: its number among those with the same envelope makes it the same at both.
+struct MessageEnd {
+  using Key = std::tuple<int32_t, uint64_t, int32_t, int32_t, int32_t, uint64_t>;
+  Key key;  // world, communicator, sender, receiver, tag and number
+  bool is_send;
+};
+std::optional<MessageEnd> message_end(const Rank& rank, const tape::Event& event);
+
+}  // namespace ranktape::job

@@ -1,0 +1,86 @@
+#include "job/gaps.h"
+
+#include <fmt/format.h>
+
+#include "job/activity.h"
+#include "job/words.h"
+
+namespace ranktape::job {
+namespace {
+
+constexpr uint64_t kStaleAfter = 1500 * tape::kMillisecond;
+constexpr uint64_t kOldAfter = 3 * tape::kSecond;
+
+// Ranks were seen at different times. A proof needs one moment at which all were as they were seen.
+void mark_ages(World& world) {
+  uint64_t newest = 0;
+  uint64_t period = UINT64_MAX;
+  for (const Rank& rank : world.ranks) {
+    newest = std::max(newest, rank.seen());
+    period = std::min(period, rank.host.period_ns);
+  }
+  uint64_t oldest = newest;
+  for (Rank& rank : world.ranks) {
+    const uint64_t age = rank.view.fate.dead ? 0 : newest - rank.seen();
+    rank.stale = age > std::max(kStaleAfter, 3 * period);
+    rank.is_old = age > kOldAfter + 2 * rank.host.period_ns;
+    if (!rank.stale) oldest = std::min(oldest, newest - age);
+  }
+  for (Rank& rank : world.ranks)
+    if (!rank.view.fate.dead && rank.seen() - oldest > std::max(quiet_ns(rank), kStaleAfter))
+      rank.stale = true;
+}
+
+}  // namespace
+
+void note_gaps(Job& job, World& world, bool has_trouble) {
+  constexpr auto kTables =
+      std::to_array<std::string_view>({"threads", "requests", "message counts", "communicators", "groups",
+                                       "locks", "libraries", "transport objects"});
+  const std::string of_world = job.worlds.size() > 1 ? fmt::format(" of world {}", world.index) : "";
+  std::map<std::string, std::vector<int32_t>> gaps;
+  mark_ages(world);
+  for (const Rank& rank : world.ranks) {
+    for (size_t loss = 0; loss < kTables.size(); loss++)
+      if (rank.tape.process.lost[loss] != 0)
+        gaps[fmt::format("the table of {} overflowed; a larger --tape-size makes room", kTables[loss])]
+            .push_back(rank.rank);
+    if (rank.tape.lost(tape::Loss::calls) != 0)
+      gaps["an MPI call was left by an exception or a jump, so its effect is not known"].push_back(rank.rank);
+    if (rank.tape.process.library == tape::Library::unknown)
+      gaps["the MPI library is not a known one, so calls were recorded without their arguments"].push_back(
+          rank.rank);
+    if (rank.tape.lost(tape::Loss::incidents) != 0)
+      gaps["the table of failed calls and log lines overflowed, so later ones are missing"].push_back(
+          rank.rank);
+    if (rank.tape.lost(tape::Loss::ucx_internals) != 0)
+      gaps[ucx_text(rank.tape.process) +
+           (rank.tape.process.ucx_major != 0 ? " is not a release that ranktape knows"
+                                             : " does not tell its release without libucp") +
+           ", so its log, its error callbacks and UCT's flushes were not recorded"]
+          .push_back(rank.rank);
+    if (!rank.view.stack_trouble.empty()) gaps[rank.view.stack_trouble].push_back(rank.rank);
+    if (rank.tape.lost(tape::Loss::direct_verbs) != 0)
+      gaps["mlx5 was driven directly, past libibverbs, so those posts and completions were not recorded"]
+          .push_back(rank.rank);
+    if (rank.is_lost)
+      gaps[fmt::format("the watcher on {} fell silent, so this is the last state that it saved",
+                       rank.host.name)]
+          .push_back(rank.rank);
+  }
+  for (const auto& [gap, ranks] : gaps)
+    job.notes.push_back(fmt::format("On {}{}, {}.", ranks_text(ranks), of_world, gap));
+  const std::vector<int32_t> missing = world.missing();
+  if (missing.empty()) return;
+  const bool began_elsewhere = !job.manifest.library.empty() && !job.damaged &&
+                               std::any_of(world.ranks.begin(), world.ranks.end(), [](const Rank& rank) {
+                                 return rank.tape.process.phase >= tape::Phase::running;
+                               });
+  job.notes.push_back(fmt::format(
+      "The recording lacks {}{}, out of {}.{}", ranks_text(missing), of_world, world.size,
+      began_elsewhere && !has_trouble
+          ? " If they ran on a host that does not share this directory, `ranktape collect` fetches them."
+          : ""));
+}
+
+}  // namespace ranktape::job

@@ -1,0 +1,104 @@
+// A tape's directory, and the types that all its sections use.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "tape/calls.h"
+
+namespace ranktape::tape {
+
+inline constexpr std::array<char, 8> kMagic = {'R', 'A', 'N', 'K', 'T', 'A', 'P', 'E'};
+inline constexpr uint32_t kVersion = 1;
+inline constexpr size_t kPage = 4096;
+inline constexpr uint64_t kDefaultBytes = uint64_t{4} << 20;
+inline constexpr uint64_t kLeastBytes = uint64_t{512} << 10;
+inline constexpr uint64_t kMostBytes = uint64_t{1} << 30;
+inline constexpr int32_t kMostRanks = 1 << 21;
+
+enum class SectionKind : uint16_t {
+  none,
+  control,
+  process,
+  text,
+  threads,
+  requests,
+  channels,
+  channel_totals,
+  comms,
+  ranges,
+  locks,
+  modules,
+  workers,
+  endpoints,
+  segments,
+  mkeys,
+  flushes,
+  ending,
+  ending_stack,
+  ending_maps,
+  sample_stack,
+  thread_ring,
+  shared_ring,
+  rare_ring,
+  incidents,
+  accesses,
+  completions,
+  injections,
+  // These are only in the files of a host.
+  history,
+  events,
+  brief,
+  brief_threads,
+  brief_workers,
+  endpoint_uuids,
+};
+
+// Sections are copied and saved in these parts.
+enum class Part : uint8_t { live_only, tables, ending, events };
+
+struct Section {
+  SectionKind kind;
+  Part part;
+  uint8_t sparse;
+  uint32_t entry_bytes;
+  uint64_t offset;
+  uint64_t count;
+};
+
+struct Header {
+  std::array<char, 8> magic;
+  uint32_t version;
+  uint32_t section_count;
+  std::array<Section, 64> sections;
+};
+
+struct Anchor {
+  uint64_t ticks;
+  uint64_t monotonic_ns;
+  uint64_t realtime_ns;
+};
+
+// An offset into the text section, of a string that ends in NUL. Zero is the empty string.
+using Text = uint32_t;
+
+// The releases of UCX whose tables of operations and log handlers are known.
+constexpr bool is_known_ucx(unsigned major, unsigned minor) {
+  return major == 1 && minor >= 11 && minor <= 22;
+}
+
+// Peers are world ranks, or one of these.
+inline constexpr int32_t kNoPeer = -1;
+inline constexpr int32_t kAnyPeer = -2;
+inline constexpr int32_t kForeignPeer = -3;  // in another world, or in a group that was not recorded
+
+// Tags are the program's own, or one of these.
+inline constexpr int32_t kNoTag = -1;
+inline constexpr int32_t kAnyTag = -2;
+inline constexpr int32_t kOtherTags = -3;  // all tags that found no channel of their own
+inline constexpr int32_t kPostTag = -4;    // MPI_Win_post, counted as a message to each origin
+inline constexpr int32_t kCompleteTag = -5;
+inline constexpr int32_t kRmaTag = -6;
+
+}  // namespace ranktape::tape

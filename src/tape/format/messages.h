@@ -1,0 +1,173 @@
+// Calls, requests, message counts, communicators and locks.
+#pragma once
+
+#include "tape/format/header.h"
+
+namespace ranktape::tape {
+
+enum class Action : uint8_t {
+  none,
+  send,
+  synchronous_send,
+  buffered_send,
+  receive,
+  probe,
+  transfer,  // already matched, or one-sided
+  collective,
+};
+
+struct Operation {
+  static constexpr uint8_t kInactive = 1;  // a persistent request that is not started
+  static constexpr uint8_t kCancelled = 2;
+  static constexpr uint8_t kPersistent = 4;
+  static constexpr uint8_t kUserReduction = 8;
+
+  uint64_t since;
+  uint64_t site;  // the return address into the caller
+  uint64_t comm;
+  uint64_t buffer;
+  uint64_t bytes;
+  uint64_t order;  // from 1: of a send in its channel, or a collective on its comm; else a symmetric place
+  int32_t peer;
+  int32_t tag;
+  Call call;
+  Action action;
+  uint8_t flags;
+  uint32_t stack_of;  // the thread whose stack holds a request's buffer
+};
+
+// The last call that returned an error.
+struct Failure {
+  uint64_t time;
+  uint64_t site;
+  Text message;
+  Call call;
+  uint16_t unused;
+};
+
+struct Thread {
+  uint64_t tid;
+  uint64_t activity;  // counts entries into and returns from calls, but not fruitless polls
+  uint64_t polls;
+  uint64_t left;     // when the last call returned
+  Operation call;    // the current call, or else the last one
+  Operation second;  // the receiving half of MPI_Sendrecv; of a wait on memory, `tag` compares with `order`
+  Operation polled_probe;  // the last fruitless MPI_Iprobe; its order is the activity at that time
+  Failure failure;
+  uint32_t unknown_requests;
+  uint8_t inside;
+  uint8_t nested;      // another MPI call runs below the current one
+  uint8_t of_runtime;  // started by MPI, UCX or the recorder, and not by the program
+  uint8_t unused;
+};
+
+struct Request {
+  Operation operation;
+  uint64_t asked_at;  // the activity of the thread that last waited for it or tested it
+  uint64_t asked_by;
+};
+
+// The messages exchanged with one peer under one tag. Sends count when posted, receives when complete.
+struct Channel {
+  uint64_t comm;
+  int32_t peer;
+  int32_t tag;
+  uint64_t sent;
+  uint64_t received;
+  uint64_t send_site;
+  uint64_t send_bytes;
+  uint64_t send_time;
+  uint64_t wildcard_site;  // of the last wildcard receive that took a message from here
+};
+
+// The members at positions `position` and up are first, first + stride, ...
+struct Range {
+  int32_t position;
+  int32_t count;
+  int32_t first;
+  int32_t stride;
+};
+
+struct Group {
+  uint32_t first_range;
+  uint32_t range_count;  // zero if the members are not known
+  uint32_t size;
+};
+
+inline constexpr uint64_t kNoSize = ~uint64_t{0};
+inline constexpr uint8_t kUserOp = 255;
+
+struct Collective {
+  uint64_t order;
+  uint64_t site;
+  uint64_t bytes;  // the size on which all members must agree, or kNoSize
+  int32_t root;
+  Call call;
+  uint8_t reduction;  // numbered as in Open MPI's Fortran binding, or kUserOp
+  uint8_t unused;
+};
+
+enum class CommKind : uint8_t { communicator, window, file, active_set };
+inline constexpr uint64_t kWorldComm = 1;
+inline constexpr uint64_t kSelfComm = 2;
+inline constexpr uint64_t kAllPes = 3;
+
+// An address of OpenSHMEM in a form that is equal on all PEs: its segment's number, from 1, and its offset.
+constexpr uint64_t symmetric_place(uint64_t segment, uint64_t offset) { return segment << 48 | offset; }
+
+// A communicator, or a window or file, which have members and collectives too.
+struct Comm {
+  static constexpr uint8_t kUnsure = 1;    // some of its traffic or members went unrecorded
+  static constexpr uint8_t kForeign = 2;   // has members in another world
+  static constexpr uint8_t kNameless = 4;  // other members may know it under another id
+
+  uint64_t id;  // equal on all members
+  uint64_t parent;
+  uint64_t created;
+  uint64_t freed;
+  uint64_t site;
+  uint64_t entered;   // collectives
+  uint64_t children;  // communicators, windows and files made from it
+  uint64_t base;      // of a window
+  uint64_t bytes;
+  uint64_t flushed;  // when all of a window's targets were last flushed
+  Group members;
+  Group remote;  // of an intercommunicator
+  Group access;  // of the last MPI_Win_start
+  Group exposure;
+  int32_t unit;
+  Call call;
+  CommKind kind;
+  uint8_t flags;
+  std::array<char, 64> name;
+  std::array<Collective, 16> history;  // by order, modulo its size
+};
+
+struct Lock {
+  uint64_t since;
+  uint64_t window;  // or the symmetric place of a lock of OpenSHMEM
+  uint64_t site;
+  int32_t target;  // kAnyPeer for MPI_Win_lock_all
+  uint8_t exclusive;
+  uint8_t returned;  // from MPI_Win_lock, which a library may do before it has the lock
+  uint8_t used;      // a flush has completed under it, so it is really held
+  uint8_t unused;
+};
+
+// The world rank at `position` of a group that has the ranges [begin, end).
+inline int32_t member_at(const Range* begin, const Range* end, int32_t position) {
+  while (begin < end) {
+    const Range* middle = begin + (end - begin) / 2;
+    const int64_t step = int64_t{position} - middle->position;
+    if (step < 0) {
+      end = middle;
+    } else if (step >= middle->count) {
+      begin = middle + 1;
+    } else {
+      return static_cast<int32_t>(middle->first + step * middle->stride);
+    }
+  }
+  return kForeignPeer;
+}
+
+}  // namespace ranktape::tape

@@ -1,0 +1,85 @@
+// Who a process is, and the libraries that it has loaded.
+#pragma once
+
+#include "tape/format/header.h"
+
+namespace ranktape::tape {
+
+enum class Library : uint8_t { none, open_mpi, mpich, unknown };
+enum class Launcher : uint8_t { none, open_mpi, hydra, slurm, other };
+enum class Phase : uint8_t { started, initializing, running, finalizing, finalized };
+
+// What a process could not record.
+enum class Loss : uint8_t {
+  threads,
+  requests,
+  channels,
+  comms,
+  groups,
+  locks,
+  modules,
+  transport,
+  calls,
+  incidents,
+  ucx_internals,
+  direct_verbs,  // mlx5 was driven past the tables of libibverbs
+};
+
+struct Process {
+  Anchor start;
+  Anchor latest;
+  uint64_t job_key;  // equal in all processes of one launch, and zero without a launcher
+  uint64_t stack_limit;
+  uint64_t descriptor_limit;
+  uint64_t locked_limit;
+  std::array<uint32_t, 16> lost;  // by Loss
+  int32_t pid;
+  int32_t launcher_rank;
+  int32_t launcher_size;
+  int32_t mpi_rank;
+  int32_t mpi_size;
+  Text command;
+  Text environment;  // allow-listed NAME=VALUE lines
+  Text library_version;
+  Library library;
+  Launcher launcher;
+  Phase phase;
+  uint8_t thread_multiple;
+  uint8_t counts_cycles;       // ticks are processor cycles and not nanoseconds
+  uint8_t finalize_callbacks;  // MPI_Finalize runs code of the program's own
+  uint8_t has_called;
+  uint8_t exit_finalizes;  // as in OpenSHMEM, where the library finalizes at exit
+  Text transports;         // that UCT found, as "posix/memory tcp/lo"
+  uint16_t ucx_major;      // zero where UCX is unused or does not tell
+  uint8_t ucx_minor;
+  uint8_t ucx_release;
+  uint64_t fenced;  // when it last entered a fence of PMIx
+  uint64_t left_pmix;
+  Text host;
+  uint32_t unused;
+};
+
+struct Module {
+  uint64_t seen;  // loaded at or before this time
+  uint64_t unloaded;
+  uint64_t bias;
+  uint64_t low;
+  uint64_t high;
+  uint64_t file_bytes;
+  uint64_t file_modified_ns;
+  Text path;
+  uint32_t build_id_bytes;
+  std::array<uint8_t, 32> build_id;
+};
+
+// A fault rule that has fired. Reports name these, and no diagnosis reads them.
+struct Injection {
+  uint64_t time;  // of the first
+  uint64_t count;
+  uint64_t site;
+  Text rule;
+  Call call;
+  uint16_t unused;
+};
+
+}  // namespace ranktape::tape

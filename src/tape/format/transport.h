@@ -1,0 +1,214 @@
+// The objects below MPI, and what went wrong with them.
+#pragma once
+
+#include "tape/format/header.h"
+
+namespace ranktape::tape {
+
+enum class Layer : uint8_t { mpi, shmem, ucp, uct, verbs, native, os };
+
+// When and where a transport object was made, and when it was released.
+struct Life {
+  uint64_t created;
+  uint64_t ended;
+  uint64_t site;  // of the outermost recorded call
+  Call call;
+  Layer layer;
+  uint8_t unused;
+  uint32_t tid;
+};
+
+struct Worker {
+  Life life;
+  uint64_t handle;
+  uint64_t uuid;
+  uint64_t progress;
+};
+
+// What a peer may do to a region, or through a queue pair. The bits are those of libibverbs.
+inline constexpr uint8_t kLocalWrite = 1;
+inline constexpr uint8_t kRemoteWrite = 2;
+inline constexpr uint8_t kRemoteRead = 4;
+inline constexpr uint8_t kRemoteAtomic = 8;
+
+// Numbered as in libibverbs.
+enum class QueueState : uint8_t { reset, initialized, receiving, sending, drained, send_error, error };
+
+// Also a queue pair of verbs, whose worker is its protection domain.
+struct Endpoint {
+  static constexpr uint8_t kSharedReceives = 1;  // they are posted elsewhere, and not counted here
+  static constexpr uint8_t kRetriesForever = 2;  // while the peer has no receive
+  static constexpr uint8_t kReliable = 4;
+
+  Life life;
+  uint64_t handle;
+  uint64_t worker;
+  uint64_t peer_uuid;
+  Text lanes;  // its transports and devices, as "posix/memory cma/memory"
+  uint32_t unused;
+  // The rest is only for endpoints that are connected in pairs.
+  uint64_t uuid;
+  uint64_t end_site;
+  uint64_t post_time;  // of the oldest post that awaits its completion
+  uint64_t post_site;
+  uint32_t number;
+  uint32_t peer_number;
+  uint32_t unanswered;  // posts whose completion was asked for, and has not been polled
+  uint32_t sends;       // posts that take a receive of the peer's
+  uint32_t receives;
+  QueueState state;
+  uint8_t rights;
+  uint8_t flags;
+  uint8_t spare;
+};
+
+enum class SegmentKind : uint8_t { file, sysv, xpmem };
+
+struct Segment {
+  Life life;
+  uint64_t identity;  // equal in all processes of a host that map it
+  uint64_t address;
+  uint64_t bytes;
+  SegmentKind kind;
+  uint8_t of_peer;  // known to belong to another process
+  std::array<char, 37> name;
+  uint8_t went_with_key;  // it was detached when a remote key was released
+  uint64_t end_site;
+};
+
+struct Mkey {
+  Life life;
+  uint64_t handle;
+  uint64_t address;  // of a region of our own
+  uint64_t bytes;
+  uint64_t peer_uuid;  // of an unpacked remote key
+  uint64_t end_site;
+  uint64_t window;  // of a region that MPI_Win_attach added
+  uint64_t domain;  // this and the rest are of verbs and the in-tree transport
+  uint32_t key;
+  uint8_t rights;
+  std::array<uint8_t, 3> unused;
+};
+
+enum class Opcode : uint8_t { none, send, write, read, atomic, other };
+
+// A work request.
+struct Post {
+  uint64_t time;
+  uint64_t site;
+  uint64_t address;  // at the peer
+  uint64_t bytes;
+  uint32_t key;
+  Opcode opcode;
+  std::array<uint8_t, 3> unused;
+};
+
+// Numbered as in libibverbs, also for the in-tree transport.
+enum class Status : uint32_t {
+  success,
+  local_length,
+  local_protection = 4,
+  flushed,
+  invalid_request = 9,
+  remote_access,
+  remote_operation,
+  retries_exceeded,
+  receiver_not_ready,
+};
+
+// The first completion of an endpoint that is neither a success nor the flush of an earlier error.
+struct BadCompletion {
+  uint64_t time;
+  uint64_t site;  // of the outermost recorded call
+  uint64_t endpoint;
+  uint64_t peer_uuid;
+  uint64_t request;  // its wr_id
+  Status status;
+  uint32_t vendor_error;
+  Call call;
+  Layer layer;
+  uint8_t is_own;  // the program polled it, and not MPI or UCX
+  uint32_t unused;
+  // Where several requests share the wr_id: the oldest, the newest and the one that reaches furthest. None if
+  // it was a receive.
+  std::array<Post, 3> posts;
+};
+
+// A remote read or write. Only recent ones are kept.
+struct Access {
+  static constexpr uint8_t kWrites = 1;
+  static constexpr uint8_t kFurthest = 2;  // of all in its space and to its peer, and not the latest
+
+  uint64_t time;
+  uint64_t site;
+  uint64_t space;    // a window, kAllPes, or a UCP endpoint
+  uint64_t address;  // a displacement, a symmetric place, or the target's address
+  int64_t lead;      // from there to the first byte, by the datatype
+  uint64_t bytes;    // from the first byte to the last
+  int32_t peer;
+  Call call;
+  uint8_t flags;
+  uint8_t unused;
+};
+
+// Each with the meaning of its text and its values.
+enum class IncidentKind : uint8_t {
+  none,
+  ucx_failure,     // function; status, peer's uuid, size
+  endpoint_error,  // ; status, peer's uuid
+  log,             // UCX's line; its level, from 0 for fatal
+  exhausted,       // function; errno, size, a Limit, and its amount
+  truncated,       // ; a segment's identity, its new size, its old size
+  unregistered,    // argument; address, size, the end of the heap, whether it is on the stack
+  released_key,    // ; the remote key
+  dead_buffer,     // ; address, site and Call of the request, whose buffer is in a frame that has returned
+  stride,          // the name that was read; the caller's element size, the library's, and the list's length
+};
+
+enum class Limit : uint8_t {
+  none,
+  descriptors,
+  host_descriptors,
+  locked_memory,
+  mappings,
+  address_space,
+  space,
+  sysv_size,
+  sysv_count,
+  sysv_total
+};
+
+// Something that went wrong, whether or not it ended the job. The first at each place is kept.
+struct Incident {
+  uint64_t time;
+  uint64_t latest;
+  uint64_t count;
+  uint64_t site;    // of the outermost recorded call
+  uint64_t caller;  // of the function itself
+  std::array<uint64_t, 4> values;
+  Text text;
+  int32_t tid;
+  Call call;
+  IncidentKind kind;
+  Layer layer;
+  int32_t peer = kNoPeer;
+};
+
+// Also a thread's latest put, get or atomic of UCP that has not completed, which waits for its target alike.
+struct Flush {
+  Life life;
+  uint64_t worker;
+  uint64_t endpoint;  // zero for a flush of the whole worker
+  uint64_t peer_uuid;
+};
+
+constexpr bool is_transfer(const Flush& flush) {
+  return flush.life.call >= Call::ucp_put && flush.life.call <= Call::ucp_atomic_op;
+}
+
+constexpr Layer layer_of(Call call) {
+  if (!is_transport(call)) return is_shmem(call) ? Layer::shmem : Layer::mpi;
+  return is_verbs(call) ? Layer::verbs : role(call) == Role::native ? Layer::native : Layer::ucp;
+}
+
+}  // namespace ranktape::tape
