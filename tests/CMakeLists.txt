@@ -14,5 +14,7 @@ endforeach()
 # The longest go first.
 set_tests_properties(jobs.scenarios_collectives jobs.scenarios_messages jobs.scenarios_healthy PROPERTIES COST 100)
 
+find_package(GTest REQUIRED)
 add_subdirectory(unit)
+add_subdirectory(transports)
 add_subdirectory(campaign)

@@ -7,8 +7,10 @@
 #include "tape/error.h"
 #include "transports/transport.h"
 
-namespace ranktape::cli {
+// Outside any namespace, so that the stacks read like a user's.
 namespace {
+
+using namespace ranktape;
 
 constexpr size_t kRegionBytes = 64 << 10;
 
@@ -71,7 +73,7 @@ struct Link {
 
 }  // namespace
 
-int demo_ranks(const std::string& name) {
+int ranktape::cli::demo_ranks(const std::string& name) {
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
   return run_pair([&](int rank, int socket) {
@@ -87,5 +89,3 @@ int demo_ranks(const std::string& name) {
     return 0;
   });
 }
-
-}  // namespace ranktape::cli

@@ -34,7 +34,13 @@ Signals::Signals(int claimed) {
   sigset_t blocked = caught_;
   sigaddset(&blocked, SIGPIPE);
   sigaddset(&blocked, SIGXFSZ);
-  sigprocmask(SIG_BLOCK, &blocked, &blocked_before_);
+  // `demo` runs several jobs, and each gets the mask that the process began with.
+  static const sigset_t first = [&] {
+    sigset_t before;
+    return sigprocmask(SIG_BLOCK, nullptr, &before), before;
+  }();
+  blocked_before_ = first;
+  sigprocmask(SIG_BLOCK, &blocked, nullptr);
   ignored_children_ = std::signal(SIGCHLD, SIG_DFL) == SIG_IGN;
   start_canary();
 }

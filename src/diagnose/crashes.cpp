@@ -197,15 +197,15 @@ Finding explain_fault(const Scene& scene, const job::Rank& rank) {
   std::string place;
   if (const Frame* own = job::own_frame(frames); own != nullptr || !frames.empty()) {
     const job::Place at = job::place_of_frame(rank, own != nullptr ? *own : frames[0]);
-    std::string callee = own != nullptr && own != frames.data() ? own[-1].function : "";
+    std::string callee = own != nullptr && own != frames.data() ? job::short_name(own[-1].function) : "";
     const Frame& inner = *std::find_if(frames.begin(), frames.end() - 1,
                                        [](const Frame& one) { return one.origin != stacks::Origin::system; });
     if (!callee.empty() && ending.code > 0 && &inner < own && !inner.function.empty() &&
-        inner.function != callee)
-      callee = fmt::format("{}{}, under {}", inner.function,
+        job::short_name(inner.function) != callee)
+      callee = fmt::format("{}{}, under {}", job::short_name(inner.function),
                            inner.line != 0 ? job::at_text(job::place_of_frame(rank, inner)) : "", callee);
-    place = fmt::format(" in {}{}{}", callee.empty() ? "" : callee + ", called from ", at.function,
-                        at.line != 0 ? job::at_text(at) : "");
+    place = fmt::format(" in {}{}{}", callee.empty() ? "" : callee + ", called from ",
+                        job::short_name(at.function), at.line != 0 ? job::at_text(at) : "");
   }
   if (const uint64_t bytes = overflowed_stack_bytes(rank, maps); bytes != 0) {
     describe_overflow(finding, rank, bytes, place);

@@ -130,9 +130,10 @@ Verdict judge(const job::Job& job, const job::World& world, Diagnosis& diagnosis
     verdict.findings = std::move(failures.findings);
   add_lost_host(scene, verdict);
   add_breakdown(scene, verdict.findings);
+  const bool is_of_cores = job.manifest.is_snapshot && job.manifest.clock.doubt_ns == 0;
   const bool was_cut_off =
       std::any_of(world.ranks.begin(), world.ranks.end(), [](const job::Rank& rank) { return rank.is_lost; });
-  if (verdict.findings.empty() && (verdict.interrupted || was_cut_off || job.manifest.is_snapshot))
+  if (verdict.findings.empty() && (verdict.interrupted || was_cut_off || is_of_cores))
     for (const Finding& suspicion : find_hangs(scene, kProofTime))
       diagnosis.notes.push_back("Too early to call a hang: " + suspicion.summary);
   for (Finding& warning : warnings_of(defects, verdict.findings))

@@ -119,7 +119,7 @@ std::string thread_text(const job::Job& job, const job::Rank& rank, uint64_t tid
                      sleeps         ? ", called from"
                      : text.empty() ? "in"
                                     : " in",
-                     place.function, place.line != 0 ? at_text(place) : "");
+                     job::short_name(place.function), place.line != 0 ? at_text(place) : "");
 }
 
 std::string doing_text(const Scene& scene, int32_t number) {

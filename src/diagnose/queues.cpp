@@ -63,7 +63,9 @@ Pair pair_of(const Scene& scene, const job::Rank& rank, const Endpoint* endpoint
 std::string pair_text(const Pair& pair) {
   if (pair.endpoint == nullptr)
     return fmt::format("an endpoint of rank {} that was not recorded", pair.rank->rank);
-  return fmt::format("{} -> {} ({})", end_text(pair.rank, *pair.endpoint, pair.endpoint->number),
+  return fmt::format("{}{} -> {} ({})",
+                     pair.endpoint->life.layer == tape::Layer::verbs ? "" : "the endpoint ",
+                     end_text(pair.rank, *pair.endpoint, pair.endpoint->number),
                      end_text(pair.peer, *pair.endpoint, pair.endpoint->peer_number),
                      pair.rank->text_at(pair.endpoint->lanes));
 }

@@ -38,10 +38,10 @@ Opened open_file(const std::string& path) {
         return one.path == kManifestName;
       }))
     return opened;
-  throw UserError(
-      status.st_size == 0 && S_ISREG(status.st_mode)
-          ? "it is empty. If it was to be a core, raise `ulimit -c`"
-          : "it is not a recording, a bundle or a core. Give the directory that `ranktape run` named");
+  throw UserError(fmt::format("{} is not a recording, a bundle or a core{}", path,
+                              status.st_size == 0 && S_ISREG(status.st_mode)
+                                  ? ": it is empty. If it was to be a core, raise `ulimit -c`"
+                                  : ". Give the directory that `ranktape run` named"));
 }
 
 template <typename Step>
@@ -49,7 +49,7 @@ void reading(const std::string& path, Step step) {
   try {
     step();
   } catch (const UserError& error) {
-    if (std::string_view(error.what()).starts_with("cannot read")) throw;
+    if (std::string_view(error.what()).starts_with(path)) throw;
     throw UserError(fmt::format("cannot read {}: {}", path, error.what()));
   }
 }

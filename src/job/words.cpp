@@ -108,6 +108,17 @@ std::string ucx_text(const tape::Process& process) {
 
 std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
+std::string short_name(std::string function) {
+  constexpr std::string_view kUnnamed = "(anonymous namespace)::";
+  for (size_t at = 0; (at = function.find(kUnnamed)) != std::string::npos;)
+    function.erase(at, kUnnamed.size());
+  const bool has_parameters = function.ends_with(')') || function.ends_with(") const");
+  if (has_parameters && function.find('{') == std::string::npos &&
+      function.find("operator") == std::string::npos)
+    function.resize(std::min(function.size(), function.find('(', 1)));
+  return function;
+}
+
 std::string moment_text(const Job& job, uint64_t time) {
   return fmt::format("{:.3f} s", static_cast<double>(static_cast<int64_t>(time - job.start)) / tape::kSecond);
 }

@@ -25,6 +25,8 @@ std::string signal_name(int32_t signal);
 std::string ucx_text(const tape::Process& process);
 std::string_view file_name(std::string_view path);
 
+// A function of C++ without its parameters.
+std::string short_name(std::string function);
 // "12.402 s", from the start of the job.
 std::string moment_text(const Job& job, uint64_t time);
 

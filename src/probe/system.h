@@ -34,7 +34,7 @@ bool fail(Trouble& trouble, const char* format, Values... values) {
 
 // Mappings are made by system call, so that the memory hooks of UCX and Open MPI see only the program's.
 inline void* map_raw(void* at, size_t bytes, int flags, int file) {
-  const long address = syscall(SYS_mmap, at, bytes, PROT_READ | PROT_WRITE, flags, file, 0);
+  const long address = syscall(SYS_mmap, at, bytes, PROT_READ | PROT_WRITE, flags, file, off_t{0});
   return address == -1 ? nullptr : reinterpret_cast<void*>(address);
 }
 

@@ -18,10 +18,7 @@ constexpr size_t kInnerFrames = 8;
 
 std::string frame_text(const job::Rank& rank, const Frame& frame, bool internals) {
   std::string text = job::place_of_frame(rank, frame).function;
-  if (const size_t parameters = text.find('(', 1);
-      !internals && text.ends_with(')') && text.find('{') == std::string::npos &&
-      text.find("operator") == std::string::npos && !text.starts_with('('))
-    text = text.substr(0, parameters);
+  if (!internals) text = job::short_name(text);
   if (frame.line != 0 && (internals || frame.origin == Origin::user))
     text += fmt::format(" {}:{}", job::file_name(frame.file), frame.line);
   if (internals && !frame.function.empty())
@@ -38,6 +35,11 @@ std::vector<Frame> folded(std::vector<Frame> frames, bool keeps_innermost) {
   const auto second = frames.begin() + (frames.size() > 2 && is_start_up(frames[1]) ? 1 : 0);
   if (const auto first = std::find_if_not(second, frames.end(), is_start_up); first != frames.end())
     frames.erase(frames.begin(), first);
+  // The ranks of `ranktape demo` begin below its command line.
+  const auto command_line = std::find_if(frames.rbegin(), frames.rend(), [](const Frame& frame) {
+    return frame.function.find("ranktape::cli::") != std::string::npos;
+  });
+  if (command_line != frames.rbegin()) frames.erase(frames.begin(), command_line.base());
   const auto into_mpi = std::find_if(frames.begin(), frames.end(),
                                      [](const Frame& frame) { return frame.origin == Origin::runtime; });
   std::vector<Frame> kept;

@@ -246,7 +246,9 @@ const std::vector<Frame>& Symbols::frames_at(const tape::Binary& binary, uint64_
   for (Frame& frame : frames) {
     frame.module = binary.path;
     frame.offset = offset;
-    frame.origin = origin_of(binary.path, frame.file);
+    const bool is_own_transport =
+        file_name(binary.path) == "ranktape" && frame.file.find("/src/transports/") != std::string::npos;
+    frame.origin = is_own_transport ? Origin::runtime : origin_of(binary.path, frame.file);
   }
   return frames;
 }

@@ -50,7 +50,7 @@ std::string call_text(const job::Job& job, const job::Rank& rank, std::string_vi
   }
   if (is_inside) return fmt::format("{}{}", call, job::at_text(place));
   if (place)
-    return fmt::format("in {}{}", place->function.substr(0, place->function.find('(')),
+    return fmt::format("in {}{}", job::short_name(place->function),
                        place->line != 0 ? job::at_text(place) : "");
   return fmt::format("after {}{}", call, job::at_text(job::place_of_site(job, rank, thread->call.site)));
 }

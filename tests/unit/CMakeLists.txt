@@ -1,5 +1,3 @@
-find_package(GTest REQUIRED)
-
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(unit_tests ${sources} ${PROJECT_SOURCE_DIR}/preload/shmem_forms.cpp)
 target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR})
