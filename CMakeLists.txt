@@ -4,11 +4,14 @@ project(ranktape VERSION 0.1.0 LANGUAGES C CXX)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Unless a kind of build is chosen, it has lines but no variables, and only the recorder gets -O2. That halves its time.
 if(NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+  add_compile_options(-O1 -g1)
 endif()
 
 option(RANKTAPE_WERROR "Treat warnings as errors" OFF)
+option(RANKTAPE_ONLY_PRELOAD "Build only libranktape.so" OFF)
+option(RANKTAPE_SANITIZE "With Clang: build the program with ASan and UBSan, and the fuzzers" OFF)
 option(BUILD_TESTING "Build the tests" ON)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers)
@@ -28,10 +31,17 @@ add_compile_definitions(
 find_package(Threads REQUIRED)
 
 add_subdirectory(preload)
-add_subdirectory(src)
+install(TARGETS ranktape_preload LIBRARY DESTINATION lib)
+if(RANKTAPE_ONLY_PRELOAD)
+  return()
+endif()
 
-install(TARGETS ranktape ranktape_preload RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
-install(DIRECTORY man/ DESTINATION share/man/man1)
+if(RANKTAPE_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+add_subdirectory(src)
+add_subdirectory(packaging)
 
 if(BUILD_TESTING)
   enable_testing()

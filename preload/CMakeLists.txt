@@ -5,11 +5,17 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/src/probe/*.cpp 
 add_library(ranktape_preload SHARED ${sources})
 target_include_directories(ranktape_preload PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(ranktape_preload SYSTEM PRIVATE ${UCX_INCLUDE_DIR} ${VERBS_INCLUDE_DIR})
-# Optimized in every kind of build: dlvsym needs a tail call, and the frequent calls need inlining across files.
 target_compile_options(ranktape_preload PRIVATE
-  -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics -fasynchronous-unwind-tables -fno-plt)
-include(CheckIPOSupported)
-check_ipo_supported(RESULT has_lto LANGUAGES CXX)
+  -fno-exceptions -fno-rtti -fno-threadsafe-statics -fasynchronous-unwind-tables -fno-plt)
+# dlvsym needs a tail call in every kind of build.
+set_source_files_properties(verbs_lookups.cpp PROPERTIES COMPILE_OPTIONS -O2)
+# The frequent calls need inlining across files.
+set(has_lto OFF)
+if(NOT CMAKE_BUILD_TYPE STREQUAL Debug)
+  target_compile_options(ranktape_preload PRIVATE -O2)
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT has_lto LANGUAGES CXX)
+endif()
 
 # Linked as C, so that only libc is needed. With `now`, no signal handler ever enters the loader.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -5,7 +5,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
 build_packages=(
   g++ cmake ninja-build python3 libcli11-dev libdw-dev libelf-dev libfmt-dev nlohmann-json3-dev
-  libzstd-dev libncurses-dev libarchive-dev libibverbs-dev librdmacm-dev libucx-dev libgtest-dev openmpi-bin libopenmpi-dev
+  libzstd-dev libncurses-dev libarchive-dev libibverbs-dev librdmacm-dev libucx-dev libgtest-dev
+  openmpi-bin libopenmpi-dev
 )
 
 die() {

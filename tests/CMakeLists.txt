@@ -12,9 +12,15 @@ foreach(file IN LISTS job_tests)
     TIMEOUT 7200)
 endforeach()
 # The longest go first.
-set_tests_properties(jobs.scenarios_collectives jobs.scenarios_messages jobs.scenarios_healthy PROPERTIES COST 100)
+set_tests_properties(jobs.verbs jobs.cluster jobs.scenarios_collectives jobs.scenarios_messages jobs.scenarios_healthy
+  PROPERTIES COST 100)
 
 find_package(GTest REQUIRED)
 add_subdirectory(unit)
 add_subdirectory(transports)
+if(RANKTAPE_SANITIZE)
+  add_subdirectory(fuzz)
+else()
+  add_subdirectory(ring)
+endif()
 add_subdirectory(campaign)

@@ -78,6 +78,7 @@ void note(Armed& armed, size_t index, tape::Call call, uint64_t site) {
 }
 
 void sleep_for(uint64_t ns) {
+  if (ns == 0) return;
   const timespec until = tape::to_timespec(tape::clock_ns() + ns);
   while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, nullptr) == EINTR) continue;
 }

@@ -26,7 +26,7 @@ void store(T& word, V value) {
 
 // For memory that another thread reads or writes meanwhile. A sequence word tells whether the copy is whole.
 inline void copy_words(void* to, const void* from, size_t bytes) {
-#ifdef __SANITIZE_THREAD__
+#ifdef RANKTAPE_UNDER_TSAN
   for (size_t i = 0; i < bytes / sizeof(uint64_t); i++)
     store(static_cast<uint64_t*>(to)[i], load(static_cast<const uint64_t*>(from)[i]));
 #else

@@ -3,6 +3,8 @@
 
 #if defined(__x86_64__)
 #include "tape/processor_x86_64.h"
+#elif defined(__aarch64__)
+#include "tape/processor_aarch64.h"
 #else
-#error "ranktape runs on x86-64. A port is one file like processor_x86_64.h."
+#error "ranktape runs on x86-64 and AArch64. A port is one file like processor_x86_64.h."
 #endif

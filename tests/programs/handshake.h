@@ -31,7 +31,7 @@ static inline void pass_gate(void) {
   char ticket = 0;
   const int gate = open("gate", O_RDONLY);
   SAY("at the gate\n");
-  if (read(gate, &ticket, 1) != 1) {
+  if (read(gate, &ticket, 1) != 1) { /* here: read */
     perror("gate");
     _exit(EXIT_FAILURE);
   }

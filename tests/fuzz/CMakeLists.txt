@@ -1,0 +1,6 @@
+add_executable(fuzzer fuzzer.cpp)
+target_link_libraries(fuzzer PRIVATE ranktape_cli)
+target_precompile_headers(fuzzer REUSE_FROM ranktape_tape)
+target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+set_target_properties(fuzzer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_test(NAME fuzz COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/fuzz.py $<TARGET_FILE:fuzzer>)
