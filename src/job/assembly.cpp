@@ -110,7 +110,8 @@ void Assembly::add_files(const std::vector<tape::FilePart>& files, const tape::R
 }
 
 Rank& Assembly::entry_for(const std::string& host, int32_t pid, const tape::Tape& tape) {
-  Rank*& entry = known_[{tape.process.start.monotonic_ns, pid, host}];
+  // Where start and host are not known, as in the core of an unrecorded job, the rank tells equal pids apart.
+  Rank*& entry = known_[{tape.process.start.monotonic_ns, pid, tape.process.launcher_rank, host}];
   return *(entry = entry != nullptr ? entry : &processes_.emplace_back());
 }
 

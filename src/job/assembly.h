@@ -37,7 +37,7 @@ class Assembly {
 
   stacks::Symbols& symbols_;
   std::deque<Rank> processes_;
-  std::map<std::tuple<uint64_t, int32_t, std::string>, Rank*> known_;
+  std::map<std::tuple<uint64_t, int32_t, int32_t, std::string>, Rank*> known_;
   bool has_trouble_ = false;
 };
 

@@ -68,13 +68,27 @@ std::optional<Rank> recorded_process(const Core& core) {
   return std::nullopt;
 }
 
+// A handler that raises the signal again while it is blocked has returned by the time that it strikes. What
+// the kernel gave that handler is still on its stack, and is known by the registers that it restored.
+std::vector<uint64_t> returned_signal_frames(const Core& core) {
+  constexpr uint64_t kLargestSignalStack = 8 << 20;
+  if (core.signal.si_code != SI_TKILL || core.signal.si_signo == SIGABRT) return {};
+  const tape::Registers& registers = core.threads[0].registers;
+  const std::array<uint64_t, 2> place{registers.dwarf[processor::kStackPointer], registers.pc};
+  std::vector<uint64_t> frames =
+      core.find({reinterpret_cast<const char*>(place.data()), sizeof place}, place[0], kLargestSignalStack);
+  for (uint64_t& frame : frames) frame -= processor::kSignalContextAt + processor::kPlaceInContext;
+  return frames;
+}
+
 // A handler that prints a backtrace and raises the signal again leaves the first one on the stack.
 void find_ending(const Core& core, stacks::Unwinder& unwinder, Rank& rank) {
   const Core::Thread& thread = core.threads[0];
   siginfo_t info = core.signal;
   tape::Registers registers = thread.registers;
   unwinder.unwind({thread.tid, registers, {}});
-  for (const uint64_t frame : unwinder.signal_frames()) {
+  for (const uint64_t frame :
+       unwinder.signal_frames().empty() ? returned_signal_frames(core) : unwinder.signal_frames()) {
     ucontext_t context{};
     siginfo_t first{};
     if (!core.read(frame + processor::kSignalContextAt,

@@ -82,8 +82,10 @@ std::vector<Key> keys_of(const job::Job& job, const job::Rank& rank, bool intern
   std::vector<Key> keys{{false, std::move(lines)}};
   for (const tape::RawStack& stack : rank.view.stacks) {
     if (!rank.view.stacks_current || main == nullptr || stack.tid == main->tid) continue;
-    // Idle workers of a thread pool have no frame of the program's own.
-    if (internals || job::own_frame(job.frames(rank, stack)) != nullptr)
+    // Idle workers of a thread pool have no frame of the program's own, and libc starts those of MPI.
+    const std::vector<Frame> frames = job.frames(rank, stack);
+    const Frame* own = job::own_frame(frames);
+    if (internals || (own != nullptr && !job::file_name(own->module).starts_with("libc.so")))
       keys.emplace_back(true, stack_lines(job, rank, stack, internals));
   }
   return keys;

@@ -130,6 +130,19 @@ bool Core::read(uint64_t address, std::span<std::byte> to) const {
   return bytes_at(address, to.size()).copy(reinterpret_cast<char*>(to.data()), to.size()) == to.size();
 }
 
+std::vector<uint64_t> Core::find(std::string_view wanted, uint64_t near, uint64_t most) const {
+  std::vector<uint64_t> found;
+  for (const Load& load : loads_) {
+    const bool holds_it = near - load.address < load.bytes;
+    if (!holds_it && load.bytes > most) continue;
+    const uint64_t from = holds_it ? near - std::min(most, near - load.address) : load.address;
+    const std::string contents = bytes_at(from, holds_it ? near - from : load.bytes);
+    for (size_t at = 0; (at = contents.find(wanted, at)) != std::string::npos; at++)
+      found.push_back(from + at);
+  }
+  return found;
+}
+
 std::string Core::vdso() const { return bytes_at(auxiliary(AT_SYSINFO_EHDR), 16 * tape::kPage); }
 
 std::vector<tape::Binary> Core::binaries() const {

@@ -23,6 +23,8 @@ class Core {
   bool read(uint64_t address, std::span<std::byte> to) const;
   // As much as the core has from `address` on.
   std::string bytes_at(uint64_t address, uint64_t most) const;
+  // Where `wanted` is, in the `most` bytes below `near` and in mappings no longer than that.
+  std::vector<uint64_t> find(std::string_view wanted, uint64_t near, uint64_t most) const;
   // The program first.
   std::vector<tape::Binary> binaries() const;
   std::string vdso() const;

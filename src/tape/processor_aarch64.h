@@ -46,6 +46,9 @@ inline uint64_t thread_pointer(const user_regs_struct& saved) { return saved.reg
 inline constexpr size_t kSignalInfoAt = 0;
 inline constexpr size_t kSignalContextAt = sizeof(siginfo_t);
 
+// Where a context has the stack pointer, and after it the program counter.
+inline constexpr size_t kPlaceInContext = offsetof(ucontext_t, uc_mcontext.sp);
+
 // The registers that unwinding needs, as they are in the function that this is inlined into.
 [[gnu::always_inline]] inline void read_registers(Registers& registers) {
   registers.known = uint64_t{7} << kFramePointer;

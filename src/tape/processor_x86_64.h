@@ -50,6 +50,9 @@ inline uint64_t thread_pointer(const user_regs_struct& r) { return r.fs_base; }
 inline constexpr size_t kSignalContextAt = 0;
 inline constexpr size_t kSignalInfoAt = offsetof(ucontext_t, uc_sigmask) + sizeof(uint64_t);
 
+// Where a context has the stack pointer, and after it the program counter.
+inline constexpr size_t kPlaceInContext = offsetof(ucontext_t, uc_mcontext.gregs) + REG_RSP * sizeof(greg_t);
+
 // The registers that unwinding needs, as they are in the function that this is inlined into.
 [[gnu::always_inline]] inline void read_registers(Registers& registers) {
   registers.known = 0xf0c8;

@@ -15,7 +15,8 @@ namespace {
 constexpr uint32_t kDepth = 16;
 constexpr uint64_t kReceive = uint64_t{1} << 63;  // in a wr_id
 constexpr uint8_t kAckTimeout = 14;               // 67 ms, so that all retries take about a second at most
-constexpr uint8_t kRetries = 7;
+constexpr uint8_t kRetries = 6;                   // soft-RoCE takes 7 to mean for ever
+constexpr uint8_t kUntilReceived = 7;
 
 struct VerbsAddress {
   uint64_t uuid;
@@ -103,7 +104,7 @@ class VerbsEndpoint : public Endpoint {
             .max_rd_atomic = 1,
             .timeout = kAckTimeout,
             .retry_cnt = kRetries,
-            .rnr_retry = kRetries},
+            .rnr_retry = kUntilReceived},
            IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC);
   }
 

@@ -59,13 +59,11 @@ class Recorded(CoreTest):
         self.assertIn("pSync", self.assert_first(report_of(core), "unregistered-address", [culprit])["summary"])
 
     def test_a_pointer_into_an_unloaded_library(self) -> None:
-        import test_scenarios_libraries as libraries
-        stack = STACKS["ompi4"]
-        scenario = next(one for cls in vars(libraries).values() for one in getattr(cls, "scenarios", []) if "unloaded-library" in one.answer.kinds)
-        command = list(scenario.command(stack))
-        at = command.index("-n") + 2
-        job = self.record([*command[:at], *DUMPING, *command[at:]])
-        self.assert_first(report_of(self.cores(job)[0]), "unloaded-library", job.first_error()["culprits"])
+        stack, source = STACKS["ompi4"], SCENARIOS / "library_plugin.c"
+        plugins = [compile_plain(source, "-shared", "-fPIC", "-DFIRST", "-DJOINS", name="libfirst.so"),
+                   compile_plain(source, "-shared", "-fPIC", "-DJOINS", name="libsecond.so")]
+        job = self.record(stack.launch(2, *DUMPING, stack.compile(SCENARIOS / "library_host.c", "-rdynamic"), "unloaded-list", *plugins))
+        self.assert_first(report_of(self.cores(job)[0]), "unloaded-library", [1])
 
     def test_gcores_of_a_hang_are_joined(self) -> None:
         stack = STACKS["mpich"]
