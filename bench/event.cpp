@@ -1,0 +1,34 @@
+// event THREADS: the cost of an event with its own timestamp, through the real writer into a tape of the
+// usual size.
+#include <sys/mman.h>
+
+#include "event_loop.h"
+#include "probe/events.h"
+#include "probe/layout.h"
+#include "tape/settings.h"
+
+namespace ranktape::probe {
+
+constinit Recorder recorder{};
+[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadState this_thread{};
+
+namespace {
+
+void* loop(void* nothing) {
+  static size_t threads = 0;
+  this_thread.ring = &recorder.tape.thread_rings[__atomic_fetch_add(&threads, 1, __ATOMIC_RELAXED)];
+  for (uint64_t i = 0; i < EVENTS; i++) emit({.type = tape::EventType::call_begin, .values = {i, i, i, i}});
+  return nothing;
+}
+
+}  // namespace
+}  // namespace ranktape::probe
+
+int main(int count, char** arguments) {
+  using namespace ranktape;
+  void* mapping = mmap(nullptr, tape::kDefaultBytes, PROT_READ | PROT_WRITE,
+                       MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  probe::recorder.tape = probe::lay_out({static_cast<std::byte*>(mapping), tape::kDefaultBytes});
+  probe::recorder.counts_cycles = true;
+  return time_events(count, arguments, probe::loop);
+}
