@@ -1,0 +1,32 @@
+"""Short healthy jobs, one after another on one host: 6 by default, and 1,000 with RANKTAPE_TEST_FULL=1."""
+
+import random
+import shlex
+
+from harness import FULL, RANKTAPE, JobTest, main, own_lines
+from stacks import STACKS
+
+JOBS = 1000 if FULL else 6
+
+
+class Soak(JobTest):
+    def test_no_status_changes_and_nothing_stays(self) -> None:
+        stacks = [STACKS[name] for name in ("ompi4", "ompi5-ucx", "mpich")]
+        if stacks[1].why_missing:
+            self.skip(stacks[1].why_missing)
+        chance, script, statuses = random.Random(1), [], []
+        for number in range(JOBS):
+            stack = stacks[number % len(stacks)]
+            statuses.append(chance.choice([0] * 9 + [3]))
+            command = [RANKTAPE, "run", "--", *stack.launch(chance.randint(2, 4), stack.compile("hello.c"), statuses[-1])]
+            script.append(f"{shlex.join(map(str, command))} >/dev/null; echo $?")
+        (self._scratch / "script").write_text("\n".join(script))
+        job = self.execute(["sh", self._scratch / "script"], limit_s=10 * JOBS + 60)
+        self.assertEqual(list(map(int, job.stdout.split())), statuses, job)
+        self.assertEqual([line for line in own_lines(job) if not line.startswith("ranktape: healthy")], [])
+        self.assertEqual(list(self.work.iterdir()), [])
+        self.assert_nothing_left(job)
+
+
+if __name__ == "__main__":
+    main()
