@@ -29,7 +29,7 @@ constinit std::array<char, 4096> own_entry{};  // as LD_PRELOAD named this libra
 constinit Exec real_execve = nullptr;
 constinit Exec real_execvpe = nullptr;
 
-[[gnu::constructor]] void prepare(int /*count*/, char** /*arguments*/, char** environment) {
+void prepare(int /*count*/, char** /*arguments*/, char** environment) {
   real_execve = RANKTAPE_REAL(execve);
   real_execvpe = RANKTAPE_REAL(execvpe);
   for (; *environment != nullptr; environment++) {
@@ -40,6 +40,7 @@ constinit Exec real_execvpe = nullptr;
     assignment.substr(begin, at + kLibrary.size() - begin).copy(own_entry.data(), own_entry.size() - 1);
   }
 }
+RANKTAPE_ON_LOAD(prepare);
 
 int exec_recorded(Exec exec, const char* program, char* const* arguments, char* const* environment) {
   size_t count = 0;

@@ -27,7 +27,7 @@ int links_communication_library(dl_phdr_info* module, size_t /*size*/, void* /*u
 
 // Shells and launchers link no such library, and stay unrecorded. A program that loads one later, as Python
 // does, starts at its first call.
-[[gnu::constructor]] void on_load(int count, char** arguments, char** environment) {
+void on_load(int count, char** arguments, char** environment) {
   if (environ == nullptr) environ = environment;  // libc is about to do the same
   // Looked up now, because a signal handler may be their first caller.
   struct sigaction action {};
@@ -36,6 +36,7 @@ int links_communication_library(dl_phdr_info* module, size_t /*size*/, void* /*u
   preload::prepare_launcher({arguments, static_cast<size_t>(count)});
   if (dl_iterate_phdr(links_communication_library, nullptr) != 0) probe::start();
 }
+RANKTAPE_ON_LOAD(on_load);
 
 sighandler_t set_handler(int signal, sighandler_t handler, unsigned flags) {
   struct sigaction wanted {};

@@ -49,9 +49,9 @@ bool is_message(Role role) { return role >= Role::send && role <= Role::matched_
 bool is_on_requests(Role role) { return role >= Role::start && role <= Role::free_request; }
 bool is_one_sided(Role role) { return role >= Role::rma && role <= Role::expose_test; }
 
-void before(MpiCall& call) {
+[[gnu::always_inline]] inline void before(MpiCall& call, Role role) {
   tape::Process& process = *recorder.tape.process;
-  if (call.role == Role::init) {
+  if (role == Role::init) {
     if (process.phase == tape::Phase::started) process.phase = tape::Phase::initializing;
     identify_library();
     hook_imports();
@@ -59,57 +59,56 @@ void before(MpiCall& call) {
   }
   // Another library may have initialized MPI by its internal functions.
   if (!tape::load(decoding) && process.phase == tape::Phase::started) start_decoding();
-  if (call.role == Role::finalize && process.phase == tape::Phase::running) {
+  if (role == Role::finalize && process.phase == tape::Phase::running) {
     probe::scan_modules();
     process.phase = tape::Phase::finalizing;
   }
   if (!tape::load(decoding)) return;
-  if (is_on_requests(call.role)) return before_requests(call);
+  if (is_on_requests(role)) return before_requests(call);
   call.comm = comm_argument(call);
   call.operation.comm = call.comm != nullptr ? call.comm->id : 0;
   if (call.has('b')) call.operation.buffer = call['b'];
-  if (is_message(call.role)) return before_message(call);
-  if (is_one_sided(call.role)) return before_one_sided(call);
-  if (call.role == Role::create_group) before_create_group(call);
-  if (tape::is_collective(call.role)) before_collective(call);
+  if (is_message(role)) return before_message(call);
+  if (is_one_sided(role)) return before_one_sided(call);
+  if (role == Role::create_group) before_create_group(call);
+  if (tape::is_collective(role)) before_collective(call);
 }
 
 // Says whether the call achieved anything.
-bool after(MpiCall& call) {
-  if (call.role == Role::init) {
+[[gnu::always_inline]] inline bool after(MpiCall& call, Role role) {
+  if (role == Role::init) {
     if (!tape::load(decoding)) start_decoding();
     hook_imports();
     recorder.tape.process->phase = tape::Phase::running;
-  } else if (call.role == Role::finalize) {
+  } else if (role == Role::finalize) {
     tape::store(decoding, false);
     recorder.tape.process->phase = tape::Phase::finalized;
   }
-  if (!tape::load(decoding)) return !tape::is_poll(call.role);
-  if (is_on_requests(call.role)) return after_requests(call);
-  if (tape::is_poll(call.role) && call.result('F') == 0) return false;
-  if (is_message(call.role)) {
+  if (!tape::load(decoding)) return !tape::is_poll(role);
+  if (is_on_requests(role)) return after_requests(call);
+  if (tape::is_poll(role) && call.result('F') == 0) return false;
+  if (is_message(role)) {
     after_message(call);
     return true;
   }
-  (is_one_sided(call.role) ? after_one_sided : after_objects)(call);
+  is_one_sided(role) ? after_one_sided(call) : after_objects(call);
   if (call.has('r')) note_new_request(call, call.operation);
   return true;
 }
 
-bool only_starts(const MpiCall& call) {
-  return call.has('r') || call.role == Role::start || (call.role == Role::rma && call.has('N'));
+bool only_starts(const MpiCall& call, Role role) {
+  return call.has('r') || role == Role::start || (role == Role::rma && call.has('N'));
 }
 
-int record(tape::Call name, bool large_counts, void* real, Word* arguments, uint64_t site,
+[[gnu::always_inline]] inline int record(tape::Call name, Role role, bool large_counts, void* real, Word* arguments, uint64_t site,
            tape::Thread& thread) {
   const int errno_before = errno;
-  const Role role = tape::role(name);
   const bool polls = tape::is_poll(role);
   tape::Operation& operation = open_call(thread, name, site);
   alignas(Word) std::array<std::byte, kLargestStatus> status;
   MpiCall call{
       kPositions[static_cast<size_t>(name)], arguments, role, large_counts, thread, operation, status.data()};
-  before(call);
+  before(call, role);
   if (!polls) emit_begin(operation, tape::Layer::mpi);
   if (role == Role::abort) probe::note_abort(tape::EndingKind::abort, call.integer('e'), "");
 
@@ -117,13 +116,13 @@ int record(tape::Call name, bool large_counts, void* real, Word* arguments, uint
   const int result = invoke(real, name, arguments);
   const probe::KeepErrno keep_errno;
 
-  if (!polls) stamp_return(thread, only_starts(call));
+  if (!polls) stamp_return(thread, only_starts(call, role));
   if (result != 0) [[unlikely]] {
     // Nothing says how much of a failed call took place.
     distrust(call.comm);
     abandon_requests(call);
   }
-  if (result != 0 || after(call)) {
+  if (result != 0 || after(call, role)) {
     // What the call made has later times than its return.
     if (!polls && !is_message(role) && !is_on_requests(role) && !is_one_sided(role))
       thread.left = std::max(thread.left, probe::this_thread.latest);
@@ -175,7 +174,7 @@ int pass_nested(MpiFunction& function, void* real, Word* arguments, tape::Thread
   if (const auto verdict = inject::before(function.call, site); verdict != inject::Verdict::proceed)
     return in_place_of(function.call, arguments, verdict);
   if (is_nested(arguments)) return pass_nested(function, real, arguments, *thread);
-  return record(function.call, function.large_counts, real, arguments, site, *thread);
+  return record(function.call, tape::role(function.call), function.large_counts, real, arguments, site, *thread);
 }
 
 // The same code, but with the function known, so that the compiler drops all that does not apply to it.
@@ -187,7 +186,8 @@ template <tape::Call Name>
       inject::is_armed) [[unlikely]]
     return intercept(function, arguments, site);
   probe::this_thread.outer_frame = word(arguments);
-  return record(Name, false, real, arguments, site, *thread);
+  constexpr Role role = tape::role(Name);
+  return record(Name, role, false, real, arguments, site, *thread);
 }
 
 #define INSTANTIATE(name) template int intercept_frequent<tape::Call::name>(MpiFunction&, Word*, uint64_t);

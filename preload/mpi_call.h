@@ -67,7 +67,7 @@ void complete_receive(const tape::Operation& receive, const tape::Comm* comm, co
 void before_requests(MpiCall& call);
 // Says whether anything completed.
 bool after_requests(MpiCall& call);
-void abandon_requests(MpiCall& call);
+[[gnu::noinline]] void abandon_requests(MpiCall call);
 void note_new_request(const MpiCall& call, const tape::Operation& operation);
 
 void before_collective(MpiCall& call);
@@ -83,7 +83,7 @@ void before_one_sided(MpiCall& call);
 void after_one_sided(MpiCall& call);
 
 // The library's words for an error code.
-tape::Text error_text(int code);
+[[gnu::noinline]] tape::Text error_text(int code);
 
 inline void distrust(tape::Comm* comm) {
   if (comm != nullptr) comm->flags |= tape::Comm::kUnsure;

@@ -130,11 +130,13 @@ void note_new_request(const MpiCall& call, const Operation& operation) {
 void before_requests(MpiCall& call) {
   if (call.has('R') && call['R'] == 0) return;
   bool wants_statuses = false;
+  Word previous = 0;
   for (int32_t position = request_count(call) - 1; position >= 0; position--) {
     const Word handle =
         call.has('h') ? abi.handle(call['h']) : abi.handle_at(call['R'], static_cast<size_t>(position));
     if (handle == abi.null_request) continue;
-    HeldRequest* request = probe::hold_request(handle);
+    // Sends that completed at once share a handle, and looking for one that is held takes long.
+    HeldRequest* request = std::exchange(previous, handle) != handle ? probe::hold_request(handle) : nullptr;
     if (request == nullptr) {
       call.thread.unknown_requests++;
       continue;
@@ -175,8 +177,8 @@ bool after_requests(MpiCall& call) {
   return !tape::is_poll(call.role) || (achieved && found_any(call));
 }
 
-void abandon_requests(MpiCall& call) {
-  for (HeldRequest* next = std::exchange(call.requests, nullptr); next != nullptr;) {
+void abandon_requests(MpiCall call) {
+  for (HeldRequest* next = call.requests; next != nullptr;) {
     HeldRequest& request = *std::exchange(next, next->next);
     distrust(request.comm);
     const bool gone =

@@ -11,7 +11,8 @@ bool start_incidents();
 
 // `incident` needs its kind, layer, caller and values. `variety` tells apart incidents of one kind and place.
 // Gives the entry if this is the first such incident, and else null. Signal-safe.
-tape::Incident* note_incident(tape::Incident incident, std::string_view text, uint64_t variety = 0);
+[[gnu::noinline]] tape::Incident* note_incident(tape::Incident incident, std::string_view text,
+                                                uint64_t variety = 0);
 
 // Replaces the access that had the same `key`, or else an old one. With kFurthest, only if it goes further.
 void note_access(uint64_t key, const tape::Access& access, uint64_t unit = 1);

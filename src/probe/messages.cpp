@@ -111,7 +111,8 @@ void add_request(uint64_t handle, const tape::Operation& operation, tape::Comm* 
   // Libraries give one shared handle to all sends that complete at once. Its entry is used again.
   const int32_t slot = request_index.search(handle, [&](int32_t at, uint64_t present) {
     if ((present != 0 && present != handle) || !hold(at)) return false;
-    if (request_index.key_at(at) == handle || request_index.take(at, handle)) return true;
+    if (request_index.key_at(at) == handle || request_index.take(at, handle, recorder.concurrent))
+      return true;
     let_go(holds[at]);
     return false;
   });

@@ -64,7 +64,11 @@ class KeyIndex {
   }
 
   uint64_t key_at(int32_t slot) const { return tape::load(keys_[slot]); }
-  bool take(int32_t slot, uint64_t key) { return claim<uint64_t>(keys_[slot], 0, key); }
+  // A locked instruction waits for all earlier stores, and so for the message that was just sent.
+  bool take(int32_t slot, uint64_t key, bool is_contested = true) {
+    if (is_contested) return claim<uint64_t>(keys_[slot], 0, key);
+    return key_at(slot) == 0 && (tape::store(keys_[slot], key), true);
+  }
   void erase(int32_t slot) { tape::store(keys_[slot], 0); }
 
  private:
