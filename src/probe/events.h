@@ -9,8 +9,15 @@ namespace ranktape::probe {
 [[gnu::always_inline]] inline void write_event(tape::Event& slot, uint64_t number, const tape::Event& event) {
   const uint64_t time = event.time != 0 ? event.time : now();
   this_thread.latest = time;
-  publish(slot, {number, time, thread_id(), event.type, event.layer, event.call, event.peer, event.tag,
-                 event.values});
+  const int32_t tid = thread_id();
+  publish_by(slot, number, [&] {
+    using E = tape::Event;
+    tape::store_relaxed(slot.time, time);
+    tape::store_relaxed(slot.tid, tid);
+    copy_fields<&E::type, &E::layer, &E::call, &E::peer, &E::tag>(slot, event);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < event.values.size(); i++) tape::store_relaxed(slot.values[i], event.values[i]);
+  });
 }
 
 [[gnu::noinline]] inline void emit(Ring& shared, const tape::Event& event) {

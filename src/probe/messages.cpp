@@ -109,7 +109,7 @@ tape::Request& HeldRequest::entry() const {
 void add_request(uint64_t handle, const tape::Operation& operation, tape::Comm* comm) {
   if (handle == 0) return;
   // Libraries give one shared handle to all sends that complete at once. Its entry is used again.
-  const int32_t slot = request_index.search(handle, [&](int32_t at, uint64_t present) {
+  const int32_t slot = request_index.place(handle, [&](int32_t at, uint64_t present) {
     if ((present != 0 && present != handle) || !hold(at)) return false;
     if (request_index.key_at(at) == handle || request_index.take(at, handle, recorder.concurrent))
       return true;
@@ -118,14 +118,20 @@ void add_request(uint64_t handle, const tape::Operation& operation, tape::Comm* 
   });
   if (slot == KeyIndex::kNone) return note_loss(tape::Loss::requests);
   holds[slot].comm = comm;
-  publish(holds[slot].entry(), tape::Request{operation, 0, 0});
+  tape::Request& entry = holds[slot].entry();
+  publish_by(entry, operation.since, [&] {
+    using O = tape::Operation;
+    copy_fields<&O::site, &O::comm, &O::buffer, &O::bytes, &O::order, &O::peer, &O::tag, &O::call, &O::action,
+                &O::flags, &O::stack_of>(entry.operation, operation);
+    entry.asked_at = entry.asked_by = 0;
+  });
   let_go(holds[slot]);
 }
 
 HeldRequest* hold_request(uint64_t handle) {
   if (handle == 0) return nullptr;
-  const int32_t slot = request_index.search(handle, [&](int32_t at, uint64_t present) {
-    if (present != handle || !hold(at)) return false;
+  const int32_t slot = request_index.find_if(handle, [&](int32_t at) {
+    if (!hold(at)) return false;
     if (request_index.key_at(at) == handle) return true;
     let_go(holds[at]);
     return false;

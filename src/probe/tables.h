@@ -8,17 +8,31 @@
 
 namespace ranktape::probe {
 
-// Stores an entry so that a reader sees all of it or none. Signal-safe.
+// Stores an entry so that a reader sees all of it or none. `fill` writes all but its first word. Signal-safe.
+template <typename Entry, typename Fill>
+[[gnu::always_inline]] inline void publish_by(Entry& slot, uint64_t first, Fill fill) {
+  auto* word = reinterpret_cast<uint64_t*>(&slot);
+  __atomic_store_n(word, 0, __ATOMIC_RELAXED);
+  __atomic_thread_fence(__ATOMIC_RELEASE);
+  fill();
+  tape::store(*word, first);
+}
+
 template <typename Entry>
 void publish(Entry& slot, const Entry& value) {
-  auto* words = reinterpret_cast<uint64_t*>(&slot);
   uint64_t first = 0;
   std::memcpy(&first, &value, sizeof first);
-  __atomic_store_n(words, 0, __ATOMIC_RELAXED);
-  __atomic_thread_fence(__ATOMIC_RELEASE);
-  tape::copy_words(words + 1, reinterpret_cast<const char*>(&value) + sizeof first,
-                   sizeof value - sizeof first);
-  tape::store(*words, first);
+  publish_by(slot, first, [&] {
+    tape::copy_words(reinterpret_cast<uint64_t*>(&slot) + 1,
+                     reinterpret_cast<const char*>(&value) + sizeof first, sizeof value - sizeof first);
+  });
+}
+
+// For the hot path. To copy a structure whole just after its fields were written waits for all earlier
+// stores, and so for the message that was just sent.
+template <auto... Fields, typename Entry>
+[[gnu::always_inline]] inline void copy_fields(Entry& to, const Entry& from) {
+  (tape::store_relaxed(to.*Fields, from.*Fields), ...);
 }
 
 template <typename Entry>
@@ -44,23 +58,30 @@ class KeyIndex {
     return keys_ != nullptr;
   }
 
-  // The first slot in the window of `key` for which `accept(slot, key in it)` holds.
+  // The first slot that has `key`, and for which `accept(slot)` holds.
   template <typename Accept>
-  int32_t search(uint64_t key, Accept accept) const {
-    const auto home = static_cast<uint32_t>((key * 0x9e3779b97f4a7c15) >> 36);
+  int32_t find_if(uint64_t key, Accept accept) const {
+    for (uint32_t step = 0; step < tape::load(reach_); step++)
+      if (const int32_t slot = slot_at(key, step); key_at(slot) == key && accept(slot)) return slot;
+    return kNone;
+  }
+
+  // The first slot in the window of `key` that `settle(slot, key in it)` takes for it.
+  template <typename Settle>
+  int32_t place(uint64_t key, Settle settle) {
     for (uint32_t step = 0; step < kWindow; step++) {
-      const auto slot = static_cast<int32_t>((home + step) & mask_);
-      if (accept(slot, tape::load(keys_[slot]))) return slot;
+      if (tape::load(reach_) == step) claim(reach_, step, step + 1);
+      if (const int32_t slot = slot_at(key, step); settle(slot, key_at(slot))) return slot;
     }
     return kNone;
   }
 
   int32_t find(uint64_t key) const {
-    return search(key, [&](int32_t, uint64_t present) { return present == key; });
+    return find_if(key, [](int32_t) { return true; });
   }
 
   int32_t insert(uint64_t key) {
-    return search(key, [&](int32_t slot, uint64_t present) { return present == 0 && take(slot, key); });
+    return place(key, [&](int32_t slot, uint64_t present) { return present == 0 && take(slot, key); });
   }
 
   uint64_t key_at(int32_t slot) const { return tape::load(keys_[slot]); }
@@ -74,8 +95,13 @@ class KeyIndex {
  private:
   static constexpr uint32_t kWindow = 48;
 
+  int32_t slot_at(uint64_t key, uint32_t step) const {
+    return static_cast<int32_t>((((key * 0x9e3779b97f4a7c15) >> 36) + step) & mask_);
+  }
+
   uint64_t* keys_ = nullptr;
   uint32_t mask_ = 0;
+  uint32_t reach_ = 0;  // no key has been this many steps from its home
 };
 
 // Objects by handle. A released object stays in the tape until its entry is needed, oldest first.

@@ -24,6 +24,11 @@ void store(T& word, V value) {
   __atomic_store(&word, &converted, __ATOMIC_RELEASE);
 }
 
+template <typename T>
+void store_relaxed(T& word, T value) {
+  __atomic_store(&word, &value, __ATOMIC_RELAXED);
+}
+
 // For memory that another thread reads or writes meanwhile. A sequence word tells whether the copy is whole.
 inline void copy_words(void* to, const void* from, size_t bytes) {
 #ifdef RANKTAPE_UNDER_TSAN
