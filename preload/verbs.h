@@ -111,6 +111,22 @@ Result call_verbs(Result (*real)(Parameters...), Arguments... arguments) {
 
 // In verbs_posts.cpp
 void patch_data_path(ibv_context& context);
+// What is in a table is called by an inline function of verbs.h, which unoptimized code does not inline. That
+// is known by its small frame, which holds its first argument, and its own caller is then the place of the
+// call.
+[[gnu::always_inline]] inline uint64_t table_caller(const void* argument, const void* top,
+                                                    const void* own_frame, uint64_t caller) {
+  constexpr size_t kWords = 8;
+  const auto* first = static_cast<const uint64_t*>(top);
+  const uint64_t* frame = *static_cast<const uint64_t* const*>(own_frame);
+  if (word(frame) - word(first) > kWords * sizeof *first || word(frame) % sizeof *frame != 0) return caller;
+  const bool is_chained = frame[0] > word(frame) && probe::is_on_own_stack(frame[0]);
+  return is_chained && std::find(first, first + kWords, word(argument)) != first + kWords ? frame[1] : caller;
+}
+
+#define TABLE_CALLER(argument) \
+  table_caller(argument, __builtin_dwarf_cfa(), __builtin_frame_address(0), RANKTAPE_CALLER)
+
 // mlx5 rewrites the table of a queue pair when that is modified, so this is done again then.
 void patch_extended(ibv_qp_ex& pair, QueuePair& state);
 void patch_extended(ibv_cq_ex& queue, bool tells_pair);

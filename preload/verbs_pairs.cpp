@@ -115,8 +115,9 @@ int connection_step(Call name, const char* what, rdma_cm_id* id, uint64_t site, 
 }  // namespace
 
 ibv_qp* create_extended_pair(ibv_context* context, ibv_qp_init_attr_ex* attributes) {
-  RETURN_IF_INJECTED_VERBS(ibv_qp*, Call::ibv_create_qp, RANKTAPE_CALLER);
-  const VerbsCall call(Call::ibv_create_qp, RANKTAPE_CALLER);
+  const uint64_t site = TABLE_CALLER(context);
+  RETURN_IF_INJECTED_VERBS(ibv_qp*, Call::ibv_create_qp, site);
+  const VerbsCall call(Call::ibv_create_qp, site);
   ibv_qp* pair = verbs.devices.find(word(context))->create_qp_ex(context, attributes);
   return note_pair(pair, *reinterpret_cast<ibv_qp_init_attr*>(attributes),
                    (attributes->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0, call);

@@ -64,10 +64,10 @@ void take_back(QueuePair& pair, uint32_t first) {
 
 int post_send(ibv_qp* qp, ibv_send_wr* list, ibv_send_wr** bad) {
   const auto real = verbs.devices.find(word(qp->context))->ops.post_send;
-  if (const auto verdict = inject::before(Call::ibv_post_send, RANKTAPE_CALLER);
+  if (const auto verdict = inject::before(Call::ibv_post_send, TABLE_CALLER(qp));
       verdict != inject::Verdict::proceed) [[unlikely]]
     return verdict == inject::Verdict::fail ? (*bad = list, EIO) : 0;
-  const VerbsCall call(Call::ibv_post_send, RANKTAPE_CALLER);
+  const VerbsCall call(Call::ibv_post_send, TABLE_CALLER(qp));
   QueuePair* pair = call.is_recorded() ? pair_of(qp) : nullptr;
   if (pair == nullptr) return real(qp, list, bad);
   const tape::Life life = probe::begin_life(call.site(), kVerbs, call.is_outer() ? call.time() : 0);
@@ -94,10 +94,10 @@ int post_send(ibv_qp* qp, ibv_send_wr* list, ibv_send_wr** bad) {
 
 int post_receive(ibv_qp* qp, ibv_recv_wr* list, ibv_recv_wr** bad) {
   const auto real = verbs.devices.find(word(qp->context))->ops.post_recv;
-  if (const auto verdict = inject::before(Call::ibv_post_recv, RANKTAPE_CALLER);
+  if (const auto verdict = inject::before(Call::ibv_post_recv, TABLE_CALLER(qp));
       verdict != inject::Verdict::proceed) [[unlikely]]
     return verdict == inject::Verdict::fail ? (*bad = list, EIO) : 0;
-  const VerbsCall call(Call::ibv_post_recv, RANKTAPE_CALLER);
+  const VerbsCall call(Call::ibv_post_recv, TABLE_CALLER(qp));
   const int result = real(qp, list, bad);
   QueuePair* pair = call.is_recorded() ? pair_of(qp) : nullptr;
   for (const ibv_recv_wr* one = list;
@@ -170,10 +170,10 @@ void note_completion(const ibv_context* context, const ibv_wc& completion, uint6
 }
 
 int poll_queue(ibv_cq* queue, int room, ibv_wc* completions) {
-  if (const auto verdict = inject::before(Call::ibv_poll_cq, RANKTAPE_CALLER);
+  if (const auto verdict = inject::before(Call::ibv_poll_cq, TABLE_CALLER(queue));
       verdict != inject::Verdict::proceed) [[unlikely]]
     return verdict == inject::Verdict::fail ? -1 : 0;
-  VerbsCall call(Call::ibv_poll_cq, RANKTAPE_CALLER);
+  VerbsCall call(Call::ibv_poll_cq, TABLE_CALLER(queue));
   const int found = verbs.devices.find(word(queue->context))->ops.poll_cq(queue, room, completions);
   call.is_fruitless = found <= 0;
   for (int i = 0; i < found && call.is_recorded(); i++)
@@ -199,15 +199,15 @@ int poll_extended(ibv_cq_ex* queue, uint64_t site, Forward forward) {
 }
 
 int start_poll(ibv_cq_ex* queue, ibv_poll_cq_attr* attributes) {
-  if (const auto verdict = inject::before(Call::ibv_poll_cq, RANKTAPE_CALLER);
+  if (const auto verdict = inject::before(Call::ibv_poll_cq, TABLE_CALLER(queue));
       verdict != inject::Verdict::proceed) [[unlikely]]
     return verdict == inject::Verdict::fail ? EIO : ENOENT;
-  return poll_extended(queue, RANKTAPE_CALLER,
+  return poll_extended(queue, TABLE_CALLER(queue),
                        [&](const ExtendedQueue& real) { return real.start_poll(queue, attributes); });
 }
 
 int next_poll(ibv_cq_ex* queue) {
-  return poll_extended(queue, RANKTAPE_CALLER,
+  return poll_extended(queue, TABLE_CALLER(queue),
                        [&](const ExtendedQueue& real) { return real.next_poll(queue); });
 }
 
@@ -228,10 +228,10 @@ void abort_batch(ibv_qp_ex* qp) {
 
 int complete_batch(ibv_qp_ex* qp) {
   QueuePair& pair = state_of(qp);
-  if (const auto verdict = inject::before(Call::ibv_post_send, RANKTAPE_CALLER);
+  if (const auto verdict = inject::before(Call::ibv_post_send, TABLE_CALLER(qp));
       verdict != inject::Verdict::proceed) [[unlikely]]
     return abort_batch(qp), verdict == inject::Verdict::fail ? EIO : 0;
-  const VerbsCall call(Call::ibv_post_send, RANKTAPE_CALLER);
+  const VerbsCall call(Call::ibv_post_send, TABLE_CALLER(qp));
   if (!call.is_recorded()) return pair.extended.wr_complete(qp);
   const uint32_t first = pair.batch;
   const tape::Life life = probe::begin_life(call.site(), kVerbs, call.is_outer() ? call.time() : 0);
@@ -249,14 +249,14 @@ int complete_batch(ibv_qp_ex* qp) {
 template <auto kMember, ibv_wr_opcode kOpcode, typename... Rest>
 void build_local(ibv_qp_ex* qp, Rest... rest) {
   QueuePair& pair = state_of(qp);
-  keep(pair, {.site = RANKTAPE_CALLER}, kOpcode, qp->wr_id, qp->wr_flags);
+  keep(pair, {.site = TABLE_CALLER(qp)}, kOpcode, qp->wr_id, qp->wr_flags);
   (pair.extended.*kMember)(qp, rest...);
 }
 
 template <auto kMember, ibv_wr_opcode kOpcode, typename... Rest>
 void build_remote(ibv_qp_ex* qp, uint32_t key, uint64_t address, Rest... rest) {
   QueuePair& pair = state_of(qp);
-  keep(pair, {.site = RANKTAPE_CALLER, .address = address, .key = key}, kOpcode, qp->wr_id, qp->wr_flags);
+  keep(pair, {.site = TABLE_CALLER(qp), .address = address, .key = key}, kOpcode, qp->wr_id, qp->wr_flags);
   (pair.extended.*kMember)(qp, key, address, rest...);
 }
 

@@ -83,7 +83,11 @@ Finding rank_stopped(const Scene& scene, const std::vector<int32_t>& ranks, cons
 
 Finding stall(const Scene& scene, const std::vector<int32_t>& ranks, const Reason& waiter) {
   Finding finding = waiting_for(job::Kind::stall, scene, ranks, waiter);
-  if (waiter.need->want == Want::progress) {
+  if (waiter.need->want == Want::progress && tape::role(waiter.operation().call) == tape::Role::init) {
+    finding.summary += " The ranks have all begun it, so it is slow, or stuck below MPI.";
+    finding.advice =
+        "If a start of this size can take so long, raise --hang-after. Otherwise run `ranktape check`.";
+  } else if (waiter.need->want == Want::progress) {
     finding.summary += " The operation is matched, so it is slow, or stuck below MPI.";
     finding.advice =
         "If this much data or I/O can take so long, raise --hang-after. Otherwise try another transport.";

@@ -110,6 +110,10 @@ std::string thread_text(const job::Job& job, const job::Rank& rank, uint64_t tid
   std::string text = "computing";
   if (view == nullptr || rank.is_stopped()) text = "";
   if (sleeps) text = view->state == "D" ? "blocked in the kernel" : "asleep";
+  // A rank that is outside MPI cannot be inside one of its functions: it is held up on the way there.
+  const auto is_outside = [&](const tape::Thread& thread) { return thread.tid == tid && thread.inside == 0; };
+  if (sleeps && callee.starts_with("MPI_") && std::ranges::any_of(rank.tape.threads, is_outside))
+    text += " on its way into " + std::exchange(callee, "");
   if (sleeps && !callee.empty())
     text += " in " + callee.substr(std::min(callee.find_first_not_of('_'), callee.size()));
   if (sleeps && !view->descriptor.empty()) text += " on " + view->descriptor;

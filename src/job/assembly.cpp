@@ -39,6 +39,14 @@ ReadFile read_host(tape::FilePart part, const tape::Reading& reading, Depth dept
   }
 }
 
+// A tape that was rescued after its process died has no stacks, and does not tell how long a call has lasted.
+bool adds_only_death(const Rank& kept, const tape::RecordedProcess& later) {
+  const auto is_same = [](const tape::Thread& a, const tape::Thread& b) { return a.activity == b.activity; };
+  return later.view.fate.dead && later.view.fate.time_ns == 0 &&
+         later.tape.ending.time == kept.tape.ending.time && kept.view.pid != 0 &&
+         std::ranges::equal(kept.tape.threads, later.tape.threads, is_same);
+}
+
 // Where no watcher was left to unwind the ending, the tape's own copy of the stack does.
 void unwind_ending(Rank& rank, const stacks::Search& search) {
   if (rank.view.ending_stack.addresses.empty() && rank.tape.ending.time != 0 &&
@@ -129,6 +137,11 @@ void Assembly::add_host(const tape::FilePart& part, tape::HostFile file) {
     Rank& kept = entry_for(host.name, process.view.pid, process.tape);
     if (part.path.extension() == tape::kSavedSuffix) kept.events_at = {shared, process.index};
     if (kept.host.now.monotonic_ns > host.now.monotonic_ns) continue;
+    if (adds_only_death(kept, process)) {
+      kept.host.finished = true;
+      if (!kept.view.fate.dead) kept.view.fate = process.view.fate;
+      continue;
+    }
     kept.host = host;
     kept.view = std::move(process.view);
     kept.tape = std::move(process.tape);

@@ -176,8 +176,11 @@ class Job:
         with self._changed:
             ended = self._changed.wait_for(lambda: not self._open_streams, self._time_left())
         if not ended:
+            processes = ["ps", "-o", "pid,stat,wchan:20,args", "-p", ",".join(map(str, descendants(self._process.pid)))]
+            state = subprocess.run(processes, capture_output=True, text=True, check=False).stdout
+            state += ranktape("report", "--internals", self.recording).stdout
             self.stop()
-            raise AssertionError(f"still running at the time limit{self}")
+            raise AssertionError(f"still running at the time limit{self}\n--- state\n{state[:10000]}")
         self.status = self._process.wait()
         try:
             left = json.loads((self._directory / "left.json").read_text())

@@ -22,7 +22,7 @@ class EachLauncher:
     def test_deadlock(self) -> None:
         job = self.record_on(self.launcher, self.launcher.launch(SCENARIOS / "deadlock_probes.c"), *PLAIN_KILL)
         self.assertEqual((self.assert_diagnosed(job, "hang", "deadlock", [1, 2])["confidence"], job.status), ("proven", 124))
-        self.assertTrue(all(rank["stack"] for rank in job.report()["ranks"]), job)
+        self.assertTrue(all(rank["stack"] for rank in job.report()["ranks"] if rank["state"] != "finished"), job)
 
     def test_stalled_flush(self) -> None:
         job = self.record_on(self.launcher, self.launcher.launch(SCENARIOS / "flush_target_asleep.c"), *EAGER_KILL)
@@ -79,7 +79,9 @@ class Launches(ClusterTest):
     def test_one_stalled_rank_of_64(self) -> None:
         plain = Launcher(STACKS["ompi4"])
         launch = plain.launch("rounds.c", hosts=4, each=16)
-        job = self.record_on(plain, launch, "--inject", "stall:MPI_Allreduce,rank=41,after=1", "--on-hang", "kill", "--hang-after", "10s", hosts=4)
+        # On two cores, MPI_Init may take long enough to be suspected first.
+        run = self.run_line(launch, "--inject", "stall:MPI_Allreduce,rank=41,after=1", "--hang-after", "5s", "--on-finding", "grep -q rank-outside && touch found")
+        job = self.start_script(f"{run} & until [ -e found ]; do sleep 0.1; done; kill $!; wait", plain, hosts=4).finish()
         self.assertEqual(len(self.assert_diagnosed(job, "hang", "rank-outside", [41])["victims"]), 63)
 
     def test_skewed_clocks(self) -> None:

@@ -112,7 +112,7 @@ class OtherUsers(JobTest):
         as_nobody = " ".join(map(str, AS_NOBODY))
         for number, plant in enumerate((f"ln -s {target}", "mkdir -m 777")):
             script = f"""tapes=$(sed -n 's/.*"tapes": "\\(.*\\)".*/\\1/p' $RANKTAPE_DIR/job.json)
-                for name in $tapes $tapes.kept /dev/shm/ranktape-0-old; do {as_nobody} {plant} $name; done; "$@"; ls $tapes/ >seen"""
+                for name in $tapes $tapes.kept /dev/shm/ranktape-0-old; do {as_nobody} {plant} $name; done; "$@" && {{ ls $tapes/ >seen || true; }} 2>/dev/null"""
             job = self.record(["sh", "-c", script, "sh", *stack.launch(1, stack.compile("hello.c"))])
             self.assertEqual((job.status, job.stdout, len(own_lines(job))), (0, "sum 0\n", 1), job)
             self.assertIn("cannot make a tape", job.stderr)

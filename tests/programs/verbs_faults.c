@@ -57,9 +57,8 @@ static void open_device(struct side* side) {
 }
 
 static void set_up(struct side* side, int rights) {
-  MUST(side->region =
-           ibv_reg_mr(side->domain, calloc(2, BYTES), side->socket == sockets[0] ? 2 * BYTES : BYTES,
-                      rights)); /* here: register */
+  const size_t bytes = side->socket == sockets[0] ? 2 * BYTES : BYTES;
+  MUST(side->region = ibv_reg_mr(side->domain, calloc(2, BYTES), bytes, rights)); /* here: register */
   MUST(side->queue = ibv_create_cq_ex(side->context, &(struct ibv_cq_init_attr_ex){.cqe = 64}));
   struct ibv_cq* queue = ibv_cq_ex_to_cq(side->queue);
   struct ibv_qp_init_attr_ex wanted = {
