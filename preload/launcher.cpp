@@ -46,7 +46,7 @@ void keep_own_entry(char*& argument) {
 }
 
 // A host without ranktape can tell so only by its loader's complaint, which the launcher prints.
-ssize_t write_hook(int file, const void* bytes, size_t count) {
+ssize_t complaint_hook(int file, const void* bytes, size_t count) {
   constexpr size_t kLongestComplaint = 64 << 10;
   static constinit bool is_told = false;
   const std::string_view text(static_cast<const char*>(bytes),
@@ -79,7 +79,7 @@ void prepare_launcher(std::span<char*> arguments) {
   if (!is_launcher) return;
   for (size_t i = 1; i + 1 < arguments.size(); i++)
     if (std::string_view(arguments[i]) == "-x") keep_own_entry(arguments[i + 1]);
-  hook_everywhere("write", real_write.get(), reinterpret_cast<void*>(write_hook));
+  hook_everywhere("write", real_write.get(), reinterpret_cast<void*>(complaint_hook));
 }
 
 // Open MPI 4 sets this variable in the environment of each program that it is about to launch.

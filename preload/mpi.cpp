@@ -100,8 +100,8 @@ bool only_starts(const MpiCall& call, Role role) {
   return call.has('r') || role == Role::start || (role == Role::rma && call.has('N'));
 }
 
-[[gnu::always_inline]] inline int record(tape::Call name, Role role, bool large_counts, void* real, Word* arguments, uint64_t site,
-           tape::Thread& thread) {
+[[gnu::always_inline]] inline int record(tape::Call name, Role role, bool large_counts, void* real,
+                                         Word* arguments, uint64_t site, tape::Thread& thread) {
   const int errno_before = errno;
   const bool polls = tape::is_poll(role);
   tape::Operation& operation = open_call(thread, name, site);
@@ -174,7 +174,8 @@ int pass_nested(MpiFunction& function, void* real, Word* arguments, tape::Thread
   if (const auto verdict = inject::before(function.call, site); verdict != inject::Verdict::proceed)
     return in_place_of(function.call, arguments, verdict);
   if (is_nested(arguments)) return pass_nested(function, real, arguments, *thread);
-  return record(function.call, tape::role(function.call), function.large_counts, real, arguments, site, *thread);
+  return record(function.call, tape::role(function.call), function.large_counts, real, arguments, site,
+                *thread);
 }
 
 // The same code, but with the function known, so that the compiler drops all that does not apply to it.

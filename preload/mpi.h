@@ -18,10 +18,11 @@ struct MpiFunction {
 // kMostArguments, whichever is the least that the function needs.
 int intercept(MpiFunction& function, Word* arguments, uint64_t site);
 
-#define RANKTAPE_FREQUENT_CALLS(X)                                                             \
-  X(MPI_Send)                                                                                  \
-  X(MPI_Recv) X(MPI_Isend) X(MPI_Irecv) X(MPI_Sendrecv) X(MPI_Wait) X(MPI_Waitall) X(MPI_Test) \
-      X(MPI_Testany) X(MPI_Iprobe) X(MPI_Put) X(MPI_Get) X(MPI_Win_flush)
+// clang-format off
+#define RANKTAPE_FREQUENT_CALLS(X)                                                                \
+  X(MPI_Send) X(MPI_Recv) X(MPI_Isend) X(MPI_Irecv) X(MPI_Sendrecv) X(MPI_Wait) X(MPI_Waitall) \
+  X(MPI_Test) X(MPI_Testany) X(MPI_Iprobe) X(MPI_Put) X(MPI_Get) X(MPI_Win_flush)
+// clang-format on
 
 constexpr bool is_frequent(tape::Call call) {
 #define RANKTAPE_IS_CALL(name) call == tape::Call::name ||

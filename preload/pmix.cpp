@@ -40,7 +40,7 @@ int finalize_hook(Word a, Word b) {
   return forward(RANKTAPE_SYMBOL("PMIx_Finalize"), a, b, 0, 0, 0, 0);
 }
 
-constinit std::array hooks = {
+constinit std::array pmix_hook_table = {
     RANKTAPE_IMPORT_HOOK("PMIx_Fence", fence_hook),
     RANKTAPE_IMPORT_HOOK("PMIx_Fence_nb", nonblocking_fence_hook),
     RANKTAPE_IMPORT_HOOK("PMIx_Finalize", finalize_hook),
@@ -48,6 +48,6 @@ constinit std::array hooks = {
 
 }  // namespace
 
-std::span<ImportHook> pmix_hooks() { return hooks; }
+std::span<ImportHook> pmix_hooks() { return pmix_hook_table; }
 
 }  // namespace ranktape::preload

@@ -222,7 +222,7 @@ int xpmem_detach_hook(void* address) {
   return reinterpret_cast<decltype(&xpmem_detach_hook)>(RANKTAPE_SYMBOL("xpmem_detach"))(address);
 }
 
-constinit std::array hooks = {
+constinit std::array segment_hook_table = {
     RANKTAPE_IMPORT_HOOK("shmctl", control_hook),
     RANKTAPE_IMPORT_HOOK("unlink", unlink_hook),
     RANKTAPE_IMPORT_HOOK("shm_unlink", unlink_shared_hook),
@@ -238,7 +238,7 @@ constinit std::array hooks = {
 
 }  // namespace
 
-std::span<ImportHook> segment_hooks() { return hooks; }
+std::span<ImportHook> segment_hooks() { return segment_hook_table; }
 
 // Any code of the process may cut a segment short.
 RANKTAPE_EXPORT int ftruncate(int file, off_t bytes) noexcept { return resize(file, bytes, RANKTAPE_CALLER); }

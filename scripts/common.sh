@@ -1,5 +1,5 @@
 # Installing and building, for the scripts beside this file, which source it. It moves to the top of the project.
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
@@ -8,6 +8,15 @@ build_packages=(
   libzstd-dev libncurses-dev libarchive-dev libibverbs-dev librdmacm-dev libucx-dev libgtest-dev
   openmpi-bin libopenmpi-dev
 )
+
+test_packages=(
+  gfortran mpich libmpich-dev python3-mpi4py lammps lammps-examples hpcc ucx-utils tmux iproute2 procps gdb zstd
+  libdebuginfod1 dpkg-dev file slurmctld slurmd slurm-client munge ibverbs-providers ibverbs-utils rdmacm-utils
+  perftest qemu-system-x86 busybox-static cpio kmod
+)
+lint_packages=(git clang-format-14 clang-tidy-14 shellcheck liblttng-ust-dev) # other versions format differently
+sanitize_packages=(clang-14 libclang-rt-14-dev zstd)
+cross_packages=(g++-aarch64-linux-gnu)
 
 die() {
   echo "$0: $*" >&2

@@ -12,8 +12,9 @@ foreach(file IN LISTS job_tests)
     TIMEOUT 7200)
 endforeach()
 # The longest go first.
-set_tests_properties(jobs.verbs jobs.cluster jobs.scenarios_collectives jobs.scenarios_messages jobs.scenarios_healthy
-  PROPERTIES COST 100)
+set_tests_properties(jobs.verbs PROPERTIES COST 300)
+set_tests_properties(jobs.cluster jobs.cluster_losses jobs.scenarios_collectives jobs.scenarios_messages
+  jobs.scenarios_healthy PROPERTIES COST 100)
 
 find_package(GTest REQUIRED)
 add_subdirectory(unit)

@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 using tui::Command;
 using tui::Wants;
 
-constexpr uint64_t kLookPeriod = 250 * tape::kMillisecond;
+constexpr uint64_t kRefreshPeriod = 250 * tape::kMillisecond;
 constexpr uint64_t kLeastLoadPeriod = 700 * tape::kMillisecond;
 constexpr uint64_t kLongestLoadPeriod = 5 * tape::kSecond;  // a watcher that is killed changes no file
 constexpr uint64_t kEventPeriod = 3 * tape::kSecond;
@@ -184,7 +184,7 @@ void Feed::work() {
     std::deque<Command> commands;
     {
       std::unique_lock lock(mutex_);
-      woken_.wait_for(lock, std::chrono::nanoseconds(kLookPeriod),
+      woken_.wait_for(lock, std::chrono::nanoseconds(kRefreshPeriod),
                       [&] { return !commands_.empty() || wants_ != wants; });
       commands.swap(commands_);
       wants = wants_;

@@ -39,12 +39,12 @@ std::vector<fs::path> running_jobs() {
 }
 
 std::string title_of(const fs::path& recording) {
-  const std::string name = fs::weakly_canonical(recording).filename();
+  std::string name = fs::weakly_canonical(recording).filename();
   try {
     return fmt::format("{}  {}", name,
                        fmt::join(job::read_manifest(recording).value_or(job::Manifest{}).command, " "));
   } catch (const UserError&) {
-    return {name};  // the recording's notes tell of the damage
+    return name;  // the recording's notes tell of the damage
   }
 }
 

@@ -41,6 +41,7 @@ void drop_bystanders(std::vector<Rank*>& processes) {
 std::vector<World> form_worlds(std::deque<Rank> processes) {
   // A rank is large, so each is moved only once.
   std::vector<std::pair<uint64_t, Rank*>> starts;
+  starts.reserve(processes.size());
   for (Rank& process : processes)
     starts.emplace_back(process.time_of(process.tape.process.start.ticks), &process);
   std::stable_sort(starts.begin(), starts.end(),

@@ -1,6 +1,7 @@
 // The project's own readers under libFuzzer. RANKTAPE_FUZZ chooses one, and fuzz.py makes its seeds.
 //
 // Checksums would turn nearly every mutation away, so an input holds plain records, which are packed here.
+#include <fmt/format.h>
 #include <sys/mman.h>
 
 #include "cli/rules.h"
