@@ -15,7 +15,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 TARGETS = ("tape", "host", "bundle", "rule")
-TABLES, EVENTS = 2, 4
+TABLES, ENDING, EVENTS = 2, 3, 4
 RULES = ("stall:MPI_Allreduce,rank=2,after=10", "delay:flush,p=5%,for=1m30s,seed=7;skip:ucp_put_nbx,times=2")
 
 
@@ -31,15 +31,15 @@ def records_of(contents: bytes) -> Iterator[tuple[int, int, bytes]]:
 
 
 def plain(contents: bytes) -> bytes:
-    """Of the events, a few will do."""
+    """Small inputs are mutated to more effect, so one rank's events will do, and no copy of a stack."""
     return b"".join(b"\n#record\n" + bytes([kind, process]) + record for kind, process, record in records_of(contents)
-                    if kind != EVENTS or process == 0)
+                    if (kind != EVENTS or process == 0) and (kind != ENDING or len(record) < 4096))
 
 
 def seeds_of(recording: Path, ranktape: Path, scratch: Path) -> Iterator[tuple[str, bytes]]:
     for path in recording.glob("*.tapes"):
         yield from (("host", path.read_bytes()), ("host", plain(path.read_bytes())), ("host", plain(path.read_bytes()) + b"\0"))
-        yield from (("tape", record) for kind, _, record in records_of(path.read_bytes()) if kind in (TABLES, EVENTS))
+        yield from (("tape", record) for kind, _, record in records_of(path.read_bytes()) if kind in (TABLES, ENDING, EVENTS))
     bundle = Path(tempfile.mkdtemp(dir=scratch)) / "bundle"
     subprocess.run(["setarch", "-R", ranktape, "bundle", "-o", bundle, recording], check=True)
     symbols = subprocess.run(["tar", "-xOf", bundle, "--wildcards", "*.symbols"], capture_output=True, check=True).stdout
@@ -65,7 +65,7 @@ def main() -> int:
         for target in options.target or TARGETS:
             corpus = [path for path in (scratch / target, HERE / "corpus" / target) if path.exists()]
             extent = f"-max_total_time={options.seconds}" if options.seconds else "-runs=0"
-            command = ["setarch", "-R", options.fuzzer, extent, "-malloc_limit_mb=1024", "-timeout=60", f"-artifact_prefix={target}-", *corpus]
+            command = ["setarch", "-R", options.fuzzer, extent, "-entropic=0", "-malloc_limit_mb=1024", "-timeout=60", f"-artifact_prefix={target}-", *corpus]
             if subprocess.run(command, env={**os.environ, "RANKTAPE_FUZZ": target}, check=False).returncode != 0:
                 failed.append(target)
     return 1 if failed else 0

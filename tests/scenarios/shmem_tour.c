@@ -30,8 +30,8 @@ static void synchronize(int next, int pes) {
   shmem_set_lock(&lock);
   shmem_int_atomic_inc(&counter, 0);
   shmem_clear_lock(&lock);
-  while (shmem_test_lock(&lock) != 0) continue;
-  shmem_clear_lock(&lock);
+  shmem_barrier_all(); /* in Open MPI 5, a test of a lock that others contend for can hang them */
+  if (shmem_my_pe() == 1 && shmem_test_lock(&lock) == 0) shmem_clear_lock(&lock);
   shmem_barrier_all();
   assert(shmem_int_atomic_fetch(&counter, 0) == pes);
   shmem_fence();
