@@ -41,4 +41,4 @@ add_executable(ranktape cli/main.cpp)
 target_link_libraries(ranktape PRIVATE ranktape_cli CLI11::CLI11)
 add_dependencies(ranktape ranktape_preload)
 # It only reads the command line, and optimizing CLI11 takes longer than any folder does.
-set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS "-O0;$<$<BOOL:${RANKTAPE_SANITIZE}>:-fno-sanitize=all>")
+set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS "-O0;-fno-sanitize=all")
