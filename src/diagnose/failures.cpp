@@ -49,11 +49,20 @@ std::vector<Casualty> casualties_of(const job::World& world) {
   const bool has_begun = std::any_of(world.ranks.begin(), world.ranks.end(), [](const job::Rank& rank) {
     return rank.tape.process.phase == tape::Phase::initializing;
   });
+  // Once a rank has finalized and exited with a status, the launcher does not wait for the others to do so
+  // too.
+  uint64_t given_up = UINT64_MAX;
+  for (const job::Rank& rank : world.ranks)
+    if (const End end = job::end_of(rank); end.kind == EndKind::completed && end.status != 0)
+      given_up = std::min(given_up, end.time);
   std::vector<Casualty> all;
   for (const job::Rank& rank : world.ranks) {
     End end = job::end_of(rank);
     if (end.kind == EndKind::completed && rank.tape.process.has_called == 0 && has_begun)
       end.kind = EndKind::exited;
+    if (end.kind >= EndKind::terminated && end.time > given_up &&
+        rank.tape.process.phase >= tape::Phase::finalizing)
+      continue;
     if (end.kind != EndKind::none && end.kind != EndKind::completed) all.push_back({&rank, end});
   }
   std::stable_sort(all.begin(), all.end(),

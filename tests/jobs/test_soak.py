@@ -3,8 +3,8 @@
 import random
 import shlex
 
-from harness import FULL, RANKTAPE, JobTest, main, own_lines
-from stacks import STACKS
+from harness import FULL, RANKTAPE, JobTest, main, on_stacks, own_lines
+from stacks import STACKS, Stack
 
 JOBS = 1000 if FULL else 6
 
@@ -26,6 +26,11 @@ class Soak(JobTest):
         self.assertEqual([line for line in own_lines(job) if not line.startswith("ranktape: healthy")], [])
         self.assertEqual(list(self.work.iterdir()), [])
         self.assert_nothing_left(job)
+
+    @on_stacks("ompi4", "ompi5")
+    def test_the_launcher_ends_ranks_that_had_finished(self, stack: Stack) -> None:
+        job = self.record(stack.launch(2, stack.compile("late_exit.c")))
+        self.assertEqual((job.status, job.report()["outcome"], job.report()["findings"]), (3, "healthy", []), job)
 
 
 if __name__ == "__main__":
