@@ -38,11 +38,12 @@ void note_address(ucp_worker_h worker, const ucp_address_t* address) {
 }
 
 // One close passes through up to three public functions. Only the first finds the endpoint.
-void note_close(ucp_ep_h endpoint) {
-  if (!probe::is_on()) return;
+tape::Endpoint note_close(ucp_ep_h endpoint) {
+  if (!probe::is_on()) return {};
   const tape::Endpoint closed = probe::end_object(transport.endpoints, word(endpoint));
   if (closed.handle != 0)
     emit_rare(EventType::endpoint_close, {closed.handle, closed.peer_uuid, closed.worker});
+  return closed;
 }
 
 template <typename Forward>
@@ -51,8 +52,14 @@ auto close_endpoint(ucp_ep_h endpoint, uint64_t site, Forward forward) {
     RETURN_IF_INJECTED(decltype(forward()), Call::ucp_ep_close, site);
   }
   const UcpCall call(Call::ucp_ep_close, site);
-  note_close(endpoint);
-  return forward();
+  const tape::Endpoint closed = note_close(endpoint);
+  if constexpr (std::is_pointer_v<decltype(forward())>) {
+    void* request = forward();
+    if (closed.handle != 0 && UCS_PTR_IS_PTR(request)) note_closing(closed, request, site);
+    return request;
+  } else {
+    return forward();
+  }
 }
 
 ucs_status_t unmap(ucp_context_h context, ucp_mem_h memh, uint64_t site) {

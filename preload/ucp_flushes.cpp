@@ -66,6 +66,15 @@ void note_freed(void* request) {
 
 }  // namespace
 
+// A rank may close thousands at once, of which some are enough to tell why they do not end.
+void preload::note_closing(const tape::Endpoint& endpoint, void* request, uint64_t site) {
+  if (transport.flushes.half_full()) return;
+  const probe::KeepErrno keep_errno;
+  const tape::Flush flush{probe::begin_life(site), endpoint.worker, endpoint.handle, endpoint.peer_uuid};
+  emit_flush(EventType::flush_begin, flush, flush.life.created);
+  probe::add_object(transport.flushes, word(request), flush);
+}
+
 ucs_status_t ucp_ep_flush(ucp_ep_h ep) {
   return record_flush(nullptr, ep, RANKTAPE_CALLER, [&] { return FORWARD(ucp_ep_flush, ep); });
 }

@@ -58,6 +58,9 @@ Result in_place_of_call(inject::Verdict verdict) {
   if (const auto verdict = inject::before(__VA_ARGS__); verdict != inject::Verdict::proceed) [[unlikely]] \
   return in_place_of_call<Result>(verdict)
 
+// In ucp_flushes.cpp. A close that is still under way is a flush of its endpoint.
+void note_closing(const tape::Endpoint& endpoint, void* request, uint64_t site);
+
 // In ucx_logs.cpp
 void note_ucx_failure(std::string_view function, tape::Layer layer, uint64_t caller, ucs_status_t status,
                       uint64_t peer_uuid = 0, uint64_t bytes = 0);

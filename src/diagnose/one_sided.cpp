@@ -98,6 +98,20 @@ Need need_below_mpi(const Scene& scene, const job::Rank& rank, const tape::Threa
                        : Need{Want::target, operation, make_set(std::move(ranks))};
 }
 
+std::vector<int32_t> unanswered_closes(const Scene& scene, const job::Rank& rank) {
+  std::vector<int32_t> targets;
+  for (const tape::Flush& flush : rank.tape.flushes) {
+    const job::Rank* target = flush.life.ended == 0 && flush.life.call == tape::Call::MPI_Finalize
+                                  ? scene.rank_of_worker(flush.peer_uuid)
+                                  : nullptr;
+    if (target == nullptr || target == &rank) continue;
+    for (const tape::Worker& worker : target->tape.workers)
+      if (worker.uuid == flush.peer_uuid && job::is_neglected(*target, worker))
+        targets.push_back(target->rank);
+  }
+  return targets;
+}
+
 void add_one_sided_needs(Scene& scene, const job::Rank& rank, const Operation& operation,
                          std::vector<Need>& needs) {
   const tape::Comm* window = rank.comm(operation.comm);

@@ -98,6 +98,12 @@ std::string reason_text(const Scene& scene, const Reason& reason) {
   return text;
 }
 
+std::string sleep_text(const job::Rank& rank, uint64_t tid) {
+  const tape::ThreadView* view = rank.thread_view(tid);
+  if (view == nullptr || view->state != "S" || system_call_name(*view).empty()) return "";
+  return "asleep in " + system_call_name(*view) + (view->descriptor.empty() ? "" : " on " + view->descriptor);
+}
+
 std::string thread_text(const job::Job& job, const job::Rank& rank, uint64_t tid) {
   const tape::ThreadView* view = rank.thread_view(tid);
   const tape::RawStack* stack = rank.stack_of(tid);

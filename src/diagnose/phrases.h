@@ -30,6 +30,9 @@ std::string doing_text(const Scene& scene, int32_t rank);
 // What a thread outside MPI does: "asleep in read on pipe:[71], called from load (app.c:9)".
 std::string thread_text(const job::Job& job, const job::Rank& rank, uint64_t tid);
 
+// "asleep in read on socket:[71]", or nothing for a thread that is in no known system call.
+std::string sleep_text(const job::Rank& rank, uint64_t tid);
+
 // Adds a place that is known and new, while there is room.
 void add_place(Finding& finding, const std::optional<job::Place>& place);
 void add_place_of_rank(Finding& finding, const Scene& scene, int32_t rank);

@@ -22,19 +22,19 @@ class Builder {
   explicit Builder(Scene& scene) : scene_(scene) {
     std::vector<int32_t> uninitialized = scene.world.missing();
     std::vector<int32_t> unfinalized = uninitialized;
-    std::vector<int32_t> stopped;
+    std::vector<int32_t> held_up;
     for (const job::Rank& rank : scene.world.ranks) {
       const tape::Process& process = rank.tape.process;
       if (process.phase == tape::Phase::started) uninitialized.push_back(rank.rank);
       if (process.phase < tape::Phase::finalizing) unfinalized.push_back(rank.rank);
-      if (rank.is_stopped()) stopped.push_back(rank.rank);
+      if (rank.is_stopped() || !unanswered_closes(scene, rank).empty()) held_up.push_back(rank.rank);
       for (const tape::Comm& comm : rank.tape.comms)
         if (!is_sure(&comm)) unsure_.push_back(comm.id);
     }
     std::sort(unsure_.begin(), unsure_.end());
     uninitialized_ = make_set(std::move(uninitialized));
     unfinalized_ = make_set(std::move(unfinalized));
-    stopped_ = make_set(std::move(stopped));
+    held_up_ = make_set(std::move(held_up));
   }
 
   Wait wait_of(const job::Rank& rank, const tape::Thread& thread, bool polls) {
@@ -43,7 +43,10 @@ class Builder {
     if (role == Role::init) {
       wait.needs.push_back(gathering(thread.call, uninitialized_, false));
     } else if (role == Role::finalize) {
-      wait.needs.push_back(gathering(thread.call, unfinalized_, rank.tape.process.finalize_callbacks == 0));
+      const RankSet silent = unfinalized_->empty() ? make_set(unanswered_closes(scene_, rank)) : nullptr;
+      wait.needs.push_back(silent && !silent->empty() ? Need{Want::target, thread.call, silent}
+                                                      : gathering(thread.call, unfinalized_,
+                                                                  rank.tape.process.finalize_callbacks == 0));
     } else if (role > Role::rma && role <= Role::expose_test) {
       add_one_sided_needs(scene_, rank, thread.call, wait.needs);
     } else if (tape::is_verbs(thread.call.call)) {
@@ -67,7 +70,7 @@ class Builder {
 
  private:
   Need gathering(const Operation& operation, const RankSet& missing, bool is_certain) const {
-    if (missing->empty()) return {Want::progress, operation, stopped_};
+    if (missing->empty()) return {Want::progress, operation, held_up_};
     return {Want::members, operation, missing, is_certain ? missing : nullptr};
   }
 
@@ -156,7 +159,7 @@ class Builder {
   Scene& scene_;
   RankSet uninitialized_;
   RankSet unfinalized_;
-  RankSet stopped_;
+  RankSet held_up_;  // stopped, or unable to close an endpoint
   std::vector<uint64_t> unsure_;
 };
 

@@ -38,8 +38,9 @@ inline bool is_epoch(const tape::Operation& operation) {
 }
 
 inline bool is_flushed_by(const tape::Endpoint& endpoint, const tape::Flush& flush) {
-  return endpoint.life.ended == 0 &&
-         (flush.endpoint != 0 ? endpoint.handle == flush.endpoint : endpoint.worker == flush.worker);
+  if (flush.endpoint == 0) return endpoint.life.ended == 0 && endpoint.worker == flush.worker;
+  return endpoint.handle == flush.endpoint &&
+         (endpoint.life.ended == 0 || endpoint.peer_uuid == flush.peer_uuid);
 }
 
 struct Wait {
@@ -92,6 +93,8 @@ void add_one_sided_needs(Scene& scene, const job::Rank& rank, const tape::Operat
                          std::vector<Need>& needs);
 // Of a call of OpenSHMEM that waits for a variable or a lock, or of a flush that the program asked of UCX.
 Need need_below_mpi(const Scene& scene, const job::Rank& rank, const tape::Thread& thread);
+// The ranks to which `rank` is closing an endpoint in MPI_Finalize, and whose worker has stopped answering.
+std::vector<int32_t> unanswered_closes(const Scene& scene, const job::Rank& rank);
 std::vector<const tape::Lock*> conflicting_locks(const job::Rank& holder, const job::Rank& waiter,
                                                  const tape::Operation& operation);
 

@@ -26,6 +26,11 @@ struct Link {
 
 Link link_to(const Reason& reason, const job::Rank& target) {
   const tape::Flush* flush = job::open_flush(reason.rank(), *reason.wait->thread);
+  for (const tape::Flush& other : reason.rank().tape.flushes)
+    for (const tape::Worker& worker : target.tape.workers)
+      if (other.life.ended == 0 && other.life.tid == reason.wait->thread->tid && other.peer_uuid != 0 &&
+          other.peer_uuid == worker.uuid)
+        flush = &other;
   for (const tape::Endpoint& endpoint : reason.rank().whole().tape.endpoints) {
     if (flush == nullptr || endpoint.peer_uuid == 0 || !is_flushed_by(endpoint, *flush)) continue;
     for (const tape::Worker& worker : target.tape.workers)
@@ -35,15 +40,9 @@ Link link_to(const Reason& reason, const job::Rank& target) {
   return {flush};
 }
 
-uint64_t idle_ns(const job::Rank& rank, const tape::Worker& worker) {
-  for (const tape::WorkerView& view : rank.view.workers)
-    if (view.handle == worker.handle) return view.idle_ns;
-  return 0;
-}
-
 bool is_starved(const Reason& reason, const job::Rank& target) {
   const tape::Worker* worker = link_to(reason, target).worker;
-  return worker != nullptr && (worker->life.ended != 0 || idle_ns(target, *worker) >= job::kSettled);
+  return worker != nullptr && job::is_neglected(target, *worker);
 }
 
 // Of several targets, those that can be seen not to answer.
@@ -66,7 +65,9 @@ void add_flush_evidence(Finding& finding, const Scene& scene, const Reason& reas
       "{}: {} began at {}",
       endpoint != nullptr ? job::endpoint_text(scene.peers, origin, *endpoint)
                           : fmt::format("ranks {} -> {}", origin.rank, target.rank),
-      flush != nullptr && !is_transfer(*flush) ? "flush" : call_name(reason.operation().call),
+      endpoint != nullptr && endpoint->life.ended != 0 ? "its close, which flushes it,"
+      : flush != nullptr && !is_transfer(*flush)       ? "flush"
+                                                       : call_name(reason.operation().call),
       job::moment_text(scene.job,
                        origin.time_of(flush != nullptr ? flush->life.created : reason.operation().since)));
   for (const tape::Channel& channel : origin.tape.channels)
@@ -80,7 +81,7 @@ void add_flush_evidence(Finding& finding, const Scene& scene, const Reason& reas
 
   for (const tape::Worker& worker : target.tape.workers) {
     if ((worker.life.ended != 0 && &worker != serving) || finding.evidence.size() > kMostLines) continue;
-    const uint64_t idle = idle_ns(target, worker);
+    const uint64_t idle = job::idle_ns(target, worker);
     finding.evidence.push_back(fmt::format(
         "rank {}, worker {}{}: {}", target.rank, &worker - target.tape.workers.data(),
         &worker == serving ? ", which serves this endpoint" : "",
@@ -148,13 +149,15 @@ Finding flush_stalled(const Scene& scene, std::span<const Reason> flushes) {
   const int32_t number = targets[0];
   const job::Rank* target = scene.world.find(number);
   const bool is_direct = tape::is_transport(reason.operation().call);
+  const bool is_closing = reason.operation().call == tape::Call::MPI_Finalize;
   const bool is_away = !is_direct && target != nullptr && job::state_of(*target) == "outside";
   const bool starved = target != nullptr && !is_away && is_starved(reason, *target);
   finding.summary = fmt::format(
       "Rank {} {} for rank {}, which {}{}.", reason.rank().rank, waited_text(scene, *reason.wait), number,
       doing_text(scene, number),
       starved ? fmt::format(" and has stopped progressing the UCX worker that serves this {}",
-                            is_direct || tape::is_shmem(reason.operation().call) ? "endpoint" : "window")
+                            is_direct || is_closing || tape::is_shmem(reason.operation().call) ? "endpoint"
+                                                                                               : "window")
               : "");
   add_place_of_rank(finding, scene, number);
   add_places(finding, scene, reason);
@@ -162,7 +165,15 @@ Finding flush_stalled(const Scene& scene, std::span<const Reason> flushes) {
   if (finding.culprits.size() > 1)
     finding.evidence.push_back(
         fmt::format("operations are outstanding to {}", job::ranks_text(finding.culprits)));
-  if (is_direct || tape::is_shmem(reason.operation().call)) {
+  if (is_closing) {
+    if (target != nullptr && target->main_thread() != nullptr)
+      if (const std::string sleep = sleep_text(*target, target->main_thread()->tid); !sleep.empty())
+        finding.evidence.push_back(fmt::format("rank {} is {}", number, sleep));
+    finding.advice =
+        "The library stops answering before all peers have closed their endpoints, which is no fault of the "
+        "program. "
+        "Try another transport (UCX_TLS) or a newer release, and report this recording to its authors.";
+  } else if (is_direct || tape::is_shmem(reason.operation().call)) {
     finding.advice = fmt::format(
         "On this transport the target has to answer. Let rank {} call {} while its peers may flush, or use a "
         "transport with remote access in hardware.",

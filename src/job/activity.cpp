@@ -36,6 +36,16 @@ const tape::Flush* open_flush(const Rank& rank, const tape::Thread& thread) {
   return nullptr;
 }
 
+uint64_t idle_ns(const Rank& rank, const tape::Worker& worker) {
+  for (const tape::WorkerView& view : rank.view.workers)
+    if (view.handle == worker.handle) return view.idle_ns;
+  return 0;
+}
+
+bool is_neglected(const Rank& rank, const tape::Worker& worker) {
+  return worker.life.ended != 0 || idle_ns(rank, worker) >= kSettled;
+}
+
 bool is_polling(const Rank& rank, const tape::Thread& thread) {
   const tape::ThreadView* view = rank.thread_view(thread.tid);
   if (thread.of_runtime != 0 || view == nullptr) return false;

@@ -12,6 +12,9 @@ inline constexpr uint64_t kSettled = 400 * tape::kMillisecond;
 
 bool is_blocked(const tape::Thread& thread);
 const tape::Flush* open_flush(const Rank& rank, const tape::Thread& thread);
+// Whether the worker is gone, or has not been progressed for a while.
+bool is_neglected(const Rank& rank, const tape::Worker& worker);
+uint64_t idle_ns(const Rank& rank, const tape::Worker& worker);
 bool is_polling(const Rank& rank, const tape::Thread& thread);
 
 // Since any thread of the program entered or left a call.

@@ -122,6 +122,7 @@ class Registry {
   }
 
   bool empty() const { return tape::load(live_count_) == 0; }
+  bool half_full() const { return 2 * tape::load(live_count_) >= entries_.size(); }
   bool full() const { return tape::load(live_count_) >= entries_.size(); }
 
   // An entry for the caller to publish into, or null if all are live.

@@ -59,6 +59,9 @@ class Segments(ScenarioTest):
     Scenario("ucp_destroyed_key.c", 2, failure("crash healthy", "stale-mkey", {1}, mentions=["destroyed"]), flags=UCP, env=POSIX),
     Scenario("ucp_destroyed_key.c", 2, failure("crash", "stale-mkey", {1}, mentions=["released the remote key"]),
              variant="by_pointer", arguments=["x"], flags=UCP, env=SYSV),
+    Scenario("finalize_close_unanswered.c", 3,
+             likely("flush-stalled", {2}, also={0}, victims={0, 1}, mentions=[r"endpoint 1 -> [02] \(tcp.*close", "asleep in read on socket"]),
+             ["mpich"], env={"UCX_TLS": "tcp,self"}),
     Scenario("ucp_flush_unanswered.c", 3,
              likely("flush-stalled", {2}, victims={0, 1}, where=["cause", "put"], mentions=[r"endpoint 0 -> 2 \(sysv", "last progressed"]), flags=UCP, env=SYSV),
 )
