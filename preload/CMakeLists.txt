@@ -9,20 +9,17 @@ target_compile_options(ranktape_preload PRIVATE
   -fno-exceptions -fno-rtti -fno-threadsafe-statics -fasynchronous-unwind-tables -fno-plt)
 # dlvsym needs a tail call in every kind of build.
 set_source_files_properties(verbs_lookups.cpp PROPERTIES COMPILE_OPTIONS -O2)
-# The frequent calls need inlining across files.
-set(has_lto OFF)
 if(NOT CMAKE_BUILD_TYPE STREQUAL Debug)
   target_compile_options(ranktape_preload PRIVATE -O2)
-  include(CheckIPOSupported)
-  check_ipo_supported(RESULT has_lto LANGUAGES CXX)
 endif()
+# The frequent calls need inlining across files.
+set_target_properties(ranktape_preload PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 # Linked as C, so that only libc is needed. With `now`, no signal handler ever enters the loader.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
 set_target_properties(ranktape_preload PROPERTIES
-  OUTPUT_NAME ranktape INTERPROCEDURAL_OPTIMIZATION ${has_lto}
-  LINKER_LANGUAGE C CXX_VISIBILITY_PRESET hidden LINK_DEPENDS ${exports})
+  OUTPUT_NAME ranktape LINKER_LANGUAGE C CXX_VISIBILITY_PRESET hidden LINK_DEPENDS ${exports})
 target_link_options(ranktape_preload PRIVATE
   LINKER:--version-script=${exports} LINKER:-z,initfirst,-z,now,-z,defs,-z,nodelete)
 target_link_libraries(ranktape_preload PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

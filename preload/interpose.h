@@ -9,8 +9,8 @@
 #define RANKTAPE_EXPORT extern "C" [[gnu::visibility("default")]]
 #define RANKTAPE_CALLER reinterpret_cast<uint64_t>(__builtin_return_address(0))
 
-// Has the loader call `function` with the arguments of main. The attribute `constructor` would lose them,
-// because link-time optimization merges such functions into one that takes none.
+// Has the loader call `function` with the arguments of main. The attribute `constructor` would lose them
+// under link-time optimization, which merges such functions into one that takes none.
 #define RANKTAPE_ON_LOAD(function) \
   [[gnu::used, gnu::section(".init_array")]] void (*function##_entry)(int, char**, char**) = function
 

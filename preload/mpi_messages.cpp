@@ -61,8 +61,9 @@ void before_message(MpiCall& call) {
     }
   }
   if (call.role == Role::poll_probe) {
-    call.thread.polled_probe = operation;
-    call.thread.polled_probe.order = call.thread.activity;
+    Operation probe = operation;
+    probe.order = call.thread.activity;
+    call.thread.polled_probe = probe;
   }
   if (takes_message(call) && has_wildcard(receiving_half(call)) && call['s'] == abi.status_ignore)
     call['s'] = word(call.status);

@@ -159,6 +159,12 @@ void before_requests(MpiCall& call) {
       call.operation.tag = entry.operation.tag;
     }
   }
+  // An earlier poll from this place may have had one request.
+  if (tape::is_poll(call.role) && (request_count(call) != 1 || call.requests == nullptr)) {
+    call.operation.comm = 0;
+    call.operation.peer = tape::kNoPeer;
+    call.operation.tag = tape::kNoTag;
+  }
   if (wants_statuses) supply_statuses(call);
 }
 

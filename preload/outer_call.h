@@ -24,12 +24,14 @@ inline bool is_nested(const void* local) {
 inline tape::Operation& open_call(tape::Thread& thread, tape::Call call, uint64_t site) {
   const bool polls = tape::is_poll(tape::role(call));
   if (!polls) advance(thread);
-  thread.call = {.since = polls ? thread.left : probe::now(),
-                 .site = site,
-                 .bytes = tape::kNoSize,
-                 .peer = tape::kNoPeer,
-                 .tag = tape::kNoTag,
-                 .call = call};
+  // A reader would often catch a repeated poll half described, so its description is only written over.
+  if (!polls || thread.call.call != call || thread.call.site != site || thread.call.since != thread.left)
+    thread.call = {.since = polls ? thread.left : probe::now(),
+                   .site = site,
+                   .bytes = tape::kNoSize,
+                   .peer = tape::kNoPeer,
+                   .tag = tape::kNoTag,
+                   .call = call};
   thread.second.action = tape::Action::none;
   thread.unknown_requests = 0;
   thread.nested = 0;

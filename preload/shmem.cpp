@@ -126,8 +126,10 @@ void ShmemCall::begin_wait(tape::Operation& operation) const {
   operation.buffer = at('i');
   operation.bytes = bytes();
   operation.order = place('i', operation.bytes);
-  thread_->second = {.tag = tape::kNoTag};
-  if (!has('v')) return;
+  if (!has('v')) {
+    thread_->second.tag = tape::kNoTag;
+    return;
+  }
   const int spare_bits = 64 - 8 * std::min<int>(form_.element_bytes, 8);
   const uint64_t high = at('v') << spare_bits;
   thread_->second.tag = has('c') ? integer('c') : kNotEqual;

@@ -95,8 +95,9 @@ News Subject::news_of_death() {
   const bool is_gone = !status_ || (status_->state == 'Z' && threads_of(images_.view.pid).size() < 2);
   const bool is_replaced = status_ && !status_->is_exiting && status_->stack_start != 0 &&
                            status_->stack_start != first_status_->stack_start;
-  if (seen == nullptr && (is_guarded ? is_marked_dead(tape_) || status_ : !is_gone && !is_replaced))
-    return News::none;
+  // The guard tells more, but of a process that was gone before its watcher came there is no more to tell.
+  const bool awaits_guard = is_marked_dead(tape_) && first_status_;
+  if (seen == nullptr && (is_guarded ? awaits_guard || status_ : !is_gone && !is_replaced)) return News::none;
   tape::Fate& mine = fate();
   mine.dead = true;
   mine.replaced = seen != nullptr ? seen->replaced : is_replaced;

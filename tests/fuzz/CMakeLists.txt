@@ -1,5 +1,5 @@
-add_executable(fuzzer fuzzer.cpp)
-target_link_libraries(fuzzer PRIVATE ranktape_cli)
+add_executable(fuzzer fuzzer.cpp ${PROJECT_SOURCE_DIR}/src/cli/rules.cpp)
+target_link_libraries(fuzzer PRIVATE ranktape_report ranktape_inject)
 target_precompile_headers(fuzzer REUSE_FROM ranktape_tape)
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 set_target_properties(fuzzer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

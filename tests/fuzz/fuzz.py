@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Replays the corpus of each reader, or with --seconds fuzzes it. `scripts/sanitize` builds the fuzzer.
 
-Seeds are made from tests/samples, and from any further recordings. corpus/ holds inputs that once failed.
+Seeds are made from tests/samples, and from any further recordings and bundles. corpus/ holds inputs that once failed.
 """
 
 import argparse
@@ -36,12 +36,13 @@ def plain(contents: bytes) -> bytes:
                     if (kind != EVENTS or process == 0) and (kind != ENDING or len(record) < 4096))
 
 
-def seeds_of(recording: Path, ranktape: Path, scratch: Path) -> Iterator[tuple[str, bytes]]:
+def seeds_of(recording: Path) -> Iterator[tuple[str, bytes]]:
     for path in recording.glob("*.tapes"):
         yield from (("host", path.read_bytes()), ("host", plain(path.read_bytes())), ("host", plain(path.read_bytes()) + b"\0"))
         yield from (("tape", record) for kind, _, record in records_of(path.read_bytes()) if kind in (TABLES, ENDING, EVENTS))
-    bundle = Path(tempfile.mkdtemp(dir=scratch)) / "bundle"
-    subprocess.run(["setarch", "-R", ranktape, "bundle", "-o", bundle, recording], check=True)
+
+
+def seeds_of_bundle(bundle: Path) -> Iterator[tuple[str, bytes]]:
     symbols = subprocess.run(["tar", "-xOf", bundle, "--wildcards", "*.symbols"], capture_output=True, check=True).stdout
     yield from (("bundle", bundle.read_bytes()), ("bundle", unzstd(bundle.read_bytes())), ("bundle", plain(symbols)))
 
@@ -56,8 +57,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         seeds = [("rule", rule.encode()) for rule in RULES]
-        for recording in [*(path for path in (HERE.parent / "samples").iterdir() if path.is_dir()), *options.recordings]:
-            seeds += seeds_of(recording, options.fuzzer.parents[2] / "bin" / "ranktape", scratch)
+        for recording in [*(HERE.parent / "samples").iterdir(), *options.recordings]:
+            seeds += seeds_of(recording) if recording.is_dir() else seeds_of_bundle(recording)
         for number, (target, seed) in enumerate(seeds):
             (scratch / target).mkdir(exist_ok=True)
             (scratch / target / str(number)).write_bytes(seed)

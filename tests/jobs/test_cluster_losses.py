@@ -85,7 +85,7 @@ class Losses(ClusterTest):
 
     def test_a_host_where_ranktape_is_not_installed(self) -> None:
         hidden = f"{self.hiding(BUILD / 'lib', 'node1')}\n{self.hiding(BUILD / 'bin', 'node1')}\nrm -rf recording"
-        for launcher in (OMPI4, LAUNCHERS["ompi5"], HYDRA, SRUN):
+        for launcher in (OMPI4, HYDRA, *[LAUNCHERS["ompi5"], SRUN] * FULL):
             job = self.record_on(launcher, launcher.launch("true"), before=hidden)
             self.assertEqual(job.status, 0, job)
             self.assertIn(f"not installed there at the same path, so {BUILD}/lib/libranktape.so is missing", job.stderr)

@@ -1,6 +1,7 @@
 """Recordings of every format open whole. Their programs are gone, so they have no lines.
 
-Each sample is of scenarios/ucp_put.c on three ranks, with a put far outside its region.
+Each recording is of scenarios/ucp_put.c on three ranks, with a put far outside its region. Each bundle is of
+programs/deadlock.c, and has its lines.
 """
 
 from collections import Counter
@@ -19,6 +20,13 @@ class Samples(JobTest):
         self.assertEqual([note for note in found["notes"] if "--debug-dir" not in note], [])
         counts = Counter(event["event"] for event in timeline(sample))
         self.assertEqual([counts[name] for name in ("process.start", "transfer.put", "mkey.register")], [3, 1, 3])
+
+    def test_bundle_of_format_1(self) -> None:
+        sample = TESTS / "samples" / "format-1.tar.zst"
+        found = report(sample)
+        finding, = found["findings"]
+        self.assertEqual((finding["kind"], finding["culprits"], finding["where"][0]["line"], found["notes"]), ("deadlock", [0, 1], 8, []))
+        self.assertEqual([event["call"] for event in timeline(sample, "--rank", 1, "--event", "call.begin")], ["MPI_Init", "MPI_Recv"])
 
 
 if __name__ == "__main__":
