@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <numeric>
+#include <span>
+#include <utility>
 
 #include "inject/rule.h"
 #include "tape/error.h"
