@@ -37,6 +37,11 @@ foreach(name transports stacks job diagnose watch report tui check cli)
   target_precompile_headers(ranktape_${name} REUSE_FROM ranktape_tape)
 endforeach()
 
+# It runs for each of a timeline's millions of events.
+if(NOT CMAKE_BUILD_TYPE)
+  set_source_files_properties(report/decoder.cpp PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
+endif()
+
 add_executable(ranktape cli/main.cpp)
 target_link_libraries(ranktape PRIVATE ranktape_cli CLI11::CLI11)
 add_dependencies(ranktape ranktape_preload)

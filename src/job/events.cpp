@@ -67,6 +67,23 @@ std::optional<EventStream::Entry> EventStream::next() {
   return Entry{turn.first, cursor.rank, &cursor.events[cursor.at]};
 }
 
+void EventBatches::read_ahead() {
+  coming_ = std::async([this] {
+    constexpr size_t kBatch = 1 << 15;
+    std::vector<Entry> batch;
+    batch.reserve(kBatch);
+    for (std::optional<EventStream::Entry> entry; batch.size() < kBatch && (entry = stream_.next());)
+      batch.push_back({entry->time, entry->rank, *entry->event});
+    return batch;
+  });
+}
+
+std::vector<EventBatches::Entry> EventBatches::next() {
+  std::vector<Entry> batch = coming_.get();
+  read_ahead();
+  return batch;
+}
+
 std::optional<MessageEnd> message_end(const Rank& rank, const tape::Event& event) {
   using tape::EventType;
   const uint64_t number = event.values[2];

@@ -1,6 +1,7 @@
 // The events of ranks, read from their files as they are needed.
 #pragma once
 
+#include <future>
 #include <queue>
 
 #include "job/model.h"
@@ -36,6 +37,28 @@ class EventStream {
   std::vector<Cursor> cursors_;
   std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns_;
   std::optional<Turn> current_;
+};
+
+// The same in batches. Another thread unpacks and merges the next batch while the caller uses one.
+class EventBatches {
+ public:
+  struct Entry {
+    uint64_t time;
+    const Rank* rank;
+    tape::Event event;
+  };
+
+  explicit EventBatches(std::span<const Rank* const> ranks) : stream_(ranks) { read_ahead(); }
+  EventBatches(const EventBatches&) = delete;
+  EventBatches& operator=(const EventBatches&) = delete;
+  // Empty at the end.
+  std::vector<Entry> next();
+
+ private:
+  void read_ahead();
+
+  EventStream stream_;
+  std::future<std::vector<Entry>> coming_;  // last, as its destructor waits for the thread
 };
 
 // One end of a message: its number among those with the same envelope makes it the same at both.

@@ -8,11 +8,13 @@
 #include <nlohmann/json.hpp>
 
 #include "job/addresses.h"
+#include "job/ends.h"
 #include "job/words.h"
 
 namespace ranktape::report {
 namespace {
 
+using namespace std::string_view_literals;
 using tape::ValueKind;
 
 const tape::EventInfo& event_info(tape::EventType type) {
@@ -37,6 +39,7 @@ class Decoder::Tree {
   void add(std::string_view key, Value value) {
     json_[std::string(key)] = value;
   }
+  void add_name(std::string_view key, std::string_view name) { add(key, name); }
   void add_address(std::string_view key, uint64_t value) { add(key, fmt::format("{:#x}", value)); }
   void add_spot(const Spot& spot) {
     if (spot.place)
@@ -53,34 +56,45 @@ class Decoder::Line {
   explicit Line(fmt::memory_buffer& line) : line_(line) {}
 
   template <typename Value>
-  void add(std::string_view key, const Value& value) {
-    put(",\"", key, "\":");
+  [[gnu::always_inline]] void add(std::string_view key, const Value& value) {
     if constexpr (std::is_same_v<Value, bool>) {
-      put(value ? "true" : "false");
+      put(",\""sv, key, value ? "\":true"sv : "\":false"sv);
     } else if constexpr (std::is_integral_v<Value>) {
       const fmt::format_int digits(value);
-      put(std::string_view(digits.data(), digits.size()));
-    } else if (std::all_of(value.begin(), value.end(), [](char letter) {
-                 return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
-               })) {
-      put("\"", value, "\"");
+      put(",\""sv, key, "\":"sv, std::string_view(digits.data(), digits.size()));
+    } else if (is_plain(value)) {
+      add_name(key, value);
     } else {
-      put(dump(value));
+      add_escaped(key, value);
     }
+  }
+  // For ranktape's own names, which need no escapes.
+  [[gnu::always_inline]] void add_name(std::string_view key, std::string_view name) {
+    put(",\""sv, key, "\":\""sv, name, "\""sv);
   }
   void add_address(std::string_view key, uint64_t value) {
     std::array<char, 16> digits;
-    put(",\"", key, "\":\"0x",
-        std::string_view(digits.data(), std::to_chars(digits.begin(), digits.end(), value, 16).ptr), "\"");
+    put(",\""sv, key, "\":\"0x"sv,
+        std::string_view(digits.data(), std::to_chars(digits.begin(), digits.end(), value, 16).ptr), "\""sv);
   }
   void add_spot(const Spot& spot) { put(spot.members); }
 
- private:
   template <typename... Texts>
-  void put(const Texts&... texts) {
-    size_t at = line_.size();
-    line_.resize(at + (std::string_view(texts).size() + ...));
-    ((at += std::string_view(texts).copy(&line_[at], SIZE_MAX)), ...);
+  [[gnu::always_inline]] void put(const Texts&... texts) {
+    const size_t begin = line_.size();
+    line_.resize(begin + (texts.size() + ...));
+    char* at = line_.data() + begin;
+    ((at = std::copy_n(texts.data(), texts.size(), at)), ...);
+  }
+
+ private:
+  static bool is_plain(std::string_view text) {
+    return std::all_of(text.begin(), text.end(), [](char letter) {
+      return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
+    });
+  }
+  [[gnu::noinline]] void add_escaped(std::string_view key, std::string_view text) {
+    put(",\""sv, key, "\":"sv, dump(text));
   }
 
   fmt::memory_buffer& line_;
@@ -91,8 +105,9 @@ std::string dump(const Json& json, int indent) {
 }
 
 template <typename Sink>
-void Decoder::visit_value(Sink& sink, const job::Rank& rank, const tape::ValueInfo& info, uint64_t value,
-                          uint64_t ticks) {
+[[gnu::always_inline]] inline void Decoder::visit_value(Sink& sink, const job::Rank& rank,
+                                                        const tape::ValueInfo& info, uint64_t value,
+                                                        uint64_t ticks) {
   const std::string_view key = info.name;
   const bool shows_zero = info.kind == ValueKind::size || info.kind == ValueKind::queue_state;
   if (shows_zero ? value == tape::kNoSize : value == 0) return;
@@ -170,7 +185,7 @@ void Decoder::visit(Sink sink, const job::Rank& rank, const tape::Event& event) 
   const tape::EventInfo& info = event_info(event.type);
   const bool is_collective = tape::is_collective(role);
   sink.add("tid", event.tid);
-  if (event.call != tape::Call::none) sink.add("call", tape::info(event.call).name);
+  if (event.call != tape::Call::none) sink.add_name("call", tape::info(event.call).name);
   if (event.peer >= 0) sink.add(is_collective ? "root" : "peer", event.peer);
   if (event.peer == tape::kAnyPeer && role < tape::Role::rma) sink.add("any_source", true);
   if (event.tag >= 0) sink.add("tag", event.tag);
@@ -186,8 +201,21 @@ void Decoder::add_fields(Json& json, const job::Rank& rank, const tape::Event& e
   visit(Tree(json), rank, event);
 }
 
-void Decoder::append_fields(fmt::memory_buffer& line, const job::Rank& rank, const tape::Event& event) {
-  visit(Line(line), rank, event);
+void Decoder::append_line(fmt::memory_buffer& lines, uint64_t time, const job::Rank& rank,
+                          std::string_view name, const tape::Event* event) {
+  Line line(lines);
+  const fmt::format_int digits(time);
+  line.put("{\"time_ns\":"sv, std::string_view(digits.data(), digits.size()));
+  line.add("rank", rank.rank);
+  line.add("world", rank.world);
+  line.add_name("layer", tape::name(event != nullptr ? event->layer : tape::Layer::os));
+  line.add_name("event", name);
+  if (event != nullptr) {
+    visit(line, rank, *event);
+  } else {
+    line.add("signal", job::signal_name(job::end_of(rank).signal));
+  }
+  line.put("}\n"sv);
 }
 
 std::string Decoder::details(const job::Rank& rank, const tape::Event& event) {

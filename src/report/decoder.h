@@ -24,9 +24,11 @@ class Decoder {
   std::string_view name(const job::Rank& rank, const tape::Event& event) const;
   // Adds all but the event's time, rank, layer and name.
   void add_fields(Json& json, const job::Rank& rank, const tape::Event& event);
-  // The same, as members that each begin with a comma. Building a Json for each event takes ten times as
-  // long.
-  void append_fields(fmt::memory_buffer& line, const job::Rank& rank, const tape::Event& event);
+  // The whole event, as a line of jsonl. Building a Json for each takes many times as long. `event` is null
+  // for a
+  // death that only the watcher saw.
+  void append_line(fmt::memory_buffer& lines, uint64_t time, const job::Rank& rank, std::string_view name,
+                   const tape::Event* event);
   // "MPI_Send peer=1 tag=7 (app.c:12)". It is not yet printable.
   std::string details(const job::Rank& rank, const tape::Event& event);
   // The same, with how long a call took, or the name of any other event.

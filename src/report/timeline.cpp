@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <fmt/compile.h>
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -38,13 +37,19 @@ void for_each_event(const job::Job& job, const Decoder& decoder, const Selection
         selection.has_kind(event != nullptr ? event->layer : tape::Layer::os, name))
       visit(time, rank, name, event);
   };
-  for (job::EventStream stream(ranks);;) {
-    const std::optional<job::EventStream::Entry> entry = stream.next();
-    for (; !kills.empty() && (!entry || kills.begin()->first < entry->time); kills.erase(kills.begin()))
+  const auto offer_kills_before = [&](uint64_t time) {
+    for (; !kills.empty() && kills.begin()->first < time; kills.erase(kills.begin()))
       offer(kills.begin()->first, *kills.begin()->second, nullptr);
-    if (!entry || since_start(job, entry->time) > selection.to) return;
-    offer(entry->time, *entry->rank, entry->event);
+  };
+  job::EventBatches batches(ranks);
+  for (std::vector<job::EventBatches::Entry> batch; !(batch = batches.next()).empty();) {
+    for (const job::EventBatches::Entry& entry : batch) {
+      offer_kills_before(entry.time);
+      if (since_start(job, entry.time) > selection.to) return;
+      offer(entry.time, *entry.rank, &entry.event);
+    }
   }
+  offer_kills_before(UINT64_MAX);
 }
 
 std::string lead_of(const job::Job& job, const job::Rank& rank, uint64_t time) {
@@ -197,18 +202,7 @@ void write_jsonl(std::FILE* to, const job::Job& job, const Selection& selection)
   };
   for_each_event(job, decoder, selection,
                  [&](uint64_t time, const job::Rank& rank, std::string_view name, const tape::Event* event) {
-                   fmt::format_to(
-                       fmt::appender(lines),
-                       FMT_COMPILE(R"({{"time_ns":{},"rank":{},"world":{},"layer":"{}","event":"{}")"), time,
-                       rank.rank, rank.world, tape::name(event != nullptr ? event->layer : tape::Layer::os),
-                       name);
-                   if (event != nullptr) {
-                     decoder.append_fields(lines, rank, *event);
-                   } else {
-                     fmt::format_to(fmt::appender(lines), R"(,"signal":"{}")",
-                                    job::signal_name(job::end_of(rank).signal));
-                   }
-                   lines.append(std::string_view("}\n"));
+                   decoder.append_line(lines, time, rank, name, event);
                    if (lines.size() >= 1 << 16) flush();
                  });
   flush();
