@@ -92,13 +92,13 @@ void hook_module(const dl_phdr_info& module, std::span<ImportHook> newer) {
   const std::string_view path = module.dlpi_name;
   // UCM maps memory on behalf of the program, under locks of its own.
   if (path.find("/libucm") != std::string_view::npos) return;
-  if (tape::is_runtime_library(path)) {
-    const std::array tables = {newer, segment_hooks(), mpi_error_hooks(path), limit_hooks(path),
-                               pmix_hooks()};
-    return apply(module, [&](std::string_view name) { return find_hook(name, tables); });
-  }
+  const bool is_runtime = tape::is_runtime_library(path);
+  const std::array of_runtime = {segment_hooks(), mpi_error_hooks(path), limit_hooks(path), pmix_hooks()};
   apply(module, [&](std::string_view name) {
-    return name.find("MPI_") <= 1 ? find_hook(name, {&newer, 1}) : shmem_hook(name);
+    // That table is long, and a job imports tens of thousands of names.
+    const bool is_mpi = name.starts_with("MPI_") || name.starts_with("PMPI_");
+    if (ImportHook* hook = is_mpi ? find_hook(name, {&newer, 1}) : nullptr) return hook;
+    return is_runtime ? find_hook(name, of_runtime) : shmem_hook(name);
   });
 }
 
