@@ -1,9 +1,12 @@
 // The path of every MPI call: what is recorded, and in which order.
 #include "preload/mpi.h"
 
+#include <optional>
+#include <utility>
 #include "inject/faults.h"
 #include "preload/imports.h"
 #include "preload/mpi_call.h"
+#include "preload/mpi_polls.h"
 #include "preload/outer_call.h"
 #include "probe/ending.h"
 #include "probe/events.h"
@@ -21,6 +24,7 @@ constexpr int kThreadMultiple = 3;
 
 // MPI is initialized and its interface is known.
 constinit bool decoding = false;
+[[gnu::tls_model("initial-exec")]] constinit thread_local LastPoll last_poll;
 
 int invoke(void* real, tape::Call call, const Word* a) {
   const size_t count = tape::info(call).arguments.size();
@@ -100,20 +104,24 @@ bool only_starts(const MpiCall& call, Role role) {
   return call.has('r') || role == Role::start || (role == Role::rma && call.has('N'));
 }
 
+// `made` is the result of a repeated poll, which is recorded after the fact.
 [[gnu::always_inline]] inline int record(tape::Call name, Role role, bool large_counts, void* real,
-                                         Word* arguments, uint64_t site, tape::Thread& thread) {
+                                         Word* arguments, uint64_t site, tape::Thread& thread,
+                                         std::optional<int> made = {}) {
   const int errno_before = errno;
   const bool polls = tape::is_poll(role);
   tape::Operation& operation = open_call(thread, name, site);
   alignas(Word) std::array<std::byte, kLargestStatus> status;
   MpiCall call{
       kPositions[static_cast<size_t>(name)], arguments, role, large_counts, thread, operation, status.data()};
+  const Word requests = made && call.has('R') ? std::exchange(call['R'], last_poll.requests()) : 0;
   before(call, role);
+  if (requests != 0) call['R'] = requests;
   if (!polls) emit_begin(operation, tape::Layer::mpi);
   if (role == Role::abort) probe::note_abort(tape::EndingKind::abort, call.integer('e'), "");
 
   errno = errno_before;
-  const int result = invoke(real, name, arguments);
+  const int result = made ? *made : invoke(real, name, arguments);
   const probe::KeepErrno keep_errno;
 
   if (!polls) stamp_return(thread, only_starts(call, role));
@@ -130,9 +138,35 @@ bool only_starts(const MpiCall& call, Role role) {
     if (result != 0) thread.failure = {thread.left, site, error_text(result), name, 0};
   } else {
     thread.polls++;
+    if (LastPoll::covers(name) && tape::load(decoding)) last_poll.remember(call);
   }
   close_call(thread);
   return result;
+}
+
+template <tape::Call Name>
+[[gnu::flatten, gnu::noinline]] int record_poll(void* real, Word* arguments, uint64_t site,
+                                                tape::Thread& thread, std::optional<int> made) {
+  constexpr Role role = tape::role(Name);
+  return record(Name, role, false, real, arguments, site, thread, made);
+}
+
+// A poll that repeats the last one has nothing new to describe, until it finds something.
+template <tape::Call Name>
+[[gnu::always_inline]] inline int make_poll(void* real, Word* arguments, uint64_t site,
+                                            tape::Thread& thread) {
+  const MpiCall call{
+      kPositions[static_cast<size_t>(Name)], arguments, tape::role(Name), false, thread, thread.call};
+  if (!last_poll.is_repeated_by(call, Name, site))
+    return record_poll<Name>(real, arguments, site, thread, {});
+  alignas(Word) std::array<std::byte, kLargestStatus> status;
+  if (call.has('R') && call['s'] == abi.status_ignore) call['s'] = word(status.data());
+  tape::store(thread.inside, 1);
+  const int result = invoke(real, Name, arguments);
+  if (result != 0 || call.result('F') != 0) return record_poll<Name>(real, arguments, site, thread, result);
+  thread.polls++;
+  close_call(thread);
+  return 0;
 }
 
 // A request that was skipped is complete.
@@ -188,7 +222,10 @@ template <tape::Call Name>
     return intercept(function, arguments, site);
   probe::this_thread.outer_frame = word(arguments);
   constexpr Role role = tape::role(Name);
-  return record(Name, role, false, real, arguments, site, *thread);
+  if constexpr (LastPoll::covers(Name))
+    return make_poll<Name>(real, arguments, site, *thread);
+  else
+    return record(Name, role, false, real, arguments, site, *thread);
 }
 
 #define INSTANTIATE(name) template int intercept_frequent<tape::Call::name>(MpiFunction&, Word*, uint64_t);

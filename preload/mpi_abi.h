@@ -30,7 +30,9 @@ struct MpiAbi {
 
   Word handle_at(Word pointer, size_t index = 0) const {
     if (handle_bytes == 4) return reinterpret_cast<const uint32_t*>(pointer)[index];
-    return reinterpret_cast<const Word*>(pointer)[index];
+    Word handle = 0;
+    std::memcpy(&handle, reinterpret_cast<const Word*>(pointer) + index, sizeof handle);
+    return handle;
   }
 };
 

@@ -41,6 +41,7 @@ struct MpiCall {
   int64_t count(char letter) const {
     return large_counts ? static_cast<int64_t>((*this)[letter]) : integer(letter);
   }
+  int32_t request_count() const { return has('n') ? integer('n') : 1; }
   // Zero for a poll, which has not read the clock.
   uint64_t returned() const { return tape::is_poll(role) ? 0 : thread.left; }
   // An int that the call has returned through a pointer.

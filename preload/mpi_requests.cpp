@@ -47,12 +47,10 @@ void check_frame(const Operation& request, const MpiCall& call) {
                        "");
 }
 
-int32_t request_count(const MpiCall& call) { return call.has('n') ? call.integer('n') : 1; }
-
 void supply_statuses(MpiCall& call) {
   if (call.has('s') && call['s'] == abi.status_ignore) call['s'] = word(call.status);
   if (!call.has('S') || call['S'] != abi.status_ignore ||
-      static_cast<size_t>(request_count(call)) > kSpareStatuses)
+      static_cast<size_t>(call.request_count()) > kSpareStatuses)
     return;
   if (const std::byte* spare = spare_statuses(call.thread); spare != nullptr) call['S'] = word(spare);
 }
@@ -131,7 +129,7 @@ void before_requests(MpiCall& call) {
   if (call.has('R') && call['R'] == 0) return;
   bool wants_statuses = false;
   Word previous = 0;
-  for (int32_t position = request_count(call) - 1; position >= 0; position--) {
+  for (int32_t position = call.request_count() - 1; position >= 0; position--) {
     const Word handle =
         call.has('h') ? abi.handle(call['h']) : abi.handle_at(call['R'], static_cast<size_t>(position));
     if (handle == abi.null_request) continue;
@@ -153,14 +151,14 @@ void before_requests(MpiCall& call) {
         (entry.operation.flags & Operation::kCancelled) == 0)
       check_frame(entry.operation, call);
     wants_statuses = wants_statuses || needs_status(entry.operation);
-    if (request_count(call) == 1) {
+    if (call.request_count() == 1) {
       call.operation.comm = entry.operation.comm;
       call.operation.peer = entry.operation.peer;
       call.operation.tag = entry.operation.tag;
     }
   }
   // An earlier poll from this place may have had one request.
-  if (tape::is_poll(call.role) && (request_count(call) != 1 || call.requests == nullptr)) {
+  if (tape::is_poll(call.role) && (call.request_count() != 1 || call.requests == nullptr)) {
     call.operation.comm = 0;
     call.operation.peer = tape::kNoPeer;
     call.operation.tag = tape::kNoTag;

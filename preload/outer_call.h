@@ -86,10 +86,10 @@ inline void close_call(tape::Thread& thread) {
 // A function of a transport. Where no recorded call is above it, it is the thread's current call.
 class TransportCall {
  public:
-  TransportCall(tape::Call call, uint64_t site, bool may_be_outer = true)
+  [[gnu::always_inline]] TransportCall(tape::Call call, uint64_t site, bool may_be_outer = true)
       : thread_(probe::recorded_thread()), site_(site), call_(call) {
     is_outer_ = thread_ != nullptr && may_be_outer && !is_nested(this);
-    if (is_outer_) open_call(*thread_, call, site);
+    if (is_outer_) open(*thread_, call, site);
   }
   TransportCall(const TransportCall&) = delete;
   TransportCall& operator=(const TransportCall&) = delete;
@@ -117,6 +117,10 @@ class TransportCall {
   bool is_fruitless = false;
 
  private:
+  [[gnu::noinline]] static void open(tape::Thread& thread, tape::Call call, uint64_t site) {
+    open_call(thread, call, site);
+  }
+
   tape::Thread* thread_;
   uint64_t site_;
   tape::Call call_;

@@ -123,6 +123,22 @@ const ucp_ep_params_t* with_errors_heard(const ucp_ep_params_t* given, ucp_ep_pa
   return &copy;
 }
 
+constinit probe::RealSymbol real_progress("ucp_worker_progress");
+
+void count_progress(tape::Worker* worker) {
+  if (worker != nullptr) worker->progress++;
+  this_thread.latest = 0;
+  if (this_thread.outer_frame == 0 && this_thread.entry != nullptr) this_thread.entry->polls++;
+}
+
+// Out of line, so that progressing the same worker again, which is most of a wait, saves no register.
+[[gnu::noinline]] unsigned progress_another(ucp_worker_h worker) {
+  if (inject::is_armed && inject::is_starved(word(worker))) return 0;
+  this_thread.worker = probe::is_on() ? transport.workers.find(word(worker)) : nullptr;
+  count_progress(this_thread.worker);
+  return call_real(reinterpret_cast<decltype(&ucp_worker_progress)>(real_progress.get()), worker);
+}
+
 }  // namespace
 
 ucs_status_t ucp_init_version(unsigned api_major_version, unsigned api_minor_version,
@@ -172,13 +188,13 @@ void ucp_worker_destroy(ucp_worker_h worker) {
 }
 
 unsigned ucp_worker_progress(ucp_worker_h worker) {
-  if (inject::is_armed && inject::is_starved(word(worker))) [[unlikely]]
-    return 0;
-  if (tape::Worker* entry = probe::is_on() ? transport.workers.find(word(worker)) : nullptr; entry != nullptr)
-    entry->progress++;
-  this_thread.latest = 0;
-  if (this_thread.outer_frame == 0 && this_thread.entry != nullptr) this_thread.entry->polls++;
-  return FORWARD(ucp_worker_progress, worker);
+  const auto real = reinterpret_cast<decltype(&ucp_worker_progress)>(real_progress.if_resolved());
+  tape::Worker* entry = this_thread.worker;
+  if (inject::is_armed || real == nullptr || entry == nullptr || entry->handle != word(worker) ||
+      entry->life.ended != 0) [[unlikely]]
+    return progress_another(worker);
+  count_progress(entry);
+  return real(worker);
 }
 
 ucs_status_t ucp_worker_get_address(ucp_worker_h worker, ucp_address_t** address_p,

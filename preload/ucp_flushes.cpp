@@ -9,7 +9,8 @@ using ranktape::tape::EventType;
 
 namespace {
 
-void emit_flush(EventType type, const tape::Flush& flush, uint64_t time, ucs_status_t status = UCS_OK) {
+[[gnu::always_inline]] inline void emit_flush(EventType type, const tape::Flush& flush, uint64_t time,
+                                              ucs_status_t status = UCS_OK) {
   probe::emit({.time = time,
                .type = type,
                .layer = tape::Layer::ucp,

@@ -178,8 +178,10 @@ void Feed::serve(Command command) {
 void Feed::work() {
   // Reading the libraries' symbols is slow the first time, and the user is still reading the first screen.
   if (const tui::Row* row = tui::Session{draft_}.focus();
-      row != nullptr && job::main_stack(*row->rank) != nullptr)
+      row != nullptr && job::main_stack(*row->rank) != nullptr) {
     draft_.snapshot->job.frames(*row->rank, *job::main_stack(*row->rank));
+    for (const tape::RawStack& stack : row->rank->view.stacks) draft_.snapshot->job.frames(*row->rank, stack);
+  }
   for (Wants wants; !is_dismissed_;) {
     std::deque<Command> commands;
     {

@@ -1,6 +1,7 @@
 #include "probe/messages.h"
 
 #include "probe/tables.h"
+#include "probe/threads.h"
 #include "tape/settings.h"
 
 namespace ranktape::probe {
@@ -33,14 +34,21 @@ tape::Channel* channel_in(KeyIndex& index, std::span<tape::Channel> entries, uin
 
 // Programs that number their tags by iteration fill any table. Their totals per peer still tell whether
 // anything is under way.
-tape::Channel* channel(uint64_t comm, int32_t peer, int32_t tag) {
-  if (comm == 0 || peer < 0) return nullptr;
+tape::Channel* look_up(uint64_t comm, int32_t peer, int32_t tag) {
   tape::Channel* entry = channel_in(channel_index, recorder.tape.channels, comm, peer, tag);
   if (entry == nullptr)
     entry =
         channel_in(total_index, recorder.tape.channel_totals, comm, peer, tag >= 0 ? tape::kOtherTags : tag);
   if (entry == nullptr) note_loss(tape::Loss::channels);
   return entry;
+}
+
+tape::Channel* channel(uint64_t comm, int32_t peer, int32_t tag) {
+  if (comm == 0 || peer < 0) return nullptr;
+  tape::Channel*& last = this_thread.channel;
+  if (last == nullptr || last->comm != comm || last->peer != peer || last->tag != tag)
+    last = look_up(comm, peer, tag);
+  return last;
 }
 
 uint64_t note_send(tape::Channel& entry, const tape::Operation& send) {

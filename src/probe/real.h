@@ -19,7 +19,8 @@ class RealSymbol {
     return address != nullptr ? address : resolve();
   }
 
-  bool is_resolved() const { return tape::load(address_) != nullptr; }
+  void* if_resolved() const { return tape::load(address_); }
+  bool is_resolved() const { return if_resolved() != nullptr; }
 
   // Libraries are never pinned, which could hide a bug in their unloading, so addresses are dropped with
   // them.

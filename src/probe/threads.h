@@ -10,8 +10,10 @@ namespace ranktape::probe {
 struct ThreadState {
   tape::Thread* entry;
   Ring* ring;
-  uintptr_t outer_frame;  // of the recorded call that the thread is in, or zero
-  uint64_t latest;        // the time of its last event, or zero after it has polled a worker
+  uintptr_t outer_frame;   // of the recorded call that the thread is in, or zero
+  uint64_t latest;         // the time of its last event, or zero after it has polled a worker
+  tape::Channel* channel;  // the last that it used, which spares looking it up
+  tape::Worker* worker;    // likewise
   uint64_t stack_anchor;
   std::byte* signal_stack;
 

@@ -21,6 +21,15 @@ def check_pending(test: ScenarioTest, job: Job, report: Json) -> None:
     test.assertRegex(job.text_report(), r"tag\W+23")
 
 
+def each_poll_found_its_message(test: ScenarioTest, job: Job, report: Json) -> None:
+    events = job.timeline("--rank", 1, "--layer", "mpi")
+    matches = [(event["peer"], event["tag"]) for event in events if event["event"] == "transfer.match"]
+    test.assertEqual(matches, [(0, 0), (0, 2), (0, 4), (0, 6)], job)
+    probes = [event["tag"] for event in events if event["event"] == "call.end" and event["call"] == "MPI_Iprobe"]
+    test.assertEqual(probes, [1, 3, 5], job)
+    test.assertEqual([operation[2] for operation in pending_of(report)[1]], [77], job)
+
+
 @scenario_tests(
     Scenario("deadlock_past_eager.c", 2, proven("deadlock", {0, 1}, mentions=["MPI_Send"])),
     Scenario("deadlock_receive_cycle.c", 5, proven("deadlock", {1, 3, 4}, victims={0, 2}, mentions=["MPI_Recv"])),
@@ -54,6 +63,8 @@ class Deadlocks(ScenarioTest):
     Scenario("unmatched_empty_halo.c", 4,
              proven(f"{UNMATCHED} deadlock", {2}, also={3}, victims={0, 1, 3}, where=["stuck", "reduce"],
                     mentions=[r"tag\W+20"])),
+    Scenario("unmatched_after_many_polls.c", 2,
+             likely(UNMATCHED, {0, 1}, mentions=[r"tag\W+77"], never_mentions=["near miss"]), check=each_poll_found_its_message),
     Scenario("unmatched_stop_order.c", 3,
              likely(f"{UNMATCHED} deadlock", {0}, also={2}, where=["cause", "probe", "test", "barrier"],
                     mentions=["MPI_Iprobe|MPI_Test"])),
