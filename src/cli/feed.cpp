@@ -147,6 +147,9 @@ void Feed::add_details(const Wants& wants) {
     const tui::Row* row = draft_.snapshot->find(id);
     if (row == nullptr || draft_.traces.contains(id)) continue;
     draft_.traces[id] = std::make_shared<const report::Trace>(report::trace_of(job, *row->rank));
+    // In a large job the first of these reads a whole host, which no key should wait for.
+    for (const tape::Segment& segment : row->rank->whole().tape.segments)
+      draft_.snapshot->peers.owner_of_segment(*row->rank, segment.identity);
     has_news_ = true;
   }
 }
@@ -178,10 +181,8 @@ void Feed::serve(Command command) {
 void Feed::work() {
   // Reading the libraries' symbols is slow the first time, and the user is still reading the first screen.
   if (const tui::Row* row = tui::Session{draft_}.focus();
-      row != nullptr && job::main_stack(*row->rank) != nullptr) {
+      row != nullptr && job::main_stack(*row->rank) != nullptr)
     draft_.snapshot->job.frames(*row->rank, *job::main_stack(*row->rank));
-    for (const tape::RawStack& stack : row->rank->view.stacks) draft_.snapshot->job.frames(*row->rank, stack);
-  }
   for (Wants wants; !is_dismissed_;) {
     std::deque<Command> commands;
     {

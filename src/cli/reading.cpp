@@ -51,7 +51,7 @@ job::Job open_input(const std::vector<std::string>& paths, stacks::Symbols& symb
     setrlimit(RLIMIT_NOFILE, &(files = {files.rlim_max, files.rlim_max}));
   for (const std::string& path : paths)
     if (!job::live_hosts(path).empty())
-      watch::ask_hosts(path, depth == job::Depth::events ? watch::Ask::events : watch::Ask::save);
+      watch::ask_hosts(path, depth >= job::Depth::events ? watch::Ask::events : watch::Ask::save);
   return job::read_input(paths, symbols, depth, progress_on_terminal());
 }
 

@@ -86,7 +86,8 @@ int timeline(const TimelineOptions& options) {
   const report::Selection selection = selection_of(options);
 
   stacks::Symbols symbols(search_of(options.input));
-  job::Job job = open_input(options.input.paths, symbols, job::Depth::events);
+  job::Job job =
+      open_input(options.input.paths, symbols, format == "jsonl" ? job::Depth::stream : job::Depth::events);
   const std::optional<std::string> clocks = job::align_by_causality(job);
   const bool has_rank = std::any_of(job.worlds.begin(), job.worlds.end(), [&](const job::World& world) {
     return std::any_of(world.ranks.begin(), world.ranks.end(),
@@ -104,7 +105,8 @@ int timeline(const TimelineOptions& options) {
     } else if (format == "perfetto") {
       report::write_perfetto(stdout, job, diagnose::diagnose(job), selection);
     } else if (format == "jsonl") {
-      report::write_jsonl(stdout, job, selection);
+      for (const std::string& note : report::write_jsonl(stdout, job, selection))
+        if (std::find(job.notes.begin(), job.notes.end(), note) == job.notes.end()) job.notes.push_back(note);
     } else {
       report::write_text(stdout, job, selection, style);
     }

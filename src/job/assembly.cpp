@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "job/clocks.h"
+#include "job/events.h"
 #include "job/gaps.h"
 #include "stacks/unwind.h"
 #include "tape/settings.h"
@@ -32,7 +33,7 @@ ReadFile read_host(tape::FilePart part, const tape::Reading& reading, Depth dept
     file = tape::RecordFile({part.path.replace_extension(tape::kSavedSuffix)});
   if (!file.is_open()) return {part, std::nullopt, errno};
   try {
-    return {depth == Depth::events && part.path.extension() == tape::kSavedSuffix ? file.part() : part,
+    return {depth >= Depth::events && part.path.extension() == tape::kSavedSuffix ? file.part() : part,
             tape::read_host_file(file, reading)};
   } catch (const UserError& error) {
     throw UserError(fmt::format("cannot read {}: {}", part.path.string(), error.what()));
@@ -125,9 +126,7 @@ Rank& Assembly::entry_for(const std::string& host, int32_t pid, const tape::Tape
 
 // A process is in both files of its host, and in those of a second watcher if the first one died.
 void Assembly::add_host(const tape::FilePart& part, tape::HostFile file) {
-  for (const std::string& damage : file.damage)
-    job.notes.push_back(
-        fmt::format("{} is damaged: {}. What is whole was read.", part.path.filename().string(), damage));
+  for (const std::string& damage : file.damage) job.notes.push_back(damage_note(part, damage));
   job.damaged = job.damaged || file.lost_processes;
   tape::HostView host = file.host.value_or(tape::HostView{.name = part.path.stem().stem(), .finished = true});
   if (!file.facts.kernel.empty()) job.hosts[host.name] = std::move(file.facts);

@@ -9,6 +9,7 @@ enum class Depth : uint8_t {
   glance,  // the tables, without even checking the events
   tables,
   events,  // the files stay open, for their events to be read
+  stream,  // the same, but damage to the events is found only by who reads them
 };
 
 // Told after each file how many of them have been read.

@@ -1,4 +1,5 @@
 #include "job/events.h"
+#include <fmt/format.h>
 
 namespace ranktape::job {
 namespace {
@@ -15,6 +16,10 @@ std::optional<tape::EventReader> reader_of(const Rank& rank) {
 }
 
 }  // namespace
+
+std::string damage_note(const tape::FilePart& file, std::string_view damage) {
+  return fmt::format("{} is damaged: {}. What is whole was read.", file.path.filename().string(), damage);
+}
 
 tape::History history_of(const Rank& rank) {
   tape::History all = rank.events ? *rank.events : tape::History{};
@@ -65,6 +70,17 @@ std::optional<EventStream::Entry> EventStream::next() {
   turns_.pop();
   const Cursor& cursor = cursors_[turn.second];
   return Entry{turn.first, cursor.rank, &cursor.events[cursor.at]};
+}
+
+std::set<std::string> EventStream::damage() const {
+  constexpr size_t kMost = 8;
+  std::set<std::string> notes;
+  for (const Cursor& cursor : cursors_) {
+    if (!cursor.reader) continue;
+    for (const std::string& damage : cursor.reader->file().damage)
+      if (notes.size() < kMost) notes.insert(damage_note(cursor.reader->file().part(), damage));
+  }
+  return notes;
 }
 
 void EventBatches::read_ahead() {

@@ -3,10 +3,13 @@
 
 #include <future>
 #include <queue>
+#include <set>
 
 #include "job/model.h"
 
 namespace ranktape::job {
+
+std::string damage_note(const tape::FilePart& file, std::string_view damage);
 
 tape::History history_of(const Rank& rank);
 tape::Overwritten overwritten_of(const Rank& rank);
@@ -22,6 +25,8 @@ class EventStream {
 
   explicit EventStream(std::span<const Rank* const> ranks);
   std::optional<Entry> next();
+  // Notes on what it could not read so far.
+  std::set<std::string> damage() const;
 
  private:
   struct Cursor {
@@ -53,6 +58,10 @@ class EventBatches {
   EventBatches& operator=(const EventBatches&) = delete;
   // Empty at the end.
   std::vector<Entry> next();
+  std::set<std::string> damage() const {
+    coming_.wait();
+    return stream_.damage();
+  }
 
  private:
   void read_ahead();

@@ -81,7 +81,8 @@ void add_recording(Assembly& assembly, const fs::path& recording, Depth depth, c
                                 error ? error.message() : "it holds no job.json and no tapes"));
   std::vector<tape::FilePart> files;
   for (fs::path& path : tape::list_directory(recording)) files.push_back({std::move(path)});
-  assembly.add_files(files, {.checks_events = depth != Depth::glance}, depth, progress);
+  assembly.add_files(files, {.checks_events = depth == Depth::tables || depth == Depth::events}, depth,
+                     progress);
 }
 
 Job read_recording(const fs::path& recording, stacks::Symbols& symbols, Depth depth,

@@ -27,7 +27,7 @@ const tape::EventInfo& event_info(tape::EventType type) {
 }
 
 // Identities are long, and their upper half tells them apart.
-std::string short_id(uint64_t id) { return fmt::format(FMT_COMPILE("{:08x}"), id >> 32); }
+[[gnu::noinline]] std::string short_id(uint64_t id) { return fmt::format(FMT_COMPILE("{:08x}"), id >> 32); }
 
 }  // namespace
 
@@ -56,12 +56,12 @@ class Decoder::Line {
   explicit Line(fmt::memory_buffer& line) : line_(line) {}
 
   template <typename Value>
-  [[gnu::always_inline]] void add(std::string_view key, const Value& value) {
+  void add(std::string_view key, const Value& value) {
     if constexpr (std::is_same_v<Value, bool>) {
       put(",\""sv, key, value ? "\":true"sv : "\":false"sv);
     } else if constexpr (std::is_integral_v<Value>) {
-      const fmt::format_int digits(value);
-      put(",\""sv, key, "\":"sv, std::string_view(digits.data(), digits.size()));
+      put(",\""sv, key, "\":"sv);
+      put_number(value);
     } else if (is_plain(value)) {
       add_name(key, value);
     } else {
@@ -69,9 +69,7 @@ class Decoder::Line {
     }
   }
   // For ranktape's own names, which need no escapes.
-  [[gnu::always_inline]] void add_name(std::string_view key, std::string_view name) {
-    put(",\""sv, key, "\":\""sv, name, "\""sv);
-  }
+  void add_name(std::string_view key, std::string_view name) { put(",\""sv, key, "\":\""sv, name, "\""sv); }
   void add_address(std::string_view key, uint64_t value) {
     std::array<char, 16> digits;
     put(",\""sv, key, "\":\"0x"sv,
@@ -79,12 +77,17 @@ class Decoder::Line {
   }
   void add_spot(const Spot& spot) { put(spot.members); }
 
+  template <typename Number>
+  void put_number(Number value) {
+    constexpr size_t kMostDigits = 20;
+    char* at = extend(kMostDigits);
+    line_.resize(static_cast<size_t>(std::to_chars(at, at + kMostDigits, value).ptr - line_.data()));
+  }
+
   template <typename... Texts>
-  [[gnu::always_inline]] void put(const Texts&... texts) {
-    const size_t begin = line_.size();
-    line_.resize(begin + (texts.size() + ...));
-    char* at = line_.data() + begin;
-    ((at = std::copy_n(texts.data(), texts.size(), at)), ...);
+  void put(const Texts&... texts) {
+    char* at = extend((texts.size() + ...));
+    ((std::char_traits<char>::copy(at, texts.data(), texts.size()), at += texts.size()), ...);
   }
 
  private:
@@ -97,6 +100,11 @@ class Decoder::Line {
     put(",\""sv, key, "\":"sv, dump(text));
   }
 
+  char* extend(size_t count) {
+    line_.resize(line_.size() + count);
+    return line_.end() - count;
+  }
+
   fmt::memory_buffer& line_;
 };
 
@@ -105,9 +113,8 @@ std::string dump(const Json& json, int indent) {
 }
 
 template <typename Sink>
-[[gnu::always_inline]] inline void Decoder::visit_value(Sink& sink, const job::Rank& rank,
-                                                        const tape::ValueInfo& info, uint64_t value,
-                                                        uint64_t ticks) {
+void Decoder::visit_value(Sink& sink, const job::Rank& rank, const tape::ValueInfo& info, uint64_t value,
+                          uint64_t ticks) {
   const std::string_view key = info.name;
   const bool shows_zero = info.kind == ValueKind::size || info.kind == ValueKind::queue_state;
   if (shows_zero ? value == tape::kNoSize : value == 0) return;
@@ -147,7 +154,8 @@ template <typename Sink>
   if (peer != nullptr && peer->world != rank.world) sink.add("peer_world", peer->world);
 }
 
-const job::Rank* Decoder::peer_through(const job::Rank& rank, uint64_t handle, uint64_t ticks) {
+[[gnu::noinline]] const job::Rank* Decoder::peer_through(const job::Rank& rank, uint64_t handle,
+                                                         uint64_t ticks) {
   Route& route = routes_[{&rank, handle}];
   if (ticks >= route.from && ticks < route.until) return route.peer;
   const tape::Endpoint* endpoint = job::endpoint_at(rank, handle, ticks);
@@ -156,7 +164,7 @@ const job::Rank* Decoder::peer_through(const job::Rank& rank, uint64_t handle, u
   return route.peer;
 }
 
-const Decoder::Spot& Decoder::spot_of(const job::Rank& rank, uint64_t site) {
+[[gnu::noinline]] const Decoder::Spot& Decoder::spot_of(const job::Rank& rank, uint64_t site) {
   const auto [known, is_new] = spots_.try_emplace({&rank, site});
   Spot& spot = known->second;
   if (is_new && (spot.place = job::place_of_site(job_, rank, site))) {
@@ -201,11 +209,12 @@ void Decoder::add_fields(Json& json, const job::Rank& rank, const tape::Event& e
   visit(Tree(json), rank, event);
 }
 
-void Decoder::append_line(fmt::memory_buffer& lines, uint64_t time, const job::Rank& rank,
-                          std::string_view name, const tape::Event* event) {
+// With everything inlined, the lengths of the keys are constants.
+[[gnu::flatten]] void Decoder::append_line(fmt::memory_buffer& lines, uint64_t time, const job::Rank& rank,
+                                           std::string_view name, const tape::Event* event) {
   Line line(lines);
-  const fmt::format_int digits(time);
-  line.put("{\"time_ns\":"sv, std::string_view(digits.data(), digits.size()));
+  line.put("{\"time_ns\":"sv);
+  line.put_number(time);
   line.add("rank", rank.rank);
   line.add("world", rank.world);
   line.add_name("layer", tape::name(event != nullptr ? event->layer : tape::Layer::os));

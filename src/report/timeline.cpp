@@ -17,9 +17,10 @@ namespace {
 constexpr std::string_view kKill = "process.kill";
 
 // Calls `visit` with the time, rank, name and event of each. The event is null for a death that only the
-// watcher saw.
+// watcher saw. Gives notes on the damage that it met.
 template <typename Visit>
-void for_each_event(const job::Job& job, const Decoder& decoder, const Selection& selection, Visit visit) {
+std::set<std::string> for_each_event(const job::Job& job, const Decoder& decoder, const Selection& selection,
+                                     Visit visit) {
   std::vector<const job::Rank*> ranks;
   std::multimap<uint64_t, const job::Rank*> kills;
   for (const job::World& world : job.worlds) {
@@ -45,11 +46,12 @@ void for_each_event(const job::Job& job, const Decoder& decoder, const Selection
   for (std::vector<job::EventBatches::Entry> batch; !(batch = batches.next()).empty();) {
     for (const job::EventBatches::Entry& entry : batch) {
       offer_kills_before(entry.time);
-      if (since_start(job, entry.time) > selection.to) return;
+      if (since_start(job, entry.time) > selection.to) return batches.damage();
       offer(entry.time, *entry.rank, &entry.event);
     }
   }
   offer_kills_before(UINT64_MAX);
+  return batches.damage();
 }
 
 std::string lead_of(const job::Job& job, const job::Rank& rank, uint64_t time) {
@@ -191,7 +193,7 @@ void write_text(std::FILE* to, const job::Job& job, const Selection& selection, 
                  });
 }
 
-void write_jsonl(std::FILE* to, const job::Job& job, const Selection& selection) {
+std::set<std::string> write_jsonl(std::FILE* to, const job::Job& job, const Selection& selection) {
   const job::Peers peers(job);
   Decoder decoder(job, peers);
   fmt::memory_buffer lines;
@@ -200,12 +202,14 @@ void write_jsonl(std::FILE* to, const job::Job& job, const Selection& selection)
       throw std::system_error(errno, std::generic_category());
     lines.clear();
   };
-  for_each_event(job, decoder, selection,
-                 [&](uint64_t time, const job::Rank& rank, std::string_view name, const tape::Event* event) {
-                   decoder.append_line(lines, time, rank, name, event);
-                   if (lines.size() >= 1 << 16) flush();
-                 });
+  std::set<std::string> damage = for_each_event(
+      job, decoder, selection,
+      [&](uint64_t time, const job::Rank& rank, std::string_view name, const tape::Event* event) {
+        decoder.append_line(lines, time, rank, name, event);
+        if (lines.size() >= 1 << 16) flush();
+      });
   flush();
+  return damage;
 }
 
 std::string last_moments_text(const job::Job& job, const diagnose::Diagnosis& diagnosis,

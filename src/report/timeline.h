@@ -3,6 +3,7 @@
 
 #include <cstdio>
 #include <optional>
+#include <set>
 
 #include "diagnose/diagnose.h"
 #include "report/text.h"
@@ -23,7 +24,8 @@ struct Selection {
 };
 
 void write_text(std::FILE* to, const job::Job& job, const Selection& selection, const TextStyle& style);
-void write_jsonl(std::FILE* to, const job::Job& job, const Selection& selection);
+// Gives notes on the damage that it met.
+std::set<std::string> write_jsonl(std::FILE* to, const job::Job& job, const Selection& selection);
 
 // Each rank's last `count` calls up to the failure, with the events below them. Without a choice of ranks, a
 // large job shows those of its finding.

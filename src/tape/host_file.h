@@ -51,6 +51,7 @@ class EventReader {
   EventReader(FilePart part, uint32_t index);
   // Nothing after the last.
   std::optional<History> next();
+  const RecordFile& file() const { return file_; }
 
  private:
   RecordFile file_;

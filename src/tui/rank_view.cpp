@@ -29,6 +29,10 @@ class Sheet {
   std::vector<Line> lines() {
     add_threads();
     add_pending();
+    if (rank_.likeness.place != 0 && !session_.picture.traces.contains(row_.id())) {
+      add_heading("Reading...");
+      return std::move(lines_);
+    }
     add_objects("Endpoints", rank_.whole().tape.endpoints,
                 [&](const tape::Endpoint& one) { return job::endpoint_text(snapshot_.peers, rank_, one); });
     add_objects("Segments", rank_.whole().tape.segments,

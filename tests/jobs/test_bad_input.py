@@ -156,6 +156,15 @@ class Reading(JobTest):
                 tapes.write_bytes(whole[:start] + random.Random(start).randbytes(64) + whole[start + 64:])
                 self.assert_damage_is_told(job)
 
+    def test_a_timeline_tells_of_corrupt_events(self) -> None:
+        job, tapes = self.record_crash()
+        whole, count = bytearray(tapes.read_bytes()), len(job.timeline())
+        whole[whole.rindex(b"RANKHOST") - 8] ^= 1  # the last events come before the closing record
+        tapes.write_bytes(whole)
+        done = ranktape("timeline", "--format", "jsonl", job.recording)
+        self.assertEqual(done.stderr.count("is damaged"), 1, done.stderr)
+        self.assertIn(done.stdout.count("\n"), range(1, count))
+
     def test_a_corrupt_job_file_keeps_the_diagnosis(self) -> None:
         job, _ = self.record_crash()
         (job.recording / "job.json").write_text('{"command": [')
