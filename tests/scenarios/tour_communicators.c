@@ -42,7 +42,12 @@ static void topologies(int rank) {
   use(&comm);
   MPI_Graph_create(MPI_COMM_WORLD, RANKS, ends, edges, 0, &comm);
   use(&comm);
-  MPI_Dist_graph_create(MPI_COMM_WORLD, 1, &rank, &one, &right, &one, MPI_INFO_NULL, 0, &comm);
+  /* On a fresh parent: after two dozen nonblocking collectives, Open MPI's tags for those meet its tags for
+   * the edges, and this call may hang (open-mpi/ompi#13918). */
+  MPI_Comm fresh;
+  MPI_Comm_dup(MPI_COMM_WORLD, &fresh);
+  MPI_Dist_graph_create(fresh, 1, &rank, &one, &right, &one, MPI_INFO_NULL, 0, &comm);
+  use(&fresh);
   use(&comm);
   MPI_Dist_graph_create_adjacent(MPI_COMM_WORLD, 1, &left, &one, 1, &right, &one, MPI_INFO_NULL, 0, &comm);
   use(&comm);
