@@ -6,8 +6,8 @@
 namespace ranktape::preload {
 namespace {
 
-constexpr MpiAbi kOpenMpi{tape::Library::open_mpi, 8, -1, -2, 24, 0, 0, 0, 0, 0, 0, 0};
-constexpr MpiAbi kMpich{tape::Library::mpich, 4,          -2,         -1,         20,        8, 1,
+constexpr MpiAbi kOpenMpi{tape::Library::open_mpi, 8, -1, -2, 24, 0, 0, 1, 0, 0, 0, 0, 0};
+constexpr MpiAbi kMpich{tape::Library::mpich, 4,          -2,         -1,         20,        8, 1, ~Word{0},
                         0x44000000,           0x44000001, 0x04000000, 0x0c000000, 0x2c000000};
 
 constexpr uint8_t kLastReduction = 14;

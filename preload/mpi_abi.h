@@ -17,6 +17,7 @@ struct MpiAbi {
   size_t status_bytes;
   size_t source_offset;  // the tag follows it
   Word status_ignore;
+  Word in_place;
   Word world;
   Word self;
   Word null_comm;

@@ -108,8 +108,7 @@ class TransportCall {
   bool is_outer() const { return is_outer_; }
   uint64_t site() const { return site_; }
   tape::Call name() const { return call_; }
-  // When the outermost call began, which spares a reading of the clock. Zero under a poll, and outside a
-  // call.
+  // When the outermost call began, which spares reading the clock. Zero under a poll and outside a call.
   uint64_t time() const {
     return thread_->inside == 0 || tape::is_poll(tape::role(thread_->call.call)) ? 0 : thread_->call.since;
   }

@@ -117,6 +117,7 @@ void ShmemCall::begin_collective(tape::Operation& operation) const {
   if (set == nullptr) return;
   if (has('k')) operation.peer = probe::world_rank(set->members, integer('k'));
   if (has('n') || has('N')) operation.bytes = bytes();
+  if (has('o') && form_.call != tape::Call::shmem_free) operation.bytes = at('o') * (has('e') ? at('e') : 1);
   operation.order = probe::enter_collective(
       *set,
       {.site = operation.site, .bytes = operation.bytes, .root = operation.peer, .call = operation.call});
@@ -137,9 +138,9 @@ void ShmemCall::begin_wait(tape::Operation& operation) const {
       form_.is_signed ? static_cast<uint64_t>(static_cast<int64_t>(high) >> spare_bits) : high >> spare_bits;
 }
 
-ShmemCall::ShmemCall(const ShmemForm& form, const Word* arguments, uint64_t site)
+ShmemCall::ShmemCall(const ShmemForm& form, const Word* arguments, uint64_t site, const void* frame)
     : form_(form), letters_(form.letters.data()), arguments_(arguments), thread_(probe::recorded_thread()) {
-  if (thread_ == nullptr || (has('o') && at('o') == 0) || is_nested(this)) {
+  if (thread_ == nullptr || (has('o') && at('o') == 0) || is_nested(frame)) {
     thread_ = nullptr;
     return;
   }

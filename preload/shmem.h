@@ -16,8 +16,8 @@ struct ShmemForm {
   // A letter for each argument that is an integer or a pointer:
   //   D S G   the remote dest, source and signal     n N   elements, as size_t or int   t p   stride and PE
   //   d s y w a collective's dest, source, pSync, pWrk     a l z k   its active set, and its root
-  //   i c v   a variable, its comparison, a value    L     a lock       o   the call does nothing if this is
-  //   zero
+  //   i c v   a variable, its comparison, a value    L     a lock
+  //   o       the call does nothing if this is zero  e     the size of an element
   std::array<char, 12> letters{};
   uint8_t element_bytes = 0;
   bool is_signed = false;
@@ -33,7 +33,8 @@ void add_symmetric_segment(uint64_t address, uint64_t bytes);
 // One call, from before the real function until after it.
 class ShmemCall {
  public:
-  ShmemCall(const ShmemForm& form, const Word* arguments, uint64_t site);
+  // `frame` is an address in the caller's stack frame.
+  ShmemCall(const ShmemForm& form, const Word* arguments, uint64_t site, const void* frame);
   // `result` is what a test has returned.
   void finish(Word result = 0);
 

@@ -64,7 +64,7 @@ constexpr auto kRows = std::to_array<Row>({
     {" finalize ", Call::shmem_finalize, ""},
     {" global_exit ", Call::shmem_global_exit, "v"},
     {" malloc malloc_with_hints shmalloc ", Call::shmem_malloc, "o"},
-    {" calloc ", Call::shmem_calloc, "o"},
+    {" calloc ", Call::shmem_calloc, "oe"},
     {" align shmemalign ", Call::shmem_align, "-o"},
     {" realloc shrealloc ", Call::shmem_realloc, ""},
     {" free shfree ", Call::shmem_free, "o"},

@@ -1,5 +1,6 @@
 // The start of OpenSHMEM is exported. Each other function that the program imports is then given a wrapper
 // from a pool.
+#include <cstdlib>
 #include <utility>
 
 #include "inject/faults.h"
@@ -38,7 +39,7 @@ template <typename Result, size_t N, typename... Value>
 [[gnu::noinline]] Result intercept(Slot& slot, uint64_t site, const std::array<Word, N>& words,
                                    Value... value) {
   if (inject::before(slot.form.call, site) != inject::Verdict::proceed) return Result();
-  ShmemCall call(slot.form, words.data(), site);
+  ShmemCall call(slot.form, words.data(), site, &words);
   const auto forward = [&]<size_t... I>(std::index_sequence<I...>) {
     using Real = Result (*)(decltype(Word{I})..., Value...);
     return reinterpret_cast<Real>(slot.hook->real.get())(words[I]..., value...);
@@ -86,6 +87,21 @@ constexpr auto kWrappers = []<size_t... Index>(std::index_sequence<Index...>) {
 }
 (std::make_index_sequence<kSlots>());
 
+// The library finalizes in an exit handler of its own, by no call of the interface. These run around that.
+constinit ShmemForm finalize_form{.call = tape::Call::shmem_finalize};
+constinit std::optional<ShmemCall> finalize_at_exit;
+
+void before_exit_handler(int status, void* /*unused*/) {
+  if (status != 0 || !probe::is_recorded_process() ||
+      probe::recorder.tape.process->phase != tape::Phase::running)
+    return;
+  finalize_at_exit.emplace(finalize_form, nullptr, 0, __builtin_frame_address(0));
+}
+
+void after_exit_handler(int /*status*/, void* /*unused*/) {
+  if (finalize_at_exit) finalize_at_exit->finish();
+}
+
 int start_shmem(void* real, uint64_t site, Word a, Word b) {
   const auto forward = [&] {
     return real != nullptr ? reinterpret_cast<int (*)(Word, Word)>(real)(a, b) : -1;
@@ -97,6 +113,7 @@ int start_shmem(void* real, uint64_t site, Word a, Word b) {
   if (process.phase == tape::Phase::started) process.phase = tape::Phase::initializing;
   emit_begin(open_call(*thread, tape::Call::shmem_init, site), tape::Layer::shmem);
   hook_imports();
+  const bool is_first = process.exit_finalizes == 0 && on_exit(after_exit_handler, nullptr) == 0;
   const int result = forward();
 
   const probe::KeepErrno keep_errno;
@@ -104,6 +121,7 @@ int start_shmem(void* real, uint64_t site, Word a, Word b) {
   hook_imports();
   process.phase = tape::Phase::running;
   process.exit_finalizes = 1;
+  if (is_first) on_exit(before_exit_handler, nullptr);
   stamp_return(*thread, false);
   note_return(*thread, tape::Layer::shmem, 0, false);
   close_call(*thread);

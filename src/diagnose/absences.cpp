@@ -7,9 +7,8 @@
 namespace ranktape::diagnose {
 namespace {
 
+using job::kIdleShare;
 using job::ranks_text;
-
-constexpr double kIdleShare = 0.02;
 
 Finding waiting_for(job::Kind kind, const Scene& scene, const std::vector<int32_t>& ranks,
                     const Reason& waiter) {
@@ -37,6 +36,17 @@ double processor_share(const job::Rank& rank) {
   for (const tape::ThreadView& thread : rank.view.threads)
     if (!rank.is_runtime_thread(static_cast<uint64_t>(thread.tid))) share += thread.processor_share;
   return share;
+}
+
+// The members that no longer remember what they called in place of a collective.
+std::vector<int32_t> far_ahead(const Scene& scene, const tape::Operation& operation) {
+  std::vector<int32_t> ranks;
+  if (operation.action != tape::Action::collective) return ranks;
+  for (const job::Rank& rank : scene.world.ranks)
+    if (const tape::Comm* comm = rank.comm(operation.comm);
+        comm != nullptr && comm->entered >= operation.order + comm->history.size())
+      ranks.push_back(rank.rank);
+  return ranks;
 }
 
 }  // namespace
@@ -87,6 +97,11 @@ Finding stall(const Scene& scene, const std::vector<int32_t>& ranks, const Reaso
     finding.summary += " The ranks have all begun it, so it is slow, or stuck below MPI.";
     finding.advice =
         "If a start of this size can take so long, raise --hang-after. Otherwise run `ranktape check`.";
+  } else if (const std::vector<int32_t> ahead = far_ahead(scene, waiter.operation());
+             waiter.need->want == Want::progress && !ahead.empty()) {
+    finding.summary += fmt::format(" That collective is too long ago on {} for the calls to be compared.",
+                                   ranks_text(ahead));
+    finding.advice = "Check that all members give it the same root, counts and datatypes.";
   } else if (waiter.need->want == Want::progress) {
     finding.summary += " The operation is matched, so it is slow, or stuck below MPI.";
     finding.advice =

@@ -41,7 +41,7 @@ std::optional<Mismatch> disagreement(uint64_t comm, uint64_t order, const Calls&
       if (aspect != Aspect::size || call.bytes != tape::kNoSize)
         sides.try_emplace(value_of(call, aspect), Side{call, {}}).first->second.ranks.push_back(rank);
     if (sides.size() < 2) continue;
-    Mismatch mismatch{comm, order, aspect, {}, {}};
+    Mismatch mismatch{.comm = comm, .order = order, .aspect = aspect};
     for (auto& [value, side] : sides) {
       std::sort(side.ranks.begin(), side.ranks.end());
       mismatch.sides.push_back(std::move(side));
@@ -53,6 +53,24 @@ std::optional<Mismatch> disagreement(uint64_t comm, uint64_t order, const Calls&
     return mismatch;
   }
   return std::nullopt;
+}
+
+std::vector<int32_t> culprits_of_counts(const Mismatch& mismatch, size_t members) {
+  const tape::Collective& call = mismatch.sides[0].call;
+  // A sender that gives one count for all has the other receivers on its side.
+  const bool is_outvoted =
+      members > 2 && call.root < 0 && tape::info(call.call).arguments.find('n') != std::string_view::npos;
+  if (mismatch.imbalance.is_one_block && is_outvoted) return mismatch.sides[1].ranks;
+  // In a reduction all members give the whole table.
+  if (mismatch.imbalance.is_one_block && members > 2 &&
+      tape::info(call.call).arguments.find('O') != std::string_view::npos)
+    return mismatch.sides[0].ranks;
+  if (call.root >= 0) return {call.root};
+  std::vector<int32_t> culprits;
+  culprits.reserve(mismatch.sides.size());
+  for (const Side& side : mismatch.sides) culprits.push_back(side.ranks[0]);
+  std::sort(culprits.begin(), culprits.end());
+  return culprits;
 }
 
 // The call after which a member can enter no more collectives on `comm`, if it has made one.
@@ -162,11 +180,50 @@ std::vector<Mismatch> Collectives::compare(const job::Rank& member, const tape::
   return found;
 }
 
+const std::vector<Mismatch>& Collectives::mismatches_on(const job::Rank& member, const tape::Comm& comm) {
+  const auto [known, is_new] = mismatches_.try_emplace(comm.id);
+  if (is_new) known->second = compare(member, comm);
+  return known->second;
+}
+
+const Mismatch* Collectives::uneven_allocation(const job::Rank& member) {
+  const tape::Comm* all = entry(member.rank, tape::kAllPes);
+  if (all == nullptr) return nullptr;
+  for (const Mismatch& one : mismatches_on(member, *all))
+    if (one.aspect == Aspect::size && is_allocation(one.sides[0].call.call)) return &one;
+  return nullptr;
+}
+
+std::optional<Mismatch> Collectives::compare_counts(const job::Rank& member, const tape::Comm& comm,
+                                                    uint64_t order) const {
+  Mismatch mismatch{.comm = comm.id, .order = order, .aspect = Aspect::counts};
+  std::vector<tape::Tally> tallies;
+  std::vector<Side> all;
+  for (const int32_t rank : member.tape.members(comm.members)) {
+    const tape::Comm* theirs = entry(rank, comm.id);
+    if (theirs == nullptr || order == 0) return std::nullopt;
+    const auto* tally =
+        std::ranges::find_if(theirs->tallies, [&](const tape::Tally& one) { return one.covers(order); });
+    if (tally == theirs->tallies.end()) return std::nullopt;
+    tape::Collective call = tally->last;
+    call.order = order;
+    if (!all.empty() && (call.call != all[0].call.call || call.root != all[0].call.root)) return std::nullopt;
+    tallies.push_back(*tally);
+    all.push_back({call, {rank}, *tally});
+    mismatch.most_bytes = std::max({mismatch.most_bytes, tally->sent, tally->received});
+  }
+  const std::optional<Imbalance> imbalance = imbalance_of(tallies);
+  if (!imbalance) return std::nullopt;
+  mismatch.imbalance = *imbalance;
+  for (const size_t position : imbalance->parties) mismatch.sides.push_back(all[position]);
+  if (mismatch.sides.empty()) mismatch.sides = std::move(all);
+  mismatch.culprits = culprits_of_counts(mismatch, tallies.size());
+  return mismatch;
+}
+
 const Mismatch* Collectives::mismatch(const job::Rank& member, const tape::Comm& comm, uint64_t order) {
   if ((comm.flags & tape::Comm::kNameless) != 0 || comm.members.size + comm.remote.size < 2) return nullptr;
-  auto [known, is_new] = mismatches_.try_emplace(comm.id);
-  if (is_new) known->second = compare(member, comm);
-  const std::vector<Mismatch>& all = known->second;
+  const std::vector<Mismatch>& all = mismatches_on(member, comm);
   const auto fatal = std::find_if(all.begin(), all.end(), [&](const Mismatch& one) {
     return one.order <= order && one.aspect <= Aspect::root;
   });
@@ -176,6 +233,9 @@ const Mismatch* Collectives::mismatch(const job::Rank& member, const tape::Comm&
                           [&](const Mismatch& one) { return one.culprits == fatal->culprits; });
   // Programs get away with other sizes for years, so those explain only what nothing else does.
   if (!attendance(member, comm, order).missing->empty()) return nullptr;
+  const auto [counts, is_uncompared] = count_mismatches_.try_emplace({comm.id, order});
+  if (is_uncompared) counts->second = compare_counts(member, comm, order);
+  if (const std::optional<Mismatch>& found = counts->second) return &*found;
   const auto latest =
       std::find_if(all.rbegin(), all.rend(), [&](const Mismatch& one) { return one.order <= order; });
   return latest != all.rend() ? &*latest : nullptr;
@@ -183,7 +243,7 @@ const Mismatch* Collectives::mismatch(const job::Rank& member, const tape::Comm&
 
 const Mismatch* Collectives::mismatch_in(const job::Rank& member, const tape::Comm& comm, uint64_t order) {
   if (const Mismatch* earlier = mismatch(member, comm, order);
-      earlier != nullptr && earlier->aspect <= Aspect::root)
+      earlier != nullptr && (earlier->aspect <= Aspect::root || earlier->aspect == Aspect::counts))
     return earlier;
   for (const Mismatch& one : mismatches_[comm.id])
     if (one.order == order) return &one;

@@ -48,6 +48,16 @@ std::string address_text(const Scene& scene, const job::Rank& rank) {
   return fmt::format("address {:#x}{}", address, where.empty() ? "" : ", which " + where);
 }
 
+// A jump to what is not code has no frame worth naming but its caller's.
+std::vector<Frame> ending_frames(const Scene& scene, const job::Rank& rank) {
+  std::vector<Frame> frames = scene.job.frames(rank, rank.view.ending_stack);
+  const tape::Ending& ending = rank.tape.ending;
+  if (frames.size() > 1 && ending.signal == SIGSEGV && ending.code > 0 &&
+      ending.address == ending.registers.pc)
+    frames.erase(frames.begin());
+  return frames;
+}
+
 struct Account {
   std::string what;
   std::string advice;
@@ -119,6 +129,12 @@ Account account_of(const Scene& scene, const job::Rank& rank, std::span<const Fr
     return {
         fmt::format("the instruction at {:#x} is illegal", ending.address),
         "If the line is no trap, the code was built for another processor: check -march against this host."};
+  if (ending.code == SI_KERNEL && rank.view.ending_stack.addresses.size() == 1 && !frames.empty() &&
+      frames[0].line != 0)
+    return {
+        "it used an invalid address, and its stack leads to no caller, as if the return address had been "
+        "overwritten",
+        "Check the writes to that function's local arrays, or rebuild with -fsanitize=address."};
   if (ending.code == SI_KERNEL)
     return {"it used an address that is invalid or misaligned, which the processor does not report", check};
   if (ending.address == ending.registers.pc && ending.signal != SIGBUS)
@@ -175,7 +191,7 @@ void describe_overflow(Finding& finding, const job::Rank& rank, uint64_t bytes, 
 }  // namespace
 
 void add_ending_places(Finding& finding, const Scene& scene, const job::Rank& rank) {
-  const std::vector<Frame> frames = scene.job.frames(rank, rank.view.ending_stack);
+  const std::vector<Frame> frames = ending_frames(scene, rank);
   const tape::Ending& ending = rank.tape.ending;
   // The frame that raised a signal on purpose is not where anything went wrong.
   if (!frames.empty() && frames[0].line != 0 && ending.kind == tape::EndingKind::fault && ending.code > 0)
@@ -190,7 +206,7 @@ void add_ending_places(Finding& finding, const Scene& scene, const job::Rank& ra
 Finding explain_fault(const Scene& scene, const job::Rank& rank) {
   const tape::Ending& ending = rank.tape.ending;
   const std::vector<Mapping> maps = stacks::parse_maps(rank.tape.ending_maps);
-  const std::vector<Frame> frames = scene.job.frames(rank, rank.view.ending_stack);
+  const std::vector<Frame> frames = ending_frames(scene, rank);
   Finding finding{
       .kind = job::Kind::signal, .outcome = job::Outcome::crash, .proven = true, .culprits = {rank.rank}};
   add_ending_places(finding, scene, rank);

@@ -51,8 +51,7 @@ std::string advice_for(const Reasons& cycle) {
            "their epochs.";
   if (all_want(Want::receiver))
     return "A send may block until its receive is posted, and large ones do. Post the receives first with "
-           "MPI_Irecv, "
-           "or use MPI_Sendrecv.";
+           "MPI_Irecv, or use MPI_Sendrecv.";
   if (all_want(Want::message))
     return "Each of these ranks receives before it sends. Let one send first, or use MPI_Sendrecv or "
            "MPI_Irecv.";

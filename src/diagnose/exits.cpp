@@ -1,6 +1,7 @@
 // Ranks that were killed, that exited early, or that an error ended.
 #include <algorithm>
 #include <csignal>
+#include <ranges>
 
 #include "diagnose/findings.h"
 #include "job/activity.h"
@@ -20,17 +21,60 @@ std::string when_text(const Scene& scene, const job::Rank& rank, const job::End&
                      rank.host.name);
 }
 
-// MPICH's messages span lines, and are padded with dots.
+// MPICH's messages span lines, are padded with dots, and have a line without words for some functions.
 std::string one_line(std::string_view message) {
   std::string line;
-  for (const char letter : message) {
-    if (letter == '\n') {
-      line += line.ends_with(':') ? " " : "; ";
-    } else if (letter != '.' || !line.ends_with(").")) {
-      line += letter;
-    }
+  for (const auto range : std::views::split(message, '\n')) {
+    std::string part;
+    std::ranges::copy(range, std::back_inserter(part));
+    if (const size_t dots = part.find(")."), colon = part.find(':');
+        dots < colon && colon != std::string::npos)
+      part.erase(dots + 1, colon - dots - 1);
+    if (part.empty() || part.ends_with("): ") || part.ends_with("):")) continue;
+    line += (line.empty() ? "" : line.ends_with(':') ? " " : "; ") + part;
   }
   return line;
+}
+
+// A library has only so many communicators, and may call their lack an internal error.
+void add_leak(Finding& finding, const Scene& scene, const job::Rank& rank) {
+  const uint32_t beyond = rank.tape.process.lost[static_cast<size_t>(tape::Loss::comms)];
+  if (beyond == 0 ||
+      tape::info(rank.tape.ending.call).arguments.find_first_of("CXWH") == std::string_view::npos)
+    return;
+  std::map<std::pair<uint64_t, tape::Call>, size_t> by_site;
+  for (const tape::Comm& comm : rank.tape.comms)
+    if (comm.freed == 0) by_site[{comm.site, comm.call}]++;
+  const auto most = std::ranges::max_element(by_site, {}, [](const auto& one) { return one.second; });
+  if (most == by_site.end()) return;
+  const std::optional<job::Place> place = job::place_of_site(scene.job, rank, most->first.first);
+  finding.summary +=
+      fmt::format(" It has not freed at least {} from {}{}.", job::counted(most->second, "object"),
+                  call_name(most->first.second), at_text(place));
+  finding.evidence.push_back(
+      fmt::format("it made {} more communicators, windows or files than the recorder could follow", beyond));
+  finding.advice =
+      "The library may have run out of communicators. Free them, and windows and files, when they are no "
+      "longer used.";
+  add_place(finding, place);
+}
+
+// Where the call itself shows what was wrong with it.
+void add_misuse(Finding& finding, const Scene& scene, const job::Rank& rank, const tape::Operation& call) {
+  const tape::Ending& ending = rank.tape.ending;
+  if (ending.call == tape::Call::none || tape::role(ending.call) == tape::Role::abort) return;
+  const bool is_shmem = tape::is_shmem(ending.call);
+  if (ending.phase == tape::Phase::finalized) {
+    finding.summary +=
+        is_shmem ? " It had already called shmem_finalize." : " It had already called MPI_Finalize.";
+    finding.advice = "Make that call before the library is finalized. Look at destructors and exit handlers.";
+  } else if (ending.phase == tape::Phase::started && !is_shmem && !tape::is_transport(ending.call)) {
+    finding.summary += " It had not called MPI_Init yet.";
+    finding.advice = "Make that call after MPI_Init. Look at the constructors of global objects.";
+  } else if (is_shmem && call.peer >= scene.world.size) {
+    finding.summary += fmt::format(" There is no PE {} in a job of {}.", call.peer, scene.world.size);
+    finding.advice = "Check how the PE's number is computed at that line.";
+  }
 }
 
 void add_last_call(Finding& finding, const Scene& scene, const job::Rank& rank) {
@@ -196,7 +240,9 @@ Finding library_error(Scene& scene, const job::Rank& rank, const job::End& end) 
                   .culprits = {rank.rank}};
   add_ending_places(finding, scene, rank);
   finding.evidence.push_back(when_text(scene, rank, end));
-  const std::string message = one_line(tape::bounded(ending.message));
+  std::string message = one_line(tape::bounded(ending.message));
+  if (const std::string prefix = fmt::format("{}: ", call_name(ending.call)); message.starts_with(prefix))
+    message.erase(0, prefix.size());
   if (end.kind == EndKind::aborted) {
     finding.summary =
         fmt::format("Rank {} called {}{} with error code {}.", rank.rank,
@@ -225,10 +271,12 @@ Finding library_error(Scene& scene, const job::Rank& rank, const job::End& end) 
       for (const job::Place& place : finding.where) add_place(cause, place);
       return cause;
     }
+    add_leak(finding, scene, rank);
+    add_misuse(finding, scene, rank, thread.call);
     for (const tape::Operation* operation : job::awaited(rank, thread)) {
       if (finding.evidence.size() > kMostLines) break;
-      finding.evidence.push_back(
-          fmt::format("{} {}", call_name(operation->call), job::envelope_text(scene.job, rank, *operation)));
+      if (const std::string envelope = job::envelope_text(scene.job, rank, *operation); !envelope.empty())
+        finding.evidence.push_back(fmt::format("{} {}", call_name(operation->call), envelope));
       add_oversized_send(finding, scene, rank, *operation);
     }
   }

@@ -27,7 +27,7 @@ Finding lock_held(const Scene& scene, std::span<const Reason> waiters);
 Finding flush_stalled(const Scene& scene, std::span<const Reason> flushes);
 
 // memory_waits.cpp
-Finding wait_unsatisfied(const Scene& scene, std::span<const Reason> waiters);
+Finding wait_unsatisfied(Scene& scene, std::span<const Reason> waiters);
 
 // absences.cpp: `waiter` is the longest wait for one of `ranks`.
 Finding rank_outside(const Scene& scene, const std::vector<int32_t>& ranks, const Reason& waiter);

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "diagnose/findings.h"
 #include "job/activity.h"
@@ -29,6 +30,42 @@ std::string condition_text(const Scene& scene, const Reason& reason) {
                      static_cast<int64_t>(condition.order));
 }
 
+// A write to the wrong PE leaves that one with more writers than the others have.
+void add_misdirected_writes(Finding& finding, const Scene& scene, const Reason& wait) {
+  constexpr size_t kMostWrites = 3;
+  const auto beside = scene.writes.beside(wait.rank().rank, wait.operation());
+  const auto crowded =
+      std::ranges::max_element(beside, {}, [](const auto& one) { return one.second.size(); });
+  if (crowded == beside.end()) return;
+  const auto& [target, writes] = *crowded;
+  if (writes.size() == 1 && beside.size() > 1)
+    return finding.evidence.push_back(
+        fmt::format("the same variable was written on {}", job::counted(beside.size(), "other rank")));
+  for (const RemoteWrites::Write& write : std::span(writes).first(std::min(writes.size(), kMostWrites))) {
+    const std::optional<job::Place> place = job::place_of_site(scene.job, *write.writer, write.access->site);
+    finding.evidence.push_back(fmt::format("near miss: rank {} wrote the same variable on rank {}, with {}{}",
+                                           write.writer->rank, target, call_name(write.access->call),
+                                           job::at_text(place)));
+    add_place(finding, place);
+  }
+}
+
+// Where one PE collects from the others, those that are still to write.
+void add_silent_ranks(Finding& finding, const Scene& scene, int32_t waiter,
+                      std::span<const RemoteWrites::Write> writes) {
+  std::set<int32_t> writers{waiter};
+  for (const RemoteWrites::Write& write : writes) writers.insert(write.writer->rank);
+  std::vector<int32_t> silent;
+  for (const job::Rank& rank : scene.world.ranks)
+    if (!writers.contains(rank.rank)) silent.push_back(rank.rank);
+  if (silent.empty() || silent.size() + 1 >= writers.size()) return;
+  finding.summary += fmt::format(" Most ranks have written it, but not {}.", job::ranks_text(silent));
+  finding.evidence.push_back(fmt::format("rank {} {}", silent[0], doing_text(scene, silent[0])));
+  finding.advice =
+      fmt::format("Check whether {} should have written it too. If not, check the values that were written.",
+                  job::ranks_text(silent));
+}
+
 }  // namespace
 
 RemoteWrites::RemoteWrites(const job::World& world) {
@@ -48,7 +85,16 @@ std::vector<RemoteWrites::Write> RemoteWrites::into(int32_t target, const tape::
   return writes;
 }
 
-Finding wait_unsatisfied(const Scene& scene, std::span<const Reason> waiters) {
+std::map<int32_t, std::vector<RemoteWrites::Write>> RemoteWrites::beside(int32_t target,
+                                                                         const tape::Operation& wait) const {
+  std::map<int32_t, std::vector<Write>> all;
+  for (const auto& [other, unused] : by_target_)
+    if (std::vector<Write> writes = into(other, wait); other != target && !writes.empty())
+      all[other] = std::move(writes);
+  return all;
+}
+
+Finding wait_unsatisfied(Scene& scene, std::span<const Reason> waiters) {
   const Reason& first =
       *std::min_element(waiters.begin(), waiters.end(), [](const Reason& a, const Reason& b) {
         return a.rank().time_of(a.operation().since) < b.rank().time_of(b.operation().since);
@@ -84,9 +130,18 @@ Finding wait_unsatisfied(const Scene& scene, std::span<const Reason> waiters) {
     finding.advice =
         "Check the value of that last write, whether it or a local store overwrote the awaited one, and "
         "whether another write was to follow.";
+    add_silent_ranks(finding, scene, waiter.rank, writes);
     return finding;
   }
   finding.summary += "No rank is known to have written it.";
+  const tape::Binary* owner = stacks::binary_at(waiter.loaded_binaries(), first.operation().buffer);
+  if (const Mismatch* sizes = owner == nullptr ? scene.collectives.uneven_allocation(waiter) : nullptr) {
+    Finding cause = collective_mismatch(scene, *sizes);
+    cause.evidence.push_back("how it showed: " + finding.summary);
+    add_places(cause, scene, first);
+    return cause;
+  }
+  add_misdirected_writes(finding, scene, first);
   std::vector<int32_t> elsewhere;
   for (const job::Rank& rank : scene.world.ranks)
     if (job::state_of(rank) == "outside") elsewhere.push_back(rank.rank);

@@ -22,7 +22,7 @@ std::string arguments_text(const tape::Collective& call, Aspect aspect) {
     case Aspect::root: return fmt::format(" with root {}", call.root);
     case Aspect::size: return " with " + job::counted(call.bytes, "byte");
     case Aspect::reduction: return " with " + reduction_name(call.reduction);
-    default: return "";
+    default: return call.call == tape::Call::shmem_finalize && call.site == 0 ? " by exiting" : "";
   }
 }
 
@@ -47,14 +47,24 @@ std::string advice_for(const Mismatch& mismatch) {
     case Aspect::root:
       return fmt::format("All members must name the same root. Check how it is computed on {}.", culprits);
     case Aspect::size:
+      if (is_allocation(mismatch.sides[0].call.call))
+        return fmt::format(
+            "All PEs must allocate the same size, or later blocks lie at other offsets. Ask for the largest "
+            "that any needs, also on {}.",
+            culprits);
       return fmt::format("Count times datatype must be the same on all members. Check both on {}.", culprits);
     case Aspect::reduction:
       return fmt::format("All members must give the same operation. Check it on {}.", culprits);
+    case Aspect::counts:
+      return fmt::format(
+          "Each member must expect of another exactly the bytes that it sends. Check the counts and "
+          "datatypes on {}.",
+          mismatch.sides.size() == 2 ? ranks_text({mismatch.sides[0].ranks[0], mismatch.sides[1].ranks[0]})
+                                     : culprits);
     default:
       return fmt::format(
           "All members must call the same collectives in the same order. Look for a branch, an early return "
-          "or "
-          "an error path that was taken on {} alone.",
+          "or an error path that was taken on {} alone.",
           culprits);
   }
 }
@@ -68,11 +78,39 @@ void add_last_agreed(Finding& finding, const Scene& scene, const Mismatch& misma
                                            at_text(job::place_of_site(scene.job, rank, last.site))));
 }
 
-}  // namespace
+std::string imbalance_text(const Mismatch& mismatch) {
+  const Imbalance& imbalance = mismatch.imbalance;
+  const int32_t first = mismatch.sides[0].ranks[0];
+  if (imbalance.parties.empty()) return "several members send other amounts than their peers expect";
+  if (imbalance.parties.size() == 1)
+    return fmt::format("rank {} disagrees with several members about their blocks' sizes", first);
+  const int32_t second = mismatch.sides[1].ranks[0];
+  if (!imbalance.is_one_block)
+    return fmt::format("ranks {} and {} each send another amount than the other expects", first, second);
+  const auto surplus = static_cast<uint64_t>(imbalance.surplus);
+  return fmt::format("rank {} sends {} {} than rank {} expects of it", first,
+                     job::counted(imbalance.surplus > 0 ? surplus : -surplus, "byte"),
+                     imbalance.surplus > 0 ? "more" : "less", second);
+}
 
-Finding collective_mismatch(const Scene& scene, const Mismatch& mismatch) {
-  Finding finding{
-      .kind = job::Kind::collective_mismatch, .culprits = mismatch.culprits, .advice = advice_for(mismatch)};
+void describe_counts(Finding& finding, const Scene& scene, const Mismatch& mismatch) {
+  const Side& first = mismatch.sides[0];
+  finding.summary = fmt::format("In {}{}, collective {} on {}, {}.", call_name(first.call.call),
+                                at_text(place_of(scene, first)), mismatch.order,
+                                job::comm_text(scene.job, *scene.world.find(first.ranks[0]), mismatch.comm),
+                                imbalance_text(mismatch));
+  for (const Side& side : mismatch.sides)
+    if (side.ranks[0] == mismatch.culprits[0]) add_place(finding, place_of(scene, side));
+  for (const Side& side : std::span(mismatch.sides).first(std::min(mismatch.sides.size(), kMostLines))) {
+    const std::optional<job::Place> place = place_of(scene, side);
+    add_place(finding, place);
+    finding.evidence.push_back(fmt::format("rank {}{} sends {} to the others, and expects {} of them",
+                                           side.ranks[0], at_text(place),
+                                           job::counted(side.tally.sent, "byte"), side.tally.received));
+  }
+}
+
+void describe_sides(Finding& finding, const Scene& scene, const Mismatch& mismatch) {
   std::vector<const Side*> sides;
   for (const Side& side : mismatch.sides) sides.push_back(&side);
   std::stable_partition(sides.begin(), sides.end(), [&](const Side* side) {
@@ -91,13 +129,23 @@ Finding collective_mismatch(const Scene& scene, const Mismatch& mismatch) {
       fmt::format("{} where {}, as collective {} on {}.", job::capitalized(calls[0]), calls.back(),
                   mismatch.order, job::comm_text(scene.job, first, mismatch.comm));
   finding.evidence.assign(calls.begin() + 1, calls.end() - 1);
-  if (mismatch.aspect == Aspect::size && sides[0]->call.root >= 0)
-    finding.evidence.push_back(fmt::format("the root is rank {}", sides[0]->call.root));
+}
+
+}  // namespace
+
+Finding collective_mismatch(const Scene& scene, const Mismatch& mismatch) {
+  Finding finding{
+      .kind = job::Kind::collective_mismatch, .culprits = mismatch.culprits, .advice = advice_for(mismatch)};
+  (mismatch.aspect == Aspect::counts ? describe_counts : describe_sides)(finding, scene, mismatch);
+  const int32_t root = mismatch.sides[0].call.root;
+  if ((mismatch.aspect == Aspect::size || mismatch.aspect == Aspect::counts) && root >= 0)
+    finding.evidence.push_back(fmt::format("the root is rank {}", root));
   add_last_agreed(finding, scene, mismatch);
-  for (const Side* side : {sides.front(), sides.back()})
-    if (!scene.waits_of(side->ranks[0]).empty())
-      finding.evidence.push_back(
-          fmt::format("rank {} {}", side->ranks[0], waited_text(scene, scene.waits_of(side->ranks[0])[0])));
+  for (const int32_t rank : {mismatch.sides.front().ranks[0], mismatch.sides.back().ranks[0]})
+    if (const std::span<const Wait> waits = scene.waits_of(rank); !waits.empty())
+      if (const std::string line = fmt::format("rank {} {}", rank, waited_text(scene, waits[0]));
+          finding.evidence.empty() || finding.evidence.back() != line)
+        finding.evidence.push_back(line);
   add_place_of_rank(finding, scene, mismatch.culprits[0]);
   return finding;
 }

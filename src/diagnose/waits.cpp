@@ -148,7 +148,8 @@ class Builder {
     if (moves_data && (needs_root || needs_all) && !attendance.missing->empty()) {
       need.releasers = need.blamed;
     } else if (role != Role::open_ended && (operation.flags & Operation::kUserReduction) == 0 &&
-               (operation.bytes == tape::kNoSize || operation.bytes <= kLargeTransfer)) {
+               (operation.bytes == tape::kNoSize || operation.bytes <= kLargeTransfer) &&
+               (mismatch == nullptr || mismatch->most_bytes <= kLargeTransfer)) {
       // The library chooses whom it waits for, so any member may be the one.
       need.releasers = members;
       need.any = need.maybe_done = true;

@@ -65,6 +65,9 @@ class RemoteWrites {
   // Those to the variables that `target` waits for, the latest first.
   std::vector<Write> into(int32_t target, const tape::Operation& wait) const;
 
+  // Those to the same variables on other ranks, by rank.
+  std::map<int32_t, std::vector<Write>> beside(int32_t target, const tape::Operation& wait) const;
+
  private:
   std::map<int32_t, std::vector<Write>> by_target_;
 };

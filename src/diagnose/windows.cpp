@@ -171,8 +171,8 @@ Finding flush_stalled(const Scene& scene, std::span<const Reason> flushes) {
         finding.evidence.push_back(fmt::format("rank {} is {}", number, sleep));
     finding.advice =
         "The library stops answering before all peers have closed their endpoints, which is no fault of the "
-        "program. "
-        "Try another transport (UCX_TLS) or a newer release, and report this recording to its authors.";
+        "program. Try another transport (UCX_TLS) or a newer release, and report this recording to its "
+        "authors.";
   } else if (is_direct || tape::is_shmem(reason.operation().call)) {
     finding.advice = fmt::format(
         "On this transport the target has to answer. Let rank {} call {} while its peers may flush, or use a "
@@ -189,13 +189,11 @@ Finding flush_stalled(const Scene& scene, std::span<const Reason> flushes) {
   } else if (starved) {
     finding.advice =
         "The target's library polls another worker than the window's. Try another one-sided component (in "
-        "Open MPI, "
-        "--mca osc ^ucx) or a newer release, and report this recording to its authors.";
+        "Open MPI, --mca osc ^ucx) or a newer release, and report this recording to its authors.";
   } else {
     finding.advice =
         "The target is inside MPI, so the operation is slow or was lost below it. If it is small, try "
-        "another "
-        "transport (UCX_TLS) or one-sided component.";
+        "another transport (UCX_TLS) or one-sided component.";
   }
   return finding;
 }

@@ -9,6 +9,8 @@ namespace ranktape::job {
 
 // A thread that has done nothing for this long waits, as far as other ranks are concerned.
 inline constexpr uint64_t kSettled = 400 * tape::kMillisecond;
+// A thread that gets less of a processor than this is not at work.
+inline constexpr double kIdleShare = 0.02;
 
 bool is_blocked(const tape::Thread& thread);
 const tape::Flush* open_flush(const Rank& rank, const tape::Thread& thread);

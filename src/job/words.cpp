@@ -154,7 +154,12 @@ std::string envelope_text(const Job& job, const Rank& rank, const tape::Operatio
     if (operation.peer >= 0) parts.push_back(fmt::format("root {}", operation.peer));
   } else if ((operation.action != Action::transfer && operation.action != Action::none) ||
              operation.peer != tape::kNoPeer) {
-    parts.push_back((receives ? "from " : "to ") + peer_text(operation.peer));
+    const tape::Comm* comm = rank.comm(operation.comm);
+    const bool is_no_member =
+        operation.peer == tape::kForeignPeer && comm != nullptr && comm->flags == 0 && comm->remote.size == 0;
+    parts.push_back((receives ? "from " : "to ") +
+                    (is_no_member ? fmt::format("a rank outside 0 to {}", comm->members.size - 1)
+                                  : peer_text(operation.peer)));
   }
   if (operation.tag >= 0) parts.push_back(fmt::format("tag {}", operation.tag));
   if (operation.tag == tape::kAnyTag) parts.emplace_back("any tag");
@@ -201,7 +206,9 @@ std::optional<Place> place_of_thread(const Job& job, const Rank& rank, uint64_t 
   if (stack == nullptr) return std::nullopt;
   const std::vector<stacks::Frame> frames = job.frames(rank, *stack);
   const stacks::Frame* frame = own_frame(frames);
-  return frame != nullptr ? std::optional(place_of_frame(rank, *frame)) : std::nullopt;
+  // Once main has returned, no frame is the program's.
+  if (frame == nullptr || file_name(frame->module).starts_with("libc.so")) return std::nullopt;
+  return place_of_frame(rank, *frame);
 }
 
 std::optional<Place> place_of_operation(const Job& job, const Rank& rank, const tape::Operation& operation) {

@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "probe/messages.h"
@@ -127,6 +129,21 @@ uint64_t enter_collective(tape::Comm& comm, tape::Collective collective) {
   comm.history[collective.order % comm.history.size()] = collective;
   tape::store(comm.entered, collective.order);
   return collective.order;
+}
+
+void keep_tally(tape::Comm& comm, tape::Tally tally) {
+  const uint64_t order = tally.first = tally.last.order = comm.entered + 1;
+  const auto facts = [](const tape::Tally& one) {
+    return std::tie(one.last.site, one.last.call, one.last.root, one.sent, one.received, one.sent_weighted,
+                    one.received_weighted);
+  };
+  for (tape::Tally& run : comm.tallies) {
+    if (facts(run) != facts(tally) || (run.period != 0 && run.last.order + run.period != order)) continue;
+    run.period = order - run.last.order;
+    return tape::store(run.last.order, order);
+  }
+  publish(*std::ranges::min_element(comm.tallies, {}, [](const tape::Tally& one) { return one.last.order; }),
+          tally);
 }
 
 tape::Lock* find_lock(uint64_t window, int32_t target) { return locks.find(lock_key(window, target)); }

@@ -44,6 +44,9 @@ inline int32_t world_rank(const tape::Group& group, int32_t position) {
 // Enters `collective` in the history, and gives its order.
 uint64_t enter_collective(tape::Comm& comm, tape::Collective collective);
 
+// For the collective that is entered next, which `tally.last` describes.
+void keep_tally(tape::Comm& comm, tape::Tally tally);
+
 tape::Lock* find_lock(uint64_t window, int32_t target);
 void add_lock(const tape::Lock& lock);
 void remove_lock(uint64_t window, int32_t target);

@@ -24,9 +24,8 @@ class Decoder {
   std::string_view name(const job::Rank& rank, const tape::Event& event) const;
   // Adds all but the event's time, rank, layer and name.
   void add_fields(Json& json, const job::Rank& rank, const tape::Event& event);
-  // The whole event, as a line of jsonl. Building a Json for each takes many times as long. `event` is null
-  // for a
-  // death that only the watcher saw.
+  // The whole event, as a line of jsonl. Building a Json for each takes many times as long.
+  // `event` is null for a death that only the watcher saw.
   void append_line(fmt::memory_buffer& lines, uint64_t time, const job::Rank& rank, std::string_view name,
                    const tape::Event* event);
   // "MPI_Send peer=1 tag=7 (app.c:12)". It is not yet printable.

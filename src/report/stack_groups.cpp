@@ -29,7 +29,8 @@ std::string frame_text(const job::Rank& rank, const Frame& frame, bool internals
 // `frames` is outermost first.
 std::vector<Frame> folded(std::vector<Frame> frames, bool keeps_innermost) {
   const auto is_start_up = [](const Frame& frame) {
-    return frame.function == "_start" || job::file_name(frame.module).starts_with("libc.so");
+    return frame.function == "_start" ||
+           (job::file_name(frame.module).starts_with("libc.so") && frame.function != "exit");
   };
   // A stripped program has no name for its entry point, which is the one frame outside libc's.
   const auto second = frames.begin() + (frames.size() > 2 && is_start_up(frames[1]) ? 1 : 0);

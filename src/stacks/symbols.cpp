@@ -39,7 +39,7 @@ Origin origin_of(std::string_view module, std::string_view source) {
   return of_system ? Origin::system : Origin::user;
 }
 
-// The name that a programmer would write, where libc or the compiler has another for it.
+// The name that a programmer would write, where the compiler or MPI has another for it.
 std::string readable(std::string_view symbol) {
   std::string name(symbol.substr(0, symbol.find('@')));
   if (name.starts_with("_Z")) {
@@ -47,12 +47,23 @@ std::string readable(std::string_view symbol) {
         abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), free);
     return plain ? plain.get() : name;
   }
-  if (name.starts_with("__GI_")) name.erase(0, name.find_first_not_of('_', 4));
-  if (symbol.starts_with("__GI___libc_") || symbol.starts_with("__libc_"))
-    name.erase(0, name.find("libc_") + 5);
-  if (name == "__sleep" || name == "__nanosleep" || name == "__poll") name.erase(0, 2);
   if (name.starts_with("PMPI_") || name.starts_with("pshmem_")) name.erase(0, 1);
   return name;
+}
+
+// glibc defines its functions under internal names, of which the public ones are aliases.
+std::string public_name(std::string_view name) {
+  if (name == "do_system") return "system";
+  if (name == "__pthread_clockjoin_ex") return "pthread_join";
+  if (!name.starts_with("__") && !name.starts_with("_IO_")) return std::string(name);
+  for (const std::string_view prefix : {"GI_", "libc_", "isoc99_", "isoc23_", "new_", "IO_new_", "IO_", ""}) {
+    name.remove_prefix(std::min(name.find_first_not_of('_'), name.size()));
+    if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
+  }
+  // It also has variants of a function, such as one for each kind of processor.
+  for (const std::string_view variant : {"_slow", "_sse", "_ssse", "_avx", "_evex", "_erms"})
+    name = name.substr(0, name.find(variant));
+  return std::string(name);
 }
 
 std::string_view text_of(Dwarf_Die& die, unsigned attribute) {
@@ -246,6 +257,7 @@ const std::vector<Frame>& Symbols::frames_at(const tape::Binary& binary, uint64_
   for (Frame& frame : frames) {
     frame.module = binary.path;
     frame.offset = offset;
+    if (file_name(binary.path).starts_with("libc.so")) frame.function = public_name(frame.function);
     const bool is_own_transport =
         file_name(binary.path) == "ranktape" && frame.file.find("/src/transports/") != std::string::npos;
     frame.origin = is_own_transport ? Origin::runtime : origin_of(binary.path, frame.file);

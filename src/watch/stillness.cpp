@@ -59,6 +59,12 @@ void Stillness::look_at(int32_t pid, int32_t tid, Sampler& sampler, std::map<int
                                   ? static_cast<double>(status->processor_ns - look.first_processor_ns) /
                                         static_cast<double>(now - look.first_time)
                                   : static_cast<double>(status->state == 'R');
+  // Taking its stack wakes a sleeper, which on a busy host then queues for a processor to go back to sleep.
+  if (status->state == 'R' && disturbed_ && !is_new && before->second.view.state == "S" &&
+      before->second.view.mutex_owner == 0 && look.view.processor_share < job::kIdleShare) {
+    look.view = before->second.view;
+    return;
+  }
   if (status->state == 'R' || status->is_stopped() ||
       std::find(runtime_threads_.begin(), runtime_threads_.end(), tid) != runtime_threads_.end())
     return;

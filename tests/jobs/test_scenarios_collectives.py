@@ -34,6 +34,17 @@ def with_python(stack: Stack, program: Path) -> Sequence[Word]:
     Scenario("mismatch_root.c", 4, failure("hang", MISMATCH, {1}, mentions=["MPI_Bcast", "root", "reversed"])),
     Scenario("mismatch_size.c", 4, failure("error", MISMATCH, {3}, mentions=["MPI_Allreduce", "800", "400"])),
     Scenario("mismatch_size_tie.c", 2, failure("error", MISMATCH, {1}, mentions=["MPI_Bcast", "120", "100"])),
+    *(  # MPICH gets away with the wrong table.
+        Scenario("mismatch_counts.c", 4, failure("hang error", MISMATCH, culprits, where=[line], mentions=[words]),
+                 OPEN_MPI_STACKS if mode == "table" else (), variant=mode, arguments=[mode])
+        for mode, culprits, line, words in (
+            ("gather", {0}, "gather", "rank 2 sends 8 bytes less than rank 0"),
+            ("scatter", {1}, "scatter", "rank 1 sends 8 bytes less than rank 3"),
+            ("table", {1}, "table", "rank 0 sends 4 bytes more than rank 1"),
+            ("block", {1, 3}, "all", "rank 1 sends 8 bytes less than rank 3"),
+            ("row", {1}, "all", "rank 1 disagrees with several"),
+        )
+    ),
     Scenario("mismatch_communicator.c", 3, proven(MISMATCH, {0}, victims={1, 2}, mentions=["ocean", "sea ice"])),
     Scenario("mismatch_skipped_earlier.c", 3,
              proven(MISMATCH, {2}, victims={0, 1}, mentions=["MPI_Gather", "MPI_Barrier", "control"])),

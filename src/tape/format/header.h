@@ -9,6 +9,12 @@
 
 namespace ranktape::tape {
 
+constexpr uint64_t mix(uint64_t seed, uint64_t value) {
+  uint64_t x = (seed ^ (value * 0x9e3779b97f4a7c15)) * 0xd6e8feb86659fd93;
+  x ^= x >> 32;
+  return x * 0xd6e8feb86659fd93 + 1;
+}
+
 inline constexpr std::array<char, 8> kMagic = {'R', 'A', 'N', 'K', 'T', 'A', 'P', 'E'};
 inline constexpr uint32_t kVersion = 1;
 inline constexpr size_t kPage = 4096;

@@ -107,6 +107,29 @@ struct Collective {
   uint8_t unused;
 };
 
+// A member's part in a collective with a count for each member, apart from what it sends to itself. A table
+// of counts has no room in a tape, but the sums of all members tell whether the tables agree, and where not.
+struct Tally {
+  // Equal calls in a loop share an entry, because senders may be many rounds ahead of a receiver that is
+  // stuck.
+  Collective last;
+  uint64_t first;   // order
+  uint64_t period;  // zero for a single call
+  uint64_t sent;    // bytes
+  uint64_t received;
+  uint64_t sent_weighted;      // each block's bytes times its receiver's weight, modulo 2^64
+  uint64_t received_weighted;  // likewise, by its sender's
+
+  bool covers(uint64_t order) const {
+    return order >= first && order <= last.order &&
+           (order == last.order || (period != 0 && (order - first) % period == 0));
+  }
+};
+
+// By position in the communicator. The two differ, so that a transposed table does not cancel out.
+constexpr uint64_t sender_weight(uint64_t position) { return mix(1, position) | 1; }
+constexpr uint64_t receiver_weight(uint64_t position) { return mix(2, position) | 1; }
+
 enum class CommKind : uint8_t { communicator, window, file, active_set };
 inline constexpr uint64_t kWorldComm = 1;
 inline constexpr uint64_t kSelfComm = 2;
@@ -141,6 +164,7 @@ struct Comm {
   uint8_t flags;
   std::array<char, 64> name;
   std::array<Collective, 16> history;  // by order, modulo its size
+  std::array<Tally, 4> tallies;        // the latest, in any order
 };
 
 struct Lock {
