@@ -7,6 +7,9 @@ target_include_directories(ranktape_preload PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(ranktape_preload SYSTEM PRIVATE ${UCX_INCLUDE_DIR} ${VERBS_INCLUDE_DIR})
 target_compile_options(ranktape_preload PRIVATE
   -fno-exceptions -fno-rtti -fno-threadsafe-statics -fasynchronous-unwind-tables -fno-plt)
+# A wide load of fields that were just stored one by one has to wait for all earlier stores, and so for the
+# message that was just sent.
+target_compile_options(ranktape_preload PRIVATE -fno-tree-vectorize -fno-tree-slp-vectorize)
 # dlvsym needs a tail call in every kind of build.
 set_source_files_properties(verbs_lookups.cpp PROPERTIES COMPILE_OPTIONS -O2)
 if(NOT CMAKE_BUILD_TYPE STREQUAL Debug)

@@ -53,6 +53,7 @@ bool is_message(Role role) { return role >= Role::send && role <= Role::matched_
 bool is_on_requests(Role role) { return role >= Role::start && role <= Role::free_request; }
 bool is_one_sided(Role role) { return role >= Role::rma && role <= Role::expose_test; }
 
+template <bool kIsFrequent>
 [[gnu::always_inline]] inline void before(MpiCall& call, Role role) {
   tape::Process& process = *recorder.tape.process;
   if (role == Role::init) {
@@ -62,12 +63,12 @@ bool is_one_sided(Role role) { return role >= Role::rma && role <= Role::expose_
     return;
   }
   // Another library may have initialized MPI by its internal functions.
-  if (!tape::load(decoding) && process.phase == tape::Phase::started) start_decoding();
+  if (!kIsFrequent && !tape::load(decoding) && process.phase == tape::Phase::started) start_decoding();
   if (role == Role::finalize && process.phase == tape::Phase::running) {
     probe::scan_modules();
     process.phase = tape::Phase::finalizing;
   }
-  if (!tape::load(decoding)) return;
+  if (!kIsFrequent && !tape::load(decoding)) return;
   if (is_on_requests(role)) return before_requests(call);
   call.comm = comm_argument(call);
   call.operation.comm = call.comm != nullptr ? call.comm->id : 0;
@@ -104,31 +105,33 @@ bool only_starts(const MpiCall& call, Role role) {
   return call.has('r') || role == Role::start || (role == Role::rma && call.has('N'));
 }
 
-// `made` is the result of a repeated poll, which is recorded after the fact.
+// `made` is the result of a repeated poll, which is recorded after the fact. In a frequent call, only the
+// rare steps can change errno, and they keep it themselves.
+template <bool kIsFrequent = true>
 [[gnu::always_inline]] inline int record(tape::Call name, Role role, bool large_counts, void* real,
                                          Word* arguments, uint64_t site, tape::Thread& thread,
                                          std::optional<int> made = {}) {
-  const int errno_before = errno;
+  const int errno_before = kIsFrequent ? 0 : errno;
   const bool polls = tape::is_poll(role);
   tape::Operation& operation = open_call(thread, name, site);
   alignas(Word) std::array<std::byte, kLargestStatus> status;
   MpiCall call{
       kPositions[static_cast<size_t>(name)], arguments, role, large_counts, thread, operation, status.data()};
   const Word requests = made && call.has('R') ? std::exchange(call['R'], last_poll.requests()) : 0;
-  before(call, role);
+  before<kIsFrequent>(call, role);
   if (requests != 0) call['R'] = requests;
   if (!polls) emit_begin(operation, tape::Layer::mpi);
   if (role == Role::abort) probe::note_abort(tape::EndingKind::abort, call.integer('e'), "");
 
-  errno = errno_before;
+  if (!kIsFrequent) errno = errno_before;
   const int result = made ? *made : invoke(real, name, arguments);
-  const probe::KeepErrno keep_errno;
+  const int errno_after = kIsFrequent ? 0 : errno;
 
   if (!polls) stamp_return(thread, only_starts(call, role));
   if (result != 0) [[unlikely]] {
     // Nothing says how much of a failed call took place.
     distrust(call.comm);
-    abandon_requests(call);
+    abandon_requests(call.requests, call.has('R') ? call['R'] : 0);
   }
   if (result != 0 || after(call, role)) {
     // What the call made has later times than its return.
@@ -141,6 +144,7 @@ bool only_starts(const MpiCall& call, Role role) {
     if (LastPoll::covers(name) && tape::load(decoding)) last_poll.remember(call);
   }
   close_call(thread);
+  if (!kIsFrequent) errno = errno_after;
   return result;
 }
 
@@ -208,8 +212,8 @@ int pass_nested(MpiFunction& function, void* real, Word* arguments, tape::Thread
   if (const auto verdict = inject::before(function.call, site); verdict != inject::Verdict::proceed)
     return in_place_of(function.call, arguments, verdict);
   if (is_nested(arguments)) return pass_nested(function, real, arguments, *thread);
-  return record(function.call, tape::role(function.call), function.large_counts, real, arguments, site,
-                *thread);
+  return record<false>(function.call, tape::role(function.call), function.large_counts, real, arguments, site,
+                       *thread);
 }
 
 // The same code, but with the function known, so that the compiler drops all that does not apply to it.

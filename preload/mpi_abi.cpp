@@ -104,7 +104,7 @@ uint64_t bytes_of(int64_t count, Word datatype) {
   return size != 0 && count >= 0 ? static_cast<uint64_t>(count) * size : ask_bytes(count, datatype);
 }
 
-Extent extent_of(int64_t count, Word datatype) {
+[[gnu::noinline]] Extent ask_extent(int64_t count, Word datatype) {
   const uint64_t bytes = bytes_of(count, datatype);
   datatype = abi.handle(datatype);
   const bool is_built_in = known_size(datatype) != 0;
@@ -117,6 +117,12 @@ Extent extent_of(int64_t count, Word datatype) {
   if (count > 1) RANKTAPE_PMPI(Type_get_extent_x, datatype, &ignored, &step);
   const int64_t further = (count - 1) * step;
   return {lead + std::min<int64_t>(further, 0), static_cast<uint64_t>(span + std::abs(further))};
+}
+
+Extent extent_of(int64_t count, Word datatype) {
+  const uint64_t size = known_size(datatype);
+  return size != 0 && count >= 0 ? Extent{0, static_cast<uint64_t>(count) * size}
+                                 : ask_extent(count, datatype);
 }
 
 uint8_t reduction_number(Word reduction) {

@@ -5,6 +5,7 @@
 
 #include "preload/interpose.h"
 #include "probe/real.h"
+#include "probe/recorder.h"
 #include "tape/format.h"
 
 namespace ranktape::preload {
@@ -66,7 +67,13 @@ int call_mpi(void* function, Arguments... arguments) {
   return function != nullptr ? reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) : -1;
 }
 
+template <typename... Arguments>
+int ask_mpi(void* function, Arguments... arguments) {
+  const probe::KeepErrno keep_errno;
+  return call_mpi(function, arguments...);
+}
+
 // Calls a local function of the library on the recorder's own behalf.
-#define RANKTAPE_PMPI(name, ...) ::ranktape::preload::call_mpi(RANKTAPE_SYMBOL("PMPI_" #name), __VA_ARGS__)
+#define RANKTAPE_PMPI(name, ...) ::ranktape::preload::ask_mpi(RANKTAPE_SYMBOL("PMPI_" #name), __VA_ARGS__)
 
 }  // namespace ranktape::preload

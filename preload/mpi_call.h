@@ -68,7 +68,7 @@ void complete_receive(const tape::Operation& receive, const tape::Comm* comm, co
 void before_requests(MpiCall& call);
 // Says whether anything completed.
 bool after_requests(MpiCall& call);
-[[gnu::noinline]] void abandon_requests(MpiCall call);
+[[gnu::noinline]] void abandon_requests(probe::HeldRequest* first, Word handles);
 void note_new_request(const MpiCall& call, const tape::Operation& operation);
 
 void before_collective(MpiCall& call);

@@ -96,6 +96,7 @@ std::span<ImportHook> mpi_error_hooks(std::string_view path) {
 }
 
 [[gnu::noinline]] tape::Text error_text(int code) {
+  const probe::KeepErrno keep_errno;
   // A program may fail on purpose without end, and the tape's text is never reused.
   static constinit int texts = 0;
   if (__atomic_fetch_add(&texts, 1, __ATOMIC_RELAXED) >= kMostErrorTexts) {

@@ -1,6 +1,6 @@
 // Sends, receives and probes.
 #include "preload/mpi_call.h"
-#include "probe/events.h"
+#include "preload/outer_call.h"
 
 namespace ranktape::preload {
 namespace {
@@ -22,9 +22,9 @@ Action action_of(Role role) {
   }
 }
 
-void address(Operation& operation, const MpiCall& call, char peer, char tag) {
-  operation.peer = peer_of(call.comm, call.integer(peer));
-  operation.tag = call.integer(tag) == kMpiAnyTag ? tape::kAnyTag : call.integer(tag);
+void read_envelope(Operation& operation, const MpiCall& call, char peer, char tag) {
+  address(operation, peer_of(call.comm, call.integer(peer)),
+          call.integer(tag) == kMpiAnyTag ? tape::kAnyTag : call.integer(tag));
 }
 
 bool has_wildcard(const Operation& operation) {
@@ -47,14 +47,14 @@ void before_message(MpiCall& call) {
   operation.action = action_of(call.role);
   if (call.has('n')) operation.bytes = bytes_of(call.count('n'), call['t']);
   if (!call.has('p')) return;
-  address(operation, call, 'p', 'g');
+  read_envelope(operation, call, 'p', 'g');
   if (call.comm != nullptr) probe::note_traffic(*call.comm);
   if (operation.action < Action::receive && !call.has('q')) probe::count_send(operation);
   if (call.role == Role::send_receive) {
     Operation& receive = call.thread.second = operation;
     receive.action = Action::receive;
     receive.order = 0;
-    address(receive, call, 'P', 'G');
+    read_envelope(receive, call, 'P', 'G');
     if (call.has('B')) {
       receive.buffer = call['B'];
       receive.bytes = bytes_of(call.count('N'), call['T']);

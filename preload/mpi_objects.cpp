@@ -120,6 +120,7 @@ void note_region(const MpiCall& call) {
 
 // One that was made by a call that is not recorded, such as MPI_Comm_get_parent.
 [[gnu::noinline]] Comm* adopt(Word handle) {
+  const probe::KeepErrno keep_errno;
   const bool looks_valid = abi.library == tape::Library::mpich
                                ? (handle & 0x3c000000) == abi.null_comm && handle >> 30 != 0
                                : handle >= tape::kPage && handle != abi.null_comm;

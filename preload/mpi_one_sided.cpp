@@ -1,5 +1,6 @@
 // Operations on windows, and their three kinds of synchronization apart from the fence.
 #include "preload/mpi_call.h"
+#include "preload/outer_call.h"
 #include "probe/incidents.h"
 #include "tape/settings.h"
 
@@ -56,7 +57,7 @@ void before_one_sided(MpiCall& call) {
   tape::Comm& window = *call.comm;
   probe::note_traffic(window);
   if (call.role <= Role::flush_local)
-    operation.peer = call.has('p') ? peer_of(&window, call.integer('p')) : tape::kAnyPeer;
+    address(operation, call.has('p') ? peer_of(&window, call.integer('p')) : tape::kAnyPeer, tape::kNoTag);
   switch (call.role) {
     case Role::rma:
       operation.action = tape::Action::transfer;

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "preload/mpi_call.h"
+#include "preload/outer_call.h"
 #include "probe/incidents.h"
 #include "probe/tables.h"
 #include "probe/threads.h"
@@ -153,15 +154,13 @@ void before_requests(MpiCall& call) {
     wants_statuses = wants_statuses || needs_status(entry.operation);
     if (call.request_count() == 1) {
       call.operation.comm = entry.operation.comm;
-      call.operation.peer = entry.operation.peer;
-      call.operation.tag = entry.operation.tag;
+      address(call.operation, entry.operation.peer, entry.operation.tag);
     }
   }
   // An earlier poll from this place may have had one request.
   if (tape::is_poll(call.role) && (call.request_count() != 1 || call.requests == nullptr)) {
     call.operation.comm = 0;
-    call.operation.peer = tape::kNoPeer;
-    call.operation.tag = tape::kNoTag;
+    address(call.operation, tape::kNoPeer, tape::kNoTag);
   }
   if (wants_statuses) supply_statuses(call);
 }
@@ -181,12 +180,12 @@ bool after_requests(MpiCall& call) {
   return !tape::is_poll(call.role) || (achieved && found_any(call));
 }
 
-void abandon_requests(MpiCall call) {
-  for (HeldRequest* next = call.requests; next != nullptr;) {
+void abandon_requests(HeldRequest* first, Word handles) {
+  for (HeldRequest* next = first; next != nullptr;) {
     HeldRequest& request = *std::exchange(next, next->next);
     distrust(request.comm);
     const bool gone =
-        call.has('R') && abi.handle_at(call['R'], static_cast<size_t>(request.position)) == abi.null_request;
+        handles != 0 && abi.handle_at(handles, static_cast<size_t>(request.position)) == abi.null_request;
     (gone ? probe::remove_request : probe::let_go)(request);
   }
 }

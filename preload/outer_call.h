@@ -20,6 +20,16 @@ inline bool is_nested(const void* local) {
   return false;
 }
 
+// The recorded call that the thread is below, unless that is a poll or the thread has no ring of its own.
+[[gnu::always_inline]] inline const tape::Operation* timed_call_above() {
+  const char local = 0;
+  if (reinterpret_cast<uintptr_t>(&local) >= probe::this_thread.outer_frame ||
+      probe::this_thread.ring == nullptr)
+    return nullptr;
+  const tape::Operation& above = probe::this_thread.entry->call;
+  return tape::kIsPoll[static_cast<size_t>(above.call)] ? nullptr : &above;
+}
+
 // A poll counts as activity only once it finds something: it may run millions of times a second.
 inline tape::Operation& open_call(tape::Thread& thread, tape::Call call, uint64_t site) {
   const bool polls = tape::is_poll(tape::role(call));
@@ -37,6 +47,14 @@ inline tape::Operation& open_call(tape::Thread& thread, tape::Call call, uint64_
   thread.nested = 0;
   tape::store(thread.inside, 1);
   return thread.call;
+}
+
+// In one store, because they are read in one load, which would otherwise wait for all earlier stores.
+inline void address(tape::Operation& operation, int32_t peer, int32_t tag) {
+  static_assert(offsetof(tape::Operation, tag) == offsetof(tape::Operation, peer) + sizeof peer);
+  using Both [[gnu::may_alias]] = uint64_t;
+  __atomic_store_n(reinterpret_cast<Both*>(&operation.peer), probe::paired(peer, static_cast<uint32_t>(tag)),
+                   __ATOMIC_RELAXED);
 }
 
 inline void emit_begin(const tape::Operation& operation, tape::Layer layer) {
@@ -110,7 +128,9 @@ class TransportCall {
   tape::Call name() const { return call_; }
   // When the outermost call began, which spares reading the clock. Zero under a poll and outside a call.
   uint64_t time() const {
-    return thread_->inside == 0 || tape::is_poll(tape::role(thread_->call.call)) ? 0 : thread_->call.since;
+    return thread_->inside == 0 || tape::kIsPoll[static_cast<size_t>(thread_->call.call)]
+               ? 0
+               : thread_->call.since;
   }
 
   bool is_fruitless = false;

@@ -59,19 +59,35 @@ void note_incomplete(uint64_t request, uint64_t endpoint) {
   probe::add_object(probe::transport.flushes, request, {probe::begin_life(0), 0, endpoint});
 }
 
-template <typename Forward>
-[[gnu::always_inline]] inline ucs_status_ptr_t transfer(Call name, uint64_t site, EventType type,
-                                                        const std::array<uint64_t, 4>& values,
-                                                        Forward forward) {
+template <typename Real, typename... Arguments>
+[[gnu::noinline]] ucs_status_ptr_t any_transfer(Call name, uint64_t site, EventType type,
+                                                std::array<uint64_t, 4> values, Real real,
+                                                Arguments... arguments) {
   RETURN_IF_INJECTED(ucs_status_ptr_t, name, site);
   const UcpCall call(name, site);
-  if (!call.is_recorded()) return forward();
+  if (!call.is_recorded()) return call_real(real, arguments...);
   probe::emit({.time = call.time(), .type = type, .layer = tape::Layer::ucp, .values = values});
   const bool is_own_access = probe::this_thread.entry->call.call == name && type >= EventType::transfer_put;
   if (is_own_access) note_remote_access(type, values);
-  void* result = forward();
+  void* result = call_real(real, arguments...);
   if (is_own_access && UCS_PTR_IS_PTR(result)) note_incomplete(word(result), values[0]);
   return call.checked(result);
+}
+
+// Nearly all transfers are made by MPI or OpenSHMEM, and then only need an event.
+template <typename Real, typename... Arguments>
+[[gnu::always_inline]] inline ucs_status_ptr_t transfer(Call name, uint64_t site, EventType type,
+                                                        const std::array<uint64_t, 4>& values, Real real,
+                                                        Arguments... arguments) {
+  const tape::Operation* above = timed_call_above();
+  if (above == nullptr || above->call == name || inject::is_armed) [[unlikely]]
+    return any_transfer(name, site, type, {values[0], values[1], values[2], values[3]}, real, arguments...);
+  probe::emit_own(*probe::this_thread.ring,
+                  {.time = above->since, .type = type, .layer = tape::Layer::ucp, .values = values});
+  void* result = call_real(real, arguments...);
+  if (UCS_PTR_IS_ERR(result)) [[unlikely]]
+    note_ucx_failure(tape::info(name).name, tape::Layer::ucp, site, UCS_PTR_RAW_STATUS(result));
+  return result;
 }
 
 }  // namespace
@@ -79,65 +95,64 @@ template <typename Forward>
 ucs_status_ptr_t ucp_tag_send_nbx(ucp_ep_h ep, const void* buffer, size_t count, ucp_tag_t tag,
                                   const ucp_request_param_t* param) {
   return transfer(Call::ucp_tag_send, RANKTAPE_CALLER, EventType::transfer_send,
-                  {word(ep), bytes_of(count, param), tag},
-                  [&] { return FORWARD(ucp_tag_send_nbx, ep, buffer, count, tag, param); });
+                  {word(ep), bytes_of(count, param), tag}, RANKTAPE_REAL(ucp_tag_send_nbx), ep, buffer, count,
+                  tag, param);
 }
 
 ucs_status_ptr_t ucp_tag_send_sync_nbx(ucp_ep_h ep, const void* buffer, size_t count, ucp_tag_t tag,
                                        const ucp_request_param_t* param) {
   return transfer(Call::ucp_tag_send, RANKTAPE_CALLER, EventType::transfer_send,
-                  {word(ep), bytes_of(count, param), tag},
-                  [&] { return FORWARD(ucp_tag_send_sync_nbx, ep, buffer, count, tag, param); });
+                  {word(ep), bytes_of(count, param), tag}, RANKTAPE_REAL(ucp_tag_send_sync_nbx), ep, buffer,
+                  count, tag, param);
 }
 
 ucs_status_ptr_t ucp_tag_recv_nbx(ucp_worker_h worker, void* buffer, size_t count, ucp_tag_t tag,
                                   ucp_tag_t tag_mask, const ucp_request_param_t* param) {
   return transfer(Call::ucp_tag_recv, RANKTAPE_CALLER, EventType::transfer_receive,
-                  {word(worker), bytes_of(count, param), tag},
-                  [&] { return FORWARD(ucp_tag_recv_nbx, worker, buffer, count, tag, tag_mask, param); });
+                  {word(worker), bytes_of(count, param), tag}, RANKTAPE_REAL(ucp_tag_recv_nbx), worker,
+                  buffer, count, tag, tag_mask, param);
 }
 
 ucs_status_ptr_t ucp_tag_msg_recv_nbx(ucp_worker_h worker, void* buffer, size_t count,
                                       ucp_tag_message_h message, const ucp_request_param_t* param) {
   return transfer(Call::ucp_tag_recv, RANKTAPE_CALLER, EventType::transfer_receive,
-                  {word(worker), bytes_of(count, param)},
-                  [&] { return FORWARD(ucp_tag_msg_recv_nbx, worker, buffer, count, message, param); });
+                  {word(worker), bytes_of(count, param)}, RANKTAPE_REAL(ucp_tag_msg_recv_nbx), worker, buffer,
+                  count, message, param);
 }
 
 ucs_status_ptr_t ucp_am_send_nbx(ucp_ep_h ep, unsigned id, const void* header, size_t header_length,
                                  const void* buffer, size_t count, const ucp_request_param_t* param) {
-  return transfer(
-      Call::ucp_am_send, RANKTAPE_CALLER, EventType::transfer_send, {word(ep), bytes_of(count, param)},
-      [&] { return FORWARD(ucp_am_send_nbx, ep, id, header, header_length, buffer, count, param); });
+  return transfer(Call::ucp_am_send, RANKTAPE_CALLER, EventType::transfer_send,
+                  {word(ep), bytes_of(count, param)}, RANKTAPE_REAL(ucp_am_send_nbx), ep, id, header,
+                  header_length, buffer, count, param);
 }
 
 ucs_status_ptr_t ucp_stream_send_nbx(ucp_ep_h ep, const void* buffer, size_t count,
                                      const ucp_request_param_t* param) {
   return transfer(Call::ucp_stream_send, RANKTAPE_CALLER, EventType::transfer_send,
-                  {word(ep), bytes_of(count, param)},
-                  [&] { return FORWARD(ucp_stream_send_nbx, ep, buffer, count, param); });
+                  {word(ep), bytes_of(count, param)}, RANKTAPE_REAL(ucp_stream_send_nbx), ep, buffer, count,
+                  param);
 }
 
 ucs_status_ptr_t ucp_put_nbx(ucp_ep_h ep, const void* buffer, size_t count, uint64_t remote_addr,
                              ucp_rkey_h rkey, const ucp_request_param_t* param) {
   return transfer(Call::ucp_put, RANKTAPE_CALLER, EventType::transfer_put,
-                  {word(ep), bytes_of(count, param), remote_addr, word(rkey)},
-                  [&] { return FORWARD(ucp_put_nbx, ep, buffer, count, remote_addr, rkey, param); });
+                  {word(ep), bytes_of(count, param), remote_addr, word(rkey)}, RANKTAPE_REAL(ucp_put_nbx), ep,
+                  buffer, count, remote_addr, rkey, param);
 }
 
 ucs_status_ptr_t ucp_get_nbx(ucp_ep_h ep, void* buffer, size_t count, uint64_t remote_addr, ucp_rkey_h rkey,
                              const ucp_request_param_t* param) {
   return transfer(Call::ucp_get, RANKTAPE_CALLER, EventType::transfer_get,
-                  {word(ep), bytes_of(count, param), remote_addr, word(rkey)},
-                  [&] { return FORWARD(ucp_get_nbx, ep, buffer, count, remote_addr, rkey, param); });
+                  {word(ep), bytes_of(count, param), remote_addr, word(rkey)}, RANKTAPE_REAL(ucp_get_nbx), ep,
+                  buffer, count, remote_addr, rkey, param);
 }
 
 ucs_status_ptr_t ucp_atomic_op_nbx(ucp_ep_h ep, ucp_atomic_op_t opcode, const void* buffer, size_t count,
                                    uint64_t remote_addr, ucp_rkey_h rkey, const ucp_request_param_t* param) {
   return transfer(Call::ucp_atomic_op, RANKTAPE_CALLER, EventType::transfer_atomic,
-                  {word(ep), bytes_of(count, param), remote_addr, word(rkey)}, [&] {
-                    return FORWARD(ucp_atomic_op_nbx, ep, opcode, buffer, count, remote_addr, rkey, param);
-                  });
+                  {word(ep), bytes_of(count, param), remote_addr, word(rkey)},
+                  RANKTAPE_REAL(ucp_atomic_op_nbx), ep, opcode, buffer, count, remote_addr, rkey, param);
 }
 
 // The older forms call those above. They are wrapped only so that their caller is known.

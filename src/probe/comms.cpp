@@ -8,6 +8,7 @@
 
 #include "probe/messages.h"
 #include "probe/tables.h"
+#include "probe/threads.h"
 #include "tape/settings.h"
 
 namespace ranktape::probe {
@@ -16,7 +17,7 @@ namespace {
 constexpr size_t kRemembered = 2048;  // distinct groups, and keys of creations
 
 constinit Registry<tape::Comm> comms;
-constinit bool* has_traffic = nullptr;
+constinit uint64_t comm_changes = 0;
 constinit Registry<tape::Lock> locks;
 
 constinit KeyIndex creation_index;
@@ -26,6 +27,8 @@ constinit pthread_mutex_t group_mutex = PTHREAD_MUTEX_INITIALIZER;
 constinit KeyIndex group_index;
 constinit tape::Group* groups = nullptr;
 constinit uint32_t ranges_used = 0;
+
+void note_change() { __atomic_fetch_add(&comm_changes, 1, __ATOMIC_RELEASE); }
 
 uint64_t comm_key(tape::CommKind kind, uint64_t handle) { return handle << 2 | static_cast<uint64_t>(kind); }
 
@@ -54,25 +57,34 @@ tape::Group store_ranges(std::span<const int32_t> ranks) {
 }  // namespace
 
 bool start_comms() {
-  has_traffic = reserve<bool>(recorder.tape.comms.size());
   creations = reserve<uint64_t>(kRemembered);
   groups = reserve<tape::Group>(kRemembered);
-  return has_traffic != nullptr && creations != nullptr && groups != nullptr &&
-         comms.start(recorder.tape.comms) && locks.start(recorder.tape.locks) &&
-         creation_index.start(kRemembered) && group_index.start(kRemembered);
+  return creations != nullptr && groups != nullptr && comms.start(recorder.tape.comms) &&
+         locks.start(recorder.tape.locks) && creation_index.start(kRemembered) &&
+         group_index.start(kRemembered);
 }
 
-tape::Comm* find_comm(tape::CommKind kind, uint64_t handle) { return comms.find(comm_key(kind, handle)); }
+tape::Comm* find_comm(tape::CommKind kind, uint64_t handle) {
+  const uint64_t key = comm_key(kind, handle);
+  const uint64_t changes = tape::load(comm_changes);
+  if (this_thread.comm_key != key || this_thread.comm_changes != changes) [[unlikely]] {
+    this_thread.comm = comms.find(key);
+    this_thread.comm_key = key;
+    this_thread.comm_changes = changes;
+  }
+  return this_thread.comm;
+}
 
 tape::Comm* add_comm(uint64_t handle, const tape::Comm& comm) {
   tape::Comm* entry = comms.add(comm_key(comm.kind, handle));
+  note_change();
   if (entry == nullptr) {
     note_loss(tape::Loss::comms);
     return nullptr;
   }
-  const uint64_t forgotten = entry->id;
+  const uint64_t forgotten = entry->has_traffic != 0 ? entry->id : 0;
   publish(*entry, comm);
-  if (std::exchange(has_traffic[entry - recorder.tape.comms.data()], false)) drop_channels(forgotten);
+  if (forgotten != 0) drop_channels(forgotten);
   return entry;
 }
 
@@ -81,16 +93,16 @@ bool has_room_for_comm() { return !comms.full(); }
 void give_handle(uint64_t placeholder, uint64_t handle) {
   comms.move(comm_key(tape::CommKind::communicator, placeholder),
              comm_key(tape::CommKind::communicator, handle));
+  note_change();
 }
 
 tape::Comm* free_comm(tape::CommKind kind, uint64_t handle) {
   tape::Comm* entry = find_comm(kind, handle);
   if (entry != nullptr) entry->freed = now();
   comms.release(comm_key(kind, handle));
+  note_change();
   return entry;
 }
-
-void note_traffic(const tape::Comm& comm) { has_traffic[&comm - recorder.tape.comms.data()] = true; }
 
 uint64_t count_creation(uint64_t key) {
   int32_t slot = creation_index.find(key | 1);

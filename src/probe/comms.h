@@ -19,7 +19,9 @@ void give_handle(uint64_t placeholder, uint64_t handle);
 tape::Comm* free_comm(tape::CommKind kind, uint64_t handle);
 
 // Notes that a communicator has channels, which go when its entry does.
-void note_traffic(const tape::Comm& comm);
+inline void note_traffic(tape::Comm& comm) {
+  if (comm.has_traffic == 0) comm.has_traffic = 1;
+}
 
 // How many communicators this process has made under `key`, this one included. Zero if that is not known.
 uint64_t count_creation(uint64_t key);
@@ -38,6 +40,8 @@ tape::Group add_run(int32_t first, int32_t count, int32_t stride = 1);
 
 inline int32_t world_rank(const tape::Group& group, int32_t position) {
   const tape::Range* first = recorder.tape.ranges.data() + group.first_range;
+  if (group.range_count == 1 && static_cast<uint32_t>(position) < group.size)
+    return first->first + position * first->stride;
   return tape::member_at(first, first + group.range_count, position);
 }
 

@@ -58,7 +58,7 @@ bool start_incidents() {
   return &entry;
 }
 
-void note_access(uint64_t key, const tape::Access& access, uint64_t unit) {
+[[gnu::noinline]] void keep_access(uint64_t key, const tape::Access& access, uint64_t unit) {
   const size_t index = (key >> 24) & (recorder.tape.accesses.size() / kWays - 1);
   AccessSet& set = access_sets[index];
   const bool is_shared = recorder.threaded;
@@ -71,7 +71,16 @@ void note_access(uint64_t key, const tape::Access& access, uint64_t unit) {
                         reach(access, unit) <= reach(entries[way], unit);
   set.keys[way] = key;
   if (!is_short) publish(entries[way], access);
+  if ((access.flags & tape::Access::kFurthest) != 0) {
+    this_thread.access_key = key;
+    this_thread.access_reach = reach(entries[way], unit);
+  }
   if (is_shared) tape::store(set.busy, 0);
+}
+
+void note_access(uint64_t key, const tape::Access& access, uint64_t unit) {
+  if (key != this_thread.access_key || reach(access, unit) > this_thread.access_reach)
+    keep_access(key, tape::Access(access), unit);
 }
 
 }  // namespace ranktape::probe

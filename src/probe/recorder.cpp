@@ -154,6 +154,9 @@ tape::Text intern_text(std::string_view text) {
   return add_text(text);
 }
 
-void* reserve_bytes(size_t bytes) { return map_anonymous(bytes); }
+void* reserve_bytes(size_t bytes) {
+  const KeepErrno keep_errno;
+  return map_anonymous(bytes);
+}
 
 }  // namespace ranktape::probe

@@ -30,7 +30,7 @@ struct alignas(64) Ring {
   tape::Event* events;
   uint64_t count;  // a power of two in a ring that threads and signal handlers share
   uint64_t written;
-  uint64_t next;  // of a thread's own ring
+  uint64_t lap;  // `written` when a thread's own ring last wrapped
   bool taken;
 };
 

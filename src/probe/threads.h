@@ -9,11 +9,18 @@ namespace ranktape::probe {
 
 struct ThreadState {
   tape::Thread* entry;
-  Ring* ring;
+  Ring* ring;              // null until `tid` is known
   uintptr_t outer_frame;   // of the recorded call that the thread is in, or zero
   uint64_t latest;         // the time of its last event, or zero after it has polled a worker
   tape::Channel* channel;  // the last that it used, which spares looking it up
   tape::Worker* worker;    // likewise
+  // The communicator or window that it last used, valid while no other is added or freed.
+  tape::Comm* comm;
+  uint64_t comm_key;
+  uint64_t comm_changes;
+  // How far its latest remote access that is kept for its reach went, and under which key.
+  uint64_t access_key;
+  uint64_t access_reach;
   uint64_t stack_anchor;
   std::byte* signal_stack;
 

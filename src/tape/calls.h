@@ -104,6 +104,13 @@ constexpr bool is_poll(Role role) {
          role == Role::expose_test || role == Role::memory_test || role == Role::memory_test_lock ||
          role == Role::verbs_poll;
 }
+// For a call that the recorder itself has written, on its hot path.
+inline constexpr auto kIsPoll = [] {
+  std::array<bool, kCalls.size()> all{};
+  for (size_t call = 0; call < all.size(); call++) all[call] = is_poll(kCalls[call].role);
+  return all;
+}();
+
 constexpr bool is_transport(Call call) { return role(call) >= Role::ucx; }
 constexpr bool is_verbs(Call call) { return role(call) >= Role::verbs; }
 

@@ -25,7 +25,11 @@ inline uint64_t to_ns(const timespec& time) {
   return static_cast<uint64_t>(time.tv_sec) * kSecond + static_cast<uint64_t>(time.tv_nsec);
 }
 
-inline uint64_t read_ticks(bool counts_cycles) { return counts_cycles ? processor::cycles() : clock_ns(); }
+inline uint64_t read_ticks(bool counts_cycles) {
+  if (counts_cycles) [[likely]]
+    return processor::cycles();
+  return clock_ns();
+}
 
 // Losing the processor between the readings would skew every time that is derived from the anchor,
 // so the tightest of a few tries is kept.

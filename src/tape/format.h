@@ -22,7 +22,7 @@ static_assert(sizeof(Process) == 216 && offsetof(Process, pid) == 144);
 static_assert(sizeof(Operation) == 64 && sizeof(Thread) == 256 && sizeof(Request) == 80);
 static_assert(sizeof(Channel) == 64 && sizeof(Range) == 16 && sizeof(Lock) == 32);
 static_assert(sizeof(Collective) == 32 && sizeof(Tally) == 80);
-static_assert(sizeof(Comm) == 1032 && offsetof(Comm, history) == 200);
+static_assert(sizeof(Comm) == 1040 && offsetof(Comm, history) == 200);
 static_assert(sizeof(Module) == 96 && sizeof(Life) == 32 && sizeof(Worker) == 56 && sizeof(Endpoint) == 120);
 static_assert(sizeof(Segment) == 104 && sizeof(Mkey) == 96 && sizeof(Flush) == 56);
 static_assert(sizeof(Access) == 56 && sizeof(Incident) == 88);

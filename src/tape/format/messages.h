@@ -165,6 +165,7 @@ struct Comm {
   std::array<char, 64> name;
   std::array<Collective, 16> history;  // by order, modulo its size
   std::array<Tally, 4> tallies;        // the latest, in any order
+  uint64_t has_traffic;                // it has channels
 };
 
 struct Lock {
