@@ -219,7 +219,8 @@ void Watcher::write(bool with_events, bool finished) {
 
 void Watcher::run(const Visitor& visit) {
   for (bool is_tick = true;;) {
-    if (is_tick) tick();
+    // A rank may fail before the tick that would have found its peers.
+    is_tick ? tick() : find_tapes();
     take_news(visit);
     if (std::all_of(subjects_.begin(), subjects_.end(),
                     [](const Subject& subject) { return subject.is_dead(); }) ||
