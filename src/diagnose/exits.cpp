@@ -1,7 +1,7 @@
 // Ranks that were killed, that exited early, or that an error ended.
 #include <algorithm>
 #include <csignal>
-#include <ranges>
+#include <sstream>
 
 #include "diagnose/findings.h"
 #include "job/activity.h"
@@ -24,9 +24,8 @@ std::string when_text(const Scene& scene, const job::Rank& rank, const job::End&
 // MPICH's messages span lines, are padded with dots, and have a line without words for some functions.
 std::string one_line(std::string_view message) {
   std::string line;
-  for (const auto range : std::views::split(message, '\n')) {
-    std::string part;
-    std::ranges::copy(range, std::back_inserter(part));
+  std::istringstream lines{std::string(message)};
+  for (std::string part; std::getline(lines, part);) {
     if (const size_t dots = part.find(")."), colon = part.find(':');
         dots < colon && colon != std::string::npos)
       part.erase(dots + 1, colon - dots - 1);
