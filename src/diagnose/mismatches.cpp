@@ -94,11 +94,6 @@ std::string imbalance_text(const Mismatch& mismatch) {
 }
 
 void describe_counts(Finding& finding, const Scene& scene, const Mismatch& mismatch) {
-  const Side& first = mismatch.sides[0];
-  finding.summary = fmt::format("In {}{}, collective {} on {}, {}.", call_name(first.call.call),
-                                at_text(place_of(scene, first)), mismatch.order,
-                                job::comm_text(scene.job, *scene.world.find(first.ranks[0]), mismatch.comm),
-                                imbalance_text(mismatch));
   for (const Side& side : mismatch.sides)
     if (side.ranks[0] == mismatch.culprits[0]) add_place(finding, place_of(scene, side));
   for (const Side& side : std::span(mismatch.sides).first(std::min(mismatch.sides.size(), kMostLines))) {
@@ -108,6 +103,11 @@ void describe_counts(Finding& finding, const Scene& scene, const Mismatch& misma
                                            side.ranks[0], at_text(place),
                                            job::counted(side.tally.sent, "byte"), side.tally.received));
   }
+  const Side& first = mismatch.sides[0];
+  finding.summary = fmt::format("In {}{}, collective {} on {}, {}.", call_name(first.call.call),
+                                finding.where.empty() ? "" : at_text(finding.where[0]), mismatch.order,
+                                job::comm_text(scene.job, *scene.world.find(first.ranks[0]), mismatch.comm),
+                                imbalance_text(mismatch));
 }
 
 void describe_sides(Finding& finding, const Scene& scene, const Mismatch& mismatch) {
