@@ -49,6 +49,22 @@ std::vector<int32_t> far_ahead(const Scene& scene, const tape::Operation& operat
   return ranks;
 }
 
+void explain_slowness(Finding& finding, const Scene& scene, const tape::Operation& operation) {
+  if (tape::role(operation.call) == tape::Role::init) {
+    finding.summary += " The ranks have all begun it, so it is slow, or stuck below MPI.";
+    finding.advice =
+        "If a start of this size can take so long, raise --hang-after. Otherwise run `ranktape check`.";
+  } else if (const std::vector<int32_t> ahead = far_ahead(scene, operation); !ahead.empty()) {
+    finding.summary += fmt::format(" That collective is too long ago on {} for the calls to be compared.",
+                                   ranks_text(ahead));
+    finding.advice = "Check that all members give it the same root, counts and datatypes.";
+  } else {
+    finding.summary += " The operation is matched, so it is slow, or stuck below MPI.";
+    finding.advice =
+        "If this much data or I/O can take so long, raise --hang-after. Otherwise try another transport.";
+  }
+}
+
 }  // namespace
 
 Finding rank_outside(const Scene& scene, const std::vector<int32_t>& ranks, const Reason& waiter) {
@@ -93,19 +109,8 @@ Finding rank_stopped(const Scene& scene, const std::vector<int32_t>& ranks, cons
 
 Finding stall(const Scene& scene, const std::vector<int32_t>& ranks, const Reason& waiter) {
   Finding finding = waiting_for(job::Kind::stall, scene, ranks, waiter);
-  if (waiter.need->want == Want::progress && tape::role(waiter.operation().call) == tape::Role::init) {
-    finding.summary += " The ranks have all begun it, so it is slow, or stuck below MPI.";
-    finding.advice =
-        "If a start of this size can take so long, raise --hang-after. Otherwise run `ranktape check`.";
-  } else if (const std::vector<int32_t> ahead = far_ahead(scene, waiter.operation());
-             waiter.need->want == Want::progress && !ahead.empty()) {
-    finding.summary += fmt::format(" That collective is too long ago on {} for the calls to be compared.",
-                                   ranks_text(ahead));
-    finding.advice = "Check that all members give it the same root, counts and datatypes.";
-  } else if (waiter.need->want == Want::progress) {
-    finding.summary += " The operation is matched, so it is slow, or stuck below MPI.";
-    finding.advice =
-        "If this much data or I/O can take so long, raise --hang-after. Otherwise try another transport.";
+  if (waiter.need->want == Want::progress) {
+    explain_slowness(finding, scene, waiter.operation());
   } else if (waiter.need->want == Want::unknown) {
     finding.summary += " What it waits for is not recorded.";
     finding.advice =

@@ -57,15 +57,14 @@ std::optional<Mismatch> disagreement(uint64_t comm, uint64_t order, const Calls&
 
 std::vector<int32_t> culprits_of_counts(const Mismatch& mismatch, size_t members) {
   const tape::Collective& call = mismatch.sides[0].call;
-  // A sender that gives one count for all has the other receivers on its side.
-  const bool is_outvoted =
-      members > 2 && call.root < 0 && tape::info(call.call).arguments.find('n') != std::string_view::npos;
-  if (mismatch.imbalance.is_one_block && is_outvoted) return mismatch.sides[1].ranks;
-  // In a reduction all members give the whole table.
-  if (mismatch.imbalance.is_one_block && members > 2 &&
-      tape::info(call.call).arguments.find('O') != std::string_view::npos)
-    return mismatch.sides[0].ranks;
   if (call.root >= 0) return {call.root};
+  if (mismatch.imbalance.is_one_block && members > 2) {
+    const std::string_view arguments = tape::info(call.call).arguments;
+    // A sender that gives one count for all has the other receivers on its side.
+    if (arguments.find('n') != std::string_view::npos) return mismatch.sides[1].ranks;
+    // In a reduction all members give the whole table.
+    if (arguments.find('O') != std::string_view::npos) return mismatch.sides[0].ranks;
+  }
   std::vector<int32_t> culprits;
   culprits.reserve(mismatch.sides.size());
   for (const Side& side : mismatch.sides) culprits.push_back(side.ranks[0]);

@@ -88,9 +88,10 @@ std::vector<RemoteWrites::Write> RemoteWrites::into(int32_t target, const tape::
 std::map<int32_t, std::vector<RemoteWrites::Write>> RemoteWrites::beside(int32_t target,
                                                                          const tape::Operation& wait) const {
   std::map<int32_t, std::vector<Write>> all;
-  for (const auto& [other, unused] : by_target_)
-    if (std::vector<Write> writes = into(other, wait); other != target && !writes.empty())
-      all[other] = std::move(writes);
+  for (const auto& [other, unused] : by_target_) {
+    if (other == target) continue;
+    if (std::vector<Write> writes = into(other, wait); !writes.empty()) all[other] = std::move(writes);
+  }
   return all;
 }
 

@@ -207,7 +207,7 @@ std::optional<Place> place_of_thread(const Job& job, const Rank& rank, uint64_t 
   const std::vector<stacks::Frame> frames = job.frames(rank, *stack);
   const stacks::Frame* frame = own_frame(frames);
   // Once main has returned, no frame is the program's.
-  if (frame == nullptr || file_name(frame->module).starts_with("libc.so")) return std::nullopt;
+  if (frame == nullptr || frame->is_in_libc()) return std::nullopt;
   return place_of_frame(rank, *frame);
 }
 

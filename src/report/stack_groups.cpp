@@ -29,8 +29,7 @@ std::string frame_text(const job::Rank& rank, const Frame& frame, bool internals
 // `frames` is outermost first.
 std::vector<Frame> folded(std::vector<Frame> frames, bool keeps_innermost) {
   const auto is_start_up = [](const Frame& frame) {
-    return frame.function == "_start" ||
-           (job::file_name(frame.module).starts_with("libc.so") && frame.function != "exit");
+    return frame.function == "_start" || (frame.is_in_libc() && frame.function != "exit");
   };
   // A stripped program has no name for its entry point, which is the one frame outside libc's.
   const auto second = frames.begin() + (frames.size() > 2 && is_start_up(frames[1]) ? 1 : 0);
@@ -86,7 +85,7 @@ std::vector<Key> keys_of(const job::Job& job, const job::Rank& rank, bool intern
     // Idle workers of a thread pool have no frame of the program's own, and libc starts those of MPI.
     const std::vector<Frame> frames = job.frames(rank, stack);
     const Frame* own = job::own_frame(frames);
-    if (internals || (own != nullptr && !job::file_name(own->module).starts_with("libc.so")))
+    if (internals || (own != nullptr && !own->is_in_libc()))
       keys.emplace_back(true, stack_lines(job, rank, stack, internals));
   }
   return keys;

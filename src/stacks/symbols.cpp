@@ -247,6 +247,8 @@ std::span<const Symbol> Symbols::symbols_of(const tape::Binary& binary) {
   return file.symbols;
 }
 
+bool Frame::is_in_libc() const { return file_name(module).starts_with("libc.so"); }
+
 const std::vector<Frame>& Symbols::frames_at(const tape::Binary& binary, uint64_t address) {
   const std::lock_guard lock(mutex_);
   File& file = file_for(binary);
@@ -257,7 +259,7 @@ const std::vector<Frame>& Symbols::frames_at(const tape::Binary& binary, uint64_
   for (Frame& frame : frames) {
     frame.module = binary.path;
     frame.offset = offset;
-    if (file_name(binary.path).starts_with("libc.so")) frame.function = public_name(frame.function);
+    if (frame.is_in_libc()) frame.function = public_name(frame.function);
     const bool is_own_transport =
         file_name(binary.path) == "ranktape" && frame.file.find("/src/transports/") != std::string::npos;
     frame.origin = is_own_transport ? Origin::runtime : origin_of(binary.path, frame.file);

@@ -23,6 +23,8 @@ struct Frame {
   uint64_t offset = 0;  // in the module, or the address itself outside any
   Origin origin = Origin::user;
   bool inlined = false;
+
+  bool is_in_libc() const;
 };
 
 // A function or variable that a binary defines.
