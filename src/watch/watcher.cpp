@@ -191,6 +191,14 @@ bool Watcher::is_waiting() const {
                      [](const Subject& subject) { return subject.is_waiting() || subject.is_held(); });
 }
 
+// The last of those that are known may have ended since another started.
+bool Watcher::have_all_ended() {
+  const auto are_all_dead = [&] { return std::ranges::all_of(subjects_, &Subject::is_dead); };
+  if (!are_all_dead()) return false;
+  find_tapes();
+  return are_all_dead();
+}
+
 void Watcher::write(bool with_events, bool finished) {
   if (subjects_.empty()) return;
   const uint64_t cost_before = tape::clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -222,10 +230,7 @@ void Watcher::run(const Visitor& visit) {
     // A rank may fail before the tick that would have found its peers.
     is_tick ? tick() : find_tapes();
     take_news(visit);
-    if (std::all_of(subjects_.begin(), subjects_.end(),
-                    [](const Subject& subject) { return subject.is_dead(); }) ||
-        tape::clock_ns() >= leave_at_ || !visit)
-      break;
+    if (have_all_ended() || tape::clock_ns() >= leave_at_ || !visit) break;
     if (is_tick) {
       serve_requests();
       if (tape::clock_ns() - written_at_ >= std::min(period_, pace_.write_period_ns(is_waiting())))

@@ -39,6 +39,7 @@ class Watcher {
   void hold_all();
   void write(bool with_events, bool finished = false);
   bool is_waiting() const;
+  bool have_all_ended();
 
   std::filesystem::path recording_;
   std::filesystem::path tapes_;

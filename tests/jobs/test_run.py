@@ -106,7 +106,7 @@ class Recordings(JobTest):
         self.assertIn(recording.name, job.stderr)
         self.assertEqual(report(recording)["outcome"], "crash")
         self.assertTrue((recording / "job.json").is_file())
-        self.assertEqual({path.suffix for path in recording.iterdir()}, {".json", ".tapes"})
+        self.assertEqual(sorted(path.suffix for path in recording.iterdir()), [".json", ".tapes"])
 
     def test_a_moved_recording_reads_the_same(self) -> None:
         job = self.run_here(["crash.c", "segv"], "-o", "recording")
