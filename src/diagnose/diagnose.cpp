@@ -123,7 +123,7 @@ Verdict judge(const job::Job& job, const job::World& world, Diagnosis& diagnosis
   if (died_together(world)) doubt_first_death(job, world, failures);
   verdict.interrupted = failures.interrupted;
   verdict.is_unclear = failures.vanished || !world.missing().empty();
-  if (failures.findings.empty() || died_together(world))
+  if ((failures.findings.empty() && !failures.intended) || died_together(world))
     for (Finding& hang : find_hangs(scene, job.manifest.hang_after_ns))
       verdict.findings.push_back(explain_hang(scene, defects, std::move(hang)));
   if (!failures.findings.empty() && (verdict.findings.empty() || !verdict.findings[0].proven))

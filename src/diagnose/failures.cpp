@@ -45,6 +45,12 @@ bool is_from_outside(const Scene& scene, const Casualty& casualty, std::span<con
                                 }));
 }
 
+// Unlike MPI_Abort, this is an ordinary way for a program of OpenSHMEM to end.
+bool is_global_success(const Casualty& casualty) {
+  return casualty.end.kind == EndKind::aborted && casualty.end.status == 0 &&
+         casualty.rank->tape.ending.call == tape::Call::shmem_global_exit;
+}
+
 std::vector<Casualty> casualties_of(const job::World& world) {
   const bool has_begun = std::any_of(world.ranks.begin(), world.ranks.end(), [](const job::Rank& rank) {
     return rank.tape.process.phase == tape::Phase::initializing;
@@ -126,7 +132,8 @@ Failures find_failures(Scene& scene, const Defects& defects) {
                                         [](const Casualty& one) { return one.end.kind == EndKind::vanished; })
                          : first;
   failures.interrupted = is_from_outside(scene, *cause, all);
-  if (failures.interrupted) return failures;
+  failures.intended = !failures.interrupted && is_global_success(*cause);
+  if (failures.interrupted || failures.intended) return failures;
 
   const std::optional<Finding> aftermath = aftermath_of(scene, defects, *cause, all);
   failures.findings.push_back(aftermath ? *aftermath : explain(scene, defects, *cause));

@@ -39,6 +39,7 @@ struct Failures {
   std::vector<Finding> findings;
   bool interrupted = false;
   bool vanished = false;
+  bool intended = false;  // one rank ended the job for all, with success
 };
 Failures find_failures(Scene& scene, const Defects& defects);
 

@@ -39,6 +39,8 @@ def has_every_kind_of_call(case: ScenarioTest, job: Job, report: Json) -> None:
     Scenario("shmem_ring.c", 4, likely("collective-mismatch", {1}, where=["allocation"], mentions=["shmem_malloc", "8192", "4096"]),
              SHMEM_STACKS, variant="after_uneven_sizes", arguments=["size"]),
     Scenario("shmem_early_return.c", 4, failure("hang", "collective-mismatch", {2}, mentions=["shmem_finalize by exiting"]), SHMEM_STACKS),
+    Scenario("shmem_global_exit.c", 3, HEALTHY, SHMEM_STACKS, variant="with_success", arguments=[0]),
+    Scenario("shmem_global_exit.c", 3, failure("error", "library-error", {1}, mentions=["error code 3"]), SHMEM_STACKS, variant="with_failure", arguments=[3]),
     # Open MPI 5 lets the second PE through.
     Scenario("shmem_lock_kept.c", 3, proven("lock-held", {2}, victims={0, 1}), ["shmem4"]),
     Scenario("shmem_skipped_reduction.c", 3, failure("hang", "collective-mismatch", {1}, mentions=["shmem_to_all"]), SHMEM_STACKS),
