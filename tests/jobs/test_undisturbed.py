@@ -115,6 +115,11 @@ class Libraries(Undisturbed):
         self.check_tool(stack.launch(1, stack.compile("hello.c", stack.compile("pmpi_tool.c", "-c"))))
 
     @on_stacks()
+    def test_errno_is_what_the_library_left(self, stack: Stack) -> None:
+        tool = compile_plain("errno_tool.c", *SHARED, name="liberrno.so")
+        self.assert_prints(stack.launch(1, stack.compile("errno_kept.c", "-Wl,--no-as-needed", tool)), "1 " * 7)
+
+    @on_stacks()
     def test_plugins_relative_to_origin(self, stack: Stack) -> None:
         plugins = self.work / "app" / "plugins"
         plugins.mkdir(parents=True)
