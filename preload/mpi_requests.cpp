@@ -70,6 +70,16 @@ void start(Operation& operation, const MpiCall& call) {
   if (operation.action < Action::receive) probe::count_send(operation);
 }
 
+// After the call's own event, so that it stands below that.
+void emit_start(const Operation& send, uint64_t time) {
+  probe::emit({.time = time,
+               .type = tape::EventType::transfer_start,
+               .call = send.call,
+               .peer = send.peer,
+               .tag = send.tag,
+               .values = {send.comm, send.bytes, send.order}});
+}
+
 // Says whether the message went through. A cancelled send has been counted, and cannot be taken back.
 bool survives_cancel(const HeldRequest& request, const std::byte* status) {
   if ((request.entry().operation.flags & Operation::kCancelled) == 0) return true;
@@ -171,6 +181,8 @@ bool after_requests(MpiCall& call) {
   for (HeldRequest* next = std::exchange(call.requests, nullptr); next != nullptr;) {
     HeldRequest& request = *std::exchange(next, next->next);
     const int32_t index = completes ? completion_index(call, request.position) : -1;
+    if (call.role == Role::start && request.entry().operation.action < Action::receive)
+      emit_start(request.entry().operation, call.operation.since);
     if (index < 0) {
       probe::let_go(request);
     } else if (complete(request, status_at(call, index), call.role == Role::free_request, call.returned())) {

@@ -103,10 +103,10 @@ std::vector<EventBatches::Entry> EventBatches::next() {
 std::optional<MessageEnd> message_end(const Rank& rank, const tape::Event& event) {
   using tape::EventType;
   const uint64_t number = event.values[2];
-  if (event.type < EventType::call_begin || event.type > EventType::transfer_match || number == 0 ||
-      event.peer < 0 || tape::is_collective(tape::role(event.call)))
+  if (!tape::is_numbered(event.type) || number == 0 || event.peer < 0 ||
+      tape::is_collective(tape::role(event.call)))
     return std::nullopt;
-  if (event.type == EventType::call_begin)
+  if (event.type == EventType::call_begin || event.type == EventType::transfer_start)
     return MessageEnd{{rank.world, event.values[0], rank.rank, event.peer, event.tag, number}, true};
   return MessageEnd{{rank.world, event.values[0], event.peer, rank.rank, event.tag, number}, false};
 }

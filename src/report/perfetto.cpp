@@ -152,9 +152,7 @@ class Writer {
   void add_moment(const Moment& moment, const Slice& slice) {
     const tape::Event& event = moment.event;
     const std::pair flush(event.values[0], event.values[2]);
-    if (event.type == EventType::call_begin || event.type == EventType::call_end ||
-        event.type == EventType::transfer_match)
-      return note_message(moment, slice);
+    if (tape::is_numbered(event.type)) return note_message(moment, slice);
     if (event.type == EventType::flush_begin || event.type == EventType::flush_end) {
       if (const auto earlier = flushes_.extract(flush)) add_flush(earlier.mapped(), moment.time);
       if (event.type == EventType::flush_begin) flushes_.emplace(flush, moment);

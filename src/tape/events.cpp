@@ -35,6 +35,7 @@ EventInfo info(EventType type) {
     case EventType::call_begin: return {"call.begin", {comm, bytes, number, site}};
     case EventType::call_end: return {"call.end", {comm, status, number}};
     case EventType::transfer_match: return {"transfer.match", {comm, site, number}};
+    case EventType::transfer_start: return {"transfer.start", {comm, bytes, number}};
     case EventType::worker_create: return {"process.worker.create", {worker}};
     case EventType::worker_destroy: return {"process.worker.destroy", {worker, {"polls", ValueKind::count}}};
     case EventType::endpoint_create: return {"endpoint.create", {endpoint, peer, worker, transports}};

@@ -78,8 +78,9 @@ class Views(JobTest):
     @on_stacks()
     def test_arrows_join_each_send_to_its_receive(self, stack: Stack) -> None:
         job = self.record(stack.launch(2, stack.compile("arrows.c")))
-        arrows = [(send["name"], send["args"]["tag"], send["args"]["bytes"], receive["name"]) for send, receive in self.arrows_of(perfetto(job))]
-        self.assertEqual(sorted(arrows), [("MPI_Isend", 2, 4, "MPI_Waitall"), ("MPI_Send", 1, 4, "MPI_Recv"), ("MPI_Send", 1, 8, "MPI_Wait"), ("MPI_Ssend", 3, 4, "MPI_Recv")])
+        arrows = [(send["name"], send["args"]["tag"], send["args"].get("bytes"), receive["name"]) for send, receive in self.arrows_of(perfetto(job))]
+        self.assertEqual(sorted(arrows), [("MPI_Isend", 2, 4, "MPI_Waitall"), ("MPI_Send", 1, 4, "MPI_Recv"), ("MPI_Send", 1, 8, "MPI_Wait"), ("MPI_Ssend", 3, 4, "MPI_Recv"),
+                                          ("MPI_Start", 4, None, "MPI_Sendrecv")])
 
     @on_stacks(*UCX_STACKS)
     def test_overwritten_history_is_marked_and_arrows_stay_right(self, stack: Stack) -> None:

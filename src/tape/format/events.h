@@ -70,7 +70,14 @@ enum class EventType : uint8_t {
   post_read,
   post_atomic,
   completion,
+  transfer_start,
 };
+
+// Of these, the third value numbers a message in its channel, or a collective.
+constexpr bool is_numbered(EventType type) {
+  return (type >= EventType::call_begin && type <= EventType::transfer_match) ||
+         type == EventType::transfer_start;
+}
 
 struct Event {
   uint64_t number;  // from 1, within its ring
