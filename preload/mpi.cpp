@@ -80,6 +80,7 @@ template <bool kIsFrequent>
 }
 
 // Says whether the call achieved anything.
+template <bool kIsFrequent>
 [[gnu::always_inline]] inline bool after(MpiCall& call, Role role) {
   if (role == Role::init) {
     if (!tape::load(decoding)) start_decoding();
@@ -89,7 +90,7 @@ template <bool kIsFrequent>
     tape::store(decoding, false);
     recorder.tape.process->phase = tape::Phase::finalized;
   }
-  if (!tape::load(decoding)) return !tape::is_poll(role);
+  if (!kIsFrequent && !tape::load(decoding)) return !tape::is_poll(role);
   if (is_on_requests(role)) return after_requests(call);
   if (tape::is_poll(role) && call.result('F') == 0) return false;
   if (is_message(role)) {
@@ -101,7 +102,9 @@ template <bool kIsFrequent>
   return true;
 }
 
-bool only_starts(const MpiCall& call, Role role) {
+// A call that only starts an operation, or a flush that UCX has found nothing to do for.
+bool is_prompt(const MpiCall& call, Role role) {
+  if (role == Role::flush) return probe::this_thread.idle_flush == call.operation.since;
   return call.has('r') || role == Role::start || (role == Role::rma && call.has('N'));
 }
 
@@ -110,34 +113,41 @@ bool only_starts(const MpiCall& call, Role role) {
 template <bool kIsFrequent = true>
 [[gnu::always_inline]] inline int record(tape::Call name, Role role, bool large_counts, void* real,
                                          Word* arguments, uint64_t site, tape::Thread& thread,
-                                         std::optional<int> made = {}) {
+                                         probe::Ring* ring, std::optional<int> made = {}) {
   const int errno_before = kIsFrequent ? 0 : errno;
   const bool polls = tape::is_poll(role);
   tape::Operation& operation = open_call(thread, name, site);
   alignas(Word) std::array<std::byte, kLargestStatus> status;
-  MpiCall call{
-      kPositions[static_cast<size_t>(name)], arguments, role, large_counts, thread, operation, status.data()};
+  MpiCall call{kPositions[static_cast<size_t>(name)],
+               arguments,
+               role,
+               large_counts,
+               thread,
+               operation,
+               status.data(),
+               ring};
+  const CallEvents events{thread, name, tape::Layer::mpi, ring};
   const Word requests = made && call.has('R') ? std::exchange(call['R'], last_poll.requests()) : 0;
   before<kIsFrequent>(call, role);
   if (requests != 0) call['R'] = requests;
-  if (!polls) emit_begin(operation, tape::Layer::mpi);
+  if (!polls) events.begin();
   if (role == Role::abort) probe::note_abort(tape::EndingKind::abort, call.integer('e'), "");
 
   if (!kIsFrequent) errno = errno_before;
   const int result = made ? *made : invoke(real, name, arguments);
   const int errno_after = kIsFrequent ? 0 : errno;
 
-  if (!polls) stamp_return(thread, only_starts(call, role));
+  if (!polls) stamp_return(thread, is_prompt(call, role));
   if (result != 0) [[unlikely]] {
     // Nothing says how much of a failed call took place.
     distrust(call.comm);
     abandon_requests(call.requests, call.has('R') ? call['R'] : 0);
   }
-  if (result != 0 || after(call, role)) {
+  if (result != 0 || after<kIsFrequent>(call, role)) {
     // What the call made has later times than its return.
     if (!polls && !is_message(role) && !is_on_requests(role) && !is_one_sided(role))
       thread.left = std::max(thread.left, probe::this_thread.latest);
-    note_return(thread, tape::Layer::mpi, result, polls);
+    events.end(result);
     if (result != 0) thread.failure = {thread.left, site, error_text(result), name, 0};
   } else {
     thread.polls++;
@@ -152,7 +162,7 @@ template <tape::Call Name>
 [[gnu::flatten, gnu::noinline]] int record_poll(void* real, Word* arguments, uint64_t site,
                                                 tape::Thread& thread, std::optional<int> made) {
   constexpr Role role = tape::role(Name);
-  return record(Name, role, false, real, arguments, site, thread, made);
+  return record(Name, role, false, real, arguments, site, thread, probe::this_thread.ring, made);
 }
 
 // A poll that repeats the last one has nothing new to describe, until it finds something.
@@ -213,23 +223,24 @@ int pass_nested(MpiFunction& function, void* real, Word* arguments, tape::Thread
     return in_place_of(function.call, arguments, verdict);
   if (is_nested(arguments)) return pass_nested(function, real, arguments, *thread);
   return record<false>(function.call, tape::role(function.call), function.large_counts, real, arguments, site,
-                       *thread);
+                       *thread, probe::this_thread.ring);
 }
 
 // The same code, but with the function known, so that the compiler drops all that does not apply to it.
 template <tape::Call Name>
 [[gnu::flatten]] int intercept_frequent(MpiFunction& function, Word* arguments, uint64_t site) {
   tape::Thread* thread = probe::this_thread.entry;
-  void* real = function.real.get();
-  if (thread == nullptr || real == nullptr || probe::this_thread.outer_frame != 0 || !tape::load(decoding) ||
-      inject::is_armed) [[unlikely]]
+  probe::Ring* ring = probe::this_thread.ring;
+  void* real = function.real.if_resolved();
+  if (thread == nullptr || ring == nullptr || real == nullptr || probe::this_thread.outer_frame != 0 ||
+      !tape::load(decoding) || inject::is_armed) [[unlikely]]
     return intercept(function, arguments, site);
   probe::this_thread.outer_frame = word(arguments);
   constexpr Role role = tape::role(Name);
   if constexpr (LastPoll::covers(Name))
     return make_poll<Name>(real, arguments, site, *thread);
   else
-    return record(Name, role, false, real, arguments, site, *thread);
+    return record(Name, role, false, real, arguments, site, *thread, ring);
 }
 
 #define INSTANTIATE(name) template int intercept_frequent<tape::Call::name>(MpiFunction&, Word*, uint64_t);

@@ -31,6 +31,7 @@ struct MpiCall {
   tape::Thread& thread;
   tape::Operation& operation;
   std::byte* status;  // for a caller that ignores its own
+  probe::Ring* ring;
   tape::Comm* comm = nullptr;
   probe::HeldRequest* requests = nullptr;
 
@@ -42,8 +43,8 @@ struct MpiCall {
     return large_counts ? static_cast<int64_t>((*this)[letter]) : integer(letter);
   }
   int32_t request_count() const { return has('n') ? integer('n') : 1; }
-  // Zero for a poll, which has not read the clock.
-  uint64_t returned() const { return tape::is_poll(role) ? 0 : thread.left; }
+  // A poll has not read the clock yet.
+  uint64_t returned() const { return tape::is_poll(role) ? probe::now() : thread.left; }
   // An int that the call has returned through a pointer.
   int32_t result(char letter) const { return *reinterpret_cast<const int32_t*>((*this)[letter]); }
 };
@@ -62,8 +63,8 @@ inline int32_t peer_of(const tape::Comm* comm, int32_t rank) {
 void before_message(MpiCall& call);
 void after_message(MpiCall& call);
 // Counts a receive that has completed. `status` is null where there is none to read.
-void complete_receive(const tape::Operation& receive, const tape::Comm* comm, const std::byte* status,
-                      uint64_t time);
+void complete_receive(const MpiCall& call, const tape::Operation& receive, const tape::Comm* comm,
+                      const std::byte* status);
 
 void before_requests(MpiCall& call);
 // Says whether anything completed.

@@ -37,7 +37,7 @@ Operation& receiving_half(const MpiCall& call) {
 
 // A matched probe takes its message out of the queue, as a receive does.
 bool takes_message(const MpiCall& call) {
-  return call.has('s') && (receiving_half(call).action == Action::receive || call.has('m'));
+  return call.has('s') && (call.role == Role::receive || call.role == Role::send_receive || call.has('m'));
 }
 
 }  // namespace
@@ -49,9 +49,11 @@ void before_message(MpiCall& call) {
   if (!call.has('p')) return;
   read_envelope(operation, call, 'p', 'g');
   if (call.comm != nullptr) probe::note_traffic(*call.comm);
-  if (operation.action < Action::receive && !call.has('q')) probe::count_send(operation);
+  if (action_of(call.role) < Action::receive && !call.has('q')) probe::count_send(operation);
   if (call.role == Role::send_receive) {
-    Operation& receive = call.thread.second = operation;
+    Operation& receive = call.thread.second;
+    probe::copy_operation(receive, operation);
+    receive.since = operation.since;
     receive.action = Action::receive;
     receive.order = 0;
     read_envelope(receive, call, 'P', 'G');
@@ -73,16 +75,15 @@ void after_message(MpiCall& call) {
   if (call.has('r') || call.has('q')) return note_new_request(call, receiving_half(call));
   if (!takes_message(call)) return;
   // The end of a plain receive tells of its match.
-  if (Operation& receive = call.operation; receive.action == Action::receive && !has_wildcard(receive)) {
+  if (Operation& receive = call.operation; call.role == Role::receive && !has_wildcard(receive)) {
     receive.order = probe::count_receive(receive, receive.peer, receive.tag);
     return;
   }
-  complete_receive(receiving_half(call), call.comm, reinterpret_cast<const std::byte*>(call['s']),
-                   call.returned());
+  complete_receive(call, receiving_half(call), call.comm, reinterpret_cast<const std::byte*>(call['s']));
 }
 
-void complete_receive(const Operation& receive, const tape::Comm* comm, const std::byte* status,
-                      uint64_t time) {
+void complete_receive(const MpiCall& call, const Operation& receive, const tape::Comm* comm,
+                      const std::byte* status) {
   if (receive.peer == tape::kNoPeer) return;
   std::array source_and_tag = {receive.peer, receive.tag};
   auto& [source, tag] = source_and_tag;
@@ -91,12 +92,13 @@ void complete_receive(const Operation& receive, const tape::Comm* comm, const st
     std::memcpy(source_and_tag.data(), status + abi.source_offset, sizeof source_and_tag);
     source = peer_of(comm, source);
   }
-  probe::emit({.time = time,
-               .type = tape::EventType::transfer_match,
-               .call = receive.call,
-               .peer = source,
-               .tag = tag,
-               .values = {receive.comm, receive.site, probe::count_receive(receive, source, tag)}});
+  const uint64_t order = probe::count_receive(receive, source, tag);
+  probe::emit(call.ring, probe::packed({.time = call.returned(),
+                                        .type = tape::EventType::transfer_match,
+                                        .call = receive.call,
+                                        .peer = source,
+                                        .tag = tag,
+                                        .values = {receive.comm, receive.site, order}}));
 }
 
 }  // namespace ranktape::preload

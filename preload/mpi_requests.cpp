@@ -82,26 +82,26 @@ void emit_start(const Operation& send, uint64_t time) {
 
 // Says whether the message went through. A cancelled send has been counted, and cannot be taken back.
 bool survives_cancel(const HeldRequest& request, const std::byte* status) {
-  if ((request.entry().operation.flags & Operation::kCancelled) == 0) return true;
+  if ((request.entry->operation.flags & Operation::kCancelled) == 0) return true;
   int cancelled = 1;
   if (status != nullptr) RANKTAPE_PMPI(Test_cancelled, status, &cancelled);
-  if (status == nullptr || (cancelled != 0 && request.entry().operation.action != Action::receive))
+  if (status == nullptr || (cancelled != 0 && request.entry->operation.action != Action::receive))
     distrust(request.comm);
   return cancelled == 0;
 }
 
 // Says whether the request was still active.
-bool complete(HeldRequest& request, const std::byte* status, bool freed, uint64_t time) {
-  Operation& operation = request.entry().operation;
+bool complete(const MpiCall& call, HeldRequest& request, const std::byte* status) {
+  Operation& operation = request.entry->operation;
   const bool active = is_active(operation);
   if (active && survives_cancel(request, status) && operation.action == Action::receive) {
     const bool still_known = request.comm != nullptr && request.comm->id == operation.comm;
-    complete_receive(operation, still_known ? request.comm : nullptr, status, time);
+    complete_receive(call, operation, still_known ? request.comm : nullptr, status);
   }
-  operation.flags |= Operation::kInactive;
-  if (freed || (operation.flags & Operation::kPersistent) == 0) {
+  if (call.role == Role::free_request || (operation.flags & Operation::kPersistent) == 0) {
     probe::remove_request(request);
   } else {
+    operation.flags |= Operation::kInactive;
     probe::let_go(request);
   }
   return active;
@@ -126,14 +126,13 @@ bool found_any(const MpiCall& call) {
 }  // namespace
 
 void note_new_request(const MpiCall& call, const Operation& operation) {
-  Operation request = operation;
-  const bool has_data = request.bytes != 0 && request.bytes != tape::kNoSize &&
-                        request.peer != tape::kNoPeer && request.action != Action::buffered_send;
-  if (has_data && request.buffer > word(call.arguments) && probe::is_on_own_stack(word(call.arguments)) &&
-      probe::is_on_own_stack(request.buffer))
-    request.stack_of = static_cast<uint32_t>(call.thread.tid);
-  if (call.has('q')) request.flags |= Operation::kPersistent | Operation::kInactive;
-  probe::add_request(abi.handle_at(call[call.has('q') ? 'q' : 'r']), request, call.comm);
+  const bool is_on_stack =
+      operation.buffer > word(call.arguments) && probe::is_on_own_stack(operation.buffer) &&
+      probe::is_on_own_stack(word(call.arguments)) && operation.bytes != 0 &&
+      operation.bytes != tape::kNoSize && operation.peer != tape::kNoPeer && call.role != Role::buffered_send;
+  probe::add_request(abi.handle_at(call[call.has('q') ? 'q' : 'r']), operation, call.comm,
+                     call.has('q') ? Operation::kPersistent | Operation::kInactive : 0,
+                     is_on_stack ? static_cast<uint32_t>(call.thread.tid) : 0);
 }
 
 void before_requests(MpiCall& call) {
@@ -153,7 +152,7 @@ void before_requests(MpiCall& call) {
     request->position = position;
     request->next = call.requests;
     call.requests = request;
-    tape::Request& entry = request->entry();
+    tape::Request& entry = *request->entry;
     entry.asked_by = call.thread.tid;
     entry.asked_at = call.thread.activity;
     if (call.role == Role::start) start(entry.operation, call);
@@ -181,11 +180,11 @@ bool after_requests(MpiCall& call) {
   for (HeldRequest* next = std::exchange(call.requests, nullptr); next != nullptr;) {
     HeldRequest& request = *std::exchange(next, next->next);
     const int32_t index = completes ? completion_index(call, request.position) : -1;
-    if (call.role == Role::start && request.entry().operation.action < Action::receive)
-      emit_start(request.entry().operation, call.operation.since);
+    if (call.role == Role::start && request.entry->operation.action < Action::receive)
+      emit_start(request.entry->operation, call.operation.since);
     if (index < 0) {
       probe::let_go(request);
-    } else if (complete(request, status_at(call, index), call.role == Role::free_request, call.returned())) {
+    } else if (complete(call, request, status_at(call, index))) {
       achieved = true;
     }
   }

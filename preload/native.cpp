@@ -30,14 +30,15 @@ uint64_t peer_behind(uint64_t endpoint) {
 bool enter(tape::Call call, uint64_t site, const void* frame) {
   tape::Thread* thread = probe::recorded_thread();
   if (thread == nullptr || is_nested(frame)) return false;
-  emit_begin(open_call(*thread, call, site), kNative);
+  open_call(*thread, call, site);
+  CallEvents{*thread, call, kNative}.begin();
   return true;
 }
 
 void leave() {
   tape::Thread& thread = *probe::this_thread.entry;
   stamp_return(thread, false);
-  note_return(thread, kNative, 0, false);
+  CallEvents{thread, thread.call.call, kNative}.end(0);
   close_call(thread);
 }
 

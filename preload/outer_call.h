@@ -20,80 +20,82 @@ inline bool is_nested(const void* local) {
   return false;
 }
 
-// The recorded call that the thread is below, unless that is a poll or the thread has no ring of its own.
+// A poll has not read the clock, so its time is not that of what happens below it.
+inline const tape::Operation* unless_poll(const tape::Operation& call) {
+  return tape::kIsPoll[static_cast<size_t>(call.call)] ? nullptr : &call;
+}
+
+// The recorded call that the thread is below, unless that is a poll.
 [[gnu::always_inline]] inline const tape::Operation* timed_call_above() {
   const char local = 0;
-  if (reinterpret_cast<uintptr_t>(&local) >= probe::this_thread.outer_frame ||
-      probe::this_thread.ring == nullptr)
-    return nullptr;
-  const tape::Operation& above = probe::this_thread.entry->call;
-  return tape::kIsPoll[static_cast<size_t>(above.call)] ? nullptr : &above;
+  if (reinterpret_cast<uintptr_t>(&local) >= probe::this_thread.outer_frame) return nullptr;
+  return unless_poll(probe::this_thread.entry->call);
+}
+
+inline void address(tape::Operation& operation, int32_t peer, int32_t tag) {
+  probe::store_word(&operation.peer, probe::paired(peer, tag));
 }
 
 // A poll counts as activity only once it finds something: it may run millions of times a second.
 inline tape::Operation& open_call(tape::Thread& thread, tape::Call call, uint64_t site) {
   const bool polls = tape::is_poll(tape::role(call));
+  tape::Operation& operation = thread.call;
   if (!polls) advance(thread);
   // A reader would often catch a repeated poll half described, so its description is only written over.
-  if (!polls || thread.call.call != call || thread.call.site != site || thread.call.since != thread.left)
-    thread.call = {.since = polls ? thread.left : probe::now(),
-                   .site = site,
-                   .bytes = tape::kNoSize,
-                   .peer = tape::kNoPeer,
-                   .tag = tape::kNoTag,
-                   .call = call};
+  if (!polls || operation.call != call || operation.site != site || operation.since != thread.left) {
+    operation.since = polls ? thread.left : probe::now();
+    operation.site = site;
+    operation.comm = operation.buffer = operation.order = 0;
+    operation.bytes = tape::kNoSize;
+    address(operation, tape::kNoPeer, tape::kNoTag);
+    probe::store_word(&operation.call, static_cast<uint64_t>(call));
+  }
   thread.second.action = tape::Action::none;
   thread.unknown_requests = 0;
   thread.nested = 0;
   tape::store(thread.inside, 1);
-  return thread.call;
+  return operation;
 }
 
-// In one store, because they are read in one load, which would otherwise wait for all earlier stores.
-inline void address(tape::Operation& operation, int32_t peer, int32_t tag) {
-  static_assert(offsetof(tape::Operation, tag) == offsetof(tape::Operation, peer) + sizeof peer);
-  using Both [[gnu::may_alias]] = uint64_t;
-  __atomic_store_n(reinterpret_cast<Both*>(&operation.peer), probe::paired(peer, static_cast<uint32_t>(tag)),
-                   __ATOMIC_RELAXED);
-}
+// The events of the thread's current call. In a frequent call all of this is known to the compiler.
+struct CallEvents {
+  tape::Thread& thread;
+  tape::Call name;
+  tape::Layer layer;
+  probe::Ring* ring = probe::this_thread.ring;
 
-inline void emit_begin(const tape::Operation& operation, tape::Layer layer) {
-  using tape::Action;
-  const bool is_numbered = operation.action == Action::collective ||
-                           (operation.action >= Action::send && operation.action < Action::receive);
-  probe::emit(
-      {.time = operation.since,
-       .type = tape::EventType::call_begin,
-       .layer = layer,
-       .call = operation.call,
-       .peer = operation.peer,
-       .tag = operation.tag,
-       .values = {operation.comm, operation.bytes, is_numbered ? operation.order : 0, operation.site}});
-}
-
-// Call this first when a call has returned. One that only starts an operation, and has shown no sign of
-// taking long, is spared a second reading of the clock. So is a poll, until it finds something.
-inline void stamp_return(tape::Thread& thread, bool only_starts) {
-  thread.left =
-      only_starts && probe::this_thread.latest == thread.call.since ? thread.call.since : probe::now();
-}
-
-// For a call that achieved something, or failed.
-inline void note_return(tape::Thread& thread, tape::Layer layer, int status, bool polls) {
-  tape::Operation& operation = thread.call;
-  if (polls) {
-    operation.since = thread.left = probe::now();
-    emit_begin(operation, layer);
+  void begin() const {
+    const tape::Operation& operation = thread.call;
+    // OpenSHMEM has a symmetric place there, except in a collective.
+    const bool is_numbered = layer == tape::Layer::mpi || operation.action == tape::Action::collective;
+    emit(operation.since, tape::EventType::call_begin,
+         {operation.comm, operation.bytes, is_numbered ? operation.order : 0, operation.site});
   }
-  probe::emit({.time = thread.left,
-               .type = tape::EventType::call_end,
-               .layer = layer,
-               .call = operation.call,
-               .peer = operation.peer,
-               .tag = operation.tag,
-               .values = {operation.comm, static_cast<uint64_t>(status),
-                          operation.action == tape::Action::receive ? operation.order : 0}});
-  advance(thread);
+
+  // For a call that achieved something, or failed.
+  void end(int status) const {
+    tape::Operation& operation = thread.call;
+    const tape::Role role = tape::role(name);
+    if (tape::is_poll(role)) {
+      operation.since = thread.left = probe::now();
+      begin();
+    }
+    emit(thread.left, tape::EventType::call_end,
+         {operation.comm, static_cast<uint64_t>(status), role == tape::Role::receive ? operation.order : 0});
+    advance(thread);
+  }
+
+ private:
+  void emit(uint64_t time, tape::EventType type, const std::array<uint64_t, 4>& values) const {
+    probe::emit(ring, {time, probe::packed(type, layer, name), probe::load_word(&thread.call.peer), values});
+  }
+};
+
+// Call this first when a call has returned. One that `is_prompt` by its kind, and has shown no sign of taking
+// long, is spared a second reading of the clock. So is a poll, until it finds something.
+inline void stamp_return(tape::Thread& thread, bool is_prompt) {
+  thread.left =
+      is_prompt && probe::this_thread.latest == thread.call.since ? thread.call.since : probe::now();
 }
 
 inline void close_call(tape::Thread& thread) {
@@ -128,9 +130,7 @@ class TransportCall {
   tape::Call name() const { return call_; }
   // When the outermost call began, which spares reading the clock. Zero under a poll and outside a call.
   uint64_t time() const {
-    return thread_->inside == 0 || tape::kIsPoll[static_cast<size_t>(thread_->call.call)]
-               ? 0
-               : thread_->call.since;
+    return thread_->inside != 0 && unless_poll(thread_->call) != nullptr ? thread_->call.since : 0;
   }
 
   bool is_fruitless = false;

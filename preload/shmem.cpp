@@ -153,7 +153,7 @@ ShmemCall::ShmemCall(const ShmemForm& form, const Word* arguments, uint64_t site
   if (tape::is_collective(role)) begin_collective(operation);
   if (has('i')) begin_wait(operation);
   if (has('L')) operation.order = place('L', sizeof(long));
-  if (!tape::is_poll(role)) emit_begin(operation, tape::Layer::shmem);
+  if (!tape::is_poll(role)) CallEvents{*thread_, form.call, tape::Layer::shmem}.begin();
   if (role == Role::abort) probe::note_abort(tape::EndingKind::abort, integer('v'), "");
 }
 
@@ -173,7 +173,7 @@ void ShmemCall::finish(Word result) {
   }
   if (!tape::is_poll(role))
     stamp_return(*thread_, role == Role::rma && has('D') && form_.call != tape::Call::shmem_atomic);
-  note_return(*thread_, tape::Layer::shmem, 0, tape::is_poll(role));
+  CallEvents{*thread_, form_.call, tape::Layer::shmem}.end(0);
   if (role == Role::memory_unlock) {
     probe::remove_lock(operation.order, tape::kNoPeer);
   } else if (has('L') && operation.order != 0) {

@@ -111,7 +111,8 @@ int start_shmem(void* real, uint64_t site, Word a, Word b) {
   if (thread == nullptr || is_nested(&thread)) return forward();
   tape::Process& process = *probe::recorder.tape.process;
   if (process.phase == tape::Phase::started) process.phase = tape::Phase::initializing;
-  emit_begin(open_call(*thread, tape::Call::shmem_init, site), tape::Layer::shmem);
+  open_call(*thread, tape::Call::shmem_init, site);
+  CallEvents{*thread, tape::Call::shmem_init, tape::Layer::shmem}.begin();
   hook_imports();
   const bool is_first = process.exit_finalizes == 0 && on_exit(after_exit_handler, nullptr) == 0;
   const int result = forward();
@@ -123,7 +124,7 @@ int start_shmem(void* real, uint64_t site, Word a, Word b) {
   process.exit_finalizes = 1;
   if (is_first) on_exit(before_exit_handler, nullptr);
   stamp_return(*thread, false);
-  note_return(*thread, tape::Layer::shmem, 0, false);
+  CallEvents{*thread, tape::Call::shmem_init, tape::Layer::shmem}.end(0);
   close_call(*thread);
   return result;
 }

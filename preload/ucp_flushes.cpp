@@ -25,21 +25,21 @@ void end_flush(const void* request, ucs_status_t status) {
 
 // A flush that blocks is listed under the address of a local variable, and one that does not under its
 // request.
-template <typename Forward>
-auto record_flush(ucp_worker_h worker, ucp_ep_h endpoint, uint64_t site, Forward forward)
-    -> decltype(forward()) {
-  if (this_thread.flushing || !is_recording()) return forward();
+template <typename Result, typename... Arguments>
+Result record_flush(ucp_worker_h worker, ucp_ep_h endpoint, uint64_t site, Result (*real)(Arguments...),
+                    std::type_identity_t<Arguments>... arguments) {
+  if (this_thread.flushing || !is_recording()) return call_real(real, arguments...);
   const tape::Call name = endpoint != nullptr ? tape::Call::ucp_ep_flush : tape::Call::ucp_worker_flush;
   const tape::Endpoint& target = endpoint_of(endpoint);
-  RETURN_IF_INJECTED(decltype(forward()), name, site, worker != nullptr ? word(worker) : target.worker);
+  RETURN_IF_INJECTED(Result, name, site, worker != nullptr ? word(worker) : target.worker);
   const UcpCall call(name, site);
-  constexpr bool blocks = std::is_same_v<decltype(forward()), ucs_status_t>;
+  constexpr bool blocks = std::is_same_v<Result, ucs_status_t>;
   const tape::Flush flush{probe::begin_life(site, tape::Layer::ucp, call.time()),
                           worker != nullptr ? word(worker) : target.worker, word(endpoint), target.peer_uuid};
   emit_flush(EventType::flush_begin, flush, flush.life.created);
   if constexpr (blocks) probe::add_object(transport.flushes, word(&flush), flush);
   this_thread.flushing = true;
-  const auto result = forward();
+  const auto result = call_real(real, arguments...);
   this_thread.flushing = false;
   if constexpr (blocks) {
     end_flush(&flush, result);
@@ -47,22 +47,32 @@ auto record_flush(ucp_worker_h worker, ucp_ep_h endpoint, uint64_t site, Forward
     probe::add_object(transport.flushes, word(result), flush);
   } else {
     emit_flush(EventType::flush_end, flush, flush.life.created, UCS_PTR_RAW_STATUS(result));
+    this_thread.idle_flush = flush.life.created;
   }
   return call.checked(result);
 }
 
-bool is_flush(void* request) {
-  return probe::is_on() && !transport.flushes.empty() && transport.flushes.find(word(request)) != nullptr;
-}
+bool is_flush(void* request) { return probe::is_on() && transport.flushes.find(word(request)) != nullptr; }
 
-ucs_status_t note_polled(void* request, ucs_status_t status) {
+template <typename... Arguments>
+[[gnu::noinline]] ucs_status_t poll_perhaps_flush(ucs_status_t (*real)(void*, Arguments...), void* request,
+                                                  Arguments... arguments) {
+  const ucs_status_t status = call_real(real, request, arguments...);
   if (status != UCS_INPROGRESS && is_flush(request)) end_flush(request, status);
   return status;
 }
 
+// MPI spins on this while it waits for a message, so with no flush under way it only jumps on.
+template <typename... Arguments>
+ucs_status_t poll_request(ucs_status_t (*real)(void*, Arguments...), void* request, Arguments... arguments) {
+  return transport.flushes.empty() ? call_real(real, request, arguments...)
+                                   : poll_perhaps_flush(real, request, arguments...);
+}
+
 // A request may be freed while it is in progress, and the event then says so.
 void note_freed(void* request) {
-  if (is_flush(request)) end_flush(request, FORWARD(ucp_request_check_status, request));
+  if (!transport.flushes.empty() && is_flush(request))
+    end_flush(request, FORWARD(ucp_request_check_status, request));
 }
 
 }  // namespace
@@ -77,37 +87,36 @@ void preload::note_closing(const tape::Endpoint& endpoint, void* request, uint64
 }
 
 ucs_status_t ucp_ep_flush(ucp_ep_h ep) {
-  return record_flush(nullptr, ep, RANKTAPE_CALLER, [&] { return FORWARD(ucp_ep_flush, ep); });
+  return record_flush(nullptr, ep, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_ep_flush), ep);
 }
 
 ucs_status_ptr_t ucp_ep_flush_nb(ucp_ep_h ep, unsigned flags, ucp_send_callback_t cb) {
-  return record_flush(nullptr, ep, RANKTAPE_CALLER, [&] { return FORWARD(ucp_ep_flush_nb, ep, flags, cb); });
+  return record_flush(nullptr, ep, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_ep_flush_nb), ep, flags, cb);
 }
 
 ucs_status_ptr_t ucp_ep_flush_nbx(ucp_ep_h ep, const ucp_request_param_t* param) {
-  return record_flush(nullptr, ep, RANKTAPE_CALLER, [&] { return FORWARD(ucp_ep_flush_nbx, ep, param); });
+  return record_flush(nullptr, ep, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_ep_flush_nbx), ep, param);
 }
 
 ucs_status_t ucp_worker_flush(ucp_worker_h worker) {
-  return record_flush(worker, nullptr, RANKTAPE_CALLER, [&] { return FORWARD(ucp_worker_flush, worker); });
+  return record_flush(worker, nullptr, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_worker_flush), worker);
 }
 
 ucs_status_ptr_t ucp_worker_flush_nb(ucp_worker_h worker, unsigned flags, ucp_send_callback_t cb) {
-  return record_flush(worker, nullptr, RANKTAPE_CALLER,
-                      [&] { return FORWARD(ucp_worker_flush_nb, worker, flags, cb); });
+  return record_flush(worker, nullptr, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_worker_flush_nb), worker, flags,
+                      cb);
 }
 
 ucs_status_ptr_t ucp_worker_flush_nbx(ucp_worker_h worker, const ucp_request_param_t* param) {
-  return record_flush(worker, nullptr, RANKTAPE_CALLER,
-                      [&] { return FORWARD(ucp_worker_flush_nbx, worker, param); });
+  return record_flush(worker, nullptr, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_worker_flush_nbx), worker, param);
 }
 
 ucs_status_t ucp_request_check_status(void* request) {
-  return note_polled(request, FORWARD(ucp_request_check_status, request));
+  return poll_request(RANKTAPE_REAL(ucp_request_check_status), request);
 }
 
 ucs_status_t ucp_request_test(void* request, ucp_tag_recv_info_t* info) {
-  return note_polled(request, FORWARD(ucp_request_test, request, info));
+  return poll_request(RANKTAPE_REAL(ucp_request_test), request, info);
 }
 
 int ucp_request_is_completed(void* request) {

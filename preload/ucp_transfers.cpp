@@ -80,10 +80,11 @@ template <typename Real, typename... Arguments>
                                                         const std::array<uint64_t, 4>& values, Real real,
                                                         Arguments... arguments) {
   const tape::Operation* above = timed_call_above();
-  if (above == nullptr || above->call == name || inject::is_armed) [[unlikely]]
+  probe::Ring* ring = probe::this_thread.ring;
+  if (above == nullptr || ring == nullptr || above->call == name || inject::is_armed) [[unlikely]]
     return any_transfer(name, site, type, {values[0], values[1], values[2], values[3]}, real, arguments...);
-  probe::emit_own(*probe::this_thread.ring,
-                  {.time = above->since, .type = type, .layer = tape::Layer::ucp, .values = values});
+  probe::emit(ring, {above->since, probe::packed(type, tape::Layer::ucp, Call::none),
+                     probe::paired(tape::kNoPeer, tape::kNoTag), values});
   void* result = call_real(real, arguments...);
   if (UCS_PTR_IS_ERR(result)) [[unlikely]]
     note_ucx_failure(tape::info(name).name, tape::Layer::ucp, site, UCS_PTR_RAW_STATUS(result));

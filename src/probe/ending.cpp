@@ -134,11 +134,13 @@ void record_signal(EndingKind kind, const siginfo_t& info, const ucontext_t& con
   const bool on_signal_stack = entry.handler_high - signal_stack < context.uc_stack.ss_size;
   entry.handler_low = on_signal_stack ? signal_stack : entry.handler_high - Ending::kHandlerDepth;
   tape::store(entry.time, now());
-  emit(handler == Handler::of_program && has_recovered ? recorder.tape.shared_ring : recorder.tape.rare_ring,
-       {.time = entry.time,
-        .type = tape::EventType::signal_receive,
-        .layer = tape::Layer::os,
-        .values = {static_cast<uint64_t>(entry.signal), entry.address, static_cast<uint64_t>(entry.sender)}});
+  emit_shared(
+      handler == Handler::of_program && has_recovered ? recorder.tape.shared_ring : recorder.tape.rare_ring,
+      packed({.time = entry.time,
+              .type = tape::EventType::signal_receive,
+              .layer = tape::Layer::os,
+              .values = {static_cast<uint64_t>(entry.signal), entry.address,
+                         static_cast<uint64_t>(entry.sender)}}));
 }
 
 // Inlined, because the registers are only good while the function that read them has not returned.

@@ -43,7 +43,8 @@ class Planner {
   }
 
   Ring ring(SectionKind kind, size_t count) {
-    return {add<tape::Event>(kind, Part::events, count).data(), count, 0, 0, false};
+    tape::Event* events = add<tape::Event>(kind, Part::events, count).data();
+    return {events, count, 0, events, events + count, false};
   }
 
  private:

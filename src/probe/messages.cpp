@@ -17,38 +17,35 @@ uint64_t increment(uint64_t& count) {
 }
 
 // Two threads may each make an entry for one channel. Readers add them up.
-tape::Channel* channel_in(KeyIndex& index, std::span<tape::Channel> entries, uint64_t comm, int32_t peer,
-                          int32_t tag) {
-  const uint64_t key =
-      tape::mix(comm, uint64_t{static_cast<uint32_t>(peer)} << 32 | static_cast<uint32_t>(tag)) | 1;
+tape::Channel* channel_in(KeyIndex& index, std::span<tape::Channel> entries, uint64_t comm,
+                          uint64_t peer_and_tag) {
+  const uint64_t key = tape::mix(comm, peer_and_tag) | 1;
   int32_t slot = index.find(key);
   if (slot != KeyIndex::kNone) return &entries[static_cast<size_t>(slot)];
   slot = index.insert(key);
   if (slot == KeyIndex::kNone) return nullptr;
   tape::Channel& entry = entries[static_cast<size_t>(slot)];
-  entry.peer = peer;
-  entry.tag = tag;
+  store_word(&entry.peer, peer_and_tag);
   tape::store(entry.comm, comm);
   return &entry;
 }
 
 // Programs that number their tags by iteration fill any table. Their totals per peer still tell whether
 // anything is under way.
-tape::Channel* look_up(uint64_t comm, int32_t peer, int32_t tag) {
-  tape::Channel* entry = channel_in(channel_index, recorder.tape.channels, comm, peer, tag);
-  if (entry == nullptr)
-    entry =
-        channel_in(total_index, recorder.tape.channel_totals, comm, peer, tag >= 0 ? tape::kOtherTags : tag);
+[[gnu::noinline]] tape::Channel* total_for(uint64_t comm, uint64_t peer_and_tag) {
+  const auto [peer, tag] = std::bit_cast<std::array<int32_t, 2>>(peer_and_tag);
+  tape::Channel* entry = channel_in(total_index, recorder.tape.channel_totals, comm,
+                                    paired(peer, tag >= 0 ? tape::kOtherTags : tag));
   if (entry == nullptr) note_loss(tape::Loss::channels);
   return entry;
 }
 
-tape::Channel* channel(uint64_t comm, int32_t peer, int32_t tag) {
-  if (comm == 0 || peer < 0) return nullptr;
+tape::Channel* channel(uint64_t comm, uint64_t peer_and_tag) {
+  if (comm == 0 || static_cast<int32_t>(peer_and_tag) < 0) return nullptr;
   tape::Channel*& last = this_thread.channel;
-  if (last == nullptr || last->comm != comm || last->peer != peer || last->tag != tag)
-    last = look_up(comm, peer, tag);
-  return last;
+  if (last != nullptr && last->comm == comm && load_word(&last->peer) == peer_and_tag) return last;
+  last = channel_in(channel_index, recorder.tape.channels, comm, peer_and_tag);
+  return last != nullptr ? last : total_for(comm, peer_and_tag);
 }
 
 uint64_t note_send(tape::Channel& entry, const tape::Operation& send) {
@@ -82,26 +79,26 @@ bool start_messages() {
 }
 
 void count_send(tape::Operation& send) {
-  tape::Channel* entry = channel(send.comm, send.peer, send.tag);
+  tape::Channel* entry = channel(send.comm, load_word(&send.peer));
   send.order = entry != nullptr ? note_send(*entry, send) : 0;
 }
 
 uint64_t count_receive(const tape::Operation& receive, int32_t source, int32_t tag) {
-  tape::Channel* entry = channel(receive.comm, source, tag);
+  tape::Channel* entry = channel(receive.comm, paired(source, tag));
   if (entry == nullptr) return 0;
   if (receive.peer == tape::kAnyPeer || receive.tag == tape::kAnyTag) entry->wildcard_site = receive.site;
   return increment(entry->received);
 }
 
 void count_rma(const tape::Operation& operation, const tape::Comm& window) {
-  tape::Channel* entry = channel(window.id, operation.peer, tape::kRmaTag);
+  tape::Channel* entry = channel(window.id, paired(operation.peer, tape::kRmaTag));
   if (entry == nullptr) return;
   if (entry->send_time < window.flushed) entry->received = entry->sent;
   note_send(*entry, operation);
 }
 
 void note_flushed(uint64_t window, int32_t target) {
-  if (tape::Channel* entry = channel(window, target, tape::kRmaTag); entry != nullptr)
+  if (tape::Channel* entry = channel(window, paired(target, tape::kRmaTag)); entry != nullptr)
     entry->received = entry->sent;
 }
 
@@ -110,11 +107,8 @@ void drop_channels(uint64_t comm) {
   drop_channels_in(total_index, recorder.tape.channel_totals, comm);
 }
 
-tape::Request& HeldRequest::entry() const {
-  return recorder.tape.requests[static_cast<size_t>(this - holds)];
-}
-
-void add_request(uint64_t handle, const tape::Operation& operation, tape::Comm* comm) {
+void add_request(uint64_t handle, const tape::Operation& operation, tape::Comm* comm, uint8_t flags,
+                 uint32_t stack_of) {
   if (handle == 0) return;
   // Libraries give one shared handle to all sends that complete at once. Its entry is used again.
   const int32_t slot = request_index.place(handle, [&](int32_t at, uint64_t present) {
@@ -125,15 +119,15 @@ void add_request(uint64_t handle, const tape::Operation& operation, tape::Comm* 
     return false;
   });
   if (slot == KeyIndex::kNone) return note_loss(tape::Loss::requests);
-  holds[slot].comm = comm;
-  tape::Request& entry = holds[slot].entry();
+  HeldRequest& request = holds[slot];
+  tape::Request& entry = recorder.tape.requests[static_cast<size_t>(slot)];
+  request.comm = comm;
+  request.entry = &entry;
   publish_by(entry, operation.since, [&] {
-    using O = tape::Operation;
-    copy_fields<&O::site, &O::comm, &O::buffer, &O::bytes, &O::order, &O::peer, &O::tag, &O::call, &O::action,
-                &O::flags, &O::stack_of>(entry.operation, operation);
+    copy_operation(entry.operation, operation, flags, stack_of);
     entry.asked_at = entry.asked_by = 0;
   });
-  let_go(holds[slot]);
+  let_go(request);
 }
 
 HeldRequest* hold_request(uint64_t handle) {
@@ -150,7 +144,7 @@ HeldRequest* hold_request(uint64_t handle) {
 void let_go(HeldRequest& request) { tape::store(request.held, 0); }
 
 void remove_request(HeldRequest& request) {
-  withdraw(request.entry());
+  withdraw(*request.entry);
   request_index.erase(static_cast<int32_t>(&request - holds));
   let_go(request);
 }

@@ -2,10 +2,25 @@
 #pragma once
 
 #include "probe/recorder.h"
+#include "probe/words.h"
 
 namespace ranktape::probe {
 
 bool start_messages();
+
+// Copies all but `since`, with more `flags` and with `stack_of`. It goes word by word, as `from` was stored.
+inline void copy_operation(tape::Operation& to, const tape::Operation& from, uint8_t flags = 0,
+                           uint32_t stack_of = 0) {
+  constexpr size_t kLast = offsetof(tape::Operation, call) / sizeof(uint64_t);
+  static_assert(offsetof(tape::Operation, flags) % sizeof(uint64_t) == 3 &&
+                sizeof to == (kLast + 1) * sizeof(uint64_t));
+  auto* words = reinterpret_cast<AnyWord*>(&to);
+#pragma GCC unroll 8
+  for (size_t i = 1; i < kLast; i++)
+    __atomic_store_n(words + i, load_word(reinterpret_cast<const AnyWord*>(&from) + i), __ATOMIC_RELAXED);
+  words[kLast] = static_cast<uint64_t>(from.call) | static_cast<uint64_t>(from.action) << 16 |
+                 static_cast<uint64_t>(from.flags | flags) << 24 | uint64_t{stack_of} << 32;
+}
 
 // Counts a send, and gives it its order in its channel.
 void count_send(tape::Operation& send);
@@ -28,11 +43,11 @@ struct HeldRequest {
   int32_t position;  // in the caller's array
   HeldRequest* next;
   tape::Comm* comm;
-
-  tape::Request& entry() const;
+  tape::Request* entry;
 };
 
-void add_request(uint64_t handle, const tape::Operation& operation, tape::Comm* comm);
+void add_request(uint64_t handle, const tape::Operation& operation, tape::Comm* comm, uint8_t flags,
+                 uint32_t stack_of);
 // Null if the request was not recorded.
 HeldRequest* hold_request(uint64_t handle);
 void let_go(HeldRequest& request);

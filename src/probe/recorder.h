@@ -30,7 +30,8 @@ struct alignas(64) Ring {
   tape::Event* events;
   uint64_t count;  // a power of two in a ring that threads and signal handlers share
   uint64_t written;
-  uint64_t lap;  // `written` when a thread's own ring last wrapped
+  tape::Event* next;  // in a thread's own ring, as is `end`
+  tape::Event* end;
   bool taken;
 };
 

@@ -28,13 +28,6 @@ void publish(Entry& slot, const Entry& value) {
   });
 }
 
-// For the hot path. To copy a structure whole just after its fields were written waits for all earlier
-// stores, and so for the message that was just sent.
-template <auto... Fields, typename Entry>
-[[gnu::always_inline]] inline void copy_fields(Entry& to, const Entry& from) {
-  (tape::store_relaxed(to.*Fields, from.*Fields), ...);
-}
-
 template <typename Entry>
 void withdraw(Entry& slot) {
   tape::store(*reinterpret_cast<uint64_t*>(&slot), 0);

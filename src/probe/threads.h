@@ -12,6 +12,7 @@ struct ThreadState {
   Ring* ring;              // null until `tid` is known
   uintptr_t outer_frame;   // of the recorded call that the thread is in, or zero
   uint64_t latest;         // the time of its last event, or zero after it has polled a worker
+  uint64_t idle_flush;     // the time of its last flush of UCP that completed at once
   tape::Channel* channel;  // the last that it used, which spares looking it up
   tape::Worker* worker;    // likewise
   // The communicator or window that it last used, valid while no other is added or freed.
