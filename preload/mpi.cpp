@@ -183,14 +183,24 @@ template <tape::Call Name>
   return 0;
 }
 
-// A request that was skipped is complete.
-int in_place_of(tape::Call call, const Word* arguments, inject::Verdict verdict) {
-  const int8_t request = kPositions[static_cast<size_t>(call)]['r' - 'A'];
-  if (request >= 0)
-    std::memcpy(reinterpret_cast<void*>(arguments[request]), &abi.null_request, abi.handle_bytes);
-  return verdict == inject::Verdict::skip      ? 0
-         : abi.library == tape::Library::mpich ? kOtherErrorOfMpich
-                                               : kNoSuchFunction;
+// A call that a fault rule keeps from being made. Its request is complete.
+int in_place_of(tape::Call name, Word* arguments, uint64_t site, tape::Thread& thread,
+                inject::Verdict verdict) {
+  const MpiCall call{
+      kPositions[static_cast<size_t>(name)], arguments, tape::role(name), false, thread, thread.call};
+  if (call.has('r')) std::memcpy(reinterpret_cast<void*>(call['r']), &abi.null_request, abi.handle_bytes);
+  if (verdict == inject::Verdict::skip) return 0;
+  const int error = abi.library == tape::Library::mpich ? kOtherErrorOfMpich : kNoSuchFunction;
+  if (!tape::load(decoding) || is_nested(arguments)) return error;
+  const CallEvents events{thread, name, tape::Layer::mpi};
+  open_call(thread, name, site);
+  if (!tape::is_poll(call.role)) events.begin();
+  raise_error(call, error);
+  stamp_return(thread, false);
+  events.end(error);
+  thread.failure = {thread.left, site, error_text(error), name, 0};
+  close_call(thread);
+  return error;
 }
 
 // A call below a recorded one comes from a PMPI tool, from the library itself or from a callback.
@@ -220,7 +230,7 @@ int pass_nested(MpiFunction& function, void* real, Word* arguments, tape::Thread
   tape::Thread* thread = probe::recorded_thread();
   if (thread == nullptr) return invoke(real, function.call, arguments);
   if (const auto verdict = inject::before(function.call, site); verdict != inject::Verdict::proceed)
-    return in_place_of(function.call, arguments, verdict);
+    return in_place_of(function.call, arguments, site, *thread, verdict);
   if (is_nested(arguments)) return pass_nested(function, real, arguments, *thread);
   return record<false>(function.call, tape::role(function.call), function.large_counts, real, arguments, site,
                        *thread, probe::this_thread.ring);

@@ -84,6 +84,9 @@ void after_objects(MpiCall& call);
 void before_one_sided(MpiCall& call);
 void after_one_sided(MpiCall& call);
 
+// Calls the error handler of the call's window, file or communicator, as the library would.
+void raise_error(const MpiCall& call, int code);
+
 // The library's words for an error code.
 [[gnu::noinline]] tape::Text error_text(int code);
 

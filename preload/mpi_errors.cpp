@@ -95,6 +95,16 @@ std::span<ImportHook> mpi_error_hooks(std::string_view path) {
   return open_mpi_hooks;
 }
 
+void raise_error(const MpiCall& call, int code) {
+  if (call.has('w')) {
+    RANKTAPE_PMPI(Win_call_errhandler, call['w'], code);
+  } else if (call.has('f')) {
+    RANKTAPE_PMPI(File_call_errhandler, call['f'], code);
+  } else {
+    RANKTAPE_PMPI(Comm_call_errhandler, call.has('c') ? call['c'] : abi.world, code);
+  }
+}
+
 [[gnu::noinline]] tape::Text error_text(int code) {
   const probe::KeepErrno keep_errno;
   // A program may fail on purpose without end, and the tape's text is never reused.

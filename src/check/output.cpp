@@ -40,6 +40,8 @@ std::string conclusion_of(const Verdict& verdict) {
   if (verdict.is_broken()) return "Data does not get through without any MPI, so the fault is below it.";
   if (verdict.count(State::slow) != 0)
     return "All tested links carry data, and some are far slower than the rest.";
+  if (verdict.count(State::untested) == verdict.links.size())
+    return "Links between hosts need a verbs device, so none was tested.";
   if (verdict.count(State::untested) != 0)
     return "All tested links carry data. Those between hosts need a verbs device.";
   return "All links carry data, so a job that fails here does so above the fabric.";

@@ -21,7 +21,8 @@ namespace fs = std::filesystem;
 void check_target(const BundleOptions& options) {
   std::error_code error;
   if (!options.output && !options.lists)
-    throw UserError("bundle needs -o FILE, or --list to show what would go in");
+    throw UsageError("bundle needs -o FILE, or --list to show what would go in");
+  if (options.output == "-") throw UsageError("a bundle is not written to stdout. Give -o a file");
   if (!options.lists && (options.output->empty() || fs::exists(fs::symlink_status(*options.output, error))))
     throw UserError(
         fmt::format("\"{}\" {}. Choose another file with -o", *options.output,

@@ -35,9 +35,10 @@ int check_as(const tape::Seat& seat, check::Plan plan, const CheckOptions& optio
 }  // namespace
 
 int check(const CheckOptions& options) {
-  const std::string transport = lower_case(options.transport);
+  const std::string transport =
+      lower_case(options.transport.value_or(options.device.empty() ? "auto" : "verbs"));
   if (transport != "auto" && transport != "verbs")
-    throw UserError(fmt::format("--transport is \"{}\". Give auto or verbs", options.transport));
+    throw UserError(fmt::format("--transport is \"{}\". Give auto or verbs", transport));
   const std::optional<int32_t> gid = options.gid_index ? job::parse_number(*options.gid_index) : -1;
   if (gid.value_or(INT32_MAX) > UINT8_MAX)
     throw UserError(

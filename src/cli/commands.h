@@ -67,7 +67,7 @@ int collect(const std::string& path, const std::vector<std::string>& launcher);
 
 struct CheckOptions {
   std::string directory = ".";
-  std::string transport = "auto";
+  std::optional<std::string> transport;
   std::string device;
   std::optional<std::string> gid_index;
   std::string timeout = "30s";

@@ -29,7 +29,7 @@ std::vector<Demo> demos_named(const std::optional<std::string>& given) {
   std::copy_if(kDemos.begin(), kDemos.end(), std::back_inserter(chosen),
                [&](const Demo& demo) { return !given || name == demo.name || name == job::name(demo.kind); });
   if (chosen.empty())
-    throw UserError(fmt::format(
+    throw UsageError(fmt::format(
         "there is no demo \"{}\". Give vanished-segment, stale-mkey or stalled-flush, or no name for all",
         given.value_or("")));
   return chosen;

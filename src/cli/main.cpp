@@ -21,6 +21,16 @@ void add_text_option(CLI::App& app, const std::string& flags, std::optional<std:
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
 }
 
+// A list with commas, which a second use of the option adds to.
+void add_filter(CLI::App& app, const std::string& flags, std::optional<std::string>& list,
+                const std::string& help) {
+  app.add_option_function<std::vector<std::string>>(
+         flags, [&list](const std::vector<std::string>& all) { list = fmt::to_string(fmt::join(all, ",")); },
+         help)
+      ->type_name("LIST")
+      ->allow_extra_args(false);
+}
+
 void add_list(CLI::App& app, const std::string& flags, std::vector<std::string>& list,
               const std::string& help, const std::string& value) {
   app.add_option(flags, list, help)->type_name(value)->allow_extra_args(false);
@@ -80,10 +90,9 @@ CLI::App& add_timeline(CLI::App& app, TimelineOptions& options) {
   CLI::App& timeline = add_reader(app, "timeline", "List a job's events in time order", options.input);
   timeline.add_option("--format", options.format, "The form of the output (text)")
       ->type_name("text|jsonl|perfetto");
-  add_text_option(timeline, "--rank", options.ranks, "Only these ranks, such as 0,4-7", "LIST");
-  add_text_option(timeline, "--layer", options.layers, "Only these layers, such as mpi,ucp", "LIST");
-  add_text_option(timeline, "--event", options.events, "Only these events, such as flush,mkey.release",
-                  "LIST");
+  add_filter(timeline, "--rank", options.ranks, "Only these ranks, such as 0,4-7");
+  add_filter(timeline, "--layer", options.layers, "Only these layers, such as mpi,ucp");
+  add_filter(timeline, "--event", options.events, "Only these events, such as flush,mkey.release");
   add_text_option(timeline, "--from", options.from, "Only from this time after the job's start", "TIME");
   add_text_option(timeline, "--to", options.to, "Only up to this time", "TIME");
   add_text_option(timeline, "--last", options.last,
@@ -114,8 +123,8 @@ CLI::App& add_check(CLI::App& app, CheckOptions& options) {
   check.add_option("--dir", options.directory, "Where the ranks meet; all hosts have to share it (.)")
       ->type_name("DIR");
   check.add_flag("--json", options.json, "Write JSON");
-  check.add_option("--transport", options.transport, "With verbs, also within a host (auto)")
-      ->type_name("auto|verbs");
+  add_text_option(check, "--transport", options.transport,
+                  "With verbs, also within a host (auto; verbs with --device)", "auto|verbs");
   check.add_option("--device", options.device, "The verbs port (the first that is active)")
       ->type_name("NAME[:PORT]");
   add_text_option(check, "--gid-index", options.gid_index, "The GID on Ethernet (one of RoCE v2)", "N");
@@ -168,7 +177,9 @@ int dispatch(std::vector<std::string> words) {
     app.parse(words);
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
-    say(fmt::format("{}. See `ranktape --help`.", error.what()));
+    const std::vector<CLI::App*> chosen = app.get_subcommands();
+    say(fmt::format("{}. See `ranktape {}--help`.", error.what(),
+                    chosen.empty() ? "" : chosen[0]->get_name() + " "));
     return is_run ? kOwnFailure : kBadUsage;
   }
   // A reader ends quietly when its pipe is closed, also under a parent that ignores the signal.
@@ -197,9 +208,18 @@ int dispatch(std::vector<std::string> words) {
 
 int main(int count, char** arguments) {
   using namespace ranktape;
-  const bool is_run = count > 1 && std::string_view(arguments[1]) == "run";
+  std::vector<std::string> words(arguments + std::min(count, 1), arguments + count);
+  if (!words.empty()) words[0] = cli::lower_case(words[0]);
+  if (!words.empty() && words[0] == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
+  const bool is_run = !words.empty() && words[0] == "run";
   try {
-    return cli::dispatch({arguments + std::min(count, 1), arguments + count});
+    return cli::dispatch(std::move(words));
+  } catch (const UsageError& error) {
+    cli::say(std::string(error.what()) + ".");
+    return cli::kBadUsage;
   } catch (const UserError& error) {
     cli::say(std::string(error.what()) + ".");
   } catch (const std::exception& error) {

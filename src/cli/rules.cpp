@@ -29,8 +29,9 @@ size_t edits_between(std::string_view a, std::string_view b) {
 }
 
 std::string_view nearest(std::string_view word, std::span<const std::string_view> names) {
-  return *std::min_element(names.begin(), names.end(), [&](std::string_view a, std::string_view b) {
-    return edits_between(word, a) < edits_between(word, b);
+  // The user may have left out a prefix such as MPI_.
+  return std::ranges::min(names, {}, [&](std::string_view name) {
+    return std::min(edits_between(word, name), 1 + edits_between(word, name.substr(name.find('_') + 1)));
   });
 }
 

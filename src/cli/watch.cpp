@@ -41,9 +41,11 @@ class OwnMonitor {
       : recording_(std::move(recording)), tapes_(std::move(tapes)) {}
 
   void visit(const watch::Watcher& watcher, bool is_urgent) {
-    if (const int32_t pid = watcher.pid_of_rank_zero(); pid != 0) rank_zero_ = pid;
-    if (rank_zero_ == 0) return;
-    if (!monitor_) start();
+    if (const tape::Process* process = watcher.rank_zero(); process != nullptr) {
+      rank_zero_ = process->pid;
+      if (!monitor_) start(process->start.ticks);
+    }
+    if (!monitor_) return;
     const std::optional<watch::Alert> alert = monitor_->look(is_urgent);
     if (!alert) return;
     announcer_->announce(open_stderr().get(), *alert, monitor_->symbols());
@@ -65,7 +67,7 @@ class OwnMonitor {
                                  O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
   }
 
-  void start() {
+  void start(uint64_t first_start) {
     RunOptions options;
     try {
       options = parse_options({});
@@ -73,6 +75,7 @@ class OwnMonitor {
       tape::write_all(open_stderr().get(),
                       fmt::format("ranktape: {}. The defaults are used.\n", report::printable(error.what())));
     }
+    options.policy.first_start = first_start;
     monitor_.emplace(recording_, job::Manifest{.tapes = tapes_, .rules = options.rules, .seed = options.seed},
                      options.policy);
     announcer_.emplace(recording_, options.on_finding, std::vector<std::string>());

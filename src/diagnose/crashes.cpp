@@ -120,6 +120,11 @@ Account account_of(const Scene& scene, const job::Rank& rank, std::span<const Fr
     return {fmt::format("process {} sent it", ending.sender),
             fmt::format("Find what process {} on {} is.", ending.sender, rank.host.name)};
   if (ending.signal == SIGABRT) return account_of_abort(frames);
+  if (ending.code <= 0 && rank.view.lacks_stack)
+    return {
+        "a handler may have raised it again, and what it was at first is in the part of the core that is "
+        "missing",
+        "Raise `ulimit -c`, or make room, and dump it again."};
   if (ending.code <= 0) return {"it raised the signal itself", "Read the code at that line."};
   if (ending.signal == SIGFPE)
     return {
@@ -238,6 +243,11 @@ Finding explain_fault(const Scene& scene, const job::Rank& rank) {
                       : fmt::format("at {}, ", job::moment_text(scene.job, rank.time_of(ending.time))),
                   ending.tid == rank.view.pid ? "the main thread" : fmt::format("thread {}", ending.tid),
                   rank.view.pid, rank.host.name));
+  if (rank.view.lacks_stack) {
+    finding.proven = false;
+    finding.summary +=
+        fmt::format(" The core is too short to tell its rank, so {} only numbers the cores.", rank.rank);
+  }
   add_call_evidence(finding, scene, rank);
   if (rank.view.fate.stuck_in_handler_ns >= job::kStuckHandler)
     finding.evidence.emplace_back("the rank then stuck in a signal handler, so that the job seemed to hang");

@@ -191,7 +191,8 @@ Diagnosis diagnose(const job::Job& job) {
   }
   if (diagnosis.outcome == Outcome::unknown && !job.has_calls() && !job.damaged && job.notes.empty())
     diagnosis.notes.emplace_back(
-        "No process called MPI, UCX or verbs through a shared library. A static binary cannot be recorded, "
+        "No call of MPI, UCX or verbs reached this directory. If the ranks ran on hosts that do not share "
+        "it, `ranktape collect` fetches them. A static binary cannot be recorded, "
         "nor one that is started without LD_PRELOAD or with RANKTAPE_DISABLE.");
   findings.insert(findings.end(), job.manifest.withdrawn.begin(), job.manifest.withdrawn.end());
   return diagnosis;

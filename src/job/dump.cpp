@@ -149,6 +149,7 @@ void add_core(Assembly& assembly, const std::string& name, tape::Descriptor file
   Rank rank =
       recorded ? std::move(*recorded) : sighted_process(core.pid, core.command, core.environment(), time);
   rank.view.parent_pid = core.parent_pid;
+  rank.view.lacks_stack = !recorded && core.bytes_at(core.auxiliary(AT_RANDOM), 1).empty();
   add_stacks(core, search, rank);
   if (has_died(core))
     rank.view.fate = {.dead = true, .wait_status = core.signal.si_signo, .time_ns = rank.view.seen_ns};

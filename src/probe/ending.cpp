@@ -115,6 +115,10 @@ void await_capture() {
 
 void decide() {
   complete();
+  // A watcher that has captured the rank inside a handler is still to hear that it did not recover.
+  const tape::Control& control = *recorder.tape.control;
+  if (ending().state != EndingState::final && tape::load(control.capture_done) == control.capture_asked)
+    is_captured = false;
   tape::store(ending().state, EndingState::final);
   await_capture();
 }

@@ -165,6 +165,8 @@ std::string outcome_text(const job::Job& job, const diagnose::Diagnosis& diagnos
   for (const job::World& world : job.worlds) ranks += world.ranks.size();
   const std::string count = job::counted(ranks, "rank");
   if (diagnosis.outcome == Outcome::healthy) return fmt::format("healthy: {} finished", count);
+  if (diagnosis.outcome == Outcome::running && job.manifest.is_snapshot)
+    return fmt::format("running when this was taken: {}, and no hang could be told yet", count);
   if (diagnosis.outcome == Outcome::running) return fmt::format("running: {}, and no hang so far", count);
   if (diagnosis.outcome == Outcome::interrupted)
     return fmt::format(

@@ -102,12 +102,13 @@ class LastMoments {
 
   void add(const job::Rank& rank, size_t count) {
     const Trace trace = trace_of(job_, rank);
+    size_t others = count;  // events outside any call
     for (auto slice = trace.slices.rbegin(); slice != trace.slices.rend() && count > 0; ++slice) {
       if (slice->begin.time > selection_.to || slice->end < selection_.from ||
-          !(slice->is_call || is_shown(rank, slice->begin)))
+          !(slice->is_call || (others > 0 && is_shown(rank, slice->begin))))
         continue;
       blocks_.emplace_back(slice->begin.time, block_of(rank, *slice));
-      count--;
+      (slice->is_call ? count : others)--;
     }
     if (count > 0 && trace.whole_from != 0)
       blocks_.emplace_back(

@@ -197,9 +197,10 @@ Symbols::File& Symbols::file_for(const tape::Binary& binary) {
       origin_of(binary.path, "") == Origin::recorder)
     return *file;
   notes_.push_back(fmt::format(
-      "{} {}, so its frames have no names or lines. Put the build that ran in a directory, and give that to "
+      "{} {}, so its frames have no names or lines. {}Give the build that ran to --exe, or its directory to "
       "--debug-dir.",
-      binary.path, access(binary.path.c_str(), R_OK) == 0 ? "has been rebuilt since the run" : "is missing"));
+      binary.path, access(binary.path.c_str(), R_OK) == 0 ? "has been rebuilt since the run" : "is missing",
+      search_.executables.empty() ? "" : "No file of --exe is that build. "));
   return *file;
 }
 

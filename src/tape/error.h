@@ -9,4 +9,9 @@ struct UserError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// A command line that lacks a part, or names something that the command does not have.
+struct UsageError : UserError {
+  using UserError::UserError;
+};
+
 }  // namespace ranktape

@@ -21,7 +21,7 @@ RANKTAPE_JSON(FileSystem, mount, type, bytes, free_bytes)
 RANKTAPE_JSON(FaultFile, system, exists, bytes, modified_ns)
 RANKTAPE_JSON(ProcessView, pid, parent_pid, seen_ns, first_resident_bytes, resident_bytes, stopped_ns,
               threads, all_threads, workers, stacks, stacks_ns, stacks_current, stack_trouble, ending_stack,
-              binaries, mapped, fault_file, shared_memory, fate, is_unrecorded, is_moving, call)
+              binaries, mapped, fault_file, shared_memory, fate, is_unrecorded, is_moving, lacks_stack, call)
 RANKTAPE_JSON(HostView, name, watcher_pid, now, processes, request, finished, memory_bytes, period_ns, clock)
 RANKTAPE_JSON(Adapter, name, model, firmware, ports)
 RANKTAPE_JSON(HostFacts, system, kernel, processor, adapters, shared_memory, mounts, real_names)

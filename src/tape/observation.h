@@ -102,6 +102,7 @@ struct ProcessView {
   // Of a process that had no recorder, and is known only by its stacks.
   bool is_unrecorded = false;
   bool is_moving = false;
+  bool lacks_stack = false;  // its core is cut short before the main stack, which has the environment
   std::string call;
 };
 

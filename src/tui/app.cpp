@@ -42,20 +42,26 @@ void App::show(Picture picture) {
 Line App::heading(int width) const {
   const Snapshot& snapshot = session_.snapshot();
   const bool is_live = snapshot.job.live && !session_.picture.is_gone;
+  constexpr int kWidthForFacts = 60;
   const std::string facts =
-      fmt::format("  {} on {}  {}  ", job::counted(snapshot.rows.size(), "rank"),
-                  job::counted(snapshot.hosts, "host"), job::duration_text(snapshot.age_ns));
+      width < kWidthForFacts
+          ? " "
+          : fmt::format("  {} on {}  {}  ", job::counted(snapshot.rows.size(), "rank"),
+                        job::counted(snapshot.hosts, "host"), job::duration_text(snapshot.age_ns));
   const std::string_view status = is_paused_ ? " PAUSED " : is_live ? " LIVE " : " ENDED ";
   Line line(" ranktape ", {Ink::strong});
   line.add_cell(title_, width - line.columns() - static_cast<int>(facts.size() + status.size())).add(facts);
   return line.add(status, {is_paused_ ? Ink::yellow : is_live ? Ink::green : Ink::plain, true});
 }
 
-Line App::tabs() const {
+Line App::tabs(int width) const {
+  constexpr int kWidthForNames = 56;
   Line line;
   for (size_t i = 0; i < kTabs.size(); i++) {
     const bool is_open = static_cast<size_t>(session_.page) == i;
-    line.add(" ").add(fmt::format(" {} {} ", i + 1, kTabs[i]), {is_open ? Ink::cyan : Ink::dim, is_open});
+    line.add(" ").add(is_open || width >= kWidthForNames ? fmt::format(" {} {} ", i + 1, kTabs[i])
+                                                         : fmt::format(" {} ", i + 1),
+                      {is_open ? Ink::cyan : Ink::dim, is_open});
   }
   return line;
 }
@@ -88,7 +94,7 @@ Wants App::draw(Screen& screen) {
         Line(), fmt::format("The window is too small. Make it {}x{}, or press q.", kLeastWidth, kLeastHeight),
         screen.width);
   } else {
-    screen.lines = {heading(screen.width), tabs(), Line()};
+    screen.lines = {heading(screen.width), tabs(screen.width), Line()};
     screen.height--;
     view().draw(session_, screen, wants);
     screen.lines.resize(static_cast<size_t>(screen.height++));

@@ -23,7 +23,7 @@ class App {
  private:
   View& view() const { return *views_[static_cast<size_t>(session_.page)]; }
   Line heading(int width) const;
-  Line tabs() const;
+  Line tabs(int width) const;
   Line footer(int width) const;
   Command press_shared(int key);
 

@@ -52,6 +52,14 @@ int32_t launcher_left_by(const job::Job& job) {
   return tape::is_launcher_name(process_status(launcher).value_or(TaskStatus{}).name) ? launcher : 0;
 }
 
+// Worlds are in the order of their starts.
+int32_t world_started_at(const job::Job& job, uint64_t ticks) {
+  for (const job::World& world : job.worlds)
+    for (const job::Rank& rank : world.ranks)
+      if (rank.tape.process.start.ticks == ticks) return world.index;
+  return INT32_MAX;
+}
+
 }  // namespace
 
 Monitor::Monitor(std::filesystem::path recording, job::Manifest manifest, Policy policy)
@@ -78,7 +86,9 @@ Alert Monitor::assess() {
   Alert alert{read()};
   alert.job.manifest = manifest_;
   alert.diagnosis = diagnose::diagnose(alert.job);
-  const std::vector<Finding>& findings = alert.diagnosis.findings;
+  std::vector<Finding>& findings = alert.diagnosis.findings;
+  const int32_t first_world = policy_.first_start != 0 ? world_started_at(alert.job, policy_.first_start) : 0;
+  std::erase_if(findings, [&](const Finding& finding) { return finding.world < first_world; });
   std::erase_if(told_, [&](const Told& told) {
     const auto is_same = [&](const Finding& other) { return other.has_same_cause(told.finding); };
     if (told.finding.outcome != Outcome::hang ||

@@ -10,6 +10,8 @@ struct Policy {
   uint64_t hang_after_ns = job::kDefaultHangAfter;
   bool ends_proven = false;
   bool ends_likely = false;
+  // Where the recording may hold earlier jobs: when, in its ticks, a process of this one started.
+  uint64_t first_start = 0;
 };
 
 // What is new since the last look.

@@ -51,6 +51,8 @@ class Subject {
 
   void kill() const;
 
+  tape::Descriptor exit_notice;  // from ExitOrder
+
  private:
   News news_of_death();
   News news_of_ending();

@@ -62,12 +62,12 @@ size_t Watcher::count_deaths() {
   }));
 }
 
-int32_t Watcher::pid_of_rank_zero() const {
+const tape::Process* Watcher::rank_zero() const {
   for (const Subject& subject : subjects_) {
     const tape::Process& process = subject.tape().process();
-    if (!subject.is_dead() && process.has_called != 0 && process.launcher_rank <= 0) return process.pid;
+    if (!subject.is_dead() && process.has_called != 0 && process.launcher_rank <= 0) return &process;
   }
-  return 0;
+  return nullptr;
 }
 
 void Watcher::find_tapes() {
@@ -77,6 +77,7 @@ void Watcher::find_tapes() {
       std::list<Subject> found;
       found.emplace_back(
           path, [this] { wake(); }, [this] { return count_deaths(); });
+      found.back().exit_notice = exit_order_.follow(found.back().tape().process().pid);
       const std::lock_guard lock(mutex_);
       subjects_.splice(subjects_.end(), found);
       written_at_ = 0;
@@ -129,6 +130,23 @@ void Watcher::hold_all() {
   for (Subject* subject : held) subject->take_stacks();
 }
 
+// On a busy host the guards may all wake late, and then in any order.
+void Watcher::order_kills() {
+  std::vector<Subject*> killed;
+  for (Subject& subject : subjects_) {
+    if (subject.fate().died_alone) return;
+    if (subject.fate().time_ns != 0 && subject.tape().ending().time == 0 && !subject.fate().replaced)
+      killed.push_back(&subject);
+  }
+  if (killed.empty()) return;
+  const auto position = [&](const Subject* one) {
+    return exit_order_.position_of(one->tape().process().pid);
+  };
+  Subject* first = std::ranges::min(killed, {}, position);
+  Subject* seen_first = std::ranges::min(killed, {}, [](Subject* one) { return one->fate().time_ns; });
+  if (position(first) < position(seen_first)) std::swap(first->fate().time_ns, seen_first->fate().time_ns);
+}
+
 void Watcher::take_news(const Visitor& visit) {
   const bool is_stopping = tape::clock_ns() < stopping_until_;
   bool is_first_failure = false;
@@ -147,6 +165,7 @@ void Watcher::take_news(const Visitor& visit) {
     is_first_failure = is_first_failure || !was_held;
     if (was_held) subject.hold();
   }
+  if (has_failure) order_kills();
   if (is_first_failure) hold_all();
   const bool all_have_left =
       std::all_of(subjects_.begin(), subjects_.end(), [](const Subject& one) { return one.has_left(); });

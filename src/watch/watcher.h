@@ -7,6 +7,7 @@
 #include <set>
 
 #include "tape/files.h"
+#include "watch/exit_order.h"
 #include "watch/outbox.h"
 #include "watch/pace.h"
 #include "watch/requests.h"
@@ -25,8 +26,8 @@ class Watcher {
   // job is over, and the tapes are saved and removed.
   void run(const Visitor& visit);
 
-  // Zero if rank 0 does not live on this host.
-  int32_t pid_of_rank_zero() const;
+  // Null if it does not live on this host.
+  const tape::Process* rank_zero() const;
 
  private:
   void wake();
@@ -35,6 +36,7 @@ class Watcher {
   void tick();
   bool is_bystander(const Subject& subject) const;
   void take_news(const Visitor& visit);
+  void order_kills();
   void serve_requests();
   void hold_all();
   void write(bool with_events, bool finished = false);
@@ -45,6 +47,7 @@ class Watcher {
   std::filesystem::path tapes_;
   Outbox outbox_{recording_, tapes_};
   Pace pace_;
+  ExitOrder exit_order_;
   uint64_t requests_due_ = 0;
 
   std::mutex mutex_;  // over is_woken_, and over the list of subjects where a guard reads it

@@ -67,7 +67,7 @@ class Demo(JobTest):
 
     def test_an_unknown_name(self) -> None:
         done = ranktape("demo", "nothing")
-        self.assertEqual(done.returncode, 1)
+        self.assertEqual(done.returncode, 2)
         self.assertIn("vanished-segment", done.stderr)
 
 

@@ -140,6 +140,14 @@ class Unrecorded(CoreTest):
         self.assert_points_at(self.assert_first(found, "signal", [0]), "plain_fault.c", "segv")
         self.assertIn("cut short", " ".join(found["notes"]))
 
+    def test_a_cut_core_claims_neither_its_rank_nor_a_signal_that_a_handler_raised(self) -> None:
+        stack = STACKS["ompi4"]
+        core = self.cores(self.execute(stack.launch(2, *DUMPING, stack.compile("secret.c")), env={"PLANTED": "x"}))[0]
+        core.write_bytes(core.read_bytes()[:3_000_000])
+        finding = report_of(core)["findings"][0]
+        self.assertEqual(finding["confidence"], "likely")
+        self.assertRegex(finding["summary"], "a handler may have raised it again.*too short to tell its rank")
+
     def test_what_is_no_core(self) -> None:
         program, core = self.dump_plain()
         for contents, words in ((program.read_bytes(), "--exe"), (b"", "empty"), (b"some text\n", "not a recording, a bundle or a core"), (core.read_bytes()[:200], "cut short")):

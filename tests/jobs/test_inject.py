@@ -43,6 +43,12 @@ class Actions(JobTest):
         self.assertIn("3 failures", job.stdout)
         self.assertEqual([(one["count"], one["ranks"]) for one in job.report()["injections"]], [(3, [0])])
 
+    @on_stacks()
+    def test_fail_goes_through_the_error_handler(self, stack: Stack) -> None:
+        finding = self.assert_diagnosed(self.inject(stack, "fail:MPI_Send,rank=1,after=5"), "error", "library-error", [1])
+        self.assert_points_at(finding, "rounds.c", "send")
+        self.assertIn("an error in MPI_Send", finding["summary"])
+
     @on_stacks(*UCX_STACKS)
     def test_truncate(self, stack: Stack) -> None:
         self.assert_diagnosed(self.inject(stack, "truncate:MPI_Send,rank=1,after=5"), "crash", "segment-gone", [1])

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 from harness import LIBRARY, Job, JobTest, main, on_stacks, own_lines
+from scenarios import SCENARIOS
 from stacks import Stack, Word
 
 # Exporting any of these broke real jobs: memory hooks, unwinding, or a program's probe for a newer MPI.
@@ -46,6 +47,7 @@ class PlainPreload(JobTest):
     def test_a_crash(self, stack: Stack) -> None:
         job = self.start_preloaded(stack.launch(2, stack.compile("crash.c"), "segv")).finish()
         self.assert_points_at(self.assert_diagnosed(job, "crash", "signal", [1]), "crash.c", "segv")
+        self.assertEqual(job.stderr.count("ranktape: CRASH  signal"), 1, job)
         self.assert_nothing_left(job)
 
     @on_stacks()
@@ -54,6 +56,13 @@ class PlainPreload(JobTest):
         self.assertRegex(job.stderr, r"ranktape: HANG +deadlock \(proven\)")
         self.assert_points_at(self.assert_diagnosed(job, "hang", "deadlock", [0, 1]), "deadlock.c", "recv")
         self.assert_nothing_left(job)
+
+    @on_stacks()
+    def test_an_earlier_hang_in_the_directory_does_not_end_the_next_job(self, stack: Stack) -> None:
+        self.start_preloaded(stack.launch(2, stack.compile("deadlock.c")), RANKTAPE_ON_HANG="kill").finish()
+        job = self.start_preloaded(stack.launch(2, stack.compile(SCENARIOS / "healthy_slow_rank.c")), RANKTAPE_ON_HANG="kill").finish()
+        self.assertEqual((job.status, own_lines(job)), (0, []), job)
+        self.assertEqual([(one["kind"], one["world"]) for one in job.report()["findings"]], [("deadlock", 0)])
 
     def check_inert(self, job: Job, stdout: str) -> None:
         self.assertEqual((job.finish().status, job.stdout, own_lines(job)), (0, stdout, []), job)

@@ -10,6 +10,7 @@ int main(int count, char** arguments) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   if (has_window) MPI_Win_create(&cell, sizeof cell, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+  if (has_window) MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
   if (has_window) MPI_Win_lock_all(MPI_MODE_NOCHECK, window);
   for (int round = 0; round < 20; round++) {
     MPI_Send(&round, 1, MPI_INT, (rank + 1) % size, 0, MPI_COMM_WORLD); /* here: send */
