@@ -1,7 +1,9 @@
 // The shared-memory segments of UCX, Open MPI and MPICH.
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/statvfs.h>
 
 #include "inject/faults.h"
@@ -18,6 +20,9 @@ namespace ranktape::preload {
 namespace {
 
 using probe::this_thread;
+
+// A program that truncates many files must not fill the table of incidents.
+constexpr uint64_t kOwnSegmentsAtAPlace = 16;
 
 void emit_segment(tape::EventType type, const tape::Segment& segment) {
   probe::emit_rare({.type = type,
@@ -66,20 +71,23 @@ void note_removed(uint64_t identity) {
 void note_resize(int file, off_t bytes, uint64_t caller) {
   const probe::KeepErrno keep_errno;
   struct stat status {};
-  if (!probe::is_recorded_process() || probe::transport.segments.empty() || fstat(file, &status) != 0 ||
-      bytes < 0 || bytes >= status.st_size)
+  if (!probe::is_recorded_process() || fstat(file, &status) != 0 || bytes < 0 || bytes >= status.st_size)
     return;
-  const tape::Segment* segment = mapped_segment(identity_of(status));
-  if (segment == nullptr) return;
+  const uint64_t identity = identity_of(status);
+  const bool is_known = mapped_segment(identity) != nullptr;
+  // What the program maps itself is not followed, so any file in memory may be its own segment.
+  if (struct statfs system{}; !is_known && (fstatfs(file, &system) != 0 || system.f_type != TMPFS_MAGIC))
+    return;
   const auto size = static_cast<uint64_t>(bytes);
   probe::note_incident({.caller = caller,
-                        .values = {segment->identity, size, static_cast<uint64_t>(status.st_size)},
+                        .values = {identity, size, static_cast<uint64_t>(status.st_size)},
                         .kind = tape::IncidentKind::truncated,
                         .layer = tape::Layer::os},
-                       "", segment->identity);
+                       "", is_known ? identity : (identity >> 32) % kOwnSegmentsAtAPlace);
+  if (!is_known) return;
   probe::emit_rare({.type = tape::EventType::segment_truncate,
                     .layer = tape::Layer::os,
-                    .values = {segment->identity, size, caller}});
+                    .values = {identity, size, caller}});
 }
 
 constinit probe::RealSymbol real_resize("ftruncate");

@@ -116,6 +116,7 @@ Finding explain_cycle(Scene& scene, const Blame& blame, const std::vector<int32_
   if (const Reasons locks = only(all, wanting(Want::lock)); !locks.empty()) return lock_held(scene, locks);
   const Reasons collectives = only(all, wanting(Want::members));
   if (collectives.size() == all.size()) {
+    if (std::optional<Finding> finding = changed_communicator(scene, collectives)) return *finding;
     std::set<uint64_t> comms;
     for (const Reason& reason : all) comms.insert(reason.operation().comm);
     // With a communicator for each rank there is no odd one out, but a cycle.
@@ -136,6 +137,10 @@ Finding explain_cycle(Scene& scene, const Blame& blame, const std::vector<int32_
     });
     if (const Reasons misses = only(within, is_near_miss); !misses.empty() && cycle.size() <= 2)
       return unmatched_message(scene, misses[0]);
+    // A longer cycle has near misses by chance, so it takes one that stands out.
+    const Reasons strays =
+        only(within, [&](const Reason& one) { return is_near_miss(one) && has_stray_message(scene, one); });
+    if (strays.size() == 1) return unmatched_message(scene, strays[0]);
     std::stable_sort(within.begin(), within.end(),
                      [](const Reason& a, const Reason& b) { return a.rank().rank < b.rank().rank; });
     return deadlock(scene, blame.cycle_through(within[0]), cycle);

@@ -16,11 +16,17 @@ Finding thread_deadlock(const Scene& scene, const job::Rank& rank);
 
 // messages.cpp
 bool has_near_miss(const Scene& scene, const Reason& receive);
+// Whether the last message that the source sent to anyone is a near miss, of a kind never received before.
+bool has_stray_message(const Scene& scene, const Reason& receive);
 Finding unmatched_message(const Scene& scene, const Reason& receive);
 
 // mismatches.cpp
 Finding collective_mismatch(const Scene& scene, const Mismatch& mismatch);
-Finding communicator_mismatch(const Scene& scene, std::span<const Reason> collectives);
+// The minority is at fault, unless `culprit` is known.
+Finding communicator_mismatch(const Scene& scene, std::span<const Reason> collectives,
+                              std::optional<int32_t> culprit = {});
+// Where one rank calls at its peers' line, but with a communicator that it has not used there before.
+std::optional<Finding> changed_communicator(const Scene& scene, std::span<const Reason> collectives);
 
 // windows.cpp
 Finding lock_held(const Scene& scene, std::span<const Reason> waiters);

@@ -66,6 +66,22 @@ void add_silent_ranks(Finding& finding, const Scene& scene, int32_t waiter,
                   job::ranks_text(silent));
 }
 
+// Where a value is handed from PE to PE, the wait at which it stopped: that PE was written, and wrote no
+// other.
+std::optional<Reason> where_it_stopped(const Scene& scene, const tape::Operation& unwritten) {
+  const auto written = scene.writes.beside(tape::kNoPeer, unwritten);
+  std::set<int32_t> writers;
+  for (const auto& [target, writes] : written)
+    for (const RemoteWrites::Write& write : writes) writers.insert(write.writer->rank);
+  std::vector<Reason> stops;
+  for (const auto& [target, writes] : written)
+    for (const Wait& wait : scene.waits_of(target))
+      if (const Need& need = wait.needs[0];
+          need.want == Want::memory && need.operation.order == unwritten.order && !writers.contains(target))
+        stops.push_back({&wait, &need});
+  return stops.size() == 1 ? std::optional(stops[0]) : std::nullopt;
+}
+
 }  // namespace
 
 RemoteWrites::RemoteWrites(const job::World& world) {
@@ -96,10 +112,15 @@ std::map<int32_t, std::vector<RemoteWrites::Write>> RemoteWrites::beside(int32_t
 }
 
 Finding wait_unsatisfied(Scene& scene, std::span<const Reason> waiters) {
-  const Reason& first =
-      *std::min_element(waiters.begin(), waiters.end(), [](const Reason& a, const Reason& b) {
-        return a.rank().time_of(a.operation().since) < b.rank().time_of(b.operation().since);
-      });
+  const auto earliest = [&]() -> const Reason& {
+    return *std::ranges::min_element(
+        waiters, {}, [](const Reason& one) { return one.rank().time_of(one.operation().since); });
+  };
+  const bool is_unwritten = scene.writes.into(earliest().rank().rank, earliest().operation()).empty();
+  const std::optional<Reason> stop =
+      is_unwritten ? where_it_stopped(scene, earliest().operation()) : std::nullopt;
+  if (stop) waiters = {&*stop, 1};
+  const Reason& first = earliest();
   const job::Rank& waiter = first.rank();
   const std::vector<RemoteWrites::Write> writes = scene.writes.into(waiter.rank, first.operation());
   Finding finding{.kind = job::Kind::wait_unsatisfied};

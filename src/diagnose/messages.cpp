@@ -124,6 +124,16 @@ bool has_near_miss(const Scene& scene, const Reason& receive) {
   return !misses.empty() && misses[0].differs <= NearMiss::Differs::comm;
 }
 
+bool has_stray_message(const Scene& scene, const Reason& receive) {
+  return std::ranges::any_of(near_misses(scene, receive, false), [&](const NearMiss& miss) {
+    const auto is_later = [&](const tape::Channel& other) {
+      return other.send_time > miss.flow->at_sender->send_time;
+    };
+    return miss.differs <= NearMiss::Differs::comm && miss.flow->received == 0 &&
+           std::ranges::none_of(scene.world.find(miss.envelope.source)->tape.channels, is_later);
+  });
+}
+
 Finding unmatched_message(const Scene& scene, const Reason& receive) {
   const tape::Operation& operation = receive.operation();
   const int32_t receiver = receive.rank().rank;

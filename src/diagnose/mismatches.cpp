@@ -1,5 +1,6 @@
 // Members of a communicator that disagree about a collective.
 #include <algorithm>
+#include <set>
 
 #include "diagnose/findings.h"
 
@@ -131,6 +132,29 @@ void describe_sides(Finding& finding, const Scene& scene, const Mismatch& mismat
   finding.evidence.assign(calls.begin() + 1, calls.end() - 1);
 }
 
+// An optimizer may give one line several sites.
+bool is_one_line(const Scene& scene, const job::Rank& rank, uint64_t site, uint64_t other_site) {
+  if (site == other_site) return true;
+  const std::optional<job::Place> place = job::place_of_site(scene.job, rank, site);
+  const std::optional<job::Place> other = job::place_of_site(scene.job, rank, other_site);
+  return place && other && place->line != 0 && place->line == other->line && place->file == other->file;
+}
+
+// Whether a rank's earlier calls at its present line were on the communicator of `awaited`, and none on its
+// own.
+bool has_changed_from(const Scene& scene, const Reason& reason, const tape::Operation& awaited) {
+  const tape::Operation& own = reason.operation();
+  const auto has_called_in = [&](const tape::Operation& next) {
+    const tape::Comm* comm = reason.rank().comm(next.comm);
+    return comm != nullptr && std::ranges::any_of(comm->history, [&](const tape::Collective& call) {
+             return call.call == own.call && call.order < next.order &&
+                    is_one_line(scene, reason.rank(), call.site, own.site);
+           });
+  };
+  return own.call == awaited.call && own.comm != awaited.comm && !has_called_in(own) &&
+         has_called_in(awaited);
+}
+
 }  // namespace
 
 Finding collective_mismatch(const Scene& scene, const Mismatch& mismatch) {
@@ -150,7 +174,8 @@ Finding collective_mismatch(const Scene& scene, const Mismatch& mismatch) {
   return finding;
 }
 
-Finding communicator_mismatch(const Scene& scene, std::span<const Reason> collectives) {
+Finding communicator_mismatch(const Scene& scene, std::span<const Reason> collectives,
+                              std::optional<int32_t> culprit) {
   struct Group {
     Reason reason;
     std::vector<int32_t> ranks;
@@ -162,8 +187,9 @@ Finding communicator_mismatch(const Scene& scene, std::span<const Reason> collec
   std::vector<Group> groups;
   groups.reserve(by_call.size());
   for (auto& [call, group] : by_call) groups.push_back({group.reason, *make_set(std::move(group.ranks))});
-  std::sort(groups.begin(), groups.end(), [](const Group& a, const Group& b) {
-    return std::pair(a.ranks.size(), a.ranks[0]) < std::pair(b.ranks.size(), b.ranks[0]);
+  std::sort(groups.begin(), groups.end(), [&](const Group& a, const Group& b) {
+    return std::tuple(a.ranks[0] != culprit, a.ranks.size(), a.ranks[0]) <
+           std::tuple(b.ranks[0] != culprit, b.ranks.size(), b.ranks[0]);
   });
   Finding finding{.kind = job::Kind::collective_mismatch};
   std::vector<std::string> calls;
@@ -179,13 +205,35 @@ Finding communicator_mismatch(const Scene& scene, std::span<const Reason> collec
         at_text(job::place_of_operation(scene.job, group.reason.rank(), operation)),
         operation.comm != 0 ? " on " + job::comm_text(scene.job, group.reason.rank(), operation.comm) : ""));
   }
-  finding.culprits = *make_set(std::move(finding.culprits));
-  finding.summary = fmt::format("{} where {}, and each side waits for the other.", job::capitalized(calls[0]),
-                                calls.back());
+  finding.culprits = culprit ? std::vector{*culprit} : *make_set(std::move(finding.culprits));
+  finding.summary = fmt::format("{} where {}{}.", job::capitalized(calls[0]), calls.back(),
+                                culprit ? "" : ", and each side waits for the other");
   finding.advice = fmt::format(
       "Check which communicator is passed here on {}, and whether a collective was skipped or "
       "two were called in another order.",
       ranks_text(finding.culprits));
+  return finding;
+}
+
+std::optional<Finding> changed_communicator(const Scene& scene, std::span<const Reason> collectives) {
+  std::map<int32_t, const Reason*> by_rank;
+  for (const Reason& reason : collectives) by_rank[reason.rank().rank] = &reason;
+  std::map<int32_t, const Reason*> waiter_for;  // by the rank that changed
+  std::set<std::pair<uint64_t, uint64_t>> seen;
+  for (const Reason& waiter : collectives) {
+    const tape::Operation& awaited = waiter.operation();
+    if (!seen.insert({awaited.comm, awaited.order}).second) continue;
+    for (const int32_t rank : *waiter.need->blamed)
+      if (const auto absent = by_rank.find(rank);
+          absent != by_rank.end() && has_changed_from(scene, *absent->second, awaited))
+        waiter_for[rank] = &waiter;
+  }
+  if (waiter_for.size() != 1) return std::nullopt;
+  const auto [rank, waiter] = *waiter_for.begin();
+  Finding finding = communicator_mismatch(scene, std::array{*by_rank[rank], *waiter}, rank);
+  finding.evidence.push_back(
+      fmt::format("the earlier calls at that line on rank {} were on {}", rank,
+                  job::comm_text(scene.job, waiter->rank(), waiter->operation().comm)));
   return finding;
 }
 

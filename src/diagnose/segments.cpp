@@ -163,6 +163,30 @@ std::optional<Finding> failed_attach(const Symptom& symptom) {
   return std::nullopt;
 }
 
+// Any rank of the host may have.
+const job::Rank* who_cut(const Symptom& symptom, uint64_t identity) {
+  const job::Rank* culprit = nullptr;
+  for (const job::Rank& other : symptom.scene.world.ranks)
+    for (const tape::Incident& incident : other.tape.incidents)
+      if (incident.kind == IncidentKind::truncated && incident.values[0] == identity &&
+          other.host.name == symptom.rank.host.name)
+        culprit = &other;
+  return culprit;
+}
+
+// Shared memory that the program has mapped itself.
+std::optional<Finding> own_segment_cut(const Symptom& symptom) {
+  const std::optional<stacks::Mapping> mapping = job::locate(symptom.rank, symptom.address).mapping;
+  const job::Rank* culprit = mapping ? who_cut(symptom, mapping->identity) : nullptr;
+  if (!mapping || culprit == nullptr) return std::nullopt;
+  Finding finding = gone(
+      symptom, *culprit, deeds_of(symptom, *culprit, mapping->identity, UINT64_MAX),
+      fmt::format("Rank {} got SIGBUS in the program's segment {}.", symptom.rank.rank, mapping->file()));
+  finding.advice =
+      "Shrink a shared file only once no rank uses its end any more, and let all ask for the same size.";
+  return finding;
+}
+
 }  // namespace
 
 std::optional<Finding> shm_exhausted(const Symptom& symptom) {
@@ -206,7 +230,9 @@ std::optional<Finding> shm_exhausted(const Symptom& symptom) {
 std::optional<Finding> segment_gone(const Symptom& symptom) {
   const job::Rank& rank = symptom.rank;
   const tape::Segment* segment = symptom.is_fault() ? job::locate(rank, symptom.address).segment : nullptr;
-  if (segment == nullptr) return failed_attach(symptom);
+  if (segment == nullptr)
+    return symptom.is_fault() && symptom.end.signal == SIGBUS ? own_segment_cut(symptom)
+                                                              : failed_attach(symptom);
   const job::Rank* owner = symptom.scene.peers.owner_of_segment(rank, segment->identity);
   const tape::Endpoint* endpoint = endpoint_to(symptom, owner, *segment);
   const std::string start = fmt::format(
@@ -219,13 +245,8 @@ std::optional<Finding> segment_gone(const Symptom& symptom) {
   if (segment->life.ended != 0) return own_detach(symptom, *segment, start);
   if (symptom.end.signal != SIGBUS) return std::nullopt;
 
-  // Any rank that has it mapped may have cut it.
-  const job::Rank* culprit = owner != nullptr && owner->world == rank.world ? owner : nullptr;
-  for (const job::Rank& other : symptom.scene.world.ranks)
-    for (const tape::Incident& incident : other.tape.incidents)
-      if (incident.kind == IncidentKind::truncated && incident.values[0] == segment->identity &&
-          other.host.name == rank.host.name)
-        culprit = &other;
+  const job::Rank* culprit = who_cut(symptom, segment->identity);
+  if (culprit == nullptr && owner != nullptr && owner->world == rank.world) culprit = owner;
   if (culprit == nullptr) return std::nullopt;
   Finding finding = gone(
       symptom, *culprit,

@@ -121,9 +121,11 @@ Finding lock_held(const Scene& scene, std::span<const Reason> waiters) {
                       job::moment_text(scene.job, holder.time_of(lock.since)), at_text(taken),
                       is_variable ? "" : ", in " + job::comm_text(scene.job, holder, lock.window)));
       if (!finding.summary.empty()) continue;
-      finding.summary = fmt::format("Rank {} {} for rank {}, which holds {}{} and {}.", waiter.rank().rank,
-                                    waited_text(scene, *waiter.wait), number, what, at_text(taken),
-                                    doing_text(scene, number));
+      finding.summary = fmt::format("Rank {} {} for ", waiter.rank().rank, waited_text(scene, *waiter.wait));
+      finding.summary += &holder == &waiter.rank()
+                             ? fmt::format("{} that it holds itself{}.", what, at_text(taken))
+                             : fmt::format("rank {}, which holds {}{} and {}.", number, what, at_text(taken),
+                                           doing_text(scene, number));
     }
   }
   add_places(finding, scene, ordered[0]);

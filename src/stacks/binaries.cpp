@@ -6,6 +6,7 @@
 #include <gelf.h>
 #include <sys/stat.h>
 
+#include <sys/sysmacros.h>
 #include <algorithm>
 #include <charconv>
 #include <sstream>
@@ -71,11 +72,13 @@ std::vector<Mapping> parse_maps(std::string_view text) {
     std::istringstream fields(line);
     Mapping mapping;
     char dash = 0;
-    std::string device;
-    std::string inode;
+    unsigned major = 0;
+    unsigned minor = 0;
+    uint64_t inode = 0;
     if (!(fields >> std::hex >> mapping.low >> dash >> mapping.high >> mapping.permissions >>
-          mapping.offset >> device >> inode))
+          mapping.offset >> major >> dash >> minor >> std::dec >> inode))
       continue;
+    mapping.identity = tape::mix(makedev(major, minor), inode);
     std::getline(fields >> std::ws, mapping.path);
     maps.push_back(std::move(mapping));
   }

@@ -1,4 +1,5 @@
-// The order in which processes exited. The kernel keeps it, also while the watcher has no processor.
+// The order in which processes let go of their tapes. The kernel keeps it, also while the watcher has no
+// processor, and a dying process does so before its launcher hears of it.
 #pragma once
 
 #include <vector>
@@ -9,17 +10,14 @@ namespace ranktape::watch {
 
 class ExitOrder {
  public:
-  ExitOrder();
+  explicit ExitOrder(const std::filesystem::path& tapes);
 
-  // The process is followed for as long as the result is open. It is not open before Linux 5.3.
-  tape::Descriptor follow(int32_t pid) const;
-
-  // The position of a process among those that have exited, or else the largest number.
-  size_t position_of(int32_t pid);
+  // Among the tapes that have been closed for good, or else the largest number.
+  size_t position_of(const std::filesystem::path& tape);
 
  private:
   tape::Descriptor queue_;
-  std::vector<int32_t> exited_;
+  std::vector<std::string> closed_;
 };
 
 }  // namespace ranktape::watch

@@ -51,8 +51,6 @@ class Subject {
 
   void kill() const;
 
-  tape::Descriptor exit_notice;  // from ExitOrder
-
  private:
   News news_of_death();
   News news_of_ending();

@@ -77,7 +77,6 @@ void Watcher::find_tapes() {
       std::list<Subject> found;
       found.emplace_back(
           path, [this] { wake(); }, [this] { return count_deaths(); });
-      found.back().exit_notice = exit_order_.follow(found.back().tape().process().pid);
       const std::lock_guard lock(mutex_);
       subjects_.splice(subjects_.end(), found);
       written_at_ = 0;
@@ -138,10 +137,8 @@ void Watcher::order_kills() {
     if (subject.fate().time_ns != 0 && subject.tape().ending().time == 0 && !subject.fate().replaced)
       killed.push_back(&subject);
   }
-  if (killed.empty()) return;
-  const auto position = [&](const Subject* one) {
-    return exit_order_.position_of(one->tape().process().pid);
-  };
+  if (killed.size() < 2) return;
+  const auto position = [&](const Subject* one) { return exit_order_.position_of(one->path()); };
   Subject* first = std::ranges::min(killed, {}, position);
   Subject* seen_first = std::ranges::min(killed, {}, [](Subject* one) { return one->fate().time_ns; });
   if (position(first) < position(seen_first)) std::swap(first->fate().time_ns, seen_first->fate().time_ns);
@@ -165,7 +162,7 @@ void Watcher::take_news(const Visitor& visit) {
     is_first_failure = is_first_failure || !was_held;
     if (was_held) subject.hold();
   }
-  if (has_failure) order_kills();
+  order_kills();
   if (is_first_failure) hold_all();
   const bool all_have_left =
       std::all_of(subjects_.begin(), subjects_.end(), [](const Subject& one) { return one.has_left(); });

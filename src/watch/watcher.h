@@ -47,7 +47,7 @@ class Watcher {
   std::filesystem::path tapes_;
   Outbox outbox_{recording_, tapes_};
   Pace pace_;
-  ExitOrder exit_order_;
+  ExitOrder exit_order_{tapes_};
   uint64_t requests_due_ = 0;
 
   std::mutex mutex_;  // over is_woken_, and over the list of subjects where a guard reads it

@@ -45,6 +45,7 @@ def with_python(stack: Stack, program: Path) -> Sequence[Word]:
             ("row", {1}, "all", "rank 1 disagrees with several"),
         )
     ),
+    Scenario("mismatch_column_for_row.c", 4, proven(MISMATCH, {3}, victims={0, 1, 2}, mentions=["earlier calls at that line"]), flags=["-O2"]),
     Scenario("mismatch_communicator.c", 3, proven(MISMATCH, {0}, victims={1, 2}, mentions=["ocean", "sea ice"])),
     Scenario("mismatch_skipped_earlier.c", 3,
              proven(MISMATCH, {2}, victims={0, 1}, mentions=["MPI_Gather", "MPI_Barrier", "control"])),

@@ -21,6 +21,7 @@ def with_small_shm(stack: Stack, program: Path) -> Sequence[Word]:
 
 
 @scenario_tests(
+    Scenario("segment_of_program_cut.c", 3, failure("crash", "segment-gone", {2}, mentions=["/dev/shm/table", "truncated"])),
     Scenario("segment_cut.c", 2, failure("crash", "segment-gone", {1}, mentions=CUT), UCX_STACKS, env=POSIX),
     Scenario("segment_cut.c", 5, failure("crash", "segment-gone", {4}, mentions=CUT), UCX_STACKS, env=POSIX,
              variant="optimized", flags=["-O2"]),

@@ -68,6 +68,7 @@ class Deadlocks(ScenarioTest):
     Scenario("unmatched_stop_order.c", 3,
              likely(f"{UNMATCHED} deadlock", {0}, also={2}, where=["cause", "probe", "test", "barrier"],
                     mentions=["MPI_Iprobe|MPI_Test"])),
+    Scenario("unmatched_tag_in_ring.c", 5, proven("unmatched-message", {2, 3}, victims={0, 1, 4}, mentions=["tag 6"])),
     Scenario("unmatched_tag.c", 4,
              proven(UNMATCHED, {1, 3}, victims={0, 2}, where=["stuck"], mentions=[r"tag\W+17", r"tag\W+71"])),
     Scenario("unmatched_communicator.c", 3,

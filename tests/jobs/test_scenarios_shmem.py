@@ -38,6 +38,7 @@ def has_every_kind_of_call(case: ScenarioTest, job: Job, report: Json) -> None:
              SHMEM_STACKS, variant="to_no_pe", arguments=["absent"]),
     Scenario("shmem_ring.c", 4, likely("collective-mismatch", {1}, where=["allocation"], mentions=["shmem_malloc", "8192", "4096"]),
              SHMEM_STACKS, variant="after_uneven_sizes", arguments=["size"]),
+    Scenario("shmem_token.c", 4, likely("wait-unsatisfied", {1}, victims={0, 2, 3}, mentions=["Rank 2 has waited"]), SHMEM_STACKS),
     Scenario("shmem_early_return.c", 4, failure("hang", "collective-mismatch", {2}, mentions=["shmem_finalize by exiting"]), SHMEM_STACKS),
     Scenario("shmem_global_exit.c", 3, HEALTHY, SHMEM_STACKS, variant="with_success", arguments=[0]),
     Scenario("shmem_global_exit.c", 3, failure("error", "library-error", {1}, mentions=["error code 3"]), SHMEM_STACKS, variant="with_failure", arguments=[3]),
