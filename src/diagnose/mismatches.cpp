@@ -230,6 +230,11 @@ std::optional<Finding> changed_communicator(const Scene& scene, std::span<const 
   }
   if (waiter_for.size() != 1) return std::nullopt;
   const auto [rank, waiter] = *waiter_for.begin();
+  // If it waits only for those who wait for it, they may as well have made one call too many.
+  const auto is_with_waiter = [&, comm = waiter->operation().comm](int32_t other) {
+    return by_rank.contains(other) && by_rank[other]->operation().comm == comm;
+  };
+  if (std::ranges::all_of(*by_rank[rank]->need->blamed, is_with_waiter)) return std::nullopt;
   Finding finding = communicator_mismatch(scene, std::array{*by_rank[rank], *waiter}, rank);
   finding.evidence.push_back(
       fmt::format("the earlier calls at that line on rank {} were on {}", rank,
