@@ -15,6 +15,7 @@ constexpr uint64_t kAtOnce = 50 * tape::kMillisecond;
 
 struct Verdict {
   std::vector<Finding> findings;
+  std::vector<Finding> suspicions;  // waits that were cut short before they could be called a hang
   bool interrupted = false;
   bool is_unclear = false;
 };
@@ -134,11 +135,35 @@ Verdict judge(const job::Job& job, const job::World& world, Diagnosis& diagnosis
   const bool was_cut_off =
       std::any_of(world.ranks.begin(), world.ranks.end(), [](const job::Rank& rank) { return rank.is_lost; });
   if (verdict.findings.empty() && (verdict.interrupted || was_cut_off || is_of_cores))
-    for (const Finding& suspicion : find_hangs(scene, kProofTime))
-      diagnosis.notes.push_back("Too early to call a hang: " + suspicion.summary);
+    for (Finding& suspicion : find_hangs(scene, kProofTime))
+      verdict.suspicions.push_back(explain_hang(scene, defects, std::move(suspicion)));
   for (Finding& warning : warnings_of(defects, verdict.findings))
     verdict.findings.push_back(std::move(warning));
   return verdict;
+}
+
+void adopt(const job::World& world, std::vector<Finding> findings, std::vector<Finding>& all) {
+  for (Finding& finding : findings) {
+    finding.world = world.index;
+    std::erase_if(finding.victims, [&](int32_t rank) {
+      return std::binary_search(finding.culprits.begin(), finding.culprits.end(), rank);
+    });
+    all.push_back(std::move(finding));
+  }
+}
+
+// A job that was ended for a hang had one, even if its last snapshot falls short of the proof that an earlier
+// one gave.
+void weigh_suspicions(const job::Job& job, const std::vector<Finding>& suspicions, Diagnosis& diagnosis) {
+  const bool are_hangs =
+      job.manifest.ended_hang && std::ranges::none_of(diagnosis.findings, &Finding::is_error);
+  for (const Finding& suspicion : suspicions) {
+    if (are_hangs) {
+      diagnosis.findings.push_back(suspicion);
+    } else {
+      diagnosis.notes.push_back("Too early to call a hang: " + suspicion.summary);
+    }
+  }
 }
 
 Outcome outcome_without_error(const job::Job& job, bool interrupted, bool is_unclear) {
@@ -162,20 +187,17 @@ Outcome outcome_without_error(const job::Job& job, bool interrupted, bool is_unc
 
 Diagnosis diagnose(const job::Job& job) {
   Diagnosis diagnosis;
+  std::vector<Finding> suspicions;
   bool interrupted = false;
   bool is_unclear = false;
   for (const job::World& world : job.worlds) {
     Verdict verdict = judge(job, world, diagnosis);
     interrupted = interrupted || verdict.interrupted;
     is_unclear = is_unclear || verdict.is_unclear;
-    for (Finding& finding : verdict.findings) {
-      finding.world = world.index;
-      std::erase_if(finding.victims, [&](int32_t rank) {
-        return std::binary_search(finding.culprits.begin(), finding.culprits.end(), rank);
-      });
-      diagnosis.findings.push_back(std::move(finding));
-    }
+    adopt(world, std::move(verdict.findings), diagnosis.findings);
+    adopt(world, std::move(verdict.suspicions), suspicions);
   }
+  weigh_suspicions(job, suspicions, diagnosis);
   // Across worlds, a wait that nothing explains is most likely a wait for the world that has a finding.
   std::vector<Finding>& findings = diagnosis.findings;
   std::stable_sort(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {

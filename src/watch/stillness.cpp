@@ -10,6 +10,8 @@ namespace ranktape::watch {
 namespace {
 
 constexpr uint64_t kWorthTelling = 200 * tape::kMillisecond;
+// The kernel's unit of processor time.
+constexpr uint64_t kBriefRun = 10 * tape::kMillisecond;
 
 }  // namespace
 
@@ -47,6 +49,10 @@ void Stillness::tick(const LiveTape& tape, uint64_t elapsed_ns) {
   workers_ = std::move(workers);
 }
 
+void Stillness::note_disturbance() {
+  for (auto& [tid, look] : looks_) look.is_disturbed = true;
+}
+
 void Stillness::look_at(int32_t pid, int32_t tid, Sampler& sampler, std::map<int32_t, Look>& looks) {
   const std::optional<TaskStatus> status = thread_status(pid, tid);
   if (!status || status->is_exiting) return;
@@ -60,17 +66,19 @@ void Stillness::look_at(int32_t pid, int32_t tid, Sampler& sampler, std::map<int
                                         static_cast<double>(now - look.first_time)
                                   : static_cast<double>(status->state == 'R');
   // Taking its stack wakes a sleeper, which on a busy host then queues for a processor to go back to sleep.
-  if (status->state == 'R' && disturbed_ && !is_new && before->second.view.state == "S" &&
-      before->second.view.mutex_owner == 0 && look.view.processor_share < job::kIdleShare) {
+  if (status->state == 'R' && look.is_disturbed && before->second.view.state == "S" &&
+      before->second.view.mutex_owner == 0 && status->processor_ns - look.processor_ns <= kBriefRun) {
     look.view = before->second.view;
     return;
   }
+  const bool was_disturbed = std::exchange(look.is_disturbed, false);
+  look.processor_ns = status->processor_ns;
   if (status->state == 'R' || status->is_stopped() ||
       std::find(runtime_threads_.begin(), runtime_threads_.end(), tid) != runtime_threads_.end())
     return;
   look.switches = switch_count(pid, tid);
-  const bool slept_on =
-      !is_new && before->second.view.state != "R" && (disturbed_ || look.switches == before->second.switches);
+  const bool slept_on = !is_new && before->second.view.state != "R" &&
+                        (was_disturbed || look.switches == before->second.switches);
   if (!slept_on) return sampler.describe_sleep(look.view);
   const tape::ThreadView& earlier = before->second.view;
   look.view.system_call = earlier.system_call;
@@ -87,7 +95,6 @@ void Stillness::describe(int32_t pid, Sampler& sampler, tape::ProcessView& view)
   view.all_threads = !looks.empty();
   looks_ = looks;
   looked_at_ = quiet_ns_;
-  disturbed_ = false;
   for (const auto& [tid, counters] : threads_) {
     tape::ThreadView& thread = looks[tid].view;
     thread.tid = tid;

@@ -16,7 +16,7 @@ class Stillness {
   void describe(int32_t pid, Sampler& sampler, tape::ProcessView& view);
 
   // Taking stacks wakes threads, which is no sign of life.
-  void note_disturbance() { disturbed_ = true; }
+  void note_disturbance();
 
   bool is_waiting() const { return waiting_; }
   uint64_t quiet_ns() const { return quiet_ns_; }
@@ -34,6 +34,8 @@ class Stillness {
     uint64_t switches = 0;
     uint64_t first_time = 0;
     uint64_t first_processor_ns = 0;
+    uint64_t processor_ns = 0;
+    bool is_disturbed = false;  // and not yet seen asleep again, or at work
   };
 
   void look_at(int32_t pid, int32_t tid, Sampler& sampler, std::map<int32_t, Look>& looks);
@@ -46,7 +48,6 @@ class Stillness {
   uint64_t quiet_ns_ = 0;
   uint64_t looked_at_ = 0;  // on the scale of quiet_ns_
   bool waiting_ = false;
-  bool disturbed_ = false;
 };
 
 }  // namespace ranktape::watch

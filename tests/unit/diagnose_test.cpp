@@ -55,7 +55,19 @@ class Model {
   void receive(int32_t rank, int32_t source) { enter(rank, Call::MPI_Recv, Action::receive, source, 10); }
   void gather(int32_t rank, Call call) { enter(rank, call, Action::collective, tape::kNoPeer, 20); }
 
-  std::vector<job::Finding> findings() const { return diagnose::diagnose(job_).findings; }
+  void terminate(bool for_a_hang) {
+    job_.live = false;
+    job_.manifest.stop_time_ns = 1;
+    job_.manifest.ended_hang = for_a_hang;
+    job_.manifest.interrupt = for_a_hang ? 0 : SIGTERM;
+    for (job::Rank& rank : job_.worlds[0].ranks) {
+      rank.view.fate.dead = rank.view.fate.after_stop = true;
+      rank.tape.ending = {.time = 5 * kSecond, .signal = SIGTERM, .kind = tape::EndingKind::terminated};
+    }
+  }
+
+  diagnose::Diagnosis diagnosis() const { return diagnose::diagnose(job_); }
+  std::vector<job::Finding> findings() const { return diagnosis().findings; }
 
  private:
   job::Job job_;
@@ -109,6 +121,18 @@ TEST(Proof, IsNotGivenWhereAnythingIsUnknown) {
     doubts[i](model[1]);
     EXPECT_TRUE(model.findings().empty()) << "doubt " << i;
   }
+}
+
+TEST(Proof, ThatTheLastSnapshotLacksLeavesALikelyHangIfTheJobWasEndedForIt) {
+  Model model = receiving_pair();
+  model[1].tape.process.thread_multiple = 1;
+  model.terminate(false);
+  EXPECT_EQ(model.diagnosis().outcome, job::Outcome::interrupted);
+  EXPECT_TRUE(model.diagnosis().notes.at(0).starts_with("Too early to call a hang"));
+  model.terminate(true);
+  EXPECT_EQ(model.diagnosis().outcome, job::Outcome::hang);
+  EXPECT_EQ(model.findings().at(0).culprits, (Ranks{0, 1}));
+  EXPECT_FALSE(model.findings().at(0).proven);
 }
 
 TEST(Hardware, AFaultInXpmemIsBlamedOnTheOwnerThatLeft) {
