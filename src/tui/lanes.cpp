@@ -256,11 +256,13 @@ class Lanes : public View {
 
   static void draw_key(Screen& screen) {
     Line& line = screen.lines.emplace_back(" ");
-    for (const auto& [ink, text] :
-         {std::pair(Ink::green, "message"), {Ink::magenta, "collective"}, {Ink::cyan, "one-sided"}})
-      if (screen.has_colors) line.add(" ", {ink, true}).add(fmt::format(" {}  ", text), {Ink::dim});
-    line.add(">", {Ink::red, true}).add(" no return  ", {Ink::dim}).add("*", {Ink::yellow, true});
-    line.add(fmt::format(" signal  {} overwritten", screen.glyph("░", "?")), {Ink::dim});
+    for (const auto& [ink, text] : {std::pair(Ink::green, "message"),
+                                    {Ink::magenta, "collective"},
+                                    {Ink::cyan, "one-sided"},
+                                    {Ink::blue, "other"}})
+      if (screen.has_colors) line.add(" ", {ink, true}).add(fmt::format(" {} ", text), {Ink::dim});
+    line.add(">", {Ink::red, true}).add(" no return ", {Ink::dim}).add("*", {Ink::yellow, true});
+    line.add(fmt::format(" signal {} overwritten", screen.glyph("░", "?")), {Ink::dim});
   }
 
   void draw_details(const Session& session, Screen& screen) const {
