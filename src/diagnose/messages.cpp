@@ -95,8 +95,10 @@ void add_history(Finding& finding, const Scene& scene, const Reason& reason) {
   add_place(finding, sent);
 }
 
-// Where all possible sources but one have sent equally many, that one is behind.
-std::optional<int32_t> laggard(Finding& finding, const Scene& scene, const Reason& reason) {
+// The possible sources of a wildcard receive, by how many such messages they have sent.
+using Counts = std::map<uint64_t, std::vector<int32_t>>;
+
+Counts count_sources(const Scene& scene, const Reason& reason) {
   const tape::Operation& receive = reason.operation();
   std::map<int32_t, uint64_t> sent;
   for (const int32_t source : *reason.need->blamed)
@@ -105,8 +107,24 @@ std::optional<int32_t> laggard(Finding& finding, const Scene& scene, const Reaso
     if (envelope.comm == receive.comm && sent.contains(envelope.source) &&
         (receive.tag == tape::kAnyTag || receive.tag == envelope.tag))
       sent[envelope.source] += flow.sent;
-  std::map<uint64_t, std::vector<int32_t>> by_count;
+  Counts by_count;
   for (const auto& [source, count] : sent) by_count[count].push_back(source);
+  return by_count;
+}
+
+// Any rank that runs ahead leaves a near miss for a wildcard. It was meant for a later receive if it is too
+// large for this one, or if its sender has given its share where others have not.
+bool is_for_later(const NearMiss& miss, const tape::Operation& receive, const Counts& by_count) {
+  const tape::Channel* sent = miss.flow->at_sender;
+  if (receive.action == tape::Action::receive && sent != nullptr && sent->send_bytes > receive.bytes)
+    return true;
+  if (by_count.size() != 2) return false;
+  const auto& [most, leaders] = *by_count.rbegin();
+  return most == by_count.begin()->first + 1 && std::ranges::binary_search(leaders, miss.envelope.source);
+}
+
+// Where all possible sources but one have sent equally many, that one is behind.
+std::optional<int32_t> laggard(Finding& finding, const Counts& by_count) {
   std::vector<std::string> parts;
   for (const auto& [count, sources] : by_count)
     if (parts.size() < kMostLines)
@@ -139,10 +157,13 @@ Finding unmatched_message(const Scene& scene, const Reason& receive) {
   const int32_t receiver = receive.rank().rank;
   Finding finding{.kind = job::Kind::unmatched_message, .evidence = {reason_text(scene, receive)}};
   add_places(finding, scene, receive);
-  const std::vector<NearMiss> misses = near_misses(scene, receive, true);
+  const Counts by_count = operation.peer < 0 ? count_sources(scene, receive) : Counts();
+  std::vector<NearMiss> misses = near_misses(scene, receive, true);
+  if (operation.peer < 0)
+    std::erase_if(misses, [&](const NearMiss& miss) { return is_for_later(miss, operation, by_count); });
   for (const NearMiss& miss : std::span(misses).first(std::min(misses.size(), kMostLines / 2)))
     add_near_miss(finding, scene, miss);
-  std::optional<int32_t> source = operation.peer >= 0 ? operation.peer : laggard(finding, scene, receive);
+  std::optional<int32_t> source = operation.peer >= 0 ? operation.peer : laggard(finding, by_count);
   if (operation.peer < 0 && !misses.empty()) source = misses[0].envelope.source;
   if (source) add_place_of_rank(finding, scene, *source);
   finding.advice =

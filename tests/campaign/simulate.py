@@ -29,6 +29,7 @@ from program import (
 
 # Wildcards make the result depend on timing, so several orders are tried.
 SCHEDULES = 6
+MANY_SCHEDULES = 200
 
 Condition = Callable[[], bool]
 
@@ -160,3 +161,9 @@ def predict(program: Program) -> Prediction:
         if all(Simulation(program, lenient).run(random) is conclusive for _ in range(SCHEDULES)):
             return conclusive
     return Prediction.UNKNOWN
+
+
+def may_hang(program: Program) -> bool:
+    """Whether some order of matches hangs on any library, however rarely a real job takes it."""
+    random = Random(0)
+    return any(Simulation(program, True).run(random) is Prediction.HANGS for _ in range(MANY_SCHEDULES))

@@ -13,7 +13,7 @@ from generate import generate
 from job import LIMIT_S, run_job
 from mutate import Mutant, mutate
 from program import Program
-from simulate import Prediction, predict
+from simulate import Prediction, may_hang, predict
 from stacks import Stack
 
 CORRECT = "correct"
@@ -150,8 +150,10 @@ class Trial:
             if fault := self.judge_ending(status):
                 return fault
             statuses.append(status)
-        # A mutant that aborts without ranktape would not have finished either, so that kill was not false.
-        return "" if any(statuses) else "ranktape killed a job that finishes without it"
+        # A mutant that aborts without ranktape would not have finished either, and one whose wildcards race
+        # may hang in one run of many. Such a kill counts neither way.
+        is_false = not any(statuses) and not may_hang(self.program)
+        return "ranktape killed a job that finishes without it" if is_false else ""
 
     def judge_mutant(self, mutant: Mutant) -> str:
         if not self.setup.ranktape:
