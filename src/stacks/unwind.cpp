@@ -18,6 +18,10 @@ namespace processor = tape::processor;
 
 constexpr uint64_t kMostScannedBytes = 64 << 10;
 
+// Where the last call has led. Only a function has a frame. Many a poll is caught in a PLT entry, which has
+// no line, and for which some linkers give no unwinding rule.
+enum class Landing : uint8_t { function, plt, no_code };
+
 // The kernel's own library has no file, but is the same in every process of a host.
 Elf* own_vdso() {
   static std::string image = [] {
@@ -150,17 +154,21 @@ struct Unwinder::State {
     return false;
   }
 
-  // A call through a bad pointer has no frame of its own yet.
-  bool is_bad_call() const {
+  Landing landing() const {
     Dwfl_Module* module = dwfl_addrmodule(dwfl.get(), registers.pc);
     Dwarf_Addr offset = registers.pc;
     Dwarf_Addr bias = 0;
-    if (module == nullptr) return true;
-    if (dwfl_module_getelf(module, &bias) == nullptr) return false;
+    if (module == nullptr) return Landing::no_code;
+    Elf* elf = dwfl_module_getelf(module, &bias);
+    if (elf == nullptr) return Landing::function;
     GElf_Shdr header{};
     Elf_Scn* section = dwfl_module_address_section(module, &offset, &bias);
-    return section == nullptr || gelf_getshdr(section, &header) == nullptr ||
-           (header.sh_flags & SHF_EXECINSTR) == 0;
+    if (section == nullptr || gelf_getshdr(section, &header) == nullptr ||
+        (header.sh_flags & SHF_EXECINSTR) == 0)
+      return Landing::no_code;
+    size_t names = 0;
+    const char* name = elf_getshdrstrndx(elf, &names) == 0 ? elf_strptr(elf, names, header.sh_name) : nullptr;
+    return name != nullptr && std::string_view(name).starts_with(".plt") ? Landing::plt : Landing::function;
   }
 };
 
@@ -203,7 +211,8 @@ tape::RawStack Unwinder::unwind(const Sample& sample) {
   state.stack = {sample.tid, sample.registers.dwarf[processor::kStackPointer], {}, false};
   if (sample.registers.known == 0) return state.stack;
   tape::Registers caller = state.registers;
-  state.after_call = state.is_bad_call() &&
+  const Landing landing = state.landing();
+  state.after_call = landing != Landing::function &&
                      processor::return_to_caller(
                          caller, [&](uint64_t at, uint64_t& word) { return state.read(at, word); }) &&
                      binary_at(state.binaries, caller.pc) != nullptr;
@@ -211,7 +220,8 @@ tape::RawStack Unwinder::unwind(const Sample& sample) {
   state.walk();
   if (((state.registers.known >> processor::kFramePointer) & 1) == 0 && state.find_frame_pointer())
     state.walk();
-  if (state.after_call) state.stack.addresses.insert(state.stack.addresses.begin(), sample.registers.pc);
+  if (state.after_call && landing == Landing::no_code)
+    state.stack.addresses.insert(state.stack.addresses.begin(), sample.registers.pc);
   return state.stack;
 }
 

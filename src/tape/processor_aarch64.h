@@ -58,7 +58,7 @@ inline constexpr size_t kPlaceInContext = offsetof(ucontext_t, uc_mcontext.sp);
                : "memory");
 }
 
-// Undoes a call that jumped to a bad address.
+// Undoes a call that has made no frame yet.
 template <typename Read>
 bool return_to_caller(Registers& registers, Read /*read*/) {
   registers.pc = registers.dwarf[kLinkRegister];

@@ -64,7 +64,7 @@ inline constexpr size_t kPlaceInContext = offsetof(ucontext_t, uc_mcontext.gregs
       : "memory");
 }
 
-// Undoes a call that jumped to a bad address. `read` gives the word at an address.
+// Undoes a call that has made no frame yet. `read` gives the word at an address.
 template <typename Read>
 bool return_to_caller(Registers& registers, Read read) {
   if (!read(registers.dwarf[kStackPointer], registers.pc)) return false;

@@ -5,7 +5,7 @@ import signal
 from typing import Any
 
 from harness import RANKTAPE, Job, JobTest, main, on_stacks
-from stacks import Stack, Word, compile_plain, line_of
+from stacks import BUILD, Stack, Word, compile_plain, line_of
 
 GROUP = re.compile(r"^ *ranks? +([\d,-]+)\b", re.MULTILINE)
 
@@ -84,6 +84,16 @@ class WithPtrace(JobTest):
 class WithoutPtrace(WithPtrace):
     def wrapper(self) -> list[Word]:
         return [compile_plain("without_ptrace.c")]
+
+
+class Unwinding(JobTest):
+    @on_stacks()
+    def test_a_stack_is_whole_at_every_instruction(self, stack: Stack) -> None:
+        program = stack.compile("stepped.c", "-Wl,--no-ld-generated-unwind-info")  # as lld links
+        # Lazy binding has a few instructions, run once for each function, at which a stack does end early.
+        job = self.record(stack.launch(1, *stack.export("LD_BIND_NOW", 1), BUILD / "tests/stepper/stepper", program))
+        self.assertEqual(job.status, 0, job)
+        self.assertRegex(job.stdout, r"\Atried \d{4,} places\n\Z")
 
 
 class Groups(JobTest):
