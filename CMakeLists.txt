@@ -30,6 +30,16 @@ add_compile_definitions(
 
 find_package(Threads REQUIRED)
 
+# Dependencies point one way. Every build checks that first.
+file(GLOB_RECURSE own_code CONFIGURE_DEPENDS src/*.h src/*.cpp preload/*.h preload/*.cpp)
+add_custom_command(OUTPUT includes.checked
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${PROJECT_SOURCE_DIR}/cmake/includes.cmake
+  COMMAND ${CMAKE_COMMAND} -E touch includes.checked
+  DEPENDS ${own_code} cmake/includes.cmake
+  COMMENT "Checking which folders include which"
+  VERBATIM)
+add_custom_target(includes DEPENDS includes.checked)
+
 add_subdirectory(preload)
 install(TARGETS ranktape_preload LIBRARY DESTINATION lib)
 if(RANKTAPE_ONLY_PRELOAD)

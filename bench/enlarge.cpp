@@ -6,9 +6,9 @@
 
 #include "job/events.h"
 #include "job/recording.h"
-#include "tape/files.h"
-#include "tape/host_file.h"
-#include "tape/image.h"
+#include "tape/io/files.h"
+#include "tape/io/host_file.h"
+#include "tape/io/image.h"
 
 namespace {
 

@@ -3,9 +3,9 @@
 #include <sys/mman.h>
 
 #include "event_loop.h"
-#include "probe/events.h"
-#include "probe/layout.h"
-#include "tape/settings.h"
+#include "probe/core/events.h"
+#include "probe/startup/layout.h"
+#include "tape/format/variables.h"
 
 namespace ranktape::probe {
 

@@ -1,8 +1,9 @@
 find_path(UCX_INCLUDE_DIR ucp/api/ucp.h REQUIRED)
 find_path(VERBS_INCLUDE_DIR rdma/rdma_cma.h REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/src/probe/*.cpp ${PROJECT_SOURCE_DIR}/src/inject/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/src/probe/*.cpp ${PROJECT_SOURCE_DIR}/src/inject/*.cpp)
 add_library(ranktape_preload SHARED ${sources})
+add_dependencies(ranktape_preload includes)
 target_include_directories(ranktape_preload PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(ranktape_preload SYSTEM PRIVATE ${UCX_INCLUDE_DIR} ${VERBS_INCLUDE_DIR})
 target_compile_options(ranktape_preload PRIVATE
@@ -11,7 +12,7 @@ target_compile_options(ranktape_preload PRIVATE
 # message that was just sent.
 target_compile_options(ranktape_preload PRIVATE -fno-tree-vectorize -fno-tree-slp-vectorize)
 # dlvsym needs a tail call in every kind of build.
-set_source_files_properties(verbs_lookups.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(verbs/lookups.cpp PROPERTIES COMPILE_OPTIONS -O2)
 if(NOT CMAKE_BUILD_TYPE STREQUAL Debug)
   target_compile_options(ranktape_preload PRIVATE -O2)
 endif()

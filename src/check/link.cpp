@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
-#include "tape/settings.h"
+#include "tape/format/variables.h"
 
 namespace ranktape::check {
 namespace {
 
 using transports::Error;
 
-constexpr uint64_t kTimePerFigure = 40 * tape::kMillisecond;
+constexpr uint64_t kTimePerFigure = 40 * kMillisecond;
 constexpr size_t kLeastSamples = 5;
 constexpr uint64_t kRoundTripsPerSample = 16;
 constexpr uint64_t kPutsPerSample = 2;
@@ -68,7 +68,7 @@ class Trial {
 
  private:
   static uint64_t pattern(int32_t from, int32_t to, size_t index) {
-    return tape::mix(static_cast<uint64_t>(from) << 32 | static_cast<uint64_t>(to), index);
+    return mix(static_cast<uint64_t>(from) << 32 | static_cast<uint64_t>(to), index);
   }
   static std::span<uint64_t> words_of(std::span<std::byte> block) {
     return {reinterpret_cast<uint64_t*>(block.data()), block.size() / sizeof(uint64_t)};

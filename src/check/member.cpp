@@ -7,10 +7,10 @@
 #include <bit>
 #include <cstring>
 
+#include "base/error.h"
 #include "check/link.h"
 #include "check/readiness.h"
-#include "tape/error.h"
-#include "tape/files.h"
+#include "tape/io/files.h"
 
 namespace ranktape::check {
 namespace {

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "check/results.h"
-#include "tape/clock.h"
+#include "tape/format/clock.h"
 
 namespace ranktape::check {
 
@@ -15,7 +15,7 @@ struct Plan {
   bool only_verbs = false;        // also within a host
   std::string device;
   int gid_index = -1;
-  uint64_t limit_ns = 30 * tape::kSecond;
+  uint64_t limit_ns = 30 * kSecond;
 };
 
 // The peer of `rank` in each round, or -1. Up to 8 ranks all pairs meet. More make a hypercube, which takes

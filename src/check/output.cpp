@@ -1,8 +1,9 @@
 // A verdict as text and as JSON.
 #include <fmt/format.h>
 
+#include "base/quantities.h"
+#include "base/rank_lists.h"
 #include "check/verdict.h"
-#include "job/words.h"
 #include "report/decoder.h"
 #include "report/text.h"
 
@@ -18,7 +19,7 @@ std::string_view name(State state) {
 }
 
 std::string limit_text(uint64_t bytes) {
-  return bytes == UINT64_MAX ? "unlimited" : bytes == 0 ? "0" : job::size_text(bytes);
+  return bytes == UINT64_MAX ? "unlimited" : bytes == 0 ? "0" : size_text(bytes);
 }
 
 std::string rank_text(const Verdict& verdict, int32_t rank) {
@@ -70,7 +71,7 @@ std::string hosts_text(const Verdict& verdict, const report::TextStyle& style) {
         "  ",
         fmt::format("{}{}: {}; {} free in /dev/shm", fmt::join(names, ","),
                     hosts.size() > names.size() ? fmt::format(",... ({} in all)", hosts.size()) : "",
-                    lines.first, job::size_text(least_free)),
+                    lines.first, size_text(least_free)),
         style);
     for (const std::string& warning : lines.second) text += report::paragraph("    - ", warning, style);
   }
@@ -84,16 +85,15 @@ std::string verdict_text(const Verdict& verdict, size_t width) {
   std::string text = report::paragraph(
       "ranktape: ",
       fmt::format("{}  {} on {}, {} tested", report::upper(outcome_of(verdict)),
-                  job::counted(static_cast<uint64_t>(verdict.size), "rank"),
-                  job::counted(verdict.hosts.size(), "host"),
-                  job::counted(verdict.links.size() - verdict.count(State::untested), "link")),
+                  counted(static_cast<uint64_t>(verdict.size), "rank"), counted(verdict.hosts.size(), "host"),
+                  counted(verdict.links.size() - verdict.count(State::untested), "link")),
       style);
   text += report::paragraph("  ", conclusion_of(verdict), style);
   for (const auto& [transport, typical] : verdict.typical)
     text += fmt::format("  {}: latency {:.3g} us, bandwidth {:.0f} MB/s, median of {}\n", transport,
-                        typical.latency_us, typical.megabytes_per_s, job::counted(typical.links, "link"));
+                        typical.latency_us, typical.megabytes_per_s, counted(typical.links, "link"));
   if (!verdict.missing.empty())
-    text += report::paragraph("  no result: ", job::ranks_text(verdict.missing), style);
+    text += report::paragraph("  no result: ", ranks_text(verdict.missing), style);
   for (const auto& [host_name, host] : verdict.hosts)
     if (host.state != State::ok)
       text += report::paragraph(fmt::format("  {} host: ", name(host.state)),

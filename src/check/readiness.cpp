@@ -4,10 +4,10 @@
 #include <sys/ptrace.h>
 #include <sys/resource.h>
 
-#include "tape/settings.h"
-#include "watch/facts.h"
-#include "watch/files.h"
-#include "watch/procfs.h"
+#include "host/facts.h"
+#include "host/file_systems.h"
+#include "host/procfs.h"
+#include "tape/format/variables.h"
 
 namespace ranktape::check {
 namespace {
@@ -21,7 +21,7 @@ uint64_t limit_of(__rlimit_resource_t resource) {
 // A filter refuses the call before the kernel finds that there is no such process.
 std::string ptrace_text() {
   if (ptrace(PTRACE_SEIZE, INT32_MAX, 0, 0) != 0 && errno != ESRCH) return "refused by a seccomp filter";
-  const std::string scope(tape::trimmed(tape::read_file("/proc/sys/kernel/yama/ptrace_scope").value_or("0")));
+  const std::string scope(trimmed(tape::read_file("/proc/sys/kernel/yama/ptrace_scope").value_or("0")));
   return scope == "0" || (geteuid() == 0 && scope != "3")
              ? "allowed"
              : "restricted, as kernel.yama.ptrace_scope is " + scope;
@@ -30,13 +30,13 @@ std::string ptrace_text() {
 }  // namespace
 
 Readiness readiness_of_host() {
-  Readiness found{.host = watch::host_name(),
+  Readiness found{.host = host::host_name(),
                   .locked_bytes = limit_of(RLIMIT_MEMLOCK),
                   .core_bytes = limit_of(RLIMIT_CORE),
-                  .shm_free_bytes = watch::file_system_of("/dev/shm/").free_bytes,
+                  .shm_free_bytes = host::file_system_of("/dev/shm/").free_bytes,
                   .processors = static_cast<uint32_t>(sysconf(_SC_NPROCESSORS_ONLN)),
                   .ptrace = ptrace_text()};
-  for (const tape::Adapter& adapter : watch::adapters())
+  for (const tape::Adapter& adapter : host::adapters())
     for (const std::string& port : adapter.ports)
       found.ports.push_back(fmt::format("{}:{}", adapter.name, port));
   return found;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "tape/json.h"
+#include "tape/io/json.h"
 
 namespace ranktape::check {
 

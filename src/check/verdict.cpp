@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "job/words.h"
+#include "base/quantities.h"
 
 namespace ranktape::check {
 namespace {
@@ -96,7 +96,7 @@ std::vector<std::string> warnings_of(const Host& host) {
     warnings.emplace_back("/dev/shm has under 32 MiB free for each rank");
   if (host.ranks.size() > found.processors)
     warnings.push_back(fmt::format("its ranks share {}, so their speed is not compared",
-                                   job::counted(found.processors, "processor")));
+                                   counted(found.processors, "processor")));
   return warnings;
 }
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <csignal>
 
-#include "cli/commands.h"
+#include "base/error.h"
+#include "cli/commands/commands.h"
 #include "cli/output.h"
-#include "tape/error.h"
 
 namespace ranktape::cli {
 namespace {

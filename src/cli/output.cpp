@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/error.h"
 #include "report/printable.h"
-#include "tape/error.h"
-#include "tape/files.h"
+#include "tape/io/files.h"
 
 namespace ranktape::cli {
 

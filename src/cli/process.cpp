@@ -6,7 +6,7 @@
 
 #include <array>
 
-#include "tape/files.h"
+#include "tape/io/files.h"
 
 namespace ranktape::cli {
 namespace {

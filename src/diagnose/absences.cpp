@@ -8,7 +8,6 @@ namespace ranktape::diagnose {
 namespace {
 
 using job::kIdleShare;
-using job::ranks_text;
 
 Finding waiting_for(job::Kind kind, const Scene& scene, const std::vector<int32_t>& ranks,
                     const Reason& waiter) {
@@ -80,7 +79,7 @@ Finding rank_outside(const Scene& scene, const std::vector<int32_t>& ranks, cons
   if (const tape::Thread* thread = rank.main_thread(); thread != nullptr)
     line += fmt::format(", and left {}{} {} ago", call_name(thread->call.call),
                         job::at_text(job::place_of_site(scene.job, rank, thread->call.site)),
-                        job::duration_text(job::quiet_ns(rank)));
+                        duration_text(job::quiet_ns(rank)));
   finding.evidence.push_back(line);
   add_thread_evidence(finding, scene, rank);
   finding.advice =
@@ -98,9 +97,9 @@ Finding rank_stopped(const Scene& scene, const std::vector<int32_t>& ranks, cons
   const job::Rank& rank = *scene.world.find(ranks[0]);
   const bool is_traced = std::any_of(rank.view.threads.begin(), rank.view.threads.end(),
                                      [](const tape::ThreadView& thread) { return thread.state == "t"; });
-  finding.evidence.push_back(fmt::format(
-      "rank {} (pid {} on {}) has been stopped for {}, by {}", rank.rank, rank.view.pid, rank.host.name,
-      job::duration_text(rank.view.stopped_ns), is_traced ? "a debugger" : "SIGSTOP or a signal like it"));
+  finding.evidence.push_back(fmt::format("rank {} (pid {} on {}) has been stopped for {}, by {}", rank.rank,
+                                         rank.view.pid, rank.host.name, duration_text(rank.view.stopped_ns),
+                                         is_traced ? "a debugger" : "SIGSTOP or a signal like it"));
   finding.advice = is_traced ? "Let the debugger continue or detach."
                              : fmt::format("Resume it with `kill -CONT {}` on {}, and find what stopped it.",
                                            rank.view.pid, rank.host.name);

@@ -11,7 +11,6 @@ namespace {
 
 using job::at_text;
 using job::Kind;
-using job::range_text;
 using tape::Access;
 using tape::Mkey;
 
@@ -34,16 +33,15 @@ class Auditor {
     for (const Mkey& segment : origin_.tape.mkeys) {
       if (segment.life.call != tape::Call::shmem_init || segment.bytes == 0) continue;
       const tape::Binary* binary = stacks::binary_at(origin_.loaded_binaries(), segment.address);
-      finding.evidence.push_back(
-          fmt::format("a symmetric segment: {}, {}", range_text(segment.address, segment.bytes),
-                      binary != nullptr ? fmt::format("the data of {}", job::file_name(binary->path))
-                                        : "the symmetric heap"));
+      finding.evidence.push_back(fmt::format(
+          "a symmetric segment: {}, {}", range_text(segment.address, segment.bytes),
+          binary != nullptr ? fmt::format("the data of {}", file_name(binary->path)) : "the symmetric heap"));
       if (address - segment.address >= segment.bytes) continue;
       finding.kind = Kind::out_of_bounds;
       finding.summary =
           fmt::format("{} of {} at {:#x}, which runs {} past the end of its symmetric segment.", argument,
-                      job::size_text(incident.values[1]), address,
-                      job::size_text(address + incident.values[1] - segment.address - segment.bytes));
+                      size_text(incident.values[1]), address,
+                      size_text(address + incident.values[1] - segment.address - segment.bytes));
       finding.advice =
           "Check the count and the stride, which are in elements, against the size of the array.";
     }
@@ -63,7 +61,7 @@ class Auditor {
     finding.summary =
         fmt::format("Rank {} used a remote key{} {} after it had destroyed it{}.", origin_.rank,
                     during_text(scene_, origin_, incident),
-                    job::duration_text(origin_.time_of(incident.time) - origin_.time_of(key->life.ended)),
+                    duration_text(origin_.time_of(incident.time) - origin_.time_of(key->life.ended)),
                     at_text(place(origin_, key->end_site)));
     finding.evidence.push_back(fmt::format("the key was unpacked at {}{}", moment(origin_, key->life.created),
                                            at_text(place(origin_, key->life.site))));
@@ -72,7 +70,7 @@ class Auditor {
   }
 
   void check_access(const Access& access) {
-    if (tape::role(access.call) == tape::Role::ucx) {
+    if (tape::layer_of(access.call) == tape::Layer::ucp) {
       const tape::Endpoint* endpoint = job::endpoint_at(origin_, access.space, access.time);
       const job::Rank* target = endpoint != nullptr ? scene_.rank_of_worker(endpoint->peer_uuid) : nullptr;
       if (target != nullptr) check_regions(access, *target, 0);
@@ -110,7 +108,7 @@ class Auditor {
 
   std::string deed_text(const Access& access) const {
     return fmt::format("Rank {} {} {} with {}{}", origin_.rank,
-                       (access.flags & Access::kWrites) != 0 ? "wrote" : "read", job::size_text(access.bytes),
+                       (access.flags & Access::kWrites) != 0 ? "wrote" : "read", size_text(access.bytes),
                        call_name(access.call), at_text(place(origin_, access.site)));
   }
 
@@ -126,13 +124,12 @@ class Auditor {
     if (offset <= window.bytes && access.bytes <= window.bytes - offset) return;
     Finding finding = start(Kind::out_of_bounds, access.site);
     add_place(finding, place(target, window.site));
-    finding.summary =
-        fmt::format("{} at byte {} of rank {}'s window, which has only {}.", deed_text(access),
-                    static_cast<int64_t>(offset), target.rank, job::counted(window.bytes, "byte"));
+    finding.summary = fmt::format("{} at byte {} of rank {}'s window, which has only {}.", deed_text(access),
+                                  static_cast<int64_t>(offset), target.rank, counted(window.bytes, "byte"));
     finding.evidence.push_back(fmt::format("the displacement is {}, and rank {} gave {} a unit of {}",
                                            static_cast<int64_t>(access.address), target.rank,
                                            job::comm_text(scene_.job, target, window.id),
-                                           job::counted(static_cast<uint64_t>(window.unit), "byte")));
+                                           counted(static_cast<uint64_t>(window.unit), "byte")));
     finding.advice =
         "A displacement counts in the target's unit, and a window's size in bytes. Check both, and the "
         "count.";
@@ -169,11 +166,11 @@ class Auditor {
     Finding finding =
         start(overrun != nullptr ? Kind::out_of_bounds : Kind::unregistered_address, access.site);
     finding.proven = target.tape.mkeys.size() < kSurelyAll;
-    finding.summary = fmt::format(
-        "{} at {:#x} of rank {}, {}.", deed_text(access), first, target.rank,
-        overrun != nullptr ? job::size_text(first + access.bytes - overrun->address - overrun->bytes) +
-                                 " past the end of its registered region"
-                           : "which lies in none of its registered regions");
+    finding.summary =
+        fmt::format("{} at {:#x} of rank {}, {}.", deed_text(access), first, target.rank,
+                    overrun != nullptr ? size_text(first + access.bytes - overrun->address - overrun->bytes) +
+                                             " past the end of its registered region"
+                                       : "which lies in none of its registered regions");
     if (overrun != nullptr) regions = {overrun};
     for (const Mkey* region : std::span(regions).first(std::min(regions.size(), kMostLines))) {
       finding.evidence.push_back(fmt::format(
@@ -190,10 +187,9 @@ class Auditor {
     const std::optional<job::Place> withdrawn = place(target, region.end_site);
     add_place(finding, withdrawn);
     add_place(finding, place(origin_, access.site));
-    finding.summary =
-        fmt::format("{} in a region that rank {} had withdrawn{} {} before.", deed_text(access), target.rank,
-                    at_text(withdrawn),
-                    job::duration_text(origin_.time_of(access.time) - target.time_of(region.life.ended)));
+    finding.summary = fmt::format(
+        "{} in a region that rank {} had withdrawn{} {} before.", deed_text(access), target.rank,
+        at_text(withdrawn), duration_text(origin_.time_of(access.time) - target.time_of(region.life.ended)));
     finding.evidence.push_back(
         fmt::format("rank {} had {} registered from {}{} until {}", target.rank,
                     range_text(region.address, region.bytes), moment(target, region.life.created),

@@ -14,7 +14,7 @@ namespace {
 using job::Kind;
 using tape::IncidentKind;
 
-constexpr uint64_t kSoonAfter = tape::kSecond;
+constexpr uint64_t kSoonAfter = kSecond;
 
 bool is_failing_call(const Symptom& symptom, uint64_t site) {
   return std::any_of(
@@ -276,7 +276,7 @@ std::vector<Finding> warnings_of(const Defects& defects, std::span<const Finding
   for (Finding& warning : warnings) {
     warning.culprits = *make_set(std::move(warning.culprits));
     if (warning.culprits.size() > 1)
-      warning.evidence.push_back(fmt::format("this happened on {}", job::ranks_text(warning.culprits)));
+      warning.evidence.push_back(fmt::format("this happened on {}", ranks_text(warning.culprits)));
   }
   return warnings;
 }

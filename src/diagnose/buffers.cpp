@@ -40,7 +40,7 @@ Finding lost_buffer(const Symptom& symptom, const job::Rank& owner, const Operat
                                 blocks ? "not mapped: it was released, or was never valid"
                                        : "no longer mapped, and the operation has not completed");
   finding.evidence.push_back(fmt::format(
-      "the buffer is {}; the operation is {}, since {}", job::range_text(operation.buffer, operation.bytes),
+      "the buffer is {}; the operation is {}, since {}", range_text(operation.buffer, operation.bytes),
       job::envelope_text(job, owner, operation), job::moment_text(job, owner.time_of(operation.since))));
   if (&owner != &symptom.rank)
     finding.evidence.push_back(fmt::format("rank {} {}", owner.rank, doing_text(symptom.scene, owner.rank)));
@@ -59,8 +59,8 @@ std::optional<Finding> lost_window(const Symptom& symptom, const job::Rank& owne
     Finding finding{.kind = job::Kind::buffer_released, .proven = is_hit, .culprits = {owner.rank}};
     finding.summary = fmt::format("Rank {} has released the memory of {}, which it has not freed.",
                                   owner.rank, job::comm_text(symptom.scene.job, owner, window.id));
-    finding.evidence.push_back(fmt::format("the window is {}, which is no longer mapped",
-                                           job::range_text(window.base, window.bytes)));
+    finding.evidence.push_back(
+        fmt::format("the window is {}, which is no longer mapped", range_text(window.base, window.bytes)));
     finding.advice = "Free the memory only after MPI_Win_free, or let MPI_Win_allocate own it.";
     add_place(finding, job::place_of_site(symptom.scene.job, owner, window.site));
     return finding;

@@ -6,7 +6,7 @@
 #include "job/addresses.h"
 #include "job/ends.h"
 #include "job/words.h"
-#include "tape/events.h"
+#include "tape/terms/events.h"
 
 namespace ranktape::diagnose {
 namespace {
@@ -79,7 +79,7 @@ class Inquest {
     constexpr std::array kNouns = {"request", "send", "write", "read", "atomic"};
     const auto index = static_cast<size_t>(post.opcode);
     return fmt::format("Rank {}'s {} of {}{}", rank_.rank, kNouns[index < kNouns.size() ? index : 0],
-                       job::size_text(post.bytes), at_text(place(rank_, post.site)));
+                       size_text(post.bytes), at_text(place(rank_, post.site)));
   }
 
   Finding blaming(Kind kind, const job::Rank& culprit, uint64_t site, const Post& post, std::string_view what,
@@ -130,7 +130,7 @@ class Inquest {
           blaming(Kind::stale_mkey, owner, region->end_site, post,
                   fmt::format("used rkey {:#x}, which rank {} {} deregistered{} {}", post.key, owner.rank,
                               ended <= posted ? "had" : "then", at_text(place(owner, region->end_site)),
-                              ended <= posted ? job::duration_text(posted - ended) + " before"
+                              ended <= posted ? duration_text(posted - ended) + " before"
                                               : "while the request was under way"),
                   fmt::format("Let rank {} deregister the region only when its peers have had their last "
                               "completion, and told it so.",
@@ -138,7 +138,7 @@ class Inquest {
     if (!finding) return finding;
     finding->evidence.push_back(fmt::format(
         "rank {} registered {} with rkey {:#x} and {} at {}{}{}", owner.rank,
-        job::range_text(region->address, region->bytes), region->key, tape::rights_text(region->rights),
+        range_text(region->address, region->bytes), region->key, tape::rights_text(region->rights),
         moment(owner, region->life.created), at_text(place(owner, region->life.site)),
         finding->kind == Kind::stale_mkey ? ", and deregistered it at " + moment(owner, region->life.ended)
                                           : ""));
@@ -153,9 +153,9 @@ class Inquest {
       return blaming(Kind::out_of_bounds, rank_, post.site, post,
                      fmt::format("at {:#x} {} of rank {}'s region", post.address,
                                  post.address < region.address
-                                     ? fmt::format("begins {} before the start", job::size_text(-offset))
+                                     ? fmt::format("begins {} before the start", size_text(-offset))
                                      : fmt::format("runs {} past the end",
-                                                   job::size_text(offset + post.bytes - region.bytes)),
+                                                   size_text(offset + post.bytes - region.bytes)),
                                  owner.rank),
                      "Check the address and the length against what the target registered and sent.");
     const uint8_t right = right_for(post.opcode);
@@ -194,8 +194,8 @@ class Inquest {
     finding.evidence.push_back((pair_.theirs->flags & tape::Endpoint::kSharedReceives) != 0
                                    ? "the peer takes its receives from a shared queue, which had run dry"
                                    : fmt::format("in all, {} posted, against {}",
-                                                 job::counted(pair_.endpoint->sends, "send"),
-                                                 job::counted(pair_.theirs->receives, "receive")));
+                                                 counted(pair_.endpoint->sends, "send"),
+                                                 counted(pair_.theirs->receives, "receive")));
     return finding;
   }
 
@@ -260,7 +260,8 @@ class Inquest {
 
 // A program may free memory and try again.
 bool stuck_at_limit(const job::Rank& rank, const tape::Incident& incident) {
-  return incident.kind == tape::IncidentKind::exhausted && tape::role(incident.call) >= tape::Role::native &&
+  return incident.kind == tape::IncidentKind::exhausted && tape::is_transport(incident.call) &&
+         tape::layer_of(incident.call) != tape::Layer::ucp &&
          incident.values[2] == static_cast<uint64_t>(tape::Limit::locked_memory) &&
          std::none_of(rank.tape.mkeys.begin(), rank.tape.mkeys.end(),
                       [&](const Mkey& region) { return region.life.created > incident.latest; });

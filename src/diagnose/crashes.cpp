@@ -7,7 +7,7 @@
 #include "diagnose/findings.h"
 #include "job/activity.h"
 #include "stacks/binaries.h"
-#include "tape/processor.h"
+#include "tape/format/processor.h"
 
 namespace ranktape::diagnose {
 namespace {
@@ -99,10 +99,9 @@ Account account_of_file(const Scene& scene, const job::Rank& rank) {
   if (at.mapping->is_deleted()) {
     fate = file.exists ? "has been replaced" : "has been removed";
   } else if (is_program && file.modified_ns > rank.tape.process.start.realtime_ns) {
-    fate =
-        fmt::format("has been overwritten since the rank started, with {}", job::counted(file.bytes, "byte"));
+    fate = fmt::format("has been overwritten since the rank started, with {}", counted(file.bytes, "byte"));
   } else if (file.bytes <= at.mapping->offset + (rank.tape.ending.address - at.mapping->low)) {
-    fate = "ends before that page, after " + job::counted(file.bytes, "byte");
+    fate = "ends before that page, after " + counted(file.bytes, "byte");
   }
   account.what += fmt::format(". That file is on {} ({}), and {}", file.system.mount, file.system.type, fate);
   if (is_program)
@@ -165,7 +164,7 @@ void add_call_evidence(Finding& finding, const Scene& scene, const job::Rank& ra
         ending.address - operation->buffer >= operation->bytes)
       continue;
     finding.evidence.push_back(fmt::format(
-        "the address is {} into the buffer of {}{}", job::counted(ending.address - operation->buffer, "byte"),
+        "the address is {} into the buffer of {}{}", counted(ending.address - operation->buffer, "byte"),
         call_name(operation->call), job::at_text(job::place_of_operation(scene.job, rank, *operation))));
     finding.advice =
         "Check that this buffer is as large as its count and datatype say, and lives until the operation "
@@ -181,12 +180,12 @@ void describe_overflow(Finding& finding, const job::Rank& rank, uint64_t bytes, 
   finding.kind = job::Kind::stack_overflow;
   finding.summary =
       fmt::format("Rank {} overflowed {} of {}{}, and got SIGSEGV at address {:#x}.", rank.rank,
-                  is_main ? "its stack" : "a thread's stack", job::size_text(bytes), place, ending.address);
+                  is_main ? "its stack" : "a thread's stack", size_text(bytes), place, ending.address);
   finding.evidence.push_back(
       fmt::format("the stack pointer is {} below where the thread began, {}",
-                  job::size_text(ending.stack_anchor - stack_pointer(ending)),
+                  size_text(ending.stack_anchor - stack_pointer(ending)),
                   recurses ? "under more than a thousand calls"
-                           : "under " + job::counted(rank.view.ending_stack.addresses.size(), "call")));
+                           : "under " + counted(rank.view.ending_stack.addresses.size(), "call")));
   finding.advice =
       fmt::format("{}, or raise the limit with {}.",
                   recurses ? "Check where the recursion should end" : "Move the large arrays to the heap",
@@ -218,22 +217,22 @@ Finding explain_fault(const Scene& scene, const job::Rank& rank) {
   std::string place;
   if (const Frame* own = job::own_frame(frames); own != nullptr || !frames.empty()) {
     const job::Place at = job::place_of_frame(rank, own != nullptr ? *own : frames[0]);
-    std::string callee = own != nullptr && own != frames.data() ? job::short_name(own[-1].function) : "";
+    std::string callee = own != nullptr && own != frames.data() ? short_name(own[-1].function) : "";
     const Frame& inner = *std::find_if(frames.begin(), frames.end() - 1,
                                        [](const Frame& one) { return one.origin != stacks::Origin::system; });
     if (!callee.empty() && ending.code > 0 && &inner < own && !inner.function.empty() &&
-        job::short_name(inner.function) != callee)
-      callee = fmt::format("{}{}, under {}", job::short_name(inner.function),
+        short_name(inner.function) != callee)
+      callee = fmt::format("{}{}, under {}", short_name(inner.function),
                            inner.line != 0 ? job::at_text(job::place_of_frame(rank, inner)) : "", callee);
     place = fmt::format(" in {}{}{}", callee.empty() ? "" : callee + ", called from ",
-                        job::short_name(at.function), at.line != 0 ? job::at_text(at) : "");
+                        short_name(at.function), at.line != 0 ? job::at_text(at) : "");
   }
   if (const uint64_t bytes = overflowed_stack_bytes(rank, maps); bytes != 0) {
     describe_overflow(finding, rank, bytes, place);
   } else {
     const Account account = account_of(scene, rank, frames);
-    finding.summary = fmt::format("Rank {} crashed with {}{}: {}.", rank.rank,
-                                  job::signal_name(ending.signal), place, account.what);
+    finding.summary = fmt::format("Rank {} crashed with {}{}: {}.", rank.rank, signal_name(ending.signal),
+                                  place, account.what);
     finding.advice = account.advice;
   }
   finding.evidence.push_back(

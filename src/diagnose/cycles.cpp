@@ -77,7 +77,7 @@ Finding deadlock(const Scene& scene, const Reasons& cycle, std::vector<int32_t> 
   if (cycle.size() > kMostLines) {
     chain.emplace_back("...");
     finding.evidence.push_back(
-        fmt::format("and so on, through {} more", job::counted(cycle.size() - kMostLines, "rank")));
+        fmt::format("and so on, through {} more", counted(cycle.size() - kMostLines, "rank")));
   }
   finding.culprits = *make_set(std::move(culprits));
   const Reason& first = cycle[0];
@@ -86,10 +86,10 @@ Finding deadlock(const Scene& scene, const Reasons& cycle, std::vector<int32_t> 
         fmt::format("Rank {} {} for itself.", first.rank().rank, waited_text(scene, *first.wait));
     return finding;
   }
-  finding.summary = fmt::format("{} wait for each other: {} -> {}. Rank {} {} for rank {}, which {}.",
-                                job::capitalized(job::ranks_text(finding.culprits)), fmt::join(chain, " -> "),
-                                chain[0], chain[0], waited_text(scene, *first.wait), chain[1],
-                                doing_text(scene, cycle[1].rank().rank));
+  finding.summary =
+      fmt::format("{} wait for each other: {} -> {}. Rank {} {} for rank {}, which {}.",
+                  capitalized(ranks_text(finding.culprits)), fmt::join(chain, " -> "), chain[0], chain[0],
+                  waited_text(scene, *first.wait), chain[1], doing_text(scene, cycle[1].rank().rank));
   return finding;
 }
 

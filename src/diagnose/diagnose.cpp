@@ -4,14 +4,14 @@
 
 #include "diagnose/findings.h"
 #include "diagnose/verbs.h"
-#include "tape/settings.h"
+#include "tape/format/variables.h"
 
 namespace ranktape::diagnose {
 namespace {
 
 using job::Outcome;
 
-constexpr uint64_t kAtOnce = 50 * tape::kMillisecond;
+constexpr uint64_t kAtOnce = 50 * kMillisecond;
 
 struct Verdict {
   std::vector<Finding> findings;
@@ -36,8 +36,8 @@ bool died_together(const job::World& world) {
 bool has_reached_time_limit(const job::Job& job, const job::World& world) {
   constexpr double kStartDoubt = 1;  // seconds by which the launcher's clock may have begun earlier
   std::string_view text = world.ranks[0].setting("MPIEXEC_TIMEOUT");
-  const double limit = tape::take_number(text).value_or(0);
-  const double age = static_cast<double>(job::end_of(world.ranks[0]).time - job.start) / tape::kSecond;
+  const double limit = take_number(text).value_or(0);
+  const double age = static_cast<double>(job::end_of(world.ranks[0]).time - job.start) / kSecond;
   return limit > 0 && age + kStartDoubt >= limit;
 }
 
@@ -82,7 +82,7 @@ void add_breakdown(const Scene& scene, std::vector<Finding>& findings) {
       return;
   cause.outcome = breakdown->is_own ? Outcome::error : Outcome::healthy;
   const auto is_effect = [&](const Finding& one) {
-    constexpr uint64_t kAftermath = 30 * tape::kSecond;
+    constexpr uint64_t kAftermath = 30 * kSecond;
     if (one.outcome == Outcome::hang) return !one.proven;
     const job::Rank* rank = one.culprits.empty() ? nullptr : scene.world.find(one.culprits[0]);
     return one.kind != job::Kind::rank_killed && rank != nullptr &&

@@ -47,9 +47,8 @@ void add_leak(Finding& finding, const Scene& scene, const job::Rank& rank) {
   const auto most = std::ranges::max_element(by_site, {}, [](const auto& one) { return one.second; });
   if (most == by_site.end()) return;
   const std::optional<job::Place> place = job::place_of_site(scene.job, rank, most->first.first);
-  finding.summary +=
-      fmt::format(" It has not freed at least {} from {}{}.", job::counted(most->second, "object"),
-                  call_name(most->first.second), at_text(place));
+  finding.summary += fmt::format(" It has not freed at least {} from {}{}.", counted(most->second, "object"),
+                                 call_name(most->first.second), at_text(place));
   finding.evidence.push_back(
       fmt::format("it made {} more communicators, windows or files than the recorder could follow", beyond));
   finding.advice =
@@ -89,7 +88,7 @@ void add_last_call(Finding& finding, const Scene& scene, const job::Rank& rank) 
 
 // The error that a call returned to the thread, if the rank ended soon after.
 const tape::Failure* recent_failure(const job::Rank& rank) {
-  constexpr uint64_t kRecent = tape::kSecond;
+  constexpr uint64_t kRecent = kSecond;
   for (const tape::Thread& thread : rank.tape.threads)
     if (thread.tid == static_cast<uint64_t>(rank.tape.ending.tid) && thread.failure.time != 0 &&
         rank.time_of(rank.tape.ending.time) - rank.time_of(thread.failure.time) < kRecent)
@@ -136,7 +135,7 @@ void add_oversized_send(Finding& finding, const Scene& scene, const job::Rank& r
       continue;
     const std::optional<job::Place> place = job::place_of_site(scene.job, *sender, flow.at_sender->send_site);
     finding.evidence.push_back(fmt::format("rank {} sent{} {}, and the receive has room for {}", sender->rank,
-                                           at_text(place), job::counted(flow.at_sender->send_bytes, "byte"),
+                                           at_text(place), counted(flow.at_sender->send_bytes, "byte"),
                                            receive.bytes));
     finding.advice = "Make the receive as large as the longest message, or ask for its size with MPI_Probe.";
     return add_place(finding, place);
@@ -155,8 +154,7 @@ bool add_order_of_deaths(Finding& finding, const Scene& scene, const job::Rank& 
     is_clear = is_clear && (other.host.name == rank.host.name || theirs.time > end.time + job::kClockDoubt);
   }
   if (next != UINT64_MAX && end.kind != EndKind::vanished)
-    finding.evidence.push_back(fmt::format("it died first, {} before the next rank{}",
-                                           job::duration_text(next),
+    finding.evidence.push_back(fmt::format("it died first, {} before the next rank{}", duration_text(next),
                                            is_clear ? "" : ", which is too close to be sure"));
   return is_clear;
 }
@@ -174,8 +172,7 @@ Finding rank_killed(const Scene& scene, const job::Rank& rank, const job::End& e
     add_ending_places(finding, scene, rank);
     finding.kind = from_outside ? job::Kind::rank_killed : job::Kind::signal;
     finding.summary = fmt::format(
-        "Rank {} was ended by {}{}, which {}.", rank.rank, job::signal_name(end.signal),
-        first_place_text(finding),
+        "Rank {} was ended by {}{}, which {}.", rank.rank, signal_name(end.signal), first_place_text(finding),
         from_outside ? fmt::format("process {} sent", sender) : "it raised itself or got from the kernel");
     finding.advice = from_outside ? fmt::format("Find what process {} on {} is.", sender, rank.host.name)
                                   : "Handle or ignore the signal, or remove its cause: a closed pipe, a "
@@ -185,16 +182,16 @@ Finding rank_killed(const Scene& scene, const job::Rank& rank, const job::End& e
   }
   const bool by_oom = view.fate.oom_kills != 0 && end.signal == SIGKILL;
   finding.summary = fmt::format(
-      "Rank {} was killed by {}{}.", rank.rank, job::signal_name(end.signal != 0 ? end.signal : SIGKILL),
+      "Rank {} was killed by {}{}.", rank.rank, signal_name(end.signal != 0 ? end.signal : SIGKILL),
       by_oom ? ", as the host's OOM killer struck" : ", with no chance to record anything");
   add_last_call(finding, scene, rank);
   if (view.resident_bytes != 0)
-    finding.evidence.push_back(
-        fmt::format("its resident memory had {} {}, of {} on the host",
-                    view.resident_bytes > view.first_resident_bytes
-                        ? "grown from " + job::size_text(view.first_resident_bytes) + " to"
-                        : "stayed at",
-                    job::size_text(view.resident_bytes), job::size_text(rank.host.memory_bytes)));
+    finding.evidence.push_back(fmt::format("its resident memory had {} {}, of {} on the host",
+                                           view.resident_bytes > view.first_resident_bytes
+                                               ? "grown from " + size_text(view.first_resident_bytes) + " to"
+                                               : "stayed at",
+                                           size_text(view.resident_bytes),
+                                           size_text(rank.host.memory_bytes)));
   if (end.signal == SIGKILL && end.kind == EndKind::killed)
     finding.evidence.push_back(by_oom ? "the kernel's count of OOM kills rose by " +
                                             std::to_string(view.fate.oom_kills)

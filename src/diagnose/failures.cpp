@@ -11,7 +11,7 @@ using job::End;
 using job::EndKind;
 
 // A signal to the whole process group reaches ranks a moment before `run` notes it.
-constexpr uint64_t kSignalLead = 200 * tape::kMillisecond;
+constexpr uint64_t kSignalLead = 200 * kMillisecond;
 
 struct Casualty {
   const job::Rank* rank;
@@ -165,10 +165,10 @@ Failures find_failures(Scene& scene, const Defects& defects) {
   }
   for (const auto& [index, ranks] : alike)
     failures.findings[index].evidence.push_back(
-        fmt::format("{} then ended in the same way, at the same place", job::ranks_text(ranks)));
+        fmt::format("{} then ended in the same way, at the same place", ranks_text(ranks)));
   if (!followers.empty())
     failures.findings[0].evidence.push_back(
-        fmt::format("{} then crashed inside the library", job::ranks_text(followers)));
+        fmt::format("{} then crashed inside the library", ranks_text(followers)));
   for (const job::Rank& rank : scene.world.ranks)
     if (job::end_of(rank).kind != EndKind::completed) failures.findings[0].victims.push_back(rank.rank);
   failures.findings[0].victims = *make_set(std::move(failures.findings[0].victims));

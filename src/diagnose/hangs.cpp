@@ -12,7 +12,7 @@ namespace {
 using Ranks = std::vector<int32_t>;
 
 // A healthy MPI_Init takes seconds on a busy host, however quick the job is otherwise.
-constexpr uint64_t kLeastStart = 10 * tape::kSecond;
+constexpr uint64_t kLeastStart = 10 * kSecond;
 
 bool share_a_rank(const Ranks& a, const Ranks& b) {
   return std::any_of(a.begin(), a.end(),
@@ -88,7 +88,7 @@ class Search {
     if (reasons.empty()) return sort_absent(*rank);
     const Need& need = *reasons[0].need;
     if (need.want == Want::agreement) return mismatches_[need.mismatch].push_back(first);
-    if (need.want == Want::target && tape::is_verbs(need.operation.call))
+    if (need.want == Want::target && (tape::layer_of(need.operation.call)) == tape::Layer::verbs)
       return senders_.push_back(reasons[0]);
     if (need.want == Want::target) {
       flushes_.ranks.push_back(first);
@@ -240,7 +240,7 @@ class Search {
     }
     for (auto& [index, more] : repeats) {
       kept[index].evidence.push_back(
-          fmt::format("the same has happened to {}, at the same line", job::ranks_text(more)));
+          fmt::format("the same has happened to {}, at the same line", ranks_text(more)));
       kept[index].culprits = united(kept[index].culprits, *make_set(std::move(more)));
     }
     return kept;

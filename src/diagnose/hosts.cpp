@@ -44,7 +44,7 @@ std::optional<Finding> host_lost(const Scene& scene, const Finding* symptom) {
   finding.summary =
       fmt::format("Host {} was lost{}, with {}: nothing has come from it since {}.", lost.host.name,
                   hosts.size() > 1 ? fmt::format(", and {} more", hosts.size() - 1) : "",
-                  job::ranks_text(finding.culprits), job::moment_text(scene.job, lost.seen()));
+                  ranks_text(finding.culprits), job::moment_text(scene.job, lost.seen()));
   finding.evidence.push_back("how it showed: " +
                              (symptom != nullptr ? symptom->summary : "the launcher ended the other ranks."));
   if (const tape::Thread* thread = lost.main_thread(); thread != nullptr) {

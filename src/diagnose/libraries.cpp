@@ -6,12 +6,11 @@
 
 #include "diagnose/below.h"
 #include "job/words.h"
-#include "tape/settings.h"
+#include "tape/format/variables.h"
 
 namespace ranktape::diagnose {
 namespace {
 
-using job::file_name;
 using stacks::Origin;
 using stacks::Symbol;
 
@@ -41,7 +40,7 @@ const tape::Binary* binary_of(const job::Rank& rank, const stacks::Frame& frame)
 }
 
 std::string sort_text(const Symbol& symbol) {
-  return symbol.is_function ? "a function" : "a variable of " + job::counted(symbol.bytes, "byte");
+  return symbol.is_function ? "a function" : "a variable of " + counted(symbol.bytes, "byte");
 }
 
 Finding clash(const Symptom& symptom, const tape::Binary& loser, const Symbol& lost,
@@ -140,10 +139,10 @@ std::optional<Finding> unloaded_library(const Symptom& symptom) {
       symbol != nullptr ? symbol->readable() + " of "
       : is_jump         ? "code of "
                         : "memory of ",
-      file_name(gone->path), job::duration_text(symptom.time - std::min(symptom.time, unloaded)));
+      file_name(gone->path), duration_text(symptom.time - std::min(symptom.time, unloaded)));
   finding.evidence.push_back(fmt::format("address {:#x} is at offset {:#x} of {}, which had {} until {}",
                                          symptom.address, symptom.address - gone->bias, gone->path,
-                                         job::range_text(gone->low, gone->high - gone->low),
+                                         range_text(gone->low, gone->high - gone->low),
                                          job::moment_text(symptom.scene.job, unloaded)));
   if (now.mapping)
     finding.evidence.push_back(

@@ -17,7 +17,7 @@ struct Words {
 };
 
 Words words_for(Limit limit, uint64_t amount) {
-  const std::string size = job::size_text(amount);
+  const std::string size = size_text(amount);
   const std::string everywhere = " on every host, where the launcher starts the ranks";
   switch (limit) {
     case Limit::descriptors:
@@ -70,8 +70,8 @@ Finding limit_met(const Scene& scene, const job::Rank& rank, const tape::Inciden
   const tape::Binary* caller = stacks::binary_at(rank.binaries(), incident.caller);
   finding.evidence.push_back(
       fmt::format("at {}, {}{}{} gave: {}", job::moment_text(scene.job, rank.time_of(incident.time)),
-                  function, bytes != 0 ? " of " + job::size_text(bytes) : "",
-                  caller != nullptr ? fmt::format(" in {}", job::file_name(caller->path)) : "",
+                  function, bytes != 0 ? " of " + size_text(bytes) : "",
+                  caller != nullptr ? fmt::format(" in {}", file_name(caller->path)) : "",
                   std::strerror(static_cast<int>(error))));
   uint64_t registered = 0;
   for (const tape::Mkey& region : rank.tape.mkeys)
@@ -79,7 +79,7 @@ Finding limit_met(const Scene& scene, const job::Rank& rank, const tape::Inciden
         (region.life.ended == 0 || region.life.ended > incident.time))
       registered += region.bytes;
   if (registered != 0)
-    finding.evidence.push_back(fmt::format("it had {} registered by then", job::size_text(registered)));
+    finding.evidence.push_back(fmt::format("it had {} registered by then", size_text(registered)));
   add_place(finding, job::place_of_site(scene.job, rank, incident.site));
   return finding;
 }
@@ -112,9 +112,9 @@ std::optional<Finding> resource_limit(const Symptom& symptom) {
                              lacks_descriptors ? words_for(Limit::descriptors, ending.descriptor_limit)
                                                : words_for(Limit::mappings, ending.mapping_limit),
                              "");
-  finding.evidence.push_back(fmt::format("it had {} when it ended",
-                                         lacks_descriptors ? job::counted(ending.descriptors, "descriptor")
-                                                           : job::counted(ending.mappings, "mapping")));
+  finding.evidence.push_back(
+      fmt::format("it had {} when it ended", lacks_descriptors ? counted(ending.descriptors, "descriptor")
+                                                               : counted(ending.mappings, "mapping")));
   return finding;
 }
 

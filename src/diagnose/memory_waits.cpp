@@ -40,7 +40,7 @@ void add_misdirected_writes(Finding& finding, const Scene& scene, const Reason& 
   const auto& [target, writes] = *crowded;
   if (writes.size() == 1 && beside.size() > 1)
     return finding.evidence.push_back(
-        fmt::format("the same variable was written on {}", job::counted(beside.size(), "other rank")));
+        fmt::format("the same variable was written on {}", counted(beside.size(), "other rank")));
   for (const RemoteWrites::Write& write : std::span(writes).first(std::min(writes.size(), kMostWrites))) {
     const std::optional<job::Place> place = job::place_of_site(scene.job, *write.writer, write.access->site);
     finding.evidence.push_back(fmt::format("near miss: rank {} wrote the same variable on rank {}, with {}{}",
@@ -59,11 +59,11 @@ void add_silent_ranks(Finding& finding, const Scene& scene, int32_t waiter,
   for (const job::Rank& rank : scene.world.ranks)
     if (!writers.contains(rank.rank)) silent.push_back(rank.rank);
   if (silent.empty() || silent.size() + 1 >= writers.size()) return;
-  finding.summary += fmt::format(" Most ranks have written it, but not {}.", job::ranks_text(silent));
+  finding.summary += fmt::format(" Most ranks have written it, but not {}.", ranks_text(silent));
   finding.evidence.push_back(fmt::format("rank {} {}", silent[0], doing_text(scene, silent[0])));
   finding.advice =
       fmt::format("Check whether {} should have written it too. If not, check the values that were written.",
-                  job::ranks_text(silent));
+                  ranks_text(silent));
 }
 
 // Where a value is handed from PE to PE, the wait at which it stopped: that PE was written, and wrote no

@@ -62,7 +62,7 @@ void add_near_miss(Finding& finding, const Scene& scene, const NearMiss& miss) {
   finding.evidence.push_back(
       fmt::format("near miss, {}: rank {} has sent{} {} to rank {} with tag {} on {}, which nothing receives",
                   kParts[static_cast<size_t>(miss.differs)], sender.rank, at_text(place),
-                  job::counted(miss.flow->unclaimed(), "message"), miss.receiver, miss.envelope.tag,
+                  counted(miss.flow->unclaimed(), "message"), miss.receiver, miss.envelope.tag,
                   job::comm_text(scene.job, sender, miss.envelope.comm)));
   if (miss.differs <= NearMiss::Differs::comm) add_place(finding, place);
 }
@@ -79,7 +79,7 @@ void add_history(Finding& finding, const Scene& scene, const Reason& reason) {
   const std::optional<job::Place> sent = job::place_of_site(scene.job, *source, flow.at_sender->send_site);
   finding.evidence.push_back(
       fmt::format("rank {} has sent {}, the last at {}{}, and earlier receives took {}", source->rank,
-                  job::counted(flow.sent, "such message"),
+                  counted(flow.sent, "such message"),
                   job::moment_text(scene.job, source->time_of(flow.at_sender->send_time)), at_text(sent),
                   flow.sent == 1 ? "it" : "them all"));
   if (flow.wildcard_site != 0) {
@@ -127,8 +127,7 @@ bool is_for_later(const NearMiss& miss, const tape::Operation& receive, const Co
 std::optional<int32_t> laggard(Finding& finding, const Counts& by_count) {
   std::vector<std::string> parts;
   for (const auto& [count, sources] : by_count)
-    if (parts.size() < kMostLines)
-      parts.push_back(fmt::format("{} from {}", count, job::ranks_text(sources)));
+    if (parts.size() < kMostLines) parts.push_back(fmt::format("{} from {}", count, ranks_text(sources)));
   if (!parts.empty())
     finding.evidence.push_back(fmt::format("such messages so far: {}", fmt::join(parts, "; ")));
   const bool stands_out = !by_count.empty() && by_count.size() <= 2 && by_count.begin()->second.size() == 1;

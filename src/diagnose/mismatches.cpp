@@ -9,7 +9,6 @@ namespace {
 
 using Aspect = Mismatch::Aspect;
 using job::at_text;
-using job::ranks_text;
 
 std::string reduction_name(uint8_t reduction) {
   constexpr std::array kNames = {"MPI_OP_NULL", "MPI_MAX",    "MPI_MIN",    "MPI_SUM",     "MPI_PROD",
@@ -21,7 +20,7 @@ std::string reduction_name(uint8_t reduction) {
 std::string arguments_text(const tape::Collective& call, Aspect aspect) {
   switch (aspect) {
     case Aspect::root: return fmt::format(" with root {}", call.root);
-    case Aspect::size: return " with " + job::counted(call.bytes, "byte");
+    case Aspect::size: return " with " + counted(call.bytes, "byte");
     case Aspect::reduction: return " with " + reduction_name(call.reduction);
     default: return call.call == tape::Call::shmem_finalize && call.site == 0 ? " by exiting" : "";
   }
@@ -90,7 +89,7 @@ std::string imbalance_text(const Mismatch& mismatch) {
     return fmt::format("ranks {} and {} each send another amount than the other expects", first, second);
   const auto surplus = static_cast<uint64_t>(imbalance.surplus);
   return fmt::format("rank {} sends {} {} than rank {} expects of it", first,
-                     job::counted(imbalance.surplus > 0 ? surplus : -surplus, "byte"),
+                     counted(imbalance.surplus > 0 ? surplus : -surplus, "byte"),
                      imbalance.surplus > 0 ? "more" : "less", second);
 }
 
@@ -101,8 +100,8 @@ void describe_counts(Finding& finding, const Scene& scene, const Mismatch& misma
     const std::optional<job::Place> place = place_of(scene, side);
     add_place(finding, place);
     finding.evidence.push_back(fmt::format("rank {}{} sends {} to the others, and expects {} of them",
-                                           side.ranks[0], at_text(place),
-                                           job::counted(side.tally.sent, "byte"), side.tally.received));
+                                           side.ranks[0], at_text(place), counted(side.tally.sent, "byte"),
+                                           side.tally.received));
   }
   const Side& first = mismatch.sides[0];
   finding.summary = fmt::format("In {}{}, collective {} on {}, {}.", call_name(first.call.call),
@@ -126,9 +125,8 @@ void describe_sides(Finding& finding, const Scene& scene, const Mismatch& mismat
                                 at_text(place), arguments_text(side->call, mismatch.aspect)));
   }
   const job::Rank& first = *scene.world.find(sides[0]->ranks[0]);
-  finding.summary =
-      fmt::format("{} where {}, as collective {} on {}.", job::capitalized(calls[0]), calls.back(),
-                  mismatch.order, job::comm_text(scene.job, first, mismatch.comm));
+  finding.summary = fmt::format("{} where {}, as collective {} on {}.", capitalized(calls[0]), calls.back(),
+                                mismatch.order, job::comm_text(scene.job, first, mismatch.comm));
   finding.evidence.assign(calls.begin() + 1, calls.end() - 1);
 }
 
@@ -206,7 +204,7 @@ Finding communicator_mismatch(const Scene& scene, std::span<const Reason> collec
         operation.comm != 0 ? " on " + job::comm_text(scene.job, group.reason.rank(), operation.comm) : ""));
   }
   finding.culprits = culprit ? std::vector{*culprit} : *make_set(std::move(finding.culprits));
-  finding.summary = fmt::format("{} where {}{}.", job::capitalized(calls[0]), calls.back(),
+  finding.summary = fmt::format("{} where {}{}.", capitalized(calls[0]), calls.back(),
                                 culprit ? "" : ", and each side waits for the other");
   finding.advice = fmt::format(
       "Check which communicator is passed here on {}, and whether a collective was skipped or "

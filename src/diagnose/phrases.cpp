@@ -41,7 +41,7 @@ std::string awaited_text(const Scene& scene, const Reason& reason) {
     return fmt::format("for rank {} to call {} on {}", operation.peer,
                        operation.tag == tape::kPostTag ? "MPI_Win_post" : "MPI_Win_complete", comm);
   const std::string envelope = job::envelope_text(scene.job, reason.rank(), operation);
-  const std::string others = reason.need->blamed ? job::ranks_text(*reason.need->blamed) : "";
+  const std::string others = reason.need->blamed ? ranks_text(*reason.need->blamed) : "";
   switch (reason.need->want) {
     case Want::message: return "for a message " + envelope;
     case Want::receiver: return "with a message " + envelope + ", that no receive matches";
@@ -77,7 +77,7 @@ std::string call_text(const Scene& scene, const Wait& wait) {
 }
 
 std::string waited_text(const Scene& scene, const Wait& wait) {
-  const std::string time = job::duration_text(job::quiet_ns(*wait.rank));
+  const std::string time = duration_text(job::quiet_ns(*wait.rank));
   return wait.polls ? fmt::format("has polled {} for {}", call_text(scene, wait), time)
                     : fmt::format("has waited {} in {}", time, call_text(scene, wait));
 }
@@ -129,7 +129,7 @@ std::string thread_text(const job::Job& job, const job::Rank& rank, uint64_t tid
                      sleeps         ? ", called from"
                      : text.empty() ? "in"
                                     : " in",
-                     job::short_name(place.function), place.line != 0 ? at_text(place) : "");
+                     short_name(place.function), place.line != 0 ? at_text(place) : "");
 }
 
 std::string doing_text(const Scene& scene, int32_t number) {

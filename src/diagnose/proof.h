@@ -7,7 +7,7 @@
 namespace ranktape::diagnose {
 
 // For how long every rank of a proof must have been seen unchanged.
-inline constexpr uint64_t kProofTime = 2 * tape::kSecond;
+inline constexpr uint64_t kProofTime = 2 * kSecond;
 
 class Proof {
  public:

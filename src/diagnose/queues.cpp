@@ -96,8 +96,8 @@ Finding send_without_receive(const Scene& scene, const Reason& waiter) {
                   waited_text(scene, *waiter.wait), job::at_text(posted), pair.peer->rank,
                   pair.peer != &rank ? ", and " + doing_text(scene, pair.peer->rank) : "");
   finding.evidence.push_back(fmt::format("{}: {} posted, against {}", pair_text(pair),
-                                         job::counted(pair.endpoint->sends, "send"),
-                                         job::counted(pair.theirs->receives, "receive")));
+                                         counted(pair.endpoint->sends, "send"),
+                                         counted(pair.theirs->receives, "receive")));
   finding.evidence.push_back(
       fmt::format("the oldest request without a completion was posted at {}",
                   job::moment_text(scene.job, rank.time_of(pair.endpoint->post_time))));

@@ -20,8 +20,8 @@ Finding no_room(const Symptom& symptom, const tape::FileSystem& system, std::str
                   .culprits = {symptom.rank.rank}};
   if (system.bytes != 0)
     finding.evidence.push_back(fmt::format("{} ({}) on {} holds {}, and had {} free", system.mount,
-                                           system.type, symptom.rank.host.name, job::size_text(system.bytes),
-                                           job::size_text(system.free_bytes)));
+                                           system.type, symptom.rank.host.name, size_text(system.bytes),
+                                           size_text(system.free_bytes)));
   std::map<uint64_t, uint64_t> segments;
   for (const job::Rank& rank : symptom.scene.world.ranks)
     for (const tape::Segment& segment : rank.whole().tape.segments)
@@ -31,7 +31,7 @@ Finding no_room(const Symptom& symptom, const tape::FileSystem& system, std::str
   uint64_t total = 0;
   for (const auto& [identity, bytes] : segments) total += bytes;
   finding.evidence.push_back(fmt::format("the job's {} on that host come to {}",
-                                         job::counted(segments.size(), "segment"), job::size_text(total)));
+                                         counted(segments.size(), "segment"), size_text(total)));
   finding.advice =
       "Give it more room (in a container, --shm-size), remove what earlier jobs left there, or ask for less "
       "shared memory.";
@@ -54,8 +54,8 @@ std::vector<Deed> deeds_of(const Symptom& symptom, const job::Rank& owner, uint6
     if (incident.kind != IncidentKind::truncated || incident.values[0] != identity) continue;
     const std::optional<job::Place> place = job::place_of_site(job, owner, incident.site);
     deeds.push_back({owner.time_of(incident.time),
-                     fmt::format("truncated the segment from {} to {}{}", job::size_text(incident.values[2]),
-                                 job::size_text(incident.values[1]), at_text(place)),
+                     fmt::format("truncated the segment from {} to {}{}", size_text(incident.values[2]),
+                                 size_text(incident.values[1]), at_text(place)),
                      place, true});
   }
   for (const tape::Segment& segment : owner.whole().tape.segments) {
@@ -75,8 +75,7 @@ std::vector<Deed> deeds_of(const Symptom& symptom, const job::Rank& owner, uint6
   if (process.left_pmix != 0)
     deeds.push_back({owner.time_of(process.left_pmix), "finalized PMIx", {}, false});
   if (const job::End end = job::end_of(owner); end.kind != job::EndKind::none)
-    deeds.push_back(
-        {end.time, end.signal != 0 ? "died of " + job::signal_name(end.signal) : "exited", {}, true});
+    deeds.push_back({end.time, end.signal != 0 ? "died of " + signal_name(end.signal) : "exited", {}, true});
   std::erase_if(deeds, [&](const Deed& deed) { return deed.time > symptom.time; });
   std::stable_sort(deeds.begin(), deeds.end(), [](const Deed& a, const Deed& b) { return a.time < b.time; });
   return deeds;
@@ -90,7 +89,7 @@ Finding gone(const Symptom& symptom, const job::Rank& culprit, const std::vector
   finding.proven = cause != deeds.end();
   finding.summary =
       start + (finding.proven ? fmt::format(" Rank {} had {} {} before.", culprit.rank, cause->text,
-                                            job::duration_text(symptom.time - cause->time))
+                                            duration_text(symptom.time - cause->time))
                               : " Its pages are gone, and nothing recorded says who took them.");
   for (const Deed& deed : deeds) {
     finding.evidence.push_back(fmt::format(
@@ -199,7 +198,7 @@ std::optional<Finding> shm_exhausted(const Symptom& symptom) {
         no_room(symptom, is_elsewhere ? tape::FileSystem{} : rank.view.shared_memory,
                 fmt::format("Rank {} found no room in {} for a segment{}{}.", rank.rank,
                             is_elsewhere ? text : "/dev/shm",
-                            text.starts_with('/') ? " of " + job::size_text(incident->values[1]) : "",
+                            text.starts_with('/') ? " of " + size_text(incident->values[1]) : "",
                             during_text(symptom.scene, rank, *incident)));
     add_place(finding, job::place_of_site(symptom.scene.job, rank, incident->site));
     return finding;
@@ -222,7 +221,7 @@ std::optional<Finding> shm_exhausted(const Symptom& symptom) {
   const std::optional<job::Place> made = job::place_of_site(symptom.scene.job, rank, at.segment->life.site);
   finding.evidence.push_back(
       fmt::format("the segment has {} and came from {}{}; it gets its pages only as they are touched",
-                  job::size_text(at.segment->bytes), call_name(at.segment->life.call), at_text(made)));
+                  size_text(at.segment->bytes), call_name(at.segment->life.call), at_text(made)));
   add_place(finding, made);
   return finding;
 }
@@ -236,7 +235,7 @@ std::optional<Finding> segment_gone(const Symptom& symptom) {
   const job::Rank* owner = symptom.scene.peers.owner_of_segment(rank, segment->identity);
   const tape::Endpoint* endpoint = endpoint_to(symptom, owner, *segment);
   const std::string start = fmt::format(
-      "Rank {} got {} in a segment of {}{}.", rank.rank, job::signal_name(symptom.end.signal),
+      "Rank {} got {} in a segment of {}{}.", rank.rank, signal_name(symptom.end.signal),
       owner == &rank     ? "its own"
       : owner != nullptr ? fmt::format("rank {}", owner->rank)
                          : "a peer",

@@ -5,7 +5,7 @@
 
 #include "diagnose/below.h"
 #include "job/words.h"
-#include "tape/settings.h"
+#include "tape/format/variables.h"
 
 namespace ranktape::diagnose {
 namespace {
@@ -31,7 +31,7 @@ Settings settings_of(const job::Rank& rank) {
   for (const auto& [name, value] : rank.settings())
     if (tape::must_agree(name)) settings[std::string(name)] = fmt::format("{}={}", name, value);
   for (const tape::Binary& binary : rank.binaries()) {
-    const std::string_view name = job::file_name(binary.path);
+    const std::string_view name = file_name(binary.path);
     if (starts_with_any(name, {"libmpi.", "libmpich.", "liboshmem.", "libucp.", "libuct."}) &&
         !binary.build_id.empty())
       settings.try_emplace(
@@ -141,7 +141,7 @@ std::optional<Finding> differing_ranks(const Symptom& symptom) {
              std::pair(b.second.size(), b.first.starts_with("no "));
     });
     const auto has = [](const auto& side) {
-      return fmt::format("{} {} {}", job::ranks_text(side.second), side.second.size() == 1 ? "has" : "have",
+      return fmt::format("{} {} {}", ranks_text(side.second), side.second.size() == 1 ? "has" : "have",
                          side.first);
     };
     const std::string line = fmt::format("{}, where {}", has(sides.front()), has(sides.back()));

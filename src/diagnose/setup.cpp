@@ -40,10 +40,9 @@ std::optional<Finding> wrong_launcher(const job::World& world) {
       "rank 0 of a world of its own.",
       library_name(process.library), launcher_name(process.launcher), process.launcher_size);
   finding.evidence = {fmt::format("the launcher says {} ranks, and MPI_Comm_size says 1 on {}",
-                                  process.launcher_size, job::ranks_text(finding.culprits))};
+                                  process.launcher_size, ranks_text(finding.culprits))};
   for (const tape::Binary& binary : first->binaries())
-    if (job::file_name(binary.path).starts_with("libmpi.") ||
-        job::file_name(binary.path).starts_with("libmpich."))
+    if (file_name(binary.path).starts_with("libmpi.") || file_name(binary.path).starts_with("libmpich."))
       finding.evidence.push_back("the program loaded " + binary.path);
   finding.advice =
       under_slurm ? "Give srun the --mpi option that this library needs (see `srun --mpi=list`)."

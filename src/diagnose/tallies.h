@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "tape/format.h"
+#include "tape/format/tape.h"
 
 namespace ranktape::diagnose {
 

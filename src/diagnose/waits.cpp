@@ -49,7 +49,7 @@ class Builder {
                                                                   rank.tape.process.finalize_callbacks == 0));
     } else if (role > Role::rma && role <= Role::expose_test) {
       add_one_sided_needs(scene_, rank, thread.call, wait.needs);
-    } else if (tape::is_verbs(thread.call.call)) {
+    } else if ((tape::layer_of(thread.call.call)) == tape::Layer::verbs) {
       std::optional<Need> need = need_of_completion(scene_, rank, thread);
       if (!need) return wait;
       wait.needs.push_back(std::move(*need));

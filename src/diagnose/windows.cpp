@@ -66,31 +66,31 @@ void add_flush_evidence(Finding& finding, const Scene& scene, const Reason& reas
       endpoint != nullptr ? job::endpoint_text(scene.peers, origin, *endpoint)
                           : fmt::format("ranks {} -> {}", origin.rank, target.rank),
       endpoint != nullptr && endpoint->life.ended != 0 ? "its close, which flushes it,"
-      : flush != nullptr && !is_transfer(*flush)       ? "flush"
-                                                       : call_name(reason.operation().call),
+      : flush != nullptr && !tape::has_trait(flush->life.call, tape::kRemoteAccess)
+          ? "flush"
+          : call_name(reason.operation().call),
       job::moment_text(scene.job,
                        origin.time_of(flush != nullptr ? flush->life.created : reason.operation().since)));
   for (const tape::Channel& channel : origin.tape.channels)
     if (channel.comm == reason.operation().comm && channel.peer == target.rank &&
         channel.tag == tape::kRmaTag && channel.sent > channel.received)
-      line +=
-          fmt::format(", {} outstanding{} on {}", job::counted(channel.sent - channel.received, "operation"),
-                      at_text(job::place_of_site(scene.job, origin, channel.send_site)),
-                      job::comm_text(scene.job, origin, channel.comm));
+      line += fmt::format(", {} outstanding{} on {}", counted(channel.sent - channel.received, "operation"),
+                          at_text(job::place_of_site(scene.job, origin, channel.send_site)),
+                          job::comm_text(scene.job, origin, channel.comm));
   finding.evidence.push_back(line);
 
   for (const tape::Worker& worker : target.tape.workers) {
     if ((worker.life.ended != 0 && &worker != serving) || finding.evidence.size() > kMostLines) continue;
     const uint64_t idle = job::idle_ns(target, worker);
-    finding.evidence.push_back(fmt::format(
-        "rank {}, worker {}{}: {}", target.rank, &worker - target.tape.workers.data(),
-        &worker == serving ? ", which serves this endpoint" : "",
-        worker.life.ended != 0
-            ? "destroyed at " + job::moment_text(scene.job, target.time_of(worker.life.ended))
-        : worker.progress == 0 ? "never progressed"
-        : idle >= job::kSettled
-            ? "last progressed at about " + job::moment_text(scene.job, target.seen() - idle)
-            : fmt::format("is being progressed, {} so far", job::counted(worker.progress, "poll"))));
+    finding.evidence.push_back(
+        fmt::format("rank {}, worker {}{}: {}", target.rank, &worker - target.tape.workers.data(),
+                    &worker == serving ? ", which serves this endpoint" : "",
+                    worker.life.ended != 0
+                        ? "destroyed at " + job::moment_text(scene.job, target.time_of(worker.life.ended))
+                    : worker.progress == 0 ? "never progressed"
+                    : idle >= job::kSettled
+                        ? "last progressed at about " + job::moment_text(scene.job, target.seen() - idle)
+                        : fmt::format("is being progressed, {} so far", counted(worker.progress, "poll"))));
   }
 }
 
@@ -165,8 +165,7 @@ Finding flush_stalled(const Scene& scene, std::span<const Reason> flushes) {
   add_places(finding, scene, reason);
   if (target != nullptr) add_flush_evidence(finding, scene, reason, *target);
   if (finding.culprits.size() > 1)
-    finding.evidence.push_back(
-        fmt::format("operations are outstanding to {}", job::ranks_text(finding.culprits)));
+    finding.evidence.push_back(fmt::format("operations are outstanding to {}", ranks_text(finding.culprits)));
   if (is_closing) {
     if (target != nullptr && target->main_thread() != nullptr)
       if (const std::string sleep = sleep_text(*target, target->main_thread()->tid); !sleep.empty())
@@ -180,9 +179,9 @@ Finding flush_stalled(const Scene& scene, std::span<const Reason> flushes) {
         "On this transport the target has to answer. Let rank {} call {} while its peers may flush, or use a "
         "transport with remote access in hardware.",
         number,
-        tape::role(reason.operation().call) == tape::Role::native ? "receive"
-        : is_direct                                               ? "ucp_worker_progress on that worker"
-                                                                  : "OpenSHMEM now and then");
+        tape::layer_of(reason.operation().call) == tape::Layer::native ? "receive"
+        : is_direct                                                    ? "ucp_worker_progress on that worker"
+                                                                       : "OpenSHMEM now and then");
   } else if (is_away) {
     finding.advice = fmt::format(
         "On this transport the target has to be inside MPI to answer. Let rank {} call MPI now and then "

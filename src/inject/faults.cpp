@@ -7,9 +7,9 @@
 #include <cstdlib>
 #include <utility>
 
-#include "probe/events.h"
-#include "probe/system.h"
-#include "probe/transport.h"
+#include "probe/core/events.h"
+#include "probe/core/system.h"
+#include "probe/tables/transport.h"
 
 namespace ranktape::inject {
 
@@ -19,7 +19,7 @@ namespace {
 
 using probe::recorder;
 
-constexpr uint64_t kUsualDelay = 10 * tape::kMillisecond;
+constexpr uint64_t kUsualDelay = 10 * kMillisecond;
 
 struct Armed {
   Rule rule;
@@ -57,10 +57,8 @@ bool is_due(Armed& armed, size_t index) {
   if (rule.rank.value_or(own_rank()) != own_rank()) return false;
   const uint64_t number = __atomic_add_fetch(&armed.calls, 1, __ATOMIC_RELAXED);
   const uint64_t seed = rule.seed.value_or(1) + run_seed - 1;
-  const uint64_t draw = tape::mix(
-      tape::mix(tape::mix(tape::mix(0, seed), static_cast<uint64_t>(own_rank()) * kMostRules + index),
-                number),
-      0);
+  const uint64_t draw =
+      mix(mix(mix(mix(0, seed), static_cast<uint64_t>(own_rank()) * kMostRules + index), number), 0);
   return number > rule.after && tape::load(armed.fired) < rule.times &&
          static_cast<double>(draw >> 11) < rule.probability * 0x1p53;
 }
@@ -85,7 +83,7 @@ void sleep_for(uint64_t ns) {
 
 bool is_own_segment(const struct stat& file) {
   const auto is_it = [&](const tape::Segment& one) {
-    return one.identity == tape::mix(file.st_dev, file.st_ino) && one.life.ended == 0 && one.of_peer == 0;
+    return one.identity == mix(file.st_dev, file.st_ino) && one.life.ended == 0 && one.of_peer == 0;
   };
   return S_ISREG(file.st_mode) &&
          std::any_of(recorder.tape.segments.begin(), recorder.tape.segments.end(), is_it);
@@ -141,7 +139,7 @@ Verdict act(const Rule& rule, uint64_t site, uint64_t worker, Note note_it) {
   switch (rule.action) {
     case Action::delay: sleep_for(rule.duration_ns.value_or(kUsualDelay)); break;
     case Action::stall:
-      for (;;) sleep_for(3600 * tape::kSecond);
+      for (;;) sleep_for(3600 * kSecond);
     case Action::skip: return Verdict::skip;
     case Action::fail: return Verdict::fail;
     case Action::kill: kill(getpid(), SIGKILL); break;

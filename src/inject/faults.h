@@ -1,4 +1,5 @@
-// Makes the faults that RANKTAPE_INJECT asks for, in a rank. probe/recorder.h has the rules for this code.
+// Makes the faults that RANKTAPE_INJECT asks for, in a rank. probe/core/recorder.h has the rules for this
+// code.
 #pragma once
 
 #include "inject/rule.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "tape/settings.h"
+#include "tape/format/variables.h"
 
 namespace ranktape::inject {
 namespace {
@@ -13,7 +13,7 @@ using Kind = Mistake::Kind;
 
 bool is_alike(std::string_view a, std::string_view b) {
   return std::equal(a.begin(), a.end(), b.begin(), b.end(),
-                    [](char x, char y) { return tape::lower(x) == tape::lower(y); });
+                    [](char x, char y) { return lower(x) == lower(y); });
 }
 
 template <typename Names>
@@ -27,7 +27,7 @@ size_t index_in(const Names& names, std::string_view word) {
 std::string_view take_until(std::string_view& text, std::string_view separators) {
   const std::string_view part = text.substr(0, text.find_first_of(separators));
   text.remove_prefix(std::min(text.size(), part.size() + 1));
-  return tape::trimmed(part);
+  return trimmed(part);
 }
 
 // One row stands for the blocking and the nonblocking forms of UCP.
@@ -36,7 +36,7 @@ Call call_named(std::string_view name) {
     const std::string_view known = tape::kCalls[i].name;
     if (!is_alike(name.substr(0, known.size()), known)) continue;
     const std::string_view rest = name.substr(known.size());
-    if (rest.empty() || (tape::kCalls[i].role == tape::Role::ucx &&
+    if (rest.empty() || (tape::kCalls[i].layer == tape::Layer::ucp &&
                          index_in(std::to_array<std::string_view>({"_nb", "_nbi", "_nbx"}), rest) < 3))
       return static_cast<Call>(i);
   }
@@ -53,15 +53,14 @@ std::optional<uint64_t> whole_number(std::string_view text) {
 const char* read_value(std::string_view key, std::string_view value, Rule& rule) {
   const std::optional<uint64_t> number = whole_number(value);
   if (key == "p") {
-    const std::optional<double> share = tape::take_number(value);
-    rule.probability = share.value_or(0) / (tape::trimmed(value) == "%" ? 100 : 1);
-    return rule.probability > 0 && rule.probability <= 1 && (value.empty() || tape::trimmed(value) == "%")
+    const std::optional<double> share = take_number(value);
+    rule.probability = share.value_or(0) / (trimmed(value) == "%" ? 100 : 1);
+    return rule.probability > 0 && rule.probability <= 1 && (value.empty() || trimmed(value) == "%")
                ? nullptr
                : "Give a probability above 0 and up to 1, such as 0.05 or 5%";
   }
   if (key == "for")
-    return (rule.duration_ns = tape::parse_time(value)) ? nullptr
-                                                        : "Give a time, such as 500us, 10ms or 1m30s";
+    return (rule.duration_ns = parse_time(value)) ? nullptr : "Give a time, such as 500us, 10ms or 1m30s";
   if (key == "rank") rule.rank = static_cast<int32_t>(number.value_or(0));
   if (key == "after") rule.after = number.value_or(0);
   if (key == "seed") rule.seed = number;
@@ -89,7 +88,7 @@ const char* contradiction_in(const Rule& rule) {
     return "That makes something which its caller goes on to use, so it cannot be skipped. Use fail";
   if (rule.action == Action::fail && tape::is_shmem(rule.call))
     return "Calls of OpenSHMEM cannot return an error. Use skip";
-  if (rule.action == Action::starve && tape::is_verbs(rule.call))
+  if (rule.action == Action::starve && tape::layer_of(rule.call) == tape::Layer::verbs)
     return "Verbs has no workers. Use skip:ibv_poll_cq";
   return nullptr;
 }
@@ -97,7 +96,7 @@ const char* contradiction_in(const Rule& rule) {
 }  // namespace
 
 std::optional<Mistake> parse_rule(std::string_view text, Rule& rule) {
-  rule = {.text = tape::trimmed(text)};
+  rule = {.text = trimmed(text)};
   if (text.find(':') == std::string_view::npos)
     return Mistake{Kind::other, rule.text,
                    "Write ACTION:POINT[,KEY=VALUE]..., as in stall:MPI_Allreduce,rank=2,after=10"};
@@ -113,7 +112,7 @@ std::optional<Mistake> parse_rule(std::string_view text, Rule& rule) {
   rule.call = call_named(point);
   if (rule.object == Object::none && rule.call == Call::none) return Mistake{Kind::point, point};
 
-  for (unsigned seen = 0; !tape::trimmed(text).empty();) {
+  for (unsigned seen = 0; !trimmed(text).empty();) {
     const std::string_view item = take_until(text, ",");
     std::string_view value = item;
     const std::string_view key = take_until(value, "=");
@@ -125,7 +124,7 @@ std::optional<Mistake> parse_rule(std::string_view text, Rule& rule) {
     if (index == kKeys.size()) return Mistake{Kind::key, key};
     if ((seen >> index & 1) != 0) return Mistake{Kind::other, item, "Give each key once"};
     seen |= 1U << index;
-    if (const char* advice = read_value(kKeys[index], tape::trimmed(value), rule))
+    if (const char* advice = read_value(kKeys[index], trimmed(value), rule))
       return Mistake{Kind::other, item, advice};
   }
   const char* advice = contradiction_in(rule);

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "tape/format.h"
+#include "tape/format/tape.h"
 
 namespace ranktape::inject {
 

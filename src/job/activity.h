@@ -8,7 +8,7 @@
 namespace ranktape::job {
 
 // A thread that has done nothing for this long waits, as far as other ranks are concerned.
-inline constexpr uint64_t kSettled = 400 * tape::kMillisecond;
+inline constexpr uint64_t kSettled = 400 * kMillisecond;
 // A thread that gets less of a processor than this is not at work.
 inline constexpr double kIdleShare = 0.02;
 

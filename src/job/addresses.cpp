@@ -112,8 +112,4 @@ std::string mkey_text(const Peers& peers, const tape::Mkey& mkey) {
   return peer != nullptr ? fmt::format("remote key of rank {}", peer->rank) : "key";
 }
 
-std::string range_text(uint64_t address, uint64_t bytes) {
-  return fmt::format("{:#x}-{:#x} ({})", address, address + bytes, size_text(bytes));
-}
-
 }  // namespace ranktape::job

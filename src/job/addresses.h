@@ -39,7 +39,4 @@ std::string segment_text(const Peers& peers, const Rank& rank, const tape::Segme
 // "region 0x1000-0x3000 (8192 bytes)" or "remote key of rank 1"
 std::string mkey_text(const Peers& peers, const tape::Mkey& mkey);
 
-// "0x1000-0x3000 (8192 bytes)"
-std::string range_text(uint64_t address, uint64_t bytes);
-
 }  // namespace ranktape::job

@@ -8,8 +8,8 @@
 
 #include <cstring>
 
+#include "base/error.h"
 #include "job/words.h"
-#include "tape/error.h"
 
 namespace ranktape::job {
 namespace {

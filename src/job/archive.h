@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "tape/records.h"
+#include "tape/io/records.h"
 
 namespace ranktape::job {
 

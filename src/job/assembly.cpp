@@ -11,14 +11,14 @@
 #include "job/events.h"
 #include "job/gaps.h"
 #include "stacks/unwind.h"
-#include "tape/settings.h"
+#include "tape/format/variables.h"
 
 namespace ranktape::job {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr uint64_t kSilentAfter = 6 * tape::kSecond;
+constexpr uint64_t kSilentAfter = 6 * kSecond;
 
 struct ReadFile {
   tape::FilePart part;

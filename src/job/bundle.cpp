@@ -7,8 +7,8 @@
 
 #include "job/events.h"
 #include "job/words.h"
-#include "tape/events.h"
-#include "tape/image.h"
+#include "tape/io/image.h"
+#include "tape/terms/events.h"
 
 namespace ranktape::job {
 namespace {

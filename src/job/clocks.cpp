@@ -11,8 +11,8 @@ namespace ranktape::job {
 namespace {
 
 // A smaller difference is more likely an error of the measurement than of a clock that NTP keeps.
-constexpr int64_t kLeastFileSkew = 10 * tape::kMillisecond;
-constexpr int64_t kLeastStartSkew = 200 * tape::kMillisecond;
+constexpr int64_t kLeastFileSkew = 10 * kMillisecond;
+constexpr int64_t kLeastStartSkew = 200 * kMillisecond;
 constexpr size_t kOpenCollectives = 1024;
 
 int64_t difference(uint64_t a, uint64_t b) {

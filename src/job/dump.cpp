@@ -6,8 +6,8 @@
 #include "job/sighting.h"
 #include "job/words.h"
 #include "stacks/core.h"
-#include "tape/image.h"
-#include "tape/settings.h"
+#include "tape/format/variables.h"
+#include "tape/io/image.h"
 
 namespace ranktape::job {
 namespace {
@@ -57,7 +57,7 @@ std::optional<Rank> recorded_process(const Core& core) {
     rank.host = {.name = std::string(rank.tape.text_at(process.host)),
                  .now = process.latest,
                  .finished = true,
-                 .period_ns = 3600 * tape::kSecond};
+                 .period_ns = 3600 * kSecond};
     rank.view = {.pid = process.pid,
                  .seen_ns = process.latest.monotonic_ns,
                  .stacks_ns = process.latest.monotonic_ns,

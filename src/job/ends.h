@@ -27,7 +27,7 @@ struct End {
   bool has_ending() const { return kind >= EndKind::fault && kind <= EndKind::terminated; }
 };
 
-inline constexpr uint64_t kStuckHandler = 2 * tape::kSecond;
+inline constexpr uint64_t kStuckHandler = 2 * kSecond;
 
 End end_of(const Rank& rank);
 

@@ -8,8 +8,8 @@
 namespace ranktape::job {
 namespace {
 
-constexpr uint64_t kStaleAfter = 1500 * tape::kMillisecond;
-constexpr uint64_t kOldAfter = 3 * tape::kSecond;
+constexpr uint64_t kStaleAfter = 1500 * kMillisecond;
+constexpr uint64_t kOldAfter = 3 * kSecond;
 
 // Ranks were seen at different times. A proof needs one moment at which all were as they were seen.
 void mark_ages(World& world) {

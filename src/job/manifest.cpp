@@ -1,8 +1,8 @@
 #include "job/manifest.h"
 
-#include "tape/error.h"
-#include "tape/files.h"
-#include "tape/json.h"
+#include "base/error.h"
+#include "tape/io/files.h"
+#include "tape/io/json.h"
 
 namespace ranktape::job {
 

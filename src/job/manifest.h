@@ -5,13 +5,13 @@
 #include <optional>
 
 #include "job/finding.h"
-#include "tape/clock.h"
-#include "tape/observation.h"
+#include "tape/format/clock.h"
+#include "tape/format/observation.h"
 
 namespace ranktape::job {
 
 inline constexpr const char* kManifestName = "job.json";
-inline constexpr uint64_t kDefaultHangAfter = 60 * tape::kSecond;
+inline constexpr uint64_t kDefaultHangAfter = 60 * kSecond;
 
 struct Manifest {
   uint32_t version = tape::kVersion;

@@ -12,13 +12,13 @@
 
 #include "job/manifest.h"
 #include "stacks/symbols.h"
-#include "tape/clock.h"
-#include "tape/host_file.h"
+#include "tape/format/clock.h"
+#include "tape/io/host_file.h"
 
 namespace ranktape::job {
 
 // How far the clocks of two hosts are taken to be apart at most.
-inline constexpr uint64_t kClockDoubt = 50 * tape::kMillisecond;
+inline constexpr uint64_t kClockDoubt = 50 * kMillisecond;
 
 // Where a process's records are.
 struct Shelf {

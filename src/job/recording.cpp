@@ -8,8 +8,8 @@
 
 #include <set>
 
-#include "tape/error.h"
-#include "tape/settings.h"
+#include "base/error.h"
+#include "tape/format/variables.h"
 
 namespace ranktape::job {
 namespace fs = std::filesystem;
@@ -53,7 +53,7 @@ uint64_t fingerprint_of(const fs::path& recording) {
   for (const fs::path& path : tape::list_directory(recording))
     if (struct stat status{};
         (is_host_file(path) || path.filename() == kManifestName) && stat(path.c_str(), &status) == 0)
-      fingerprint = tape::mix(tape::mix(fingerprint, status.st_ino), tape::to_ns(status.st_mtim));
+      fingerprint = mix(mix(fingerprint, status.st_ino), tape::to_ns(status.st_mtim));
   return fingerprint;
 }
 

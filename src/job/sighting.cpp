@@ -1,7 +1,7 @@
 #include "job/sighting.h"
 
 #include "job/activity.h"
-#include "tape/launcher.h"
+#include "tape/format/launcher.h"
 
 namespace ranktape::job {
 
@@ -20,21 +20,21 @@ Rank sighted_process(int32_t pid, std::string_view command, std::span<const std:
     if (const char* host = value_of(name); host != nullptr) rank.host.name = host;
   rank.view = {.pid = pid, .seen_ns = 1, .stacks_ns = 1, .stacks_current = true, .is_unrecorded = true};
 
-  const tape::Seat seat = tape::seat_of(value_of);
+  const tape::LauncherRank given = tape::launcher_rank_of(value_of);
   std::string& text = rank.tape.text;
   text = '\0' + std::string(command) + '\0';
   rank.tape.process = {.start = now,
                        .latest = now,
-                       .job_key = seat.job_key,
+                       .job_key = given.job_key,
                        .stack_limit = UINT64_MAX,
                        .pid = pid,
-                       .launcher_rank = seat.rank,
-                       .launcher_size = seat.size,
+                       .launcher_rank = given.rank,
+                       .launcher_size = given.size,
                        .mpi_rank = -1,
                        .mpi_size = -1,
                        .command = 1,
                        .environment = static_cast<tape::Text>(text.size()),
-                       .launcher = seat.launcher,
+                       .launcher = given.launcher,
                        .phase = tape::Phase::running,
                        .has_called = 1};
   for (const std::string& assignment : environment)

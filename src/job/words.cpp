@@ -1,5 +1,5 @@
 #include "job/words.h"
-#include "tape/settings.h"
+#include "tape/format/variables.h"
 
 #include <fmt/format.h>
 
@@ -10,8 +10,6 @@
 
 namespace ranktape::job {
 namespace {
-
-constexpr size_t kLongestList = 80;
 
 std::string peer_text(int32_t peer) {
   switch (peer) {
@@ -24,103 +22,14 @@ std::string peer_text(int32_t peer) {
 
 }  // namespace
 
-std::string rank_list(std::span<const int32_t> ranks) {
-  std::vector<std::string> runs;
-  for (size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
-    while (last + 1 < ranks.size() && ranks[last + 1] - int64_t{1} == ranks[last]) last++;
-    runs.push_back(first == last
-                       ? std::to_string(ranks[first])
-                       : fmt::format("{}{}{}", ranks[first], last == first + 1 ? ',' : '-', ranks[last]));
-  }
-  return fmt::to_string(fmt::join(runs, ","));
-}
-
-std::optional<int32_t> parse_number(std::string_view text) {
-  text = tape::trimmed(text);
-  int32_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size() && number >= 0 ? std::optional(number)
-                                                                                 : std::nullopt;
-}
-
-std::optional<std::vector<std::pair<int32_t, int32_t>>> parse_rank_list(std::string_view text) {
-  std::vector<std::pair<int32_t, int32_t>> ranges;
-  for (size_t begin = 0; begin <= text.size();) {
-    const std::string_view item = text.substr(begin, text.find(',', begin) - begin);
-    const size_t dash = item.find('-');
-    const std::optional<int32_t> first = parse_number(item.substr(0, dash));
-    const std::optional<int32_t> last =
-        dash == std::string_view::npos ? first : parse_number(item.substr(dash + 1));
-    if (!first || !last || *last < *first) return std::nullopt;
-    ranges.emplace_back(*first, *last);
-    begin += item.size() + 1;
-  }
-  return ranges;
-}
-
-std::string ranks_text(std::vector<int32_t> ranks) {
-  std::sort(ranks.begin(), ranks.end());
-  ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
-  std::string list = rank_list(ranks);
-  if (list.size() > kLongestList)
-    list = fmt::format("{},... ({} in all)", list.substr(0, list.rfind(',', kLongestList)), ranks.size());
-  return ranks.empty() ? "no rank" : (ranks.size() == 1 ? "rank " : "ranks ") + list;
-}
-
-std::string capitalized(std::string text) {
-  if (!text.empty()) text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
-  return text;
-}
-
-std::string counted(uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-std::string duration_text(uint64_t ns) {
-  const uint64_t seconds = ns / tape::kSecond;
-  if (ns < tape::kMillisecond) return fmt::format("{} us", ns / 1000);
-  if (seconds == 0) return fmt::format("{} ms", ns / tape::kMillisecond);
-  if (seconds < 10) return fmt::format("{}.{} s", seconds, ns % tape::kSecond / (tape::kSecond / 10));
-  if (seconds < 120) return fmt::format("{} s", seconds);
-  if (seconds < 7200) return fmt::format("{} min {} s", seconds / 60, seconds % 60);
-  return fmt::format("{} h {} min", seconds / 3600, seconds % 3600 / 60);
-}
-
-std::string size_text(uint64_t bytes) {
-  if (bytes < 16 << 10) return counted(bytes, "byte");
-  constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB"};
-  double amount = static_cast<double>(bytes) / 1024;
-  size_t unit = 0;
-  for (; amount >= 1024 && unit + 1 < kUnits.size(); unit++) amount /= 1024;
-  return fmt::format("{:.4g} {}", amount, kUnits[unit]);
-}
-
-std::string signal_name(int32_t signal) {
-  const char* name = sigabbrev_np(signal);
-  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
-}
-
 std::string ucx_text(const tape::Process& process) {
   return process.ucx_major == 0
              ? "UCX"
              : fmt::format("UCX {}.{}.{}", process.ucx_major, process.ucx_minor, process.ucx_release);
 }
 
-std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
-std::string short_name(std::string function) {
-  constexpr std::string_view kUnnamed = "(anonymous namespace)::";
-  for (size_t at = 0; (at = function.find(kUnnamed)) != std::string::npos;)
-    function.erase(at, kUnnamed.size());
-  const bool has_parameters = function.ends_with(')') || function.ends_with(") const");
-  if (has_parameters && function.find('{') == std::string::npos &&
-      function.find("operator") == std::string::npos)
-    function.resize(std::min(function.size(), function.find('(', 1)));
-  return function;
-}
-
 std::string moment_text(const Job& job, uint64_t time) {
-  return fmt::format("{:.3f} s", static_cast<double>(static_cast<int64_t>(time - job.start)) / tape::kSecond);
+  return fmt::format("{:.3f} s", static_cast<double>(static_cast<int64_t>(time - job.start)) / kSecond);
 }
 
 std::string comm_text(const Job& job, const Rank& rank, uint64_t id) {

@@ -3,30 +3,15 @@
 
 #include <optional>
 
+#include "base/quantities.h"
+#include "base/rank_lists.h"
 #include "job/model.h"
 
 namespace ranktape::job {
 
-// 0-3,7. `ranks` is ascending.
-std::string rank_list(std::span<const int32_t> ranks);
-// One that is not negative.
-std::optional<int32_t> parse_number(std::string_view text);
-// 0,4-7 as ranges with both their ends.
-std::optional<std::vector<std::pair<int32_t, int32_t>>> parse_rank_list(std::string_view text);
-// "rank 3" or "ranks 0-3,7", cut short where the list is long.
-std::string ranks_text(std::vector<int32_t> ranks);
-std::string capitalized(std::string text);
-// "1 message", "2 messages"
-std::string counted(uint64_t count, std::string_view noun);
-std::string duration_text(uint64_t ns);
-std::string size_text(uint64_t bytes);
-std::string signal_name(int32_t signal);
 // "UCX 1.13.1"
 std::string ucx_text(const tape::Process& process);
-std::string_view file_name(std::string_view path);
 
-// A function of C++ without its parameters.
-std::string short_name(std::string function);
 // "12.402 s", from the start of the job.
 std::string moment_text(const Job& job, uint64_t time);
 

@@ -18,21 +18,21 @@ std::pair<int32_t, int32_t> numbering(const tape::Process& process) {
 
 // A tool that a rank runs, or a wrapper that starts it, has the launcher's variables too.
 void drop_bystanders(std::vector<Rank*>& processes) {
-  using Seat = std::pair<uint64_t, int32_t>;
-  const auto seat = [](const Rank& rank) {
-    return Seat(rank.tape.process.job_key, rank.tape.process.launcher_rank);
+  using Position = std::pair<uint64_t, int32_t>;
+  const auto position = [](const Rank& rank) {
+    return Position(rank.tape.process.job_key, rank.tape.process.launcher_rank);
   };
-  std::set<Seat> taken;
+  std::set<Position> taken;
   const bool all_have_called = std::all_of(processes.begin(), processes.end(),
                                            [](const Rank* one) { return one->tape.process.has_called != 0; });
   if (all_have_called) return;
   for (const Rank* process : processes)
-    if (process->tape.process.has_called != 0) taken.insert(seat(*process));
+    if (process->tape.process.has_called != 0) taken.insert(position(*process));
   std::erase_if(processes, [&](const Rank* process) {
     const tape::Tape& tape = process->tape;
     const bool crashed = tape.ending.time != 0 && tape.ending.kind == tape::EndingKind::fault;
     const bool may_be_rank = (tape.process.launcher_rank >= 0 || crashed) && !process->view.fate.replaced;
-    return tape.process.has_called == 0 && !(may_be_rank && taken.insert(seat(*process)).second);
+    return tape.process.has_called == 0 && !(may_be_rank && taken.insert(position(*process)).second);
   });
 }
 

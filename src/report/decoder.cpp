@@ -7,6 +7,7 @@
 #include <charconv>
 #include <nlohmann/json.hpp>
 
+#include "base/quantities.h"
 #include "job/addresses.h"
 #include "job/ends.h"
 #include "job/words.h"
@@ -125,7 +126,7 @@ void Decoder::visit_value(Sink& sink, const job::Rank& rank, const tape::ValueIn
     case ValueKind::status: sink.add(key, static_cast<int64_t>(value)); break;
     case ValueKind::address: sink.add_address(key, value); break;
     case ValueKind::text: sink.add(key, rank.text_at(value)); break;
-    case ValueKind::signal: sink.add(key, job::signal_name(static_cast<int32_t>(value))); break;
+    case ValueKind::signal: sink.add(key, signal_name(static_cast<int32_t>(value))); break;
     case ValueKind::queue_state: sink.add(key, tape::name(static_cast<tape::QueueState>(value))); break;
     case ValueKind::completion: sink.add(key, tape::name(static_cast<tape::Status>(value))); break;
     case ValueKind::rights: sink.add(key, tape::rights_text(value)); break;
@@ -222,7 +223,7 @@ void Decoder::add_fields(Json& json, const job::Rank& rank, const tape::Event& e
   if (event != nullptr) {
     visit(line, rank, *event);
   } else {
-    line.add("signal", job::signal_name(job::end_of(rank).signal));
+    line.add("signal", signal_name(job::end_of(rank).signal));
   }
   line.put("}\n"sv);
 }
@@ -250,7 +251,7 @@ std::string Decoder::describe(const job::Rank& rank, const Slice& slice) {
   const std::string text = details(rank, slice.begin.event);
   if (!slice.is_call)
     return fmt::format("{}{}{}", name(rank, slice.begin.event), text.empty() ? "" : " ", text);
-  const std::string time = job::duration_text(slice.end - slice.begin.time);
+  const std::string time = duration_text(slice.end - slice.begin.time);
   const char* fate = job_.live ? "has not returned" : "never returned";
   // What matters most goes behind the call and its place.
   const size_t at =

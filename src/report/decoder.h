@@ -8,7 +8,7 @@
 
 #include "job/finding.h"
 #include "report/trace.h"
-#include "tape/events.h"
+#include "tape/terms/events.h"
 
 namespace ranktape::report {
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/rank_lists.h"
 #include "job/words.h"
 
 namespace ranktape::report {
@@ -36,7 +37,7 @@ std::vector<std::string> injection_notes(const job::Job& job) {
                                                  job.was_running() ? "has not fired yet" : "never fired")
                                    : fmt::format("Injected: {} fired {} on {}, {}at {}{}{}.", one.rule,
                                                  one.count == 1 ? "once" : fmt::format("{} times", one.count),
-                                                 job::ranks_text(one.ranks), one.count == 1 ? "" : "first ",
+                                                 ranks_text(one.ranks), one.count == 1 ? "" : "first ",
                                                  job::moment_text(job, one.time),
                                                  one.call.empty() ? "" : fmt::format(", before {}", one.call),
                                                  job::at_text(one.place)));

@@ -4,8 +4,10 @@
 
 #include <set>
 
+#include "base/quantities.h"
+#include "base/rank_lists.h"
 #include "job/words.h"
-#include "tape/settings.h"
+#include "tape/format/variables.h"
 
 namespace ranktape::report {
 namespace {
@@ -30,7 +32,7 @@ class Tally {
         if (std::set(ranks.begin(), ranks.end()).size() == all) {
           common.push_back(line);
         } else if (shown++ < kMostValues) {
-          differing.push_back(fmt::format("DIFFERS on {}: {}", job::ranks_text(ranks), line));
+          differing.push_back(fmt::format("DIFFERS on {}: {}", ranks_text(ranks), line));
         }
       }
     }
@@ -56,11 +58,11 @@ bool is_users(std::string_view variable) {
 }
 
 std::string limit_text(uint64_t amount, bool is_size) {
-  return amount == UINT64_MAX ? "unlimited" : is_size ? job::size_text(amount) : std::to_string(amount);
+  return amount == UINT64_MAX ? "unlimited" : is_size ? size_text(amount) : std::to_string(amount);
 }
 
 std::string version_of(const job::Rank& rank, const tape::Binary& binary, const tape::HostFacts& facts) {
-  const std::string_view name = job::file_name(binary.path);
+  const std::string_view name = file_name(binary.path);
   const std::string_view said = rank.text_at(rank.tape.process.library_version);
   if (starts_with_any(name, {"libmpi.", "libmpich.", "liboshmem."}) && !said.empty())
     return std::string(said) + ", ";
@@ -85,7 +87,7 @@ struct Tallies {
   void add_binaries(const job::Rank& rank, const tape::HostFacts& facts, std::span<const int32_t> ranks) {
     std::map<std::string_view, std::set<std::string_view>> components;
     for (const tape::Binary& binary : rank.loaded_binaries()) {
-      const std::string_view name = job::file_name(binary.path);
+      const std::string_view name = file_name(binary.path);
       const bool is_program = &binary == rank.binaries().data();
       if (is_program ||
           starts_with_any(name, {"libmpi.", "libmpich.", "liboshmem.", "libopen-pal.", "libucp.", "libuct.",
@@ -128,8 +130,7 @@ struct Tallies {
     hosts.add("system", fmt::format("{}, {}", facts.system, facts.kernel), ranks);
     hosts.add("processor", facts.processor, ranks);
     hosts.add("/dev/shm",
-              fmt::format("{} of {}", facts.shared_memory.type, job::size_text(facts.shared_memory.bytes)),
-              ranks);
+              fmt::format("{} of {}", facts.shared_memory.type, size_text(facts.shared_memory.bytes)), ranks);
     if (facts.adapters.empty()) hosts.add("adapters", "none", ranks);
     for (const tape::Adapter& adapter : facts.adapters)
       hosts.add("adapter " + adapter.name,
@@ -161,10 +162,10 @@ void add_world(const job::Job& job, const job::World& world, Inventory& inventor
   for (const auto& [host, ranks] : placement) {
     const auto facts = job.hosts.find(host);
     inventory.job.push_back(fmt::format(
-        "{}: {}{}", host, job::ranks_text(ranks),
-        facts != job.hosts.end() ? fmt::format(", with {} free in /dev/shm",
-                                               job::size_text(facts->second.shared_memory.free_bytes))
-                                 : ""));
+        "{}: {}{}", host, ranks_text(ranks),
+        facts != job.hosts.end()
+            ? fmt::format(", with {} free in /dev/shm", size_text(facts->second.shared_memory.free_bytes))
+            : ""));
     if (facts != job.hosts.end()) tallies.add_host(facts->second, ranks);
   }
   append(inventory.libraries, tallies.libraries, ": ");

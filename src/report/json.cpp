@@ -9,7 +9,7 @@
 #include "report/injections.h"
 #include "report/stack_groups.h"
 #include "report/text.h"
-#include "tape/events.h"
+#include "tape/terms/events.h"
 
 namespace ranktape::report {
 namespace {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/quantities.h"
 #include "job/activity.h"
 #include "job/addresses.h"
 #include "job/ends.h"
@@ -47,7 +48,7 @@ class Writer {
     add_objects();
     if (const job::End end = job::end_of(rank);
         end.kind == job::EndKind::killed && selection_.has_kind(tape::Layer::os, "process.kill"))
-      mark(job::signal_name(end.signal), "signal", since_start(job_, end.time), "p", Json::object());
+      mark(signal_name(end.signal), "signal", since_start(job_, end.time), "p", Json::object());
   }
 
   // On the first culprit, where it ended or began to wait.
@@ -161,7 +162,7 @@ class Writer {
     const std::string_view name = decoder_.name(*rank_, event);
     if (!selection_.overlaps(moment.time, moment.time) || !selection_.has_kind(event.layer, name)) return;
     if (event.type == EventType::signal_receive)
-      return mark(job::signal_name(static_cast<int32_t>(event.values[0])), "signal", moment.time, "p",
+      return mark(signal_name(static_cast<int32_t>(event.values[0])), "signal", moment.time, "p",
                   fields(event));
     put("i", std::string(name), track(event.tid), moment.time,
         {{"cat", tape::name(event.layer)}, {"s", "t"}, {"args", fields(event)}});

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/quantities.h"
 #include "job/activity.h"
 #include "job/words.h"
 
@@ -18,11 +19,11 @@ constexpr size_t kInnerFrames = 8;
 
 std::string frame_text(const job::Rank& rank, const Frame& frame, bool internals) {
   std::string text = job::place_of_frame(rank, frame).function;
-  if (!internals) text = job::short_name(text);
+  if (!internals) text = short_name(text);
   if (frame.line != 0 && (internals || frame.origin == Origin::user))
-    text += fmt::format(" {}:{}", job::file_name(frame.file), frame.line);
+    text += fmt::format(" {}:{}", file_name(frame.file), frame.line);
   if (internals && !frame.function.empty())
-    text += fmt::format(" [{}{}]", job::file_name(frame.module), frame.inlined ? ", inlined" : "");
+    text += fmt::format(" [{}{}]", file_name(frame.module), frame.inlined ? ", inlined" : "");
   return text;
 }
 
@@ -66,9 +67,9 @@ std::vector<std::string> lines_without_stack(const job::Job& job, const job::Ran
   if (thread->inside == 0 || !place)
     return {
         fmt::format("({}; {} {}{})", note, thread->inside != 0 ? "in" : "after", call, job::at_text(place))};
-  return {place->function +
-              (place->line != 0 ? fmt::format(" {}:{}", job::file_name(place->file), place->line) : ""),
-          fmt::format("{} ({})", call, note)};
+  return {
+      place->function + (place->line != 0 ? fmt::format(" {}:{}", file_name(place->file), place->line) : ""),
+      fmt::format("{} ({})", call, note)};
 }
 
 // Whether it is of another thread than the main one, and its lines.

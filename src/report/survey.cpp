@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/rank_lists.h"
 #include "job/words.h"
 #include "report/stack_groups.h"
 
@@ -47,8 +48,8 @@ Survey survey_of(const job::Job& job) {
 std::string survey_text(const job::Job& job, const Survey& survey, const TextStyle& style) {
   const job::Finding odd{.culprits = survey.odd};
   return "Stacks:\n" + stacks_text(job, {&odd, 1}, style) +
-         paragraph("Odd: ", job::ranks_text(survey.odd), style, Tone::strong) +
-         paragraph("Moving: ", job::ranks_text(survey.moving), style, Tone::strong);
+         paragraph("Odd: ", ranks_text(survey.odd), style, Tone::strong) +
+         paragraph("Moving: ", ranks_text(survey.moving), style, Tone::strong);
 }
 
 }  // namespace ranktape::report

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/quantities.h"
+#include "base/rank_lists.h"
 #include "job/activity.h"
 #include "job/words.h"
 #include "report/injections.h"
@@ -29,7 +31,7 @@ std::string groups_text(std::span<const StackGroup> groups, const TextStyle& sty
   std::vector<std::string> labels;
   size_t width = 0;
   for (const StackGroup& group : shown) {
-    labels.push_back(job::ranks_text(group.ranks) + (group.of_other_threads ? ", a thread" : ""));
+    labels.push_back(ranks_text(group.ranks) + (group.of_other_threads ? ", a thread" : ""));
     if (labels.back().size() <= kWidestLabel) width = std::max(width, labels.back().size());
   }
   std::string text;
@@ -44,7 +46,7 @@ std::string groups_text(std::span<const StackGroup> groups, const TextStyle& sty
   }
   if (shown.size() < groups.size())
     text += fmt::format("  and {} more, which `ranktape report` shows\n",
-                        job::counted(groups.size() - shown.size(), "group"));
+                        counted(groups.size() - shown.size(), "group"));
   return text;
 }
 
@@ -80,7 +82,7 @@ std::string pending_text(const job::Job& job, std::span<const Finding> findings,
   }
   if (listed > kMostPendingRanks)
     text += fmt::format("  and those of {}, which --json --all-ranks lists\n",
-                        job::counted(listed - kMostPendingRanks, "more rank"));
+                        counted(listed - kMostPendingRanks, "more rank"));
   return text.empty() ? text : "Pending operations:\n" + text;
 }
 
@@ -131,8 +133,8 @@ std::string finding_text(const job::Job& job, const Finding& finding, const Text
   if (finding.withdrawn) return text;
   for (const std::string& line : finding.evidence) text += paragraph("    - ", line, style);
   if (finding.outcome == Outcome::hang && !finding.victims.empty())
-    text += paragraph("    - ", fmt::format("waiting because of this: {}", job::ranks_text(finding.victims)),
-                      style);
+    text +=
+        paragraph("    - ", fmt::format("waiting because of this: {}", ranks_text(finding.victims)), style);
   return text + paragraph("  Next: ", finding.advice, style);
 }
 
@@ -163,15 +165,14 @@ std::string notes_text(std::span<const std::string> notes, const TextStyle& styl
 std::string outcome_text(const job::Job& job, const diagnose::Diagnosis& diagnosis) {
   size_t ranks = 0;
   for (const job::World& world : job.worlds) ranks += world.ranks.size();
-  const std::string count = job::counted(ranks, "rank");
+  const std::string count = counted(ranks, "rank");
   if (diagnosis.outcome == Outcome::healthy) return fmt::format("healthy: {} finished", count);
   if (diagnosis.outcome == Outcome::running && job.manifest.is_snapshot)
     return fmt::format("running when this was taken: {}, and no hang could be told yet", count);
   if (diagnosis.outcome == Outcome::running) return fmt::format("running: {}, and no hang so far", count);
   if (diagnosis.outcome == Outcome::interrupted)
-    return fmt::format(
-        "interrupted: {} ended from outside{}, with no hang found", count,
-        job.manifest.interrupt != 0 ? " after " + job::signal_name(job.manifest.interrupt) : "");
+    return fmt::format("interrupted: {} ended from outside{}, with no hang found", count,
+                       job.manifest.interrupt != 0 ? " after " + signal_name(job.manifest.interrupt) : "");
   if (job.has_calls() || job.damaged)
     return fmt::format("unknown: too little was recorded to say how the job ended ({})", count);
   return "unknown: nothing was recorded";

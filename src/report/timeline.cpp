@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "base/quantities.h"
 #include "job/ends.h"
 #include "job/events.h"
 #include "job/words.h"
@@ -55,13 +56,11 @@ std::set<std::string> for_each_event(const job::Job& job, const Decoder& decoder
 }
 
 std::string lead_of(const job::Job& job, const job::Rank& rank, uint64_t time) {
-  return fmt::format("{:12.6f}  {}rank {:<3} ", static_cast<double>(time) / tape::kSecond,
+  return fmt::format("{:12.6f}  {}rank {:<3} ", static_cast<double>(time) / kSecond,
                      job.worlds.size() > 1 ? fmt::format("world {} ", rank.world) : "", rank.rank);
 }
 
-std::string kill_text(const job::Rank& rank) {
-  return "signal=" + job::signal_name(job::end_of(rank).signal);
-}
+std::string kill_text(const job::Rank& rank) { return "signal=" + signal_name(job::end_of(rank).signal); }
 
 bool is_alarming(tape::EventType type) {
   using tape::EventType;
@@ -145,11 +144,10 @@ class LastMoments {
     std::erase_if(below, [&](const Moment& moment) { return !is_shown(rank, moment); });
     const std::string indent(lead.size() + 2, ' ');
     if (below.size() > kMostBelow)
-      text +=
-          paragraph(indent, job::counted(below.size() - kMostBelow, "earlier event"), style_, Tone::quiet);
+      text += paragraph(indent, counted(below.size() - kMostBelow, "earlier event"), style_, Tone::quiet);
     for (const Moment& moment : std::span(below).last(std::min(below.size(), kMostBelow)))
       text += paragraph(indent,
-                        fmt::format("+{} {}", job::duration_text(moment.time - slice.begin.time),
+                        fmt::format("+{} {}", duration_text(moment.time - slice.begin.time),
                                     decoder_.describe(rank, {moment})),
                         style_, is_alarming(moment.event.type) ? Tone::alarm : Tone::quiet);
     return text;
@@ -235,11 +233,12 @@ std::string last_moments_text(const job::Job& job, const diagnose::Diagnosis& di
       }
     }
   }
-  return moments.text() + (left_out == 0 ? ""
-                                         : paragraph("Note: ",
-                                                     fmt::format("--rank shows the {} that are left out.",
-                                                                 job::counted(left_out, "rank")),
-                                                     style));
+  return moments.text() +
+         (left_out == 0
+              ? ""
+              : paragraph("Note: ",
+                          fmt::format("--rank shows the {} that are left out.", counted(left_out, "rank")),
+                          style));
 }
 
 void write_last_moments(std::FILE* to, const job::Job& job, const diagnose::Diagnosis& diagnosis,
@@ -264,7 +263,7 @@ std::optional<std::string> overwritten_note(const job::Job& job, const Selection
   if (count == 0) return std::nullopt;
   return fmt::format(
       "{} were overwritten, and the timeline is whole only from {}. A larger --tape-size keeps more.",
-      job::counted(count, "older event"), job::moment_text(job, whole_from));
+      counted(count, "older event"), job::moment_text(job, whole_from));
 }
 
 }  // namespace ranktape::report

@@ -5,7 +5,7 @@
 #include "job/activity.h"
 #include "job/ends.h"
 #include "job/events.h"
-#include "tape/events.h"
+#include "tape/terms/events.h"
 
 namespace ranktape::report {
 namespace {

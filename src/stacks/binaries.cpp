@@ -12,7 +12,7 @@
 #include <sstream>
 
 #include "stacks/unwind.h"
-#include "tape/clock.h"
+#include "tape/format/clock.h"
 
 namespace ranktape::stacks {
 namespace {
@@ -78,7 +78,7 @@ std::vector<Mapping> parse_maps(std::string_view text) {
     if (!(fields >> std::hex >> mapping.low >> dash >> mapping.high >> mapping.permissions >>
           mapping.offset >> major >> dash >> minor >> std::dec >> inode))
       continue;
-    mapping.identity = tape::mix(makedev(major, minor), inode);
+    mapping.identity = mix(makedev(major, minor), inode);
     std::getline(fields >> std::ws, mapping.path);
     maps.push_back(std::move(mapping));
   }

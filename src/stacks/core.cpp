@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "tape/error.h"
-#include "tape/processor.h"
+#include "base/error.h"
+#include "tape/format/processor.h"
 
 namespace ranktape::stacks {
 namespace {

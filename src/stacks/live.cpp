@@ -8,13 +8,13 @@
 #include <sstream>
 #include <thread>
 
-#include "tape/clock.h"
+#include "tape/format/clock.h"
 
 namespace ranktape::stacks {
 namespace {
 
 constexpr size_t kCopiedPages = 32;  // outer frames hardly change, and are read while the thread runs
-constexpr uint64_t kStopLimit = tape::kSecond;
+constexpr uint64_t kStopLimit = kSecond;
 constexpr size_t kArguments = 6;
 
 Sample copy_stack(int32_t tid, const tape::Registers& registers) {

@@ -11,8 +11,8 @@
 #include <filesystem>
 
 #include "stacks/binaries.h"
-#include "tape/json.h"
-#include "tape/settings.h"
+#include "tape/format/variables.h"
+#include "tape/io/json.h"
 
 namespace ranktape::stacks {
 namespace {

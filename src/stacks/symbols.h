@@ -8,36 +8,11 @@
 #include <string>
 #include <vector>
 
+#include "stacks/frame.h"
 #include "stacks/search.h"
-#include "tape/observation.h"
+#include "tape/format/observation.h"
 
 namespace ranktape::stacks {
-
-enum class Origin : uint8_t { user, system, runtime, recorder };
-
-struct Frame {
-  std::string function;  // empty where unknown, as is the file
-  std::string file;
-  int32_t line = 0;
-  std::string module;
-  uint64_t offset = 0;  // in the module, or the address itself outside any
-  Origin origin = Origin::user;
-  bool inlined = false;
-
-  bool is_in_libc() const;
-};
-
-// A function or variable that a binary defines.
-struct Symbol {
-  std::string name;
-  uint64_t offset = 0;
-  uint64_t bytes = 0;
-  bool is_function = false;
-  bool is_exported = false;
-  bool is_weak = false;
-
-  std::string readable() const;
-};
 
 // Threads may share it. What it has once given stays valid.
 class Symbols {

@@ -9,7 +9,7 @@
 #include <cstring>
 
 #include "stacks/binaries.h"
-#include "tape/processor.h"
+#include "tape/format/processor.h"
 
 namespace ranktape::stacks {
 namespace {

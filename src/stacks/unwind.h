@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "stacks/search.h"
-#include "tape/observation.h"
+#include "tape/format/observation.h"
 
 namespace ranktape::stacks {
 

@@ -3,7 +3,7 @@
 
 #include <dlfcn.h>
 
-#include "probe/native.h"
+#include "transports/recorder_hooks.h"
 #include "transports/transport.h"
 
 #define RANKTAPE_SITE reinterpret_cast<uint64_t>(__builtin_return_address(0))

@@ -7,7 +7,7 @@
 
 #include <cstring>
 
-#include "tape/settings.h"
+#include "tape/format/variables.h"
 #include "transports/recording.h"
 
 namespace ranktape::transports {
@@ -50,7 +50,7 @@ void Segment::map(bool of_peer) {
     throw Error(Fault::unavailable, fmt::format("cannot map a segment: {}", std::strerror(errno)));
   memory_ = {static_cast<std::byte*>(address), bytes};
   name_.inode = status.st_ino;
-  tape::Segment segment{.identity = tape::mix(status.st_dev, status.st_ino),
+  tape::Segment segment{.identity = mix(status.st_dev, status.st_ino),
                         .address = handle_of(address),
                         .bytes = bytes,
                         .of_peer = of_peer};

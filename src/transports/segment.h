@@ -1,7 +1,7 @@
 // A piece of /dev/shm that has no name, so that nothing is left behind. Peers open it through procfs.
 #pragma once
 
-#include "tape/files.h"
+#include "tape/io/files.h"
 #include "transports/transport.h"
 
 namespace ranktape::transports {

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <map>
 
-#include "tape/futex.h"
+#include "tape/format/futex.h"
 #include "transports/recording.h"
 #include "transports/segment.h"
 

@@ -147,11 +147,11 @@ void Endpoint::close() {
 // Says whether to give up, after one more look.
 bool Endpoint::tire(Patience& patience) {
   constexpr uint64_t kSpins = 2000;
-  constexpr uint64_t kCheckPeriod = 100 * tape::kMillisecond;
+  constexpr uint64_t kCheckPeriod = 100 * kMillisecond;
   if (++patience.spins < kSpins) return false;
   const uint64_t now = tape::clock_ns();
   if (patience.since == 0) patience.since = patience.checked = now;
-  if (now - patience.since < 10 * tape::kMillisecond) {
+  if (now - patience.since < 10 * kMillisecond) {
     sched_yield();
   } else {
     usleep(200);
@@ -167,7 +167,7 @@ void Endpoint::give_up(const Patience& patience) const {
   if (patience.is_peer_gone)
     throw Error(Fault::peer_gone, "the peer is gone", tape::Status::retries_exceeded);
   throw Error(Fault::timed_out,
-              fmt::format("no answer came in {:.3g} s", static_cast<double>(limit_ns) / tape::kSecond));
+              fmt::format("no answer came in {:.3g} s", static_cast<double>(limit_ns) / kSecond));
 }
 
 }  // namespace ranktape::transports

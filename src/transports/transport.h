@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "tape/clock.h"
+#include "tape/format/clock.h"
 
 namespace ranktape::transports {
 
@@ -95,7 +95,7 @@ class Endpoint {
   void close();
 
   // How long any call waits. A dead peer is noticed sooner, within about two seconds.
-  uint64_t limit_ns = 10 * tape::kSecond;
+  uint64_t limit_ns = 10 * kSecond;
 
  protected:
   Endpoint() = default;

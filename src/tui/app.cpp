@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "job/words.h"
+#include "base/quantities.h"
 
 namespace ranktape::tui {
 namespace {
@@ -44,10 +44,9 @@ Line App::heading(int width) const {
   const bool is_live = snapshot.job.live && !session_.picture.is_gone;
   constexpr int kWidthForFacts = 60;
   const std::string facts =
-      width < kWidthForFacts
-          ? " "
-          : fmt::format("  {} on {}  {}  ", job::counted(snapshot.rows.size(), "rank"),
-                        job::counted(snapshot.hosts, "host"), job::duration_text(snapshot.age_ns));
+      width < kWidthForFacts ? " "
+                             : fmt::format("  {} on {}  {}  ", counted(snapshot.rows.size(), "rank"),
+                                           counted(snapshot.hosts, "host"), duration_text(snapshot.age_ns));
   const std::string_view status = is_paused_ ? " PAUSED " : is_live ? " LIVE " : " ENDED ";
   Line line(" ranktape ", {Ink::strong});
   line.add_cell(title_, width - line.columns() - static_cast<int>(facts.size() + status.size())).add(facts);

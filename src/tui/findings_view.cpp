@@ -1,7 +1,8 @@
 // The findings in full, and the help: the two pages that are only read.
 #include <fmt/format.h>
 
-#include "job/words.h"
+#include "base/quantities.h"
+#include "base/rank_lists.h"
 #include "report/text.h"
 #include "tui/view.h"
 
@@ -83,10 +84,10 @@ std::vector<Line> finding_lines(const Snapshot& snapshot, const job::Finding& fi
   Line heading(" ");
   heading.add(fmt::format(" {} ", is_early ? "SUSPECT" : report::severity_word(finding)), {ink, true});
   heading.add(fmt::format(" {}", name(finding.kind)), {Ink::strong});
-  heading.add(is_early ? fmt::format(" (a likely hang after {})", job::duration_text(snapshot.hang_after_ns))
+  heading.add(is_early ? fmt::format(" (a likely hang after {})", duration_text(snapshot.hang_after_ns))
                        : " " + report::standing_text(snapshot.job, finding));
   if (!finding.culprits.empty())
-    heading.add(is_early ? "  points at " : "  at fault: ").add(job::ranks_text(finding.culprits), {ink});
+    heading.add(is_early ? "  points at " : "  at fault: ").add(ranks_text(finding.culprits), {ink});
   std::vector<Line> lines{heading};
   append(lines, wrapped(Line(" "), finding.summary, width - 1));
   if (!in_full || finding.withdrawn) return lines;

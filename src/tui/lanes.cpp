@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "job/words.h"
+#include "base/quantities.h"
 #include "report/decoder.h"
 #include "tui/view.h"
 
@@ -281,7 +281,7 @@ class Lanes : public View {
     for (const report::Moment& moment :
          below.last(std::min(below.size(), static_cast<size_t>(std::max(screen.room(), 0)))))
       screen.lines.emplace_back().add_cell(
-          fmt::format("   +{} {}", job::duration_text(moment.time - slice->begin.time),
+          fmt::format("   +{} {}", duration_text(moment.time - slice->begin.time),
                       decoder.describe(*row->rank, {moment})),
           screen.width, {Ink::dim});
   }

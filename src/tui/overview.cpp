@@ -5,7 +5,8 @@
 #include <numeric>
 #include <set>
 
-#include "job/words.h"
+#include "base/quantities.h"
+#include "base/rank_lists.h"
 #include "tui/rank_table.h"
 #include "tui/view.h"
 
@@ -54,8 +55,8 @@ void draw_finding(const Session& session, Screen& screen, size_t entries) {
   screen.lines.insert(screen.lines.end(), lines.begin(), lines.end());
   std::vector<std::string> more;
   if (const size_t others = findings.size() - (has_error ? 1 : 0); others != 0)
-    more.push_back(job::counted(others, has_error ? "more finding" : "warning"));
-  if (!session.picture.notes.empty()) more.push_back(job::counted(session.picture.notes.size(), "note"));
+    more.push_back(counted(others, has_error ? "more finding" : "warning"));
+  if (!session.picture.notes.empty()) more.push_back(counted(session.picture.notes.size(), "note"));
   if (!more.empty())
     screen.lines.emplace_back(fmt::format(" {}, under Findings", fmt::join(more, " and ")),
                               Look{Ink::yellow});
@@ -108,9 +109,8 @@ std::string rate_text(double rate) {
 }
 
 std::string time_text(uint64_t ns) {
-  const uint64_t seconds = ns / tape::kSecond;
-  if (seconds < 120)
-    return ns < tape::kSecond / 5 ? "" : fmt::format("{:.1f}s", static_cast<double>(ns) / tape::kSecond);
+  const uint64_t seconds = ns / kSecond;
+  if (seconds < 120) return ns < kSecond / 5 ? "" : fmt::format("{:.1f}s", static_cast<double>(ns) / kSecond);
   return seconds < 6000 ? fmt::format("{}m{:02}s", seconds / 60, seconds % 60)
                         : fmt::format("{}h{:02}m", seconds / 3600, seconds % 3600 / 60);
 }
@@ -131,9 +131,9 @@ Cells cells_of(const Snapshot& snapshot, const Entry& entry) {
       cells[5] = "various";
   }
   const std::string list =
-      (snapshot.job.worlds.size() > 1 ? fmt::format("{}:", row.rank->world) : "") + job::rank_list(ranks);
-  cells[0] = list.size() <= 18 ? list : job::counted(ranks.size(), "rank");
-  if (hosts.size() > 1) cells[1] = job::counted(hosts.size(), "host");
+      (snapshot.job.worlds.size() > 1 ? fmt::format("{}:", row.rank->world) : "") + rank_list(ranks);
+  cells[0] = list.size() <= 18 ? list : counted(ranks.size(), "rank");
+  if (hosts.size() > 1) cells[1] = counted(hosts.size(), "host");
   return cells;
 }
 
@@ -240,9 +240,9 @@ class Overview : public View {
 
   void draw_table(Screen& screen) {
     if (!shown_.filter.empty())
-      screen.lines.back() = Line(
-          fmt::format(" {} for \"{}\". Esc shows all.", job::counted(entries_.size(), "row"), shown_.filter),
-          {Ink::yellow});
+      screen.lines.back() =
+          Line(fmt::format(" {} for \"{}\". Esc shows all.", counted(entries_.size(), "row"), shown_.filter),
+               {Ink::yellow});
     scroll_.fit(entries_.size(), screen.room() - 1);
     std::vector<Cells> table{{"RANK", "HOST", "STATE", "CALL", "TIME", "WAITS FOR", "MSG/S"}};
     if (shown_.order != Order::oddity)

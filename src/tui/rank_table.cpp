@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "job/words.h"
-#include "tape/settings.h"
+#include "base/rank_lists.h"
+#include "tape/format/variables.h"
 
 namespace ranktape::tui {
 namespace {
@@ -30,7 +30,7 @@ bool comes_before(const Entry& a, const Entry& b, Order order) {
 }  // namespace
 
 Pattern::Pattern(std::string_view text)
-    : text_(tape::trimmed(text)), ranks_(job::parse_rank_list(text).value_or(decltype(ranks_){})) {}
+    : text_(trimmed(text)), ranks_(parse_rank_list(text).value_or(decltype(ranks_){})) {}
 
 bool Pattern::matches(const Row& row) const {
   if (!ranks_.empty())

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "base/quantities.h"
+#include "base/rank_lists.h"
 #include "job/activity.h"
 #include "job/addresses.h"
 #include "job/words.h"
@@ -84,7 +86,8 @@ class Sheet {
       if (flush.life.ended != 0) continue;
       const tape::Endpoint* endpoint = job::endpoint_at(rank_, flush.endpoint, flush.life.created);
       items.push_back(fmt::format(
-          "{} of {}, since {}, in {}{}", is_transfer(flush) ? "transfer" : "flush",
+          "{} of {}, since {}, in {}{}",
+          tape::has_trait(flush.life.call, tape::kRemoteAccess) ? "transfer" : "flush",
           endpoint != nullptr ? job::endpoint_text(snapshot_.peers, rank_, *endpoint) : "a whole worker",
           moment(flush.life.created), tape::info(flush.life.call).name,
           job::at_text(job::place_of_site(job_, rank_, flush.life.site))));
@@ -128,7 +131,7 @@ class Sheet {
 
   void add_event(uint64_t time, const std::string& text, int indent, Look look) {
     Line& line = lines_.emplace_back(
-        fmt::format("{:12.6f} {:{}}", static_cast<double>(time) / tape::kSecond, "", indent), Look{Ink::dim});
+        fmt::format("{:12.6f} {:{}}", static_cast<double>(time) / kSecond, "", indent), Look{Ink::dim});
     line.add_cell(text, width_ - line.columns(), look);
   }
 
@@ -171,11 +174,11 @@ class RankView : public View {
     Line title(fmt::format(" Rank {}", session.snapshot().label(row->id())), {Ink::strong});
     title.add(fmt::format("  pid {} on {}  ", row->rank->view.pid, row->rank->host.name))
         .add(row->state, look_of_state(row->state));
-    if (row->time_ns >= job::kSettled) title.add(" for " + job::duration_text(row->time_ns));
+    if (row->time_ns >= job::kSettled) title.add(" for " + duration_text(row->time_ns));
     if (row->is_culprit) title.add("  ").add(" AT FAULT ", {Ink::red, true});
     screen.lines.push_back(title);
     screen.lines.emplace_back(" " + row->call +
-                              (row->awaited ? ", waits for " + job::ranks_text(*row->awaited) : ""));
+                              (row->awaited ? ", waits for " + ranks_text(*row->awaited) : ""));
     screen.lines.emplace_back();
     Sheet sheet(session, *row, screen.width);
     scroll_.draw(sheet.lines(), screen);

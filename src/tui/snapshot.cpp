@@ -5,13 +5,14 @@
 #include <algorithm>
 #include <set>
 
+#include "base/quantities.h"
 #include "job/activity.h"
 #include "job/words.h"
 
 namespace ranktape::tui {
 namespace {
 
-constexpr uint64_t kFirstLook = 2 * tape::kSecond;
+constexpr uint64_t kFirstLook = 2 * kSecond;
 
 job::Job& looked_at_early(job::Job& job) {
   if (job.live) job.manifest.hang_after_ns = std::min(job.manifest.hang_after_ns, kFirstLook);
@@ -27,13 +28,13 @@ uint64_t messages_of(const job::Rank& rank) {
 }
 
 double rate_of(const Row& row, const Row* before) {
-  if (row.time_ns >= tape::kSecond || row.rank->view.fate.dead) return 0;
+  if (row.time_ns >= kSecond || row.rank->view.fate.dead) return 0;
   const uint64_t seen = row.rank->view.seen_ns;
   if (before != nullptr && before->rank->view.seen_ns >= seen) return before->rate;
   const uint64_t since =
       before != nullptr ? before->rank->view.seen_ns : row.rank->tape.process.start.monotonic_ns;
   const uint64_t count = row.messages - std::min(row.messages, before != nullptr ? before->messages : 0);
-  return seen > since ? static_cast<double>(count) * tape::kSecond / static_cast<double>(seen - since) : 0;
+  return seen > since ? static_cast<double>(count) * kSecond / static_cast<double>(seen - since) : 0;
 }
 
 std::string call_text(const job::Job& job, const job::Rank& rank, std::string_view state) {
@@ -50,7 +51,7 @@ std::string call_text(const job::Job& job, const job::Rank& rank, std::string_vi
   }
   if (is_inside) return fmt::format("{}{}", call, job::at_text(place));
   if (place)
-    return fmt::format("in {}{}", job::short_name(place->function),
+    return fmt::format("in {}{}", ranktape::short_name(place->function),
                        place->line != 0 ? job::at_text(place) : "");
   return fmt::format("after {}{}", call, job::at_text(job::place_of_site(job, rank, thread->call.site)));
 }

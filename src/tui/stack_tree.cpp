@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <set>
 
-#include "job/words.h"
-#include "tape/settings.h"
+#include "base/rank_lists.h"
+#include "tape/format/variables.h"
 #include "tui/view.h"
 
 namespace ranktape::tui {
@@ -27,7 +27,7 @@ std::vector<Branch> grow(const Picture& picture) {
   std::map<uint64_t, size_t> by_path;
   const auto child = [&](size_t parent, const std::string& frame) {
     const auto [found, is_new] =
-        by_path.try_emplace(tape::hash_text(frame, tape::mix(tree[parent].path, 1)), tree.size());
+        by_path.try_emplace(hash_text(frame, mix(tree[parent].path, 1)), tree.size());
     if (is_new) {
       tree[parent].children.push_back(tree.size());
       tree.push_back({frame, found->first, parent});
@@ -89,7 +89,7 @@ class StackTree : public View {
       const Look look{branch.has_culprit ? Ink::red : Ink::plain};
       Line& line = screen.lines.emplace_back(branch.has_culprit && is_new_set ? "!" : " ", look);
       line.add_cell(is_new_set ? std::to_string(branch.ranks.size()) : "", 6, look, true).add("  ");
-      line.add_cell(is_new_set ? job::rank_list(branch.ranks) : "", ranks_width, look)
+      line.add_cell(is_new_set ? rank_list(branch.ranks) : "", ranks_width, look)
           .add(" ")
           .add(visible_[index].lead, {Ink::dim});
       line.add(branch.children.empty()         ? "  "

@@ -8,7 +8,7 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "tape/error.h"
+#include "base/error.h"
 #include "tui/view.h"
 
 #define NCURSES_NOMACROS

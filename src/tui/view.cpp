@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "job/words.h"
+#include "base/quantities.h"
+#include "base/rank_lists.h"
 
 namespace ranktape::tui {
 
@@ -79,8 +80,8 @@ Look look_of_state(std::string_view state) {
 std::string awaited_text(const Row& row) {
   constexpr size_t kMostListed = 256;
   if (!row.awaited) return "";
-  const std::string list = row.awaited->size() <= kMostListed ? job::rank_list(*row.awaited) : "";
-  return !list.empty() && list.size() <= 24 ? list : job::counted(row.awaited->size(), "rank");
+  const std::string list = row.awaited->size() <= kMostListed ? rank_list(*row.awaited) : "";
+  return !list.empty() && list.size() <= 24 ? list : counted(row.awaited->size(), "rank");
 }
 
 }  // namespace ranktape::tui

@@ -7,11 +7,11 @@
 #include <sstream>
 #include <thread>
 
+#include "base/error.h"
+#include "host/procfs.h"
 #include "job/sighting.h"
 #include "stacks/binaries.h"
-#include "tape/error.h"
-#include "tape/settings.h"
-#include "watch/procfs.h"
+#include "tape/format/variables.h"
 #include "watch/sampler.h"
 
 namespace ranktape::watch {
@@ -34,7 +34,7 @@ std::vector<std::string> split(const std::string& text, char separator) {
 std::set<std::string> ports_of(int32_t pid) {
   std::set<std::string> sockets;
   for (const std::filesystem::path& link : tape::list_directory(fmt::format("/proc/{}/fd", pid)))
-    sockets.insert(descriptor_target(pid, std::strtoull(link.filename().c_str(), nullptr, 10)));
+    sockets.insert(host::descriptor_target(pid, std::strtoull(link.filename().c_str(), nullptr, 10)));
   std::set<std::string> assignments;
   for (const std::string& line : split(proc_file(pid, "net/tcp") + proc_file(pid, "net/tcp6"), '\n')) {
     std::istringstream stream(line);
@@ -56,7 +56,7 @@ std::string refusal_text(int32_t pid) {
                            owner.st_uid != geteuid() && geteuid() != 0)
     return fmt::format("ptrace is refused, because process {} is not yours. Attach as its user, or as root",
                        pid);
-  const std::string scope(tape::trimmed(tape::read_file("/proc/sys/kernel/yama/ptrace_scope").value_or("0")));
+  const std::string scope(trimmed(tape::read_file("/proc/sys/kernel/yama/ptrace_scope").value_or("0")));
   return fmt::format(
       "ptrace is refused for process {}, {}. Or start the job under `ranktape run`, which needs no ptrace",
       pid,
@@ -72,7 +72,7 @@ class Tracer {
       : sighted_(sighted), pid_(sighted.rank.view.pid), unwinder_(sighted.rank.view.binaries, {pid_}) {}
 
   void sample() {
-    std::vector<int32_t> tids = threads_of(pid_);
+    std::vector<int32_t> tids = host::threads_of(pid_);
     std::sort(tids.begin(), tids.end(),
               [&](int32_t a, int32_t b) { return std::pair(a != pid_, a) < std::pair(b != pid_, b); });
     tids.resize(std::min(tids.size(), kMostAttachedThreads));
@@ -83,7 +83,7 @@ class Tracer {
       if (const std::optional<stacks::Sample> taken = sample_from_outside(pid_, tid, call))
         stacks.push_back(unwinder_.unwind(*taken));
     }
-    const std::optional<TaskStatus> status = process_status(pid_);
+    const std::optional<host::TaskStatus> status = host::process_status(pid_);
     tape::ProcessView& view = sighted_.rank.view;
     if (!status || status->is_exiting) return;
     view.stopped_ns = status->state == 'T' ? 1 : 0;
@@ -103,13 +103,14 @@ class Tracer {
 }  // namespace
 
 std::vector<Sighted> find_ranks(int32_t pid) {
-  const std::optional<TaskStatus> given = process_status(pid);
+  const std::optional<host::TaskStatus> given = host::process_status(pid);
   if (!given)
     throw UserError(fmt::format(
         "there is no process {} on this host. Give the pid of mpirun or srun, or of one of the ranks", pid));
   if (!tape::read_file(fmt::format("/proc/{}/environ", pid))) throw UserError(refusal_text(pid));
   std::map<int32_t, int32_t> parents;
-  for (const int32_t one : all_processes()) parents[one] = process_status(one).value_or(TaskStatus{}).parent;
+  for (const int32_t one : host::all_processes())
+    parents[one] = host::process_status(one).value_or(host::TaskStatus{}).parent;
   const auto is_below = [&](int32_t one, int32_t ancestor) {
     for (size_t depth = 0; one != ancestor && parents.contains(one) && depth < parents.size(); depth++)
       one = parents[one];
@@ -124,7 +125,7 @@ std::vector<Sighted> find_ranks(int32_t pid) {
 
   // A wrapper script and a rank's own children have its variables too. The rank is the first that has the
   // library.
-  std::map<std::pair<uint64_t, int32_t>, std::pair<bool, Sighted>> seats;
+  std::map<std::pair<uint64_t, int32_t>, std::pair<bool, Sighted>> by_rank;
   for (const auto& [one, parent] : parents) {
     const std::vector<std::string> environment = split(proc_file(one, "environ"), '\0');
     job::Rank rank = job::sighted_process(one, "", environment, now);
@@ -133,25 +134,25 @@ std::vector<Sighted> find_ranks(int32_t pid) {
                          std::any_of(environment.begin(), environment.end(),
                                      [&](const std::string& entry) { return ports.contains(entry); });
     if (process.launcher_rank < 0 || !belongs || one == getpid()) continue;
-    rank.host.name = host_name();
+    rank.host.name = host::host_name();
     const std::vector<stacks::Mapping> maps = stacks::parse_maps(proc_file(one, "maps"));
     rank.view.binaries = stacks::mapped_binaries(one, maps);
     const bool communicates = std::any_of(maps.begin(), maps.end(), [](const stacks::Mapping& mapping) {
       return tape::is_runtime_library(mapping.path) && mapping.path.find("libranktape") == std::string::npos;
     });
-    const auto [seat, is_new] = seats.try_emplace({process.job_key, process.launcher_rank});
-    auto& [has_library, holder] = seat->second;
+    const auto [entry, is_new] = by_rank.try_emplace({process.job_key, process.launcher_rank});
+    auto& [has_library, holder] = entry->second;
     if (is_new || (communicates && (!has_library || is_below(holder.rank.view.pid, one))))
-      seat->second = {communicates, {std::move(rank), {}}};
+      entry->second = {communicates, {std::move(rank), {}}};
   }
-  if (seats.empty())
+  if (by_rank.empty())
     throw UserError(
         fmt::format("process {} ({}) has no ranks on this host. Give the pid of mpirun or srun, or on "
                     "another host that of one of the ranks",
                     pid, given->name));
   std::vector<Sighted> ranks;
-  ranks.reserve(seats.size());
-  for (auto& [key, seat] : seats) ranks.push_back(std::move(seat.second));
+  ranks.reserve(by_rank.size());
+  for (auto& [key, entry] : by_rank) ranks.push_back(std::move(entry.second));
   return ranks;
 }
 

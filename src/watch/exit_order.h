@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "tape/files.h"
+#include "tape/io/files.h"
 
 namespace ranktape::watch {
 

@@ -6,9 +6,9 @@
 
 #include <cstring>
 
-#include "tape/error.h"
-#include "tape/files.h"
-#include "tape/image.h"
+#include "base/error.h"
+#include "tape/io/files.h"
+#include "tape/io/image.h"
 
 namespace ranktape::watch {
 

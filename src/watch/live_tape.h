@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <span>
 
-#include "tape/files.h"
-#include "tape/futex.h"
-#include "tape/reader.h"
+#include "tape/format/futex.h"
+#include "tape/io/files.h"
+#include "tape/io/reader.h"
 
 namespace ranktape::watch {
 

@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/error.h"
+#include "host/procfs.h"
 #include "job/activity.h"
 #include "job/ends.h"
-#include "tape/error.h"
-#include "tape/files.h"
-#include "tape/settings.h"
-#include "watch/procfs.h"
+#include "tape/format/variables.h"
+#include "tape/io/files.h"
 #include "watch/requests.h"
 
 namespace ranktape::watch {
@@ -20,13 +20,13 @@ namespace {
 using job::Finding;
 using job::Outcome;
 
-constexpr uint64_t kStacksLimit = 5 * tape::kSecond;
+constexpr uint64_t kStacksLimit = 5 * kSecond;
 // A launcher takes about this long to end a job that has failed, and `run` then reports once.
-constexpr uint64_t kTeardownTime = 3 * tape::kSecond;
+constexpr uint64_t kTeardownTime = 3 * kSecond;
 constexpr size_t kMostWithdrawn = 32;
 constexpr uint64_t kRestPerLook = 10;
-constexpr uint64_t kLongestRest = 200 * tape::kMillisecond;
-constexpr uint64_t kRestPerHost = 20 * tape::kMillisecond;
+constexpr uint64_t kLongestRest = 200 * kMillisecond;
+constexpr uint64_t kRestPerHost = 20 * kMillisecond;
 
 bool has_moved_since(const job::Job& job, const Finding& finding, uint64_t time) {
   if (static_cast<size_t>(finding.world) >= job.worlds.size()) return true;
@@ -46,10 +46,11 @@ int32_t launcher_left_by(const job::Job& job) {
   for (const job::World& world : job.worlds) {
     for (const job::Rank& rank : world.ranks) {
       if (!rank.view.fate.dead) return 0;
-      if (rank.host.name == host_name()) launcher = rank.view.parent_pid;
+      if (rank.host.name == host::host_name()) launcher = rank.view.parent_pid;
     }
   }
-  return tape::is_launcher_name(process_status(launcher).value_or(TaskStatus{}).name) ? launcher : 0;
+  return tape::is_launcher_name(host::process_status(launcher).value_or(host::TaskStatus{}).name) ? launcher
+                                                                                                  : 0;
 }
 
 // Worlds are in the order of their starts.
@@ -135,7 +136,7 @@ bool Monitor::should_end(const Alert& alert) const {
 
 bool Monitor::has_stuck_launcher() const {
   return launcher_ != 0 && tape::clock_ns() >= launcher_due_ &&
-         !process_status(launcher_).value_or(TaskStatus{.is_exiting = true}).is_exiting;
+         !host::process_status(launcher_).value_or(host::TaskStatus{.is_exiting = true}).is_exiting;
 }
 
 std::optional<Alert> Monitor::look(bool is_urgent) {

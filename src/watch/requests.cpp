@@ -7,8 +7,8 @@
 #include <algorithm>
 
 #include "job/recording.h"
-#include "tape/files.h"
-#include "tape/settings.h"
+#include "tape/format/variables.h"
+#include "tape/io/files.h"
 
 namespace ranktape::watch {
 namespace {
@@ -16,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr auto kAsks = std::to_array<std::string_view>({".save", ".hold", ".end", ".finish", ".events"});
-constexpr uint64_t kServeLimit = 5 * tape::kSecond;
+constexpr uint64_t kServeLimit = 5 * kSecond;
 
 fs::path path_of(const fs::path& recording, uint32_t number, Ask ask) {
   return recording / tape::kRequestsName / fmt::format("{:08}{}", number, kAsks[static_cast<size_t>(ask)]);

@@ -6,15 +6,15 @@
 
 #include <algorithm>
 
+#include "host/file_systems.h"
+#include "host/procfs.h"
 #include "stacks/binaries.h"
-#include "tape/futex.h"
-#include "watch/files.h"
-#include "watch/procfs.h"
+#include "tape/format/futex.h"
 
 namespace ranktape::watch {
 namespace {
 
-constexpr uint64_t kAnswerLimit = 1200 * tape::kMillisecond;
+constexpr uint64_t kAnswerLimit = 1200 * kMillisecond;
 constexpr size_t kMostThreads = 64;
 
 bool has_lost_memory(const tape::Tape& tables, std::span<const stacks::Mapping> mappings) {
@@ -41,14 +41,14 @@ std::string descriptor_of(int32_t pid, const stacks::SystemCall& call) {
   for (const long number :
        {SYS_read, SYS_write, SYS_readv, SYS_writev, SYS_pread64, SYS_pwrite64, SYS_recvfrom, SYS_recvmsg,
         SYS_sendto, SYS_accept, SYS_connect, SYS_flock, SYS_fcntl, SYS_fsync})
-    if (call.number == number) return descriptor_target(pid, call.arguments[0]);
+    if (call.number == number) return host::descriptor_target(pid, call.arguments[0]);
   return {};
 }
 
 }  // namespace
 
 std::optional<stacks::Sample> sample_from_outside(int32_t pid, int32_t tid, const stacks::SystemCall& call) {
-  const bool may_stop = thread_status(pid, tid).value_or(TaskStatus{}).state != 'D' &&
+  const bool may_stop = host::thread_status(pid, tid).value_or(host::TaskStatus{}).state != 'D' &&
                         stacks::survives_stop(call, descriptor_of(pid, call));
   std::optional<stacks::Sample> sample = may_stop ? stacks::sample_by_stopping(tid) : std::nullopt;
   return !sample || sample->pages.empty() ? stacks::sample_asleep(tid, call) : sample;
@@ -59,7 +59,7 @@ bool Sampler::ask(tape::Question question, int32_t tid) {
   const uint32_t life = tape::load(control.life);
   if ((life & FUTEX_TID_MASK) == 0 ||
       tape::load(control.question_asked) != tape::load(control.question_done) ||
-      process_status(pid_).value_or(TaskStatus{}).is_stopped())
+      host::process_status(pid_).value_or(host::TaskStatus{}).is_stopped())
     return false;
   control.question = question;
   control.tid = tid;
@@ -85,7 +85,7 @@ void Sampler::describe_sleep(tape::ThreadView& thread) {
   if (call.number == SYS_futex && static_cast<uint32_t>(call.arguments[1]) == FUTEX_WAIT_PRIVATE &&
       static_cast<uint32_t>(call.arguments[2]) == 2 &&
       stacks::read_memory(pid_, call.arguments[0], std::as_writable_bytes(std::span(&mutex, 1))) &&
-      thread_status(pid_, mutex.__data.__owner))
+      host::thread_status(pid_, mutex.__data.__owner))
     thread.mutex_owner = mutex.__data.__owner;
 }
 
@@ -114,7 +114,7 @@ void Sampler::take_ending_stack(tape::ProcessView& view) {
   tape::Tape tables;
   tape::read_image(tape_.copy(tape::Part::tables), tables);
   tape::read_image(tape_.copy(tape::Part::ending), tables);
-  describe_files(tables, view);
+  host::describe_files(tables, view);
   view.ending_stack =
       unwinder(tables, view).unwind({tables.ending.tid, tables.ending.registers, tables.ending_stack});
 }
@@ -126,7 +126,7 @@ void Sampler::take_stacks(tape::ProcessView& view) {
     return std::find_if(tables.threads.begin(), tables.threads.end(),
                         [&](const tape::Thread& thread) { return thread.tid == static_cast<uint64_t>(tid); });
   };
-  std::vector<int32_t> tids = threads_of(pid_);
+  std::vector<int32_t> tids = host::threads_of(pid_);
   std::erase_if(
       tids, [&](int32_t tid) { return entry(tid) != tables.threads.end() && entry(tid)->of_runtime != 0; });
   std::stable_partition(tids.begin(), tids.end(),
@@ -144,7 +144,7 @@ void Sampler::take_stacks(tape::ProcessView& view) {
       view.stacks.push_back(frames.unwind(*taken));
     }
   }
-  const bool is_alive = !process_status(pid_).value_or(TaskStatus{.is_exiting = true}).is_exiting;
+  const bool is_alive = !host::process_status(pid_).value_or(host::TaskStatus{.is_exiting = true}).is_exiting;
   view.stack_trouble =
       view.stacks.empty() && is_alive ? "no stack could be taken, with ptrace or from inside" : "";
   view.stacks_ns = tape::clock_ns();

@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "tape/error.h"
-#include "tape/settings.h"
-#include "watch/leftovers.h"
+#include "base/error.h"
+#include "tape/format/variables.h"
+#include "watch/orphaned_tapes.h"
 
 namespace ranktape::watch {
 namespace {
@@ -19,9 +19,9 @@ namespace fs = std::filesystem;
 
 // A gap of more ticks means that the watcher was suspended, most likely with the job.
 constexpr uint64_t kLongestTick = 5;
-constexpr uint64_t kStopTime = 5 * tape::kSecond;
-constexpr uint64_t kKillDelay = 3 * tape::kSecond;
-constexpr uint64_t kLeaveDelay = 2 * tape::kSecond;
+constexpr uint64_t kStopTime = 5 * kSecond;
+constexpr uint64_t kKillDelay = 3 * kSecond;
+constexpr uint64_t kLeaveDelay = 2 * kSecond;
 
 bool is_lock_of(const fs::path& tapes, const tape::Descriptor& lock) {
   struct stat held {};
@@ -35,7 +35,7 @@ void remove_abandoned_drafts(const fs::path& tapes) {
   for (const fs::path& path : tape::list_directory(tapes)) {
     const auto pid = static_cast<int32_t>(std::strtol(path.filename().c_str(), nullptr, 10));
     if (path.extension() != tape::kTapeSuffix &&
-        process_status(pid).value_or(TaskStatus{.is_exiting = true}).is_exiting)
+        host::process_status(pid).value_or(host::TaskStatus{.is_exiting = true}).is_exiting)
       unlink(path.c_str());
   }
 }
@@ -57,15 +57,16 @@ void Watcher::wake() {
 
 size_t Watcher::count_deaths() {
   const std::lock_guard lock(mutex_);
-  return static_cast<size_t>(std::count_if(subjects_.begin(), subjects_.end(), [](const Subject& subject) {
-    return is_marked_dead(subject.tape()) && subject.tape().process().phase != tape::Phase::finalized;
-  }));
+  return static_cast<size_t>(
+      std::count_if(processes_.begin(), processes_.end(), [](const WatchedProcess& process) {
+        return is_marked_dead(process.tape()) && process.tape().process().phase != tape::Phase::finalized;
+      }));
 }
 
 const tape::Process* Watcher::rank_zero() const {
-  for (const Subject& subject : subjects_) {
-    const tape::Process& process = subject.tape().process();
-    if (!subject.is_dead() && process.has_called != 0 && process.launcher_rank <= 0) return &process;
+  for (const WatchedProcess& watched : processes_) {
+    const tape::Process& process = watched.tape().process();
+    if (!watched.is_dead() && process.has_called != 0 && process.launcher_rank <= 0) return &process;
   }
   return nullptr;
 }
@@ -74,45 +75,46 @@ void Watcher::find_tapes() {
   for (const fs::path& path : tape::list_directory(tapes_)) {
     if (path.extension() != tape::kTapeSuffix || !known_.insert(path).second) continue;
     try {
-      std::list<Subject> found;
+      std::list<WatchedProcess> found;
       found.emplace_back(
           path, [this] { wake(); }, [this] { return count_deaths(); });
       const std::lock_guard lock(mutex_);
-      subjects_.splice(subjects_.end(), found);
+      processes_.splice(processes_.end(), found);
       written_at_ = 0;
     } catch (const std::exception& error) {
-      outbox_.note_trouble(fmt::format("a tape cannot be read: {}", error.what()));
+      writer_.note_trouble(fmt::format("a tape cannot be read: {}", error.what()));
     }
   }
 }
 
 void Watcher::tick() {
   const uint64_t now = tape::clock_ns();
-  const uint64_t elapsed = std::min(now - std::exchange(ticked_at_, now), kLongestTick * pace_.tick_ns());
+  const uint64_t elapsed =
+      std::min(now - std::exchange(ticked_at_, now), kLongestTick * intervals_.tick_ns());
   find_tapes();
-  for (Subject& subject : subjects_) subject.read_status(pace_.status_period_ns());
-  const bool is_suspended = std::all_of(subjects_.begin(), subjects_.end(), [](const Subject& subject) {
-    return subject.is_dead() || subject.is_stopped();
-  });
-  pace_ = {subjects_.size(), 1, 0, pace_.write_cost_ns};
+  for (WatchedProcess& process : processes_) process.read_status(intervals_.status_period_ns());
+  const bool is_suspended =
+      std::all_of(processes_.begin(), processes_.end(),
+                  [](const WatchedProcess& process) { return process.is_dead() || process.is_stopped(); });
+  intervals_ = {processes_.size(), 1, 0, intervals_.write_cost_ns};
   const tape::Anchor anchor =
-      tape::read_anchor(!subjects_.empty() && subjects_.front().tape().process().counts_cycles != 0);
-  for (Subject& subject : subjects_) {
-    subject.pass_time(elapsed, is_suspended);
-    const tape::Process& process = subject.tape().process();
-    if (!subject.is_dead()) subject.tape().set_clock(anchor);
-    pace_.ranks_in_all = std::max(
-        pace_.ranks_in_all, static_cast<size_t>(std::max({process.mpi_size, process.launcher_size, 1})));
-    pace_.longest_wait_ns = std::max(pace_.longest_wait_ns, subject.waited_ns());
-    if (now >= kill_at_) subject.kill();
+      tape::read_anchor(!processes_.empty() && processes_.front().tape().process().counts_cycles != 0);
+  for (WatchedProcess& watched : processes_) {
+    watched.pass_time(elapsed, is_suspended);
+    const tape::Process& process = watched.tape().process();
+    if (!watched.is_dead()) watched.tape().set_clock(anchor);
+    intervals_.ranks_in_all = std::max(
+        intervals_.ranks_in_all, static_cast<size_t>(std::max({process.mpi_size, process.launcher_size, 1})));
+    intervals_.longest_wait_ns = std::max(intervals_.longest_wait_ns, watched.waited_ns());
+    if (now >= kill_at_) watched.kill();
   }
 }
 
 // A helper that a rank runs may link MPI without using it.
-bool Watcher::is_bystander(const Subject& subject) const {
-  const tape::Process& process = subject.tape().process();
+bool Watcher::is_bystander(const WatchedProcess& watched) const {
+  const tape::Process& process = watched.tape().process();
   return process.has_called == 0 &&
-         std::any_of(subjects_.begin(), subjects_.end(), [&](const Subject& other) {
+         std::any_of(processes_.begin(), processes_.end(), [&](const WatchedProcess& other) {
            const tape::Process& theirs = other.tape().process();
            return theirs.has_called != 0 && theirs.job_key == process.job_key &&
                   theirs.launcher_rank == process.launcher_rank;
@@ -120,27 +122,28 @@ bool Watcher::is_bystander(const Subject& subject) const {
 }
 
 void Watcher::hold_all() {
-  std::vector<Subject*> held;
-  for (Subject& subject : subjects_) {
-    if (subject.is_held() || subject.has_left()) continue;
-    subject.hold();
-    held.push_back(&subject);
+  std::vector<WatchedProcess*> held;
+  for (WatchedProcess& process : processes_) {
+    if (process.is_held() || process.has_left()) continue;
+    process.hold();
+    held.push_back(&process);
   }
-  for (Subject* subject : held) subject->take_stacks();
+  for (WatchedProcess* process : held) process->take_stacks();
 }
 
 // On a busy host the guards may all wake late, and then in any order.
 void Watcher::order_kills() {
-  std::vector<Subject*> killed;
-  for (Subject& subject : subjects_) {
-    if (subject.fate().died_alone) return;
-    if (subject.fate().time_ns != 0 && subject.tape().ending().time == 0 && !subject.fate().replaced)
-      killed.push_back(&subject);
+  std::vector<WatchedProcess*> killed;
+  for (WatchedProcess& process : processes_) {
+    if (process.fate().died_alone) return;
+    if (process.fate().time_ns != 0 && process.tape().ending().time == 0 && !process.fate().replaced)
+      killed.push_back(&process);
   }
   if (killed.size() < 2) return;
-  const auto position = [&](const Subject* one) { return exit_order_.position_of(one->path()); };
-  Subject* first = std::ranges::min(killed, {}, position);
-  Subject* seen_first = std::ranges::min(killed, {}, [](Subject* one) { return one->fate().time_ns; });
+  const auto position = [&](const WatchedProcess* one) { return exit_order_.position_of(one->path()); };
+  WatchedProcess* first = std::ranges::min(killed, {}, position);
+  WatchedProcess* seen_first =
+      std::ranges::min(killed, {}, [](WatchedProcess* one) { return one->fate().time_ns; });
   if (position(first) < position(seen_first)) std::swap(first->fate().time_ns, seen_first->fate().time_ns);
 }
 
@@ -149,41 +152,41 @@ void Watcher::take_news(const Visitor& visit) {
   bool is_first_failure = false;
   bool has_failure = false;
   bool has_leaver = false;
-  for (Subject& subject : subjects_) {
-    const bool was_held = subject.is_held();
-    const News news = subject.take_news();
-    if (news == News::none || is_bystander(subject)) continue;
-    has_leaver = has_leaver || (news == News::left && !subject.is_dead());
+  for (WatchedProcess& process : processes_) {
+    const bool was_held = process.is_held();
+    const News news = process.take_news();
+    if (news == News::none || is_bystander(process)) continue;
+    has_leaver = has_leaver || (news == News::left && !process.is_dead());
     if (news == News::left) continue;
-    subject.fate().after_stop = is_stopping || (was_held && news == News::ended);
-    if (subject.is_dead()) subject.fate().oom_kills = oom_kill_count() - oom_kills_;
-    if (subject.fate().after_stop) continue;
+    process.fate().after_stop = is_stopping || (was_held && news == News::ended);
+    if (process.is_dead()) process.fate().oom_kills = host::oom_kill_count() - oom_kills_;
+    if (process.fate().after_stop) continue;
     has_failure = true;
     is_first_failure = is_first_failure || !was_held;
-    if (was_held) subject.hold();
+    if (was_held) process.hold();
   }
   order_kills();
   if (is_first_failure) hold_all();
-  const bool all_have_left =
-      std::all_of(subjects_.begin(), subjects_.end(), [](const Subject& one) { return one.has_left(); });
+  const bool all_have_left = std::all_of(processes_.begin(), processes_.end(),
+                                         [](const WatchedProcess& one) { return one.has_left(); });
   if (has_failure || (has_leaver && all_have_left)) write(is_first_failure || all_have_left, all_have_left);
   if (has_failure && visit) visit(*this, true);
-  for (Subject& subject : subjects_) subject.release();
+  for (WatchedProcess& process : processes_) process.release();
 
-  std::list<Subject> gone;  // destroyed outside the lock, which their guards take
+  std::list<WatchedProcess> gone;  // destroyed outside the lock, which their death watches take
   const std::lock_guard lock(mutex_);
-  for (auto subject = subjects_.begin(); subject != subjects_.end();) {
-    const auto one = subject++;
+  for (auto process = processes_.begin(); process != processes_.end();) {
+    const auto one = process++;
     if (!one->is_dead() || !is_bystander(*one)) continue;
     unlink(one->path().c_str());
     known_.erase(one->path());
-    gone.splice(gone.end(), subjects_, one);
+    gone.splice(gone.end(), processes_, one);
   }
 }
 
 void Watcher::serve_requests() {
   if (tape::clock_ns() < requests_due_) return;
-  requests_due_ = tape::clock_ns() + pace_.request_period_ns();
+  requests_due_ = tape::clock_ns() + intervals_.request_period_ns();
   const uint32_t before = served_;
   bool wants_stacks = false;
   for (const Request& request : read_requests(recording_)) {
@@ -197,48 +200,48 @@ void Watcher::serve_requests() {
     hold_all();
     stopping_until_ = tape::clock_ns() + kStopTime;
   }
-  for (Subject& subject : subjects_)
-    if (wants_stacks && !subject.is_held()) subject.take_stacks();
+  for (WatchedProcess& process : processes_)
+    if (wants_stacks && !process.is_held()) process.take_stacks();
   if (served_ != before && leave_at_ == UINT64_MAX) write(true);
 }
 
 bool Watcher::is_waiting() const {
-  return std::any_of(subjects_.begin(), subjects_.end(),
-                     [](const Subject& subject) { return subject.is_waiting() || subject.is_held(); });
+  return std::any_of(processes_.begin(), processes_.end(),
+                     [](const WatchedProcess& process) { return process.is_waiting() || process.is_held(); });
 }
 
 // The last of those that are known may have ended since another started.
 bool Watcher::have_all_ended() {
-  const auto are_all_dead = [&] { return std::ranges::all_of(subjects_, &Subject::is_dead); };
+  const auto are_all_dead = [&] { return std::ranges::all_of(processes_, &WatchedProcess::is_dead); };
   if (!are_all_dead()) return false;
   find_tapes();
   return are_all_dead();
 }
 
 void Watcher::write(bool with_events, bool finished) {
-  if (subjects_.empty()) return;
+  if (processes_.empty()) return;
   const uint64_t cost_before = tape::clock_ns(CLOCK_THREAD_CPUTIME_ID);
   std::vector<const tape::ProcessImages*> images;
   std::vector<const LiveTape*> tapes;
-  for (Subject& subject : subjects_) {
-    subject.refresh();
-    images.push_back(&subject.images());
-    tapes.push_back(&subject.tape());
+  for (WatchedProcess& process : processes_) {
+    process.refresh();
+    images.push_back(&process.images());
+    tapes.push_back(&process.tape());
   }
-  const tape::HostView host{host_name(),
+  const tape::HostView host{host::host_name(),
                             getpid(),
                             tape::read_anchor(tapes[0]->process().counts_cycles != 0),
-                            static_cast<uint32_t>(subjects_.size()),
+                            static_cast<uint32_t>(processes_.size()),
                             served_,
                             finished,
-                            host_memory_bytes(),
-                            pace_.write_period_ns(is_waiting())};
+                            host::host_memory_bytes(),
+                            intervals_.write_period_ns(is_waiting())};
   const auto history_of = [&](size_t i) { return tape::read_history(tapes[i]->copy(tape::Part::events)); };
-  outbox_.write(host, images, with_events ? tape::HistoryOf(history_of) : nullptr);
-  if (!with_events) pace_.write_cost_ns = tape::clock_ns(CLOCK_THREAD_CPUTIME_ID) - cost_before;
+  writer_.write(host, images, with_events ? tape::HistoryOf(history_of) : nullptr);
+  if (!with_events) intervals_.write_cost_ns = tape::clock_ns(CLOCK_THREAD_CPUTIME_ID) - cost_before;
   period_ = host.period_ns;
   written_at_ = tape::clock_ns();
-  oom_kills_ = oom_kill_count();
+  oom_kills_ = host::oom_kill_count();
 }
 
 void Watcher::run(const Visitor& visit) {
@@ -249,12 +252,12 @@ void Watcher::run(const Visitor& visit) {
     if (have_all_ended() || tape::clock_ns() >= leave_at_ || !visit) break;
     if (is_tick) {
       serve_requests();
-      if (tape::clock_ns() - written_at_ >= std::min(period_, pace_.write_period_ns(is_waiting())))
+      if (tape::clock_ns() - written_at_ >= std::min(period_, intervals_.write_period_ns(is_waiting())))
         write(false);
       visit(*this, false);
     }
     std::unique_lock lock(mutex_);
-    const uint64_t due = ticked_at_ + pace_.tick_ns();
+    const uint64_t due = ticked_at_ + intervals_.tick_ns();
     woken_.wait_for(lock, std::chrono::nanoseconds(due - std::min(due, tape::clock_ns())),
                     [&] { return is_woken_; });
     is_woken_ = false;
@@ -262,9 +265,9 @@ void Watcher::run(const Visitor& visit) {
   }
   write(true, true);
   for (const fs::path& path : known_) unlink(path.c_str());
-  std::list<Subject> gone;
+  std::list<WatchedProcess> gone;
   const std::lock_guard lock(mutex_);
-  gone.swap(subjects_);
+  gone.swap(processes_);
 }
 
 tape::Descriptor take_lock(const fs::path& tapes) {

@@ -6,12 +6,12 @@
 #include <mutex>
 #include <set>
 
-#include "tape/files.h"
+#include "tape/io/files.h"
 #include "watch/exit_order.h"
-#include "watch/outbox.h"
-#include "watch/pace.h"
+#include "watch/host_file_writer.h"
+#include "watch/intervals.h"
 #include "watch/requests.h"
-#include "watch/subject.h"
+#include "watch/watched_process.h"
 
 namespace ranktape::watch {
 
@@ -34,7 +34,7 @@ class Watcher {
   size_t count_deaths();
   void find_tapes();
   void tick();
-  bool is_bystander(const Subject& subject) const;
+  bool is_bystander(const WatchedProcess& process) const;
   void take_news(const Visitor& visit);
   void order_kills();
   void serve_requests();
@@ -45,15 +45,15 @@ class Watcher {
 
   std::filesystem::path recording_;
   std::filesystem::path tapes_;
-  Outbox outbox_{recording_, tapes_};
-  Pace pace_;
+  HostFileWriter writer_{recording_, tapes_};
+  Intervals intervals_;
   ExitOrder exit_order_{tapes_};
   uint64_t requests_due_ = 0;
 
-  std::mutex mutex_;  // over is_woken_, and over the list of subjects where a guard reads it
+  std::mutex mutex_;  // over is_woken_, and over the list of processes where a DeathWatch reads it
   std::condition_variable woken_;
   bool is_woken_ = false;
-  std::list<Subject> subjects_;
+  std::list<WatchedProcess> processes_;
   std::set<std::filesystem::path> known_;
   uint32_t served_ = 0;
   uint64_t ticked_at_ = tape::clock_ns();
@@ -61,7 +61,7 @@ class Watcher {
   uint64_t stopping_until_ = 0;
   uint64_t kill_at_ = UINT64_MAX;
   uint64_t leave_at_ = UINT64_MAX;
-  uint64_t oom_kills_ = oom_kill_count();
+  uint64_t oom_kills_ = host::oom_kill_count();
   uint64_t period_ = 0;  // that the last file promised
 };
 

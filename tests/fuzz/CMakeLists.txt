@@ -1,4 +1,4 @@
-add_executable(fuzzer fuzzer.cpp ${PROJECT_SOURCE_DIR}/src/cli/rules.cpp)
+add_executable(fuzzer fuzzer.cpp ${PROJECT_SOURCE_DIR}/src/cli/run/fault_rules.cpp)
 target_link_libraries(fuzzer PRIVATE ranktape_report ranktape_inject)
 target_precompile_headers(fuzzer REUSE_FROM ranktape_tape)
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)

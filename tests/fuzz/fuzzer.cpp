@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 #include <sys/mman.h>
 
-#include "cli/rules.h"
+#include "cli/run/fault_rules.h"
 #include "job/bundle.h"
 #include "job/clocks.h"
 #include "job/input.h"
@@ -62,7 +62,7 @@ void fuzz_tape(std::string_view input, stacks::Symbols& symbols) {
   rank.events = std::make_shared<const tape::History>(tape::read_history(input));
   rank.tape.ending_stack.clear();
   for (const tape::Thread& thread : rank.tape.threads)
-    rank.view.threads.push_back({.tid = static_cast<int32_t>(thread.tid), .quiet_ns = 100 * tape::kSecond});
+    rank.view.threads.push_back({.tid = static_cast<int32_t>(thread.tid), .quiet_ns = 100 * kSecond});
   job::Assembly assembly(symbols);
   assembly.add_dump(rank);
   rank.view.pid++;
@@ -73,7 +73,7 @@ void fuzz_tape(std::string_view input, stacks::Symbols& symbols) {
 
 void fuzz_host(std::string_view input, stacks::Symbols& symbols) {
   job::Assembly assembly(symbols);
-  assembly.job.manifest.hang_after_ns = tape::kSecond;
+  assembly.job.manifest.hang_after_ns = kSecond;
   assembly.add_files({file_of("host.tapes", packed_records(input))}, {true, input.size() % 2 == 0 ? 1024 : 0},
                      job::Depth::events, {});
   show(assembly.finish({}), symbols);

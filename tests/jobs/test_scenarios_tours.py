@@ -9,7 +9,7 @@ from scenarios import (HEALTHY, OVER_LOOPBACK, SCENARIOS, SPAWNING_STACKS, Scena
                        scenario_tests)
 from stacks import TESTS
 
-CALL_TABLE = (TESTS.parent / "src" / "tape" / "calls.def").read_text()
+CALL_TABLE = (TESTS.parent / "src" / "tape" / "terms" / "calls.def").read_text()
 POLLING_ROLES = {"poll_probe", "test_all", "test_any", "peek", "expose_test"}  # counted, and never events
 EVENTS = {name for name, role in re.findall(r"CALL\((\w+), \d+, (\w+),", CALL_TABLE) if role not in POLLING_ROLES}
 

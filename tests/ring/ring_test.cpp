@@ -7,10 +7,10 @@
 #include <random>
 #include <thread>
 
-#include "probe/events.h"
-#include "probe/layout.h"
-#include "tape/image.h"
-#include "tape/settings.h"
+#include "probe/core/events.h"
+#include "probe/startup/layout.h"
+#include "tape/format/variables.h"
+#include "tape/io/image.h"
 
 namespace ranktape::probe {
 
@@ -20,9 +20,7 @@ constinit Recorder recorder{};
 namespace {
 
 // Every word follows from the first, so a mixture of two events shows.
-std::array<uint64_t, 4> values_for(uint64_t word) {
-  return {word, tape::mix(word, 1), tape::mix(word, 2), tape::mix(word, 3)};
-}
+std::array<uint64_t, 4> values_for(uint64_t word) { return {word, mix(word, 1), mix(word, 2), mix(word, 3)}; }
 
 void write_one(uint64_t word) {
   emit({.time = word,

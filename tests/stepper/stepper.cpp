@@ -9,7 +9,7 @@
 
 #include "stacks/binaries.h"
 #include "stacks/unwind.h"
-#include "tape/processor.h"
+#include "tape/format/processor.h"
 
 namespace {
 

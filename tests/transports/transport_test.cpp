@@ -18,7 +18,7 @@ constexpr size_t kBytes = 64 << 10;
 struct Side {
   Side(int own_socket, uint8_t rights)
       : socket(own_socket), region(transport->register_region(kBytes, rights)), key(swap(region->key())) {
-    endpoint->limit_ns = 60 * tape::kSecond;
+    endpoint->limit_ns = 60 * kSecond;
     endpoint->connect(swap(endpoint->address()));
     meet();
   }
@@ -209,7 +209,7 @@ TEST_F(Connected, ASendToAClosedEndpointFails) {
 
 TEST_F(Connected, ASilentPeerIsATimeOut) {
   const Side& side = start(idle);
-  side.endpoint->limit_ns = 20 * tape::kMillisecond;
+  side.endpoint->limit_ns = 20 * kMillisecond;
   EXPECT_EQ(fault_of([&] { side.receive(); }), Fault::timed_out);
 }
 

@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-foreach(borrowed preload/shmem_forms src/cli/options src/cli/output src/cli/rules)
+foreach(borrowed preload/shmem/forms src/cli/run/options src/cli/output src/cli/run/fault_rules)
   list(APPEND sources ${PROJECT_SOURCE_DIR}/${borrowed}.cpp)
 endforeach()
 add_executable(unit_tests ${sources})

@@ -5,7 +5,7 @@
 
 #include <csignal>
 
-#include "tape/clock.h"
+#include "tape/format/clock.h"
 
 namespace ranktape {
 namespace {
@@ -13,7 +13,6 @@ namespace {
 using job::Kind;
 using tape::Action;
 using tape::Call;
-using tape::kSecond;
 using Ranks = std::vector<int32_t>;
 
 // A live job, whose ranks have all been outside MPI for `quiet_ns`.

@@ -4,19 +4,19 @@
 
 #include <csignal>
 
-#include "cli/options.h"
+#include "base/rank_lists.h"
 #include "cli/output.h"
-#include "job/words.h"
-#include "preload/shmem.h"
+#include "cli/run/options.h"
+#include "preload/shmem/wrapper.h"
 #include "report/printable.h"
-#include "tape/settings.h"
+#include "tape/format/variables.h"
 
 namespace ranktape {
 namespace {
 
 TEST(Options, DurationsAreReadAsPeopleTypeThem) {
   for (const char* text : {"90", "90s", "1m30s", "1M 30S", "1.5min", " 90 seconds\r\n", "90000ms"})
-    EXPECT_EQ(cli::parse_duration(text), 90 * tape::kSecond) << text;
+    EXPECT_EQ(cli::parse_duration(text), 90 * kSecond) << text;
   for (const char* text : {"", "0", "-5", "1m30", "1:30", "1,5s", "s", "400d"})
     EXPECT_FALSE(cli::parse_duration(text)) << text;
 }
@@ -34,8 +34,8 @@ TEST(Options, OnlySignalsThatCanBeCaughtAreTaken) {
 }
 
 TEST(Options, RankLists) {
-  EXPECT_EQ(job::parse_rank_list("0, 4-7"), (std::vector<std::pair<int32_t, int32_t>>{{0, 0}, {4, 7}}));
-  for (const char* text : {"", "1,", "7-4", "a", "-1"}) EXPECT_FALSE(job::parse_rank_list(text)) << text;
+  EXPECT_EQ(parse_rank_list("0, 4-7"), (std::vector<std::pair<int32_t, int32_t>>{{0, 0}, {4, 7}}));
+  for (const char* text : {"", "1,", "7-4", "a", "-1"}) EXPECT_FALSE(parse_rank_list(text)) << text;
 }
 
 TEST(Text, FromAJobStaysText) {
@@ -45,11 +45,11 @@ TEST(Text, FromAJobStaysText) {
 }
 
 TEST(Text, LongListsOfRanksAreCut) {
-  EXPECT_EQ(job::ranks_text({7, 0, 1, 2, 3}), "ranks 0-3,7");
+  EXPECT_EQ(ranks_text({7, 0, 1, 2, 3}), "ranks 0-3,7");
   std::vector<int32_t> even;
   for (int32_t rank = 0; rank < 30'000; rank += 2) even.push_back(rank);
-  EXPECT_TRUE(job::ranks_text(even).ends_with("... (15000 in all)"));
-  EXPECT_LT(job::ranks_text(even).size(), 120U);
+  EXPECT_TRUE(ranks_text(even).ends_with("... (15000 in all)"));
+  EXPECT_LT(ranks_text(even).size(), 120U);
 }
 
 std::string form_of(const char* name) {

@@ -5,23 +5,19 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "tape/calls.h"
+#include "base/hash.h"
+#include "tape/terms/calls.h"
+#include "tape/terms/messages.h"
+#include "tape/terms/process.h"
+#include "tape/terms/transport.h"
 
 namespace ranktape::tape {
 
-constexpr uint64_t mix(uint64_t seed, uint64_t value) {
-  uint64_t x = (seed ^ (value * 0x9e3779b97f4a7c15)) * 0xd6e8feb86659fd93;
-  x ^= x >> 32;
-  return x * 0xd6e8feb86659fd93 + 1;
-}
-
 inline constexpr std::array<char, 8> kMagic = {'R', 'A', 'N', 'K', 'T', 'A', 'P', 'E'};
 inline constexpr uint32_t kVersion = 1;
-inline constexpr size_t kPage = 4096;
 inline constexpr uint64_t kDefaultBytes = uint64_t{4} << 20;
 inline constexpr uint64_t kLeastBytes = uint64_t{512} << 10;
 inline constexpr uint64_t kMostBytes = uint64_t{1} << 30;
-inline constexpr int32_t kMostRanks = 1 << 21;
 
 enum class SectionKind : uint16_t {
   none,
@@ -94,17 +90,7 @@ constexpr bool is_known_ucx(unsigned major, unsigned minor) {
   return major == 1 && minor >= 11 && minor <= 22;
 }
 
-// Peers are world ranks, or one of these.
-inline constexpr int32_t kNoPeer = -1;
-inline constexpr int32_t kAnyPeer = -2;
-inline constexpr int32_t kForeignPeer = -3;  // in another world, or in a group that was not recorded
-
-// Tags are the program's own, or one of these.
-inline constexpr int32_t kNoTag = -1;
-inline constexpr int32_t kAnyTag = -2;
-inline constexpr int32_t kOtherTags = -3;  // all tags that found no channel of their own
-inline constexpr int32_t kPostTag = -4;    // MPI_Win_post, counted as a message to each origin
-inline constexpr int32_t kCompleteTag = -5;
+// The tag of a channel that counts one-sided operations, and not messages.
 inline constexpr int32_t kRmaTag = -6;
 
 }  // namespace ranktape::tape

@@ -5,17 +5,6 @@
 
 namespace ranktape::tape {
 
-enum class Action : uint8_t {
-  none,
-  send,
-  synchronous_send,
-  buffered_send,
-  receive,
-  probe,
-  transfer,  // already matched, or one-sided
-  collective,
-};
-
 struct Operation {
   static constexpr uint8_t kInactive = 1;  // a persistent request that is not started
   static constexpr uint8_t kCancelled = 2;
@@ -80,22 +69,11 @@ struct Channel {
   uint64_t wildcard_site;  // of the last wildcard receive that took a message from here
 };
 
-// The members at positions `position` and up are first, first + stride, ...
-struct Range {
-  int32_t position;
-  int32_t count;
-  int32_t first;
-  int32_t stride;
-};
-
 struct Group {
   uint32_t first_range;
   uint32_t range_count;  // zero if the members are not known
   uint32_t size;
 };
-
-inline constexpr uint64_t kNoSize = ~uint64_t{0};
-inline constexpr uint8_t kUserOp = 255;
 
 struct Collective {
   uint64_t order;
@@ -125,15 +103,6 @@ struct Tally {
            (order == last.order || (period != 0 && (order - first) % period == 0));
   }
 };
-
-// By position in the communicator. The two differ, so that a transposed table does not cancel out.
-constexpr uint64_t sender_weight(uint64_t position) { return mix(1, position) | 1; }
-constexpr uint64_t receiver_weight(uint64_t position) { return mix(2, position) | 1; }
-
-enum class CommKind : uint8_t { communicator, window, file, active_set };
-inline constexpr uint64_t kWorldComm = 1;
-inline constexpr uint64_t kSelfComm = 2;
-inline constexpr uint64_t kAllPes = 3;
 
 // An address of OpenSHMEM in a form that is equal on all PEs: its segment's number, from 1, and its offset.
 constexpr uint64_t symmetric_place(uint64_t segment, uint64_t offset) { return segment << 48 | offset; }
@@ -178,21 +147,5 @@ struct Lock {
   uint8_t used;      // a flush has completed under it, so it is really held
   uint8_t unused;
 };
-
-// The world rank at `position` of a group that has the ranges [begin, end).
-inline int32_t member_at(const Range* begin, const Range* end, int32_t position) {
-  while (begin < end) {
-    const Range* middle = begin + (end - begin) / 2;
-    const int64_t step = int64_t{position} - middle->position;
-    if (step < 0) {
-      end = middle;
-    } else if (step >= middle->count) {
-      begin = middle + 1;
-    } else {
-      return static_cast<int32_t>(middle->first + step * middle->stride);
-    }
-  }
-  return kForeignPeer;
-}
 
 }  // namespace ranktape::tape

@@ -5,26 +5,6 @@
 
 namespace ranktape::tape {
 
-enum class Library : uint8_t { none, open_mpi, mpich, unknown };
-enum class Launcher : uint8_t { none, open_mpi, hydra, slurm, other };
-enum class Phase : uint8_t { started, initializing, running, finalizing, finalized };
-
-// What a process could not record.
-enum class Loss : uint8_t {
-  threads,
-  requests,
-  channels,
-  comms,
-  groups,
-  locks,
-  modules,
-  transport,
-  calls,
-  incidents,
-  ucx_internals,
-  direct_verbs,  // mlx5 was driven past the tables of libibverbs
-};
-
 struct Process {
   Anchor start;
   Anchor latest;

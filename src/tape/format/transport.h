@@ -5,8 +5,6 @@
 
 namespace ranktape::tape {
 
-enum class Layer : uint8_t { mpi, shmem, ucp, uct, verbs, native, os };
-
 // When and where a transport object was made, and when it was released.
 struct Life {
   uint64_t created;
@@ -24,15 +22,6 @@ struct Worker {
   uint64_t uuid;
   uint64_t progress;
 };
-
-// What a peer may do to a region, or through a queue pair. The bits are those of libibverbs.
-inline constexpr uint8_t kLocalWrite = 1;
-inline constexpr uint8_t kRemoteWrite = 2;
-inline constexpr uint8_t kRemoteRead = 4;
-inline constexpr uint8_t kRemoteAtomic = 8;
-
-// Numbered as in libibverbs.
-enum class QueueState : uint8_t { reset, initialized, receiving, sending, drained, send_error, error };
 
 // Also a queue pair of verbs, whose worker is its protection domain.
 struct Endpoint {
@@ -62,8 +51,6 @@ struct Endpoint {
   uint8_t spare;
 };
 
-enum class SegmentKind : uint8_t { file, sysv, xpmem };
-
 struct Segment {
   Life life;
   uint64_t identity;  // equal in all processes of a host that map it
@@ -90,8 +77,6 @@ struct Mkey {
   std::array<uint8_t, 3> unused;
 };
 
-enum class Opcode : uint8_t { none, send, write, read, atomic, other };
-
 // A work request.
 struct Post {
   uint64_t time;
@@ -101,19 +86,6 @@ struct Post {
   uint32_t key;
   Opcode opcode;
   std::array<uint8_t, 3> unused;
-};
-
-// Numbered as in libibverbs, also for the in-tree transport.
-enum class Status : uint32_t {
-  success,
-  local_length,
-  local_protection = 4,
-  flushed,
-  invalid_request = 9,
-  remote_access,
-  remote_operation,
-  retries_exceeded,
-  receiver_not_ready,
 };
 
 // The first completion of an endpoint that is neither a success nor the flush of an earlier error.
@@ -165,19 +137,6 @@ enum class IncidentKind : uint8_t {
   stride,          // the name that was read; the caller's element size, the library's, and the list's length
 };
 
-enum class Limit : uint8_t {
-  none,
-  descriptors,
-  host_descriptors,
-  locked_memory,
-  mappings,
-  address_space,
-  space,
-  sysv_size,
-  sysv_count,
-  sysv_total
-};
-
 // Something that went wrong, whether or not it ended the job. The first at each place is kept.
 struct Incident {
   uint64_t time;
@@ -201,14 +160,5 @@ struct Flush {
   uint64_t endpoint;  // zero for a flush of the whole worker
   uint64_t peer_uuid;
 };
-
-constexpr bool is_transfer(const Flush& flush) {
-  return flush.life.call >= Call::ucp_put && flush.life.call <= Call::ucp_atomic_op;
-}
-
-constexpr Layer layer_of(Call call) {
-  if (!is_transport(call)) return is_shmem(call) ? Layer::shmem : Layer::mpi;
-  return is_verbs(call) ? Layer::verbs : role(call) == Role::native ? Layer::native : Layer::ucp;
-}
 
 }  // namespace ranktape::tape

@@ -1,0 +1,41 @@
+// Hooks that replace a module's imports, for functions that must not be exported.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "probe/core/next_function.h"
+
+namespace ranktape::preload {
+
+struct ImportHook {
+  std::string_view name;
+  void* (*replacement)();
+  probe::RealSymbol real;
+};
+
+#define RANKTAPE_IMPORT_HOOK(name, function)                                           \
+  ImportHook {                                                                         \
+    name, [] { return reinterpret_cast<void*>(&(function)); }, probe::RealSymbol(name) \
+  }
+
+std::span<ImportHook> segment_hooks();
+std::span<ImportHook> mpi_error_hooks(std::string_view path);
+// Empty unless the library has functions that not all have.
+std::span<ImportHook> newer_mpi_hooks();
+
+std::span<ImportHook> limit_hooks(std::string_view path);
+std::span<ImportHook> pmix_hooks();
+// Null unless `name` is a recorded function of OpenSHMEM.
+ImportHook* shmem_hook(std::string_view name);
+
+// Records that `function` has just failed, if errno says that something ran out.
+void note_exhaustion(std::string_view function, uint64_t bytes, uint64_t caller);
+
+// Hooks one function in the modules that are loaded now. It may be called before libc has started.
+void hook_everywhere(std::string_view name, void* real, void* replacement);
+
+// Hooks the modules that were loaded since the last call.
+void hook_imports();
+
+}  // namespace ranktape::preload

@@ -1,0 +1,138 @@
+#include "preload/mpi/abi.h"
+
+#include <cstdlib>
+#include "probe/core/recorder.h"
+
+namespace ranktape::preload {
+namespace {
+
+constexpr MpiAbi kOpenMpi{tape::Library::open_mpi, 8, -1, -2, 24, 0, 0, 1, 0, 0, 0, 0, 0};
+constexpr MpiAbi kMpich{tape::Library::mpich, 4,          -2,         -1,         20,        8, 1, ~Word{0},
+                        0x44000000,           0x44000001, 0x04000000, 0x0c000000, 0x2c000000};
+
+constexpr uint8_t kLastReduction = 14;
+constexpr Word kMpichReductions = 0x58000000;
+
+// A C program has its own copies of Open MPI's predefined objects, so their symbols in libmpi are dead.
+Word from_fortran(void* function, int index) {
+  return function != nullptr ? reinterpret_cast<Word (*)(int)>(function)(index) : 0;
+}
+
+bool has_standard_abi() {
+  int major = -1;
+  int minor = -1;
+  return RANKTAPE_PMPI(Abi_get_version, &major, &minor) == 0 && major > 0;
+}
+
+}  // namespace
+
+constinit MpiAbi abi{};
+
+void identify_library() {
+  if (abi.library != tape::Library::none) return;
+  MpiAbi found{tape::Library::unknown};
+  if (has_standard_abi()) {
+    // Both libraries can be built with the standard interface, and then keep their own symbols.
+  } else if (RANKTAPE_SYMBOL("ompi_mpi_comm_world") != nullptr) {
+    found = kOpenMpi;
+  } else if (RANKTAPE_SYMBOL("MPIR_Dup_fn") != nullptr) {
+    found = kMpich;
+  }
+  abi = found;
+  probe::recorder.tape.process->library = abi.library;
+  std::array<char, 8192> version{};
+  int length = 0;
+  RANKTAPE_PMPI(Get_library_version, version.data(), &length);
+  const std::string_view text = version.data();
+  probe::recorder.tape.process->library_version = probe::add_text(text.substr(0, text.find_first_of(",\n")));
+}
+
+void learn_handles() {
+  if (abi.library != tape::Library::open_mpi) return;
+  void* comm = RANKTAPE_SYMBOL("PMPI_Comm_f2c");
+  abi.world = from_fortran(comm, 0);
+  abi.self = from_fortran(comm, 1);
+  abi.null_comm = from_fortran(comm, 2);
+  abi.null_datatype = from_fortran(RANKTAPE_SYMBOL("PMPI_Type_f2c"), 0);
+  abi.null_request = from_fortran(RANKTAPE_SYMBOL("PMPI_Request_f2c"), 0);
+}
+
+// Predefined datatypes are never freed, so their sizes can be kept. A slot holds a handle above a size.
+inline uint64_t& slot_of(Word datatype) {
+  static constinit std::array<uint64_t, 256> slots{};
+  return slots[(datatype * 0x9e3779b97f4a7c15) >> 56];
+}
+
+// Zero unless it is predefined, has no gaps, and has been seen.
+inline uint64_t known_size(Word datatype) {
+  if (abi.library == tape::Library::mpich)
+    return (datatype & 0xfc000000) == 0x4c000000 ? (datatype >> 8) & 0xff : 0;
+  const uint64_t slot = tape::load(slot_of(datatype));
+  return slot >> 8 == datatype ? slot & 0xff : 0;
+}
+
+void remember_size(Word datatype, int64_t size) {
+  constexpr int kNamed = 0;
+  std::array<int, 4> envelope{0, 0, 0, -1};
+  int64_t lead = 0;
+  int64_t extent = 0;
+  if (abi.library != tape::Library::open_mpi || size > 0xff || tape::load(slot_of(datatype)) != 0) return;
+  RANKTAPE_PMPI(Type_get_envelope, datatype, envelope.data(), &envelope[1], &envelope[2], &envelope[3]);
+  if (envelope[3] == kNamed && RANKTAPE_PMPI(Type_get_extent_x, datatype, &lead, &extent) == 0 &&
+      extent == size)
+    tape::store(slot_of(datatype), datatype << 8 | static_cast<uint64_t>(size));
+}
+
+// Asking about a bad datatype would raise the error in the wrong call, so those are told by their looks.
+[[gnu::noinline]] uint64_t ask_bytes(int64_t count, Word datatype) {
+  if (count <= 0) return count == 0 ? 0 : tape::kNoSize;
+  datatype = abi.handle(datatype);
+  if (datatype == 0 || datatype == abi.null_datatype) return tape::kNoSize;
+  int64_t size = -1;
+  if (abi.library == tape::Library::mpich) {
+    const Word storage = datatype >> 30;
+    if ((datatype & 0x3c000000) != abi.null_datatype || storage == 0) return tape::kNoSize;
+    if (storage == 1) return static_cast<uint64_t>(count) * ((datatype >> 8) & 0xff);
+  }
+  RANKTAPE_PMPI(Type_size_x, datatype, &size);
+  if (size > 0) remember_size(datatype, size);
+  return size >= 0 ? static_cast<uint64_t>(count) * static_cast<uint64_t>(size) : tape::kNoSize;
+}
+
+uint64_t bytes_of(int64_t count, Word datatype) {
+  const uint64_t size = known_size(datatype);
+  return size != 0 && count >= 0 ? static_cast<uint64_t>(count) * size : ask_bytes(count, datatype);
+}
+
+[[gnu::noinline]] Extent ask_extent(int64_t count, Word datatype) {
+  const uint64_t bytes = bytes_of(count, datatype);
+  datatype = abi.handle(datatype);
+  const bool is_built_in = known_size(datatype) != 0;
+  if (bytes == 0 || bytes == tape::kNoSize || is_built_in) return {0, bytes};
+  int64_t lead = 0;
+  int64_t span = 0;
+  int64_t ignored = 0;
+  int64_t step = 0;
+  RANKTAPE_PMPI(Type_get_true_extent_x, datatype, &lead, &span);
+  if (count > 1) RANKTAPE_PMPI(Type_get_extent_x, datatype, &ignored, &step);
+  const int64_t further = (count - 1) * step;
+  return {lead + std::min<int64_t>(further, 0), static_cast<uint64_t>(span + std::abs(further))};
+}
+
+Extent extent_of(int64_t count, Word datatype) {
+  const uint64_t size = known_size(datatype);
+  return size != 0 && count >= 0 ? Extent{0, static_cast<uint64_t>(count) * size}
+                                 : ask_extent(count, datatype);
+}
+
+uint8_t reduction_number(Word reduction) {
+  Word number = abi.handle(reduction) - kMpichReductions;
+  if (abi.library == tape::Library::open_mpi) {
+    number = static_cast<Word>(RANKTAPE_PMPI(Op_c2f, reduction));
+  } else if (number == 11 || number == 12) {
+    number = 23 - number;  // MPICH has MINLOC before MAXLOC
+  }
+  return number <= kLastReduction ? static_cast<uint8_t>(number) : tape::kUserOp;
+}
+
+}  // namespace ranktape::preload

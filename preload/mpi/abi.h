@@ -1,0 +1,79 @@
+// The two MPI binary interfaces, learned at run time so that one build serves both.
+#pragma once
+
+#include <cstring>
+
+#include "preload/hook/interpose.h"
+#include "probe/core/next_function.h"
+#include "probe/core/recorder.h"
+#include "tape/format/tape.h"
+
+namespace ranktape::preload {
+
+struct MpiAbi {
+  tape::Library library;
+  size_t handle_bytes;
+  int32_t any_source;
+  int32_t null_process;
+  size_t status_bytes;
+  size_t source_offset;  // the tag follows it
+  Word status_ignore;
+  Word in_place;
+  Word world;
+  Word self;
+  Word null_comm;
+  Word null_datatype;
+  Word null_request;
+
+  bool is_known() const { return handle_bytes != 0; }
+
+  // A handle that is an int leaves the upper half of its register undefined.
+  Word handle(Word argument) const { return handle_bytes == 4 ? static_cast<uint32_t>(argument) : argument; }
+
+  Word handle_at(Word pointer, size_t index = 0) const {
+    if (handle_bytes == 4) return reinterpret_cast<const uint32_t*>(pointer)[index];
+    Word handle = 0;
+    std::memcpy(&handle, reinterpret_cast<const Word*>(pointer) + index, sizeof handle);
+    return handle;
+  }
+};
+
+inline constexpr int32_t kMpiAnyTag = -1;
+inline constexpr int32_t kMpiUndefined = -32766;
+inline constexpr size_t kLargestStatus = 32;
+
+extern MpiAbi abi;
+
+// Tells the library by its symbols. Calls to one that is not known pass through undecoded.
+void identify_library();
+
+// Learns the handles, which needs MPI to be initialized.
+void learn_handles();
+
+// The size of `count` elements, or tape::kNoSize.
+uint64_t bytes_of(int64_t count, Word datatype);
+
+// The memory that `count` elements span, from `lead` bytes after their address.
+struct Extent {
+  int64_t lead;
+  uint64_t bytes;
+};
+Extent extent_of(int64_t count, Word datatype);
+
+uint8_t reduction_number(Word reduction);
+
+template <typename... Arguments>
+int call_mpi(void* function, Arguments... arguments) {
+  return function != nullptr ? reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) : -1;
+}
+
+template <typename... Arguments>
+int ask_mpi(void* function, Arguments... arguments) {
+  const probe::KeepErrno keep_errno;
+  return call_mpi(function, arguments...);
+}
+
+// Calls a local function of the library on the recorder's own behalf.
+#define RANKTAPE_PMPI(name, ...) ::ranktape::preload::ask_mpi(RANKTAPE_SYMBOL("PMPI_" #name), __VA_ARGS__)
+
+}  // namespace ranktape::preload

@@ -1,0 +1,68 @@
+// A wrapper for each row of calls.def, under both its names: C calls MPI_*, and Open MPI's Fortran PMPI_*.
+// Each goes on to the next function of its own name, so other PMPI tools keep working.
+#include "preload/hook/imports.h"
+#include "preload/mpi/wrapper.h"
+
+namespace ranktape::preload {
+
+template <tape::Call Name, bool kHasLargeCounts>
+constexpr auto kInterceptor = [] {
+  if constexpr (is_frequent(Name) && !kHasLargeCounts)
+    return intercept_frequent<Name>;
+  else
+    return intercept;
+}();
+
+#define WORDS_0(type)
+#define WORDS_1(type) type a1
+#define WORDS_2(type) WORDS_1(type), type a2
+#define WORDS_3(type) WORDS_2(type), type a3
+#define WORDS_4(type) WORDS_3(type), type a4
+#define WORDS_5(type) WORDS_4(type), type a5
+#define WORDS_6(type) WORDS_5(type), type a6
+#define WORDS_7(type) WORDS_6(type), type a7
+#define WORDS_8(type) WORDS_7(type), type a8
+#define WORDS_9(type) WORDS_8(type), type a9
+#define WORDS_10(type) WORDS_9(type), type a10
+#define WORDS_11(type) WORDS_10(type), type a11
+#define WORDS_12(type) WORDS_11(type), type a12
+#define WORDS_13(type) WORDS_12(type), type a13
+
+#define WRAPPER(symbol, name, arity, large_counts)                                                     \
+  int symbol(WORDS_##arity(Word)) {                                                                    \
+    static_assert(tape::info(tape::Call::name).arguments.size() == (arity));                           \
+    static constinit MpiFunction function{probe::RealSymbol(#symbol), tape::Call::name, large_counts}; \
+    std::array<Word, (arity) <= 6 ? 6 : (arity) <= 8 ? 8 : kMostArguments> arguments{WORDS_##arity()}; \
+    return kInterceptor<tape::Call::name, large_counts>(function, arguments.data(), RANKTAPE_CALLER);  \
+  }
+
+#define DEFINE_PLAIN(name, arity) \
+  RANKTAPE_EXPORT WRAPPER(name, name, arity, false) RANKTAPE_EXPORT WRAPPER(P##name, name, arity, false)
+#define DEFINE_LARGE(name, arity) \
+  DEFINE_PLAIN(name, arity)       \
+  static WRAPPER(name##_c, name, arity, true) static WRAPPER(P##name##_c, name, arity, true)
+#define DEFINE_ELSEWHERE(name, arity)
+#define DEFINE_NEWER(name, arity) \
+  static WRAPPER(name, name, arity, false) static WRAPPER(P##name, name, arity, false)
+
+#define RANKTAPE_CALL(name, arity, role, arguments, availability, ...) DEFINE_##availability(name, arity)
+#include "tape/terms/calls.def"
+#undef RANKTAPE_CALL
+
+#define HOOK(symbol) RANKTAPE_IMPORT_HOOK(#symbol, symbol),
+#define HOOK_PLAIN(name)
+#define HOOK_ELSEWHERE(name)
+#define HOOK_LARGE(name) HOOK(name##_c) HOOK(P##name##_c)
+#define HOOK_NEWER(name) HOOK(name) HOOK(P##name)
+
+std::span<ImportHook> newer_mpi_hooks() {
+  static constinit auto hooks = std::to_array<ImportHook>({
+#define RANKTAPE_CALL(name, arity, role, arguments, availability, ...) HOOK_##availability(name)
+#include "tape/terms/calls.def"
+#undef RANKTAPE_CALL
+  });
+  if (RANKTAPE_SYMBOL("PMPI_Isendrecv") == nullptr) return {};
+  return hooks;
+}
+
+}  // namespace ranktape::preload

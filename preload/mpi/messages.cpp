@@ -1,0 +1,104 @@
+// Sends, receives and probes.
+#include "preload/hook/outer_call.h"
+#include "preload/mpi/call.h"
+
+namespace ranktape::preload {
+namespace {
+
+using tape::Action;
+using tape::Operation;
+using tape::Role;
+
+Action action_of(Role role) {
+  switch (role) {
+    case Role::send:
+    case Role::send_receive: return Action::send;
+    case Role::synchronous_send: return Action::synchronous_send;
+    case Role::buffered_send: return Action::buffered_send;
+    case Role::receive: return Action::receive;
+    case Role::probe:
+    case Role::poll_probe: return Action::probe;
+    default: return Action::transfer;
+  }
+}
+
+void read_envelope(Operation& operation, const MpiCall& call, char peer, char tag) {
+  address(operation, peer_of(call.comm, call.integer(peer)),
+          call.integer(tag) == kMpiAnyTag ? tape::kAnyTag : call.integer(tag));
+}
+
+bool has_wildcard(const Operation& operation) {
+  return operation.peer == tape::kAnyPeer || operation.tag == tape::kAnyTag;
+}
+
+Operation& receiving_half(const MpiCall& call) {
+  return call.role == Role::send_receive ? call.thread.second : call.operation;
+}
+
+// A matched probe takes its message out of the queue, as a receive does.
+bool takes_message(const MpiCall& call) {
+  return call.has('s') && (call.role == Role::receive || call.role == Role::send_receive || call.has('m'));
+}
+
+}  // namespace
+
+void before_message(MpiCall& call) {
+  Operation& operation = call.operation;
+  operation.action = action_of(call.role);
+  if (call.has('n')) operation.bytes = bytes_of(call.count('n'), call['t']);
+  if (!call.has('p')) return;
+  read_envelope(operation, call, 'p', 'g');
+  if (call.comm != nullptr) probe::note_traffic(*call.comm);
+  if (action_of(call.role) < Action::receive && !call.has('q')) probe::count_send(operation);
+  if (call.role == Role::send_receive) {
+    Operation& receive = call.thread.second;
+    probe::copy_operation(receive, operation);
+    receive.since = operation.since;
+    receive.action = Action::receive;
+    receive.order = 0;
+    read_envelope(receive, call, 'P', 'G');
+    if (call.has('B')) {
+      receive.buffer = call['B'];
+      receive.bytes = bytes_of(call.count('N'), call['T']);
+    }
+  }
+  if (call.role == Role::poll_probe) {
+    Operation probe = operation;
+    probe.order = call.thread.activity;
+    call.thread.polled_probe = probe;
+  }
+  if (takes_message(call) && has_wildcard(receiving_half(call)) && call['s'] == abi.status_ignore)
+    call['s'] = word(call.status);
+}
+
+void after_message(MpiCall& call) {
+  if (call.has('r') || call.has('q')) return note_new_request(call, receiving_half(call));
+  if (!takes_message(call)) return;
+  // The end of a plain receive tells of its match.
+  if (Operation& receive = call.operation; call.role == Role::receive && !has_wildcard(receive)) {
+    receive.order = probe::count_receive(receive, receive.peer, receive.tag);
+    return;
+  }
+  complete_receive(call, receiving_half(call), call.comm, reinterpret_cast<const std::byte*>(call['s']));
+}
+
+void complete_receive(const MpiCall& call, const Operation& receive, const tape::Comm* comm,
+                      const std::byte* status) {
+  if (receive.peer == tape::kNoPeer) return;
+  std::array source_and_tag = {receive.peer, receive.tag};
+  auto& [source, tag] = source_and_tag;
+  if (has_wildcard(receive)) {
+    if (status == nullptr || comm == nullptr) return probe::note_loss(tape::Loss::channels);
+    std::memcpy(source_and_tag.data(), status + abi.source_offset, sizeof source_and_tag);
+    source = peer_of(comm, source);
+  }
+  const uint64_t order = probe::count_receive(receive, source, tag);
+  probe::emit(call.ring, probe::packed({.time = call.returned(),
+                                        .type = tape::EventType::transfer_match,
+                                        .call = receive.call,
+                                        .peer = source,
+                                        .tag = tag,
+                                        .values = {receive.comm, receive.site, order}}));
+}
+
+}  // namespace ranktape::preload

@@ -1,0 +1,109 @@
+// Operations on windows, and their three kinds of synchronization apart from the fence.
+#include "preload/hook/outer_call.h"
+#include "preload/mpi/call.h"
+#include "probe/tables/incidents.h"
+#include "tape/format/variables.h"
+
+namespace ranktape::preload {
+namespace {
+
+using tape::Role;
+
+bool is_exclusive(int32_t lock_type) { return lock_type == (abi.library == tape::Library::mpich ? 234 : 1); }
+
+bool skips_check(int32_t assertion) {
+  return (assertion & (abi.library == tape::Library::mpich ? 1024 : 1)) != 0;
+}
+
+// Post and complete are counted as messages to each member of their group.
+template <typename Count>
+void with_each_member(const MpiCall& call, const tape::Group& group, int32_t tag, Count count) {
+  tape::Operation message = call.operation;
+  message.tag = tag;
+  for (uint32_t position = 0; position < group.size; position++) {
+    message.peer = probe::world_rank(group, static_cast<int32_t>(position));
+    count(message);
+  }
+}
+
+void receive(const tape::Operation& message) { probe::count_receive(message, message.peer, message.tag); }
+
+// Only the target knows the size of its window, so the reader compares.
+void note_reach(const MpiCall& call, const tape::Comm& window) {
+  const tape::Operation& operation = call.operation;
+  const Extent extent = call.has('T') ? extent_of(call.count('N'), call['T']) : Extent{0, operation.bytes};
+  if (operation.peer < 0 || extent.bytes == 0 || extent.bytes == tape::kNoSize) return;
+  const bool only_reads = operation.call == tape::Call::MPI_Get || operation.call == tape::Call::MPI_Rget;
+  const bool is_dynamic = window.call == tape::Call::MPI_Win_create_dynamic;
+  const auto flags = static_cast<uint8_t>((only_reads ? 0 : tape::Access::kWrites) |
+                                          (is_dynamic ? 0 : tape::Access::kFurthest));
+  probe::note_access(
+      mix(window.id + (is_dynamic ? operation.site : 0), static_cast<uint64_t>(operation.peer)),
+      {operation.since, operation.site, window.id, call['d'], extent.lead, extent.bytes, operation.peer,
+       operation.call, flags},
+      static_cast<uint64_t>(std::max(window.unit, 1)));
+}
+
+void note_flushed(const MpiCall& call) {
+  if (call.operation.peer != tape::kAnyPeer) return probe::note_flushed(call.comm->id, call.operation.peer);
+  call.comm->flushed = probe::now();
+}
+
+}  // namespace
+
+void before_one_sided(MpiCall& call) {
+  tape::Operation& operation = call.operation;
+  if (call.comm == nullptr) return;
+  tape::Comm& window = *call.comm;
+  probe::note_traffic(window);
+  if (tape::is_passive_target(call.role))
+    address(operation, call.has('p') ? peer_of(&window, call.integer('p')) : tape::kAnyPeer, tape::kNoTag);
+  switch (call.role) {
+    case Role::rma:
+      operation.action = tape::Action::transfer;
+      operation.bytes = bytes_of(call.has('n') ? call.count('n') : 1, call['t']);
+      probe::count_rma(operation, window);
+      note_reach(call, window);
+      break;
+    case Role::lock:
+      if (!skips_check(call.integer('a')) && operation.peer != tape::kNoPeer)
+        probe::add_lock({operation.since, window.id, operation.site, operation.peer,
+                         call.has('l') && is_exclusive(call.integer('l'))});
+      break;
+    case Role::post:
+      window.exposure = members_of_group(abi.handle(call['u'])).group;
+      with_each_member(call, window.exposure, tape::kPostTag, probe::count_send);
+      break;
+    case Role::access: window.access = members_of_group(abi.handle(call['u'])).group; break;
+    default: break;
+  }
+}
+
+void after_one_sided(MpiCall& call) {
+  if (call.comm == nullptr) return;
+  tape::Comm& window = *call.comm;
+  const auto lock = [&] { return probe::find_lock(window.id, call.operation.peer); };
+  switch (call.role) {
+    case Role::lock:
+      if (tape::Lock* entry = lock(); entry != nullptr) entry->returned = 1;
+      break;
+    case Role::flush:
+      if (tape::Lock* entry = lock(); entry != nullptr) entry->used = 1;
+      note_flushed(call);
+      break;
+    case Role::unlock:
+      probe::remove_lock(window.id, call.operation.peer);
+      note_flushed(call);
+      break;
+    case Role::complete:
+      with_each_member(call, window.access, tape::kPostTag, receive);
+      with_each_member(call, window.access, tape::kCompleteTag, probe::count_send);
+      window.flushed = probe::now();
+      break;
+    case Role::expose_wait:
+    case Role::expose_test: with_each_member(call, window.exposure, tape::kCompleteTag, receive); break;
+    default: break;
+  }
+}
+
+}  // namespace ranktape::preload

@@ -1,0 +1,204 @@
+// Requests: starting, waiting, testing, cancelling and freeing.
+#include <utility>
+
+#include "preload/hook/outer_call.h"
+#include "preload/mpi/call.h"
+#include "probe/core/threads.h"
+#include "probe/tables/incidents.h"
+#include "probe/tables/lock_free.h"
+
+namespace ranktape::preload {
+namespace {
+
+using probe::HeldRequest;
+using tape::Action;
+using tape::Operation;
+using tape::Role;
+
+constexpr size_t kSpareStatuses = 4096;
+
+// Statuses for callers that ignore theirs, a block for each thread's entry.
+std::byte* spare_statuses(const tape::Thread& thread) {
+  static constinit std::byte* all = nullptr;
+  constexpr size_t block = kSpareStatuses * kLargestStatus;
+  if (tape::load(all) == nullptr)
+    probe::claim<std::byte*>(all, nullptr,
+                             probe::reserve<std::byte>(probe::recorder.tape.threads.size() * block));
+  const auto index = static_cast<size_t>(&thread - probe::recorder.tape.threads.data());
+  return all != nullptr ? all + index * block : nullptr;
+}
+
+bool is_active(const Operation& operation) { return (operation.flags & Operation::kInactive) == 0; }
+
+bool needs_status(const Operation& operation) {
+  return (operation.flags & Operation::kCancelled) != 0 ||
+         (operation.action == Action::receive &&
+          (operation.peer == tape::kAnyPeer || operation.tag == tape::kAnyTag));
+}
+
+// A buffer that was in a frame above the call that posted it is now below the one that waits for it.
+void check_frame(const Operation& request, const MpiCall& call) {
+  if (request.stack_of != call.thread.tid || request.buffer >= word(call.arguments) ||
+      !probe::is_on_own_stack(word(call.arguments)))
+    return;
+  probe::note_incident({.caller = request.site,
+                        .values = {request.buffer, request.site, static_cast<uint64_t>(request.call)},
+                        .kind = tape::IncidentKind::dead_buffer,
+                        .layer = tape::Layer::mpi},
+                       "");
+}
+
+void supply_statuses(MpiCall& call) {
+  if (call.has('s') && call['s'] == abi.status_ignore) call['s'] = word(call.status);
+  if (!call.has('S') || call['S'] != abi.status_ignore ||
+      static_cast<size_t>(call.request_count()) > kSpareStatuses)
+    return;
+  if (const std::byte* spare = spare_statuses(call.thread); spare != nullptr) call['S'] = word(spare);
+}
+
+const std::byte* status_at(const MpiCall& call, int32_t index) {
+  const Word statuses = call.has('s') ? call['s'] : call.has('S') ? call['S'] : abi.status_ignore;
+  if (statuses == abi.status_ignore) return nullptr;
+  return reinterpret_cast<const std::byte*>(
+      statuses + (call.has('S') ? static_cast<size_t>(index) * abi.status_bytes : 0));
+}
+
+void start(Operation& operation, const MpiCall& call) {
+  operation.since = call.operation.since;
+  operation.site = call.operation.site;
+  operation.flags = Operation::kPersistent;
+  if (operation.action < Action::receive) probe::count_send(operation);
+}
+
+// After the call's own event, so that it stands below that.
+void emit_start(const Operation& send, uint64_t time) {
+  probe::emit({.time = time,
+               .type = tape::EventType::transfer_start,
+               .call = send.call,
+               .peer = send.peer,
+               .tag = send.tag,
+               .values = {send.comm, send.bytes, send.order}});
+}
+
+// Says whether the message went through. A cancelled send has been counted, and cannot be taken back.
+bool survives_cancel(const HeldRequest& request, const std::byte* status) {
+  if ((request.entry->operation.flags & Operation::kCancelled) == 0) return true;
+  int cancelled = 1;
+  if (status != nullptr) RANKTAPE_PMPI(Test_cancelled, status, &cancelled);
+  if (status == nullptr || (cancelled != 0 && request.entry->operation.action != Action::receive))
+    distrust(request.comm);
+  return cancelled == 0;
+}
+
+// Says whether the request was still active.
+bool complete(const MpiCall& call, HeldRequest& request, const std::byte* status) {
+  Operation& operation = request.entry->operation;
+  const bool active = is_active(operation);
+  if (active && survives_cancel(request, status) && operation.action == Action::receive) {
+    const bool still_known = request.comm != nullptr && request.comm->id == operation.comm;
+    complete_receive(call, operation, still_known ? request.comm : nullptr, status);
+  }
+  if (call.role == Role::free_request || (operation.flags & Operation::kPersistent) == 0) {
+    probe::remove_request(request);
+  } else {
+    operation.flags |= Operation::kInactive;
+    probe::let_go(request);
+  }
+  return active;
+}
+
+// Where the status of the request at `position` is, or -1 if it has not completed.
+int32_t completion_index(const MpiCall& call, int32_t position) {
+  if (call.has('F') && call.result('F') == 0) return -1;
+  if (call.has('i')) return call.result('i') == position ? 0 : -1;
+  if (!call.has('o')) return position;
+  const auto* first = reinterpret_cast<const int32_t*>(call['I']);
+  const int32_t* last = first + std::max(call.result('o'), 0);
+  const int32_t* found = std::find(first, last, position);
+  return found != last ? static_cast<int32_t>(found - first) : -1;
+}
+
+bool found_any(const MpiCall& call) {
+  if (call.has('o')) return call.result('o') > 0;
+  return (!call.has('F') || call.result('F') != 0) && (!call.has('i') || call.result('i') != kMpiUndefined);
+}
+
+}  // namespace
+
+void note_new_request(const MpiCall& call, const Operation& operation) {
+  const bool is_on_stack =
+      operation.buffer > word(call.arguments) && probe::is_on_own_stack(operation.buffer) &&
+      probe::is_on_own_stack(word(call.arguments)) && operation.bytes != 0 &&
+      operation.bytes != tape::kNoSize && operation.peer != tape::kNoPeer && call.role != Role::buffered_send;
+  probe::add_request(abi.handle_at(call[call.has('q') ? 'q' : 'r']), operation, call.comm,
+                     call.has('q') ? Operation::kPersistent | Operation::kInactive : 0,
+                     is_on_stack ? static_cast<uint32_t>(call.thread.tid) : 0);
+}
+
+void before_requests(MpiCall& call) {
+  if (call.has('R') && call['R'] == 0) return;
+  bool wants_statuses = false;
+  Word previous = 0;
+  for (int32_t position = call.request_count() - 1; position >= 0; position--) {
+    const Word handle =
+        call.has('h') ? abi.handle(call['h']) : abi.handle_at(call['R'], static_cast<size_t>(position));
+    if (handle == abi.null_request) continue;
+    // Sends that completed at once share a handle, and looking for one that is held takes long.
+    HeldRequest* request = std::exchange(previous, handle) != handle ? probe::hold_request(handle) : nullptr;
+    if (request == nullptr) {
+      call.thread.unknown_requests++;
+      continue;
+    }
+    request->position = position;
+    request->next = call.requests;
+    call.requests = request;
+    tape::Request& entry = *request->entry;
+    entry.asked_by = call.thread.tid;
+    entry.asked_at = call.thread.activity;
+    if (call.role == Role::start) start(entry.operation, call);
+    if (call.role == Role::cancel) entry.operation.flags |= Operation::kCancelled;
+    if (entry.operation.stack_of != 0 && is_active(entry.operation) && call.role != Role::free_request &&
+        (entry.operation.flags & Operation::kCancelled) == 0)
+      check_frame(entry.operation, call);
+    wants_statuses = wants_statuses || needs_status(entry.operation);
+    if (call.request_count() == 1) {
+      call.operation.comm = entry.operation.comm;
+      address(call.operation, entry.operation.peer, entry.operation.tag);
+    }
+  }
+  // An earlier poll from this place may have had one request.
+  if (tape::is_poll(call.role) && (call.request_count() != 1 || call.requests == nullptr)) {
+    call.operation.comm = 0;
+    address(call.operation, tape::kNoPeer, tape::kNoTag);
+  }
+  if (wants_statuses) supply_statuses(call);
+}
+
+bool after_requests(MpiCall& call) {
+  const bool completes = call.role != Role::start && call.role != Role::cancel && call.role != Role::peek;
+  bool achieved = call.thread.unknown_requests != 0 && completes;
+  for (HeldRequest* next = std::exchange(call.requests, nullptr); next != nullptr;) {
+    HeldRequest& request = *std::exchange(next, next->next);
+    const int32_t index = completes ? completion_index(call, request.position) : -1;
+    if (call.role == Role::start && request.entry->operation.action < Action::receive)
+      emit_start(request.entry->operation, call.operation.since);
+    if (index < 0) {
+      probe::let_go(request);
+    } else if (complete(call, request, status_at(call, index))) {
+      achieved = true;
+    }
+  }
+  return !tape::is_poll(call.role) || (achieved && found_any(call));
+}
+
+void abandon_requests(HeldRequest* first, Word handles) {
+  for (HeldRequest* next = first; next != nullptr;) {
+    HeldRequest& request = *std::exchange(next, next->next);
+    distrust(request.comm);
+    const bool gone =
+        handles != 0 && abi.handle_at(handles, static_cast<size_t>(request.position)) == abi.null_request;
+    (gone ? probe::remove_request : probe::let_go)(request);
+  }
+}
+
+}  // namespace ranktape::preload

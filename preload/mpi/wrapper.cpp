@@ -1,0 +1,263 @@
+// The path of every MPI call: what is recorded, and in which order.
+#include "preload/mpi/wrapper.h"
+
+#include <optional>
+#include <utility>
+#include "inject/faults.h"
+#include "preload/hook/imports.h"
+#include "preload/hook/outer_call.h"
+#include "preload/mpi/call.h"
+#include "preload/mpi/polls.h"
+#include "probe/core/events.h"
+#include "probe/crash/ending.h"
+#include "probe/tables/modules.h"
+
+namespace ranktape::preload {
+namespace {
+
+using probe::recorder;
+using tape::Role;
+
+constexpr int kNoSuchFunction = 16;  // MPI_ERR_OTHER or MPI_ERR_INTERN, by the library
+constexpr int kOtherErrorOfMpich = 15;
+constexpr int kThreadMultiple = 3;
+
+// MPI is initialized and its interface is known.
+constinit bool decoding = false;
+[[gnu::tls_model("initial-exec")]] constinit thread_local LastPoll last_poll;
+
+int invoke(void* real, tape::Call call, const Word* a) {
+  const size_t count = tape::info(call).arguments.size();
+  if (count <= 6) return call_mpi(real, a[0], a[1], a[2], a[3], a[4], a[5]);
+  if (count <= 8) return call_mpi(real, a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7]);
+  return call_mpi(real, a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12]);
+}
+
+[[gnu::noinline]] void start_decoding() {
+  identify_library();
+  int initialized = 0;
+  int finalized = 0;
+  RANKTAPE_PMPI(Initialized, &initialized);
+  RANKTAPE_PMPI(Finalized, &finalized);
+  if (!abi.is_known() || initialized == 0 || finalized != 0) return;
+  learn_handles();
+  int level = 0;
+  RANKTAPE_PMPI(Query_thread, &level);
+  recorder.concurrent = level == kThreadMultiple;
+  recorder.tape.process->thread_multiple = recorder.concurrent;
+  start_world();
+  tape::store(decoding, true);
+}
+
+template <bool kIsFrequent>
+[[gnu::always_inline]] inline void before(MpiCall& call, Role role) {
+  tape::Process& process = *recorder.tape.process;
+  if (role == Role::init) {
+    if (process.phase == tape::Phase::started) process.phase = tape::Phase::initializing;
+    identify_library();
+    hook_imports();
+    return;
+  }
+  // Another library may have initialized MPI by its internal functions.
+  if (!kIsFrequent && !tape::load(decoding) && process.phase == tape::Phase::started) start_decoding();
+  if (role == Role::finalize && process.phase == tape::Phase::running) {
+    probe::scan_modules();
+    process.phase = tape::Phase::finalizing;
+  }
+  if (!kIsFrequent && !tape::load(decoding)) return;
+  if (is_on_requests(role)) return before_requests(call);
+  call.comm = comm_argument(call);
+  call.operation.comm = call.comm != nullptr ? call.comm->id : 0;
+  if (call.has('b')) call.operation.buffer = call['b'];
+  if (is_message(role)) return before_message(call);
+  if (is_one_sided(role)) return before_one_sided(call);
+  if (role == Role::create_group) before_create_group(call);
+  if (tape::is_collective(role)) before_collective(call);
+}
+
+// Says whether the call achieved anything.
+template <bool kIsFrequent>
+[[gnu::always_inline]] inline bool after(MpiCall& call, Role role) {
+  if (role == Role::init) {
+    if (!tape::load(decoding)) start_decoding();
+    hook_imports();
+    recorder.tape.process->phase = tape::Phase::running;
+  } else if (role == Role::finalize) {
+    tape::store(decoding, false);
+    recorder.tape.process->phase = tape::Phase::finalized;
+  }
+  if (!kIsFrequent && !tape::load(decoding)) return !tape::is_poll(role);
+  if (is_on_requests(role)) return after_requests(call);
+  if (tape::is_poll(role) && call.result('F') == 0) return false;
+  if (is_message(role)) {
+    after_message(call);
+    return true;
+  }
+  is_one_sided(role) ? after_one_sided(call) : after_objects(call);
+  if (call.has('r')) note_new_request(call, call.operation);
+  return true;
+}
+
+// A call that only starts an operation, or a flush that UCX has found nothing to do for.
+bool is_prompt(const MpiCall& call, Role role) {
+  if (role == Role::flush) return probe::this_thread.idle_flush == call.operation.since;
+  return call.has('r') || role == Role::start || (role == Role::rma && call.has('N'));
+}
+
+// `made` is the result of a repeated poll, which is recorded after the fact. In a frequent call, only the
+// rare steps can change errno, and they keep it themselves.
+template <bool kIsFrequent = true>
+[[gnu::always_inline]] inline int record(tape::Call name, Role role, bool large_counts, void* real,
+                                         Word* arguments, uint64_t site, tape::Thread& thread,
+                                         probe::Ring* ring, std::optional<int> made = {}) {
+  const int errno_before = kIsFrequent ? 0 : errno;
+  const bool polls = tape::is_poll(role);
+  tape::Operation& operation = open_call(thread, name, site);
+  alignas(Word) std::array<std::byte, kLargestStatus> status;
+  MpiCall call{kPositions[static_cast<size_t>(name)],
+               arguments,
+               role,
+               large_counts,
+               thread,
+               operation,
+               status.data(),
+               ring};
+  const CallEvents events{thread, name, tape::Layer::mpi, ring};
+  const Word requests = made && call.has('R') ? std::exchange(call['R'], last_poll.requests()) : 0;
+  before<kIsFrequent>(call, role);
+  if (requests != 0) call['R'] = requests;
+  if (!polls) events.begin();
+  if (role == Role::abort) probe::note_abort(tape::EndingKind::abort, call.integer('e'), "");
+
+  if (!kIsFrequent) errno = errno_before;
+  const int result = made ? *made : invoke(real, name, arguments);
+  const int errno_after = kIsFrequent ? 0 : errno;
+
+  if (!polls) stamp_return(thread, is_prompt(call, role));
+  if (result != 0) [[unlikely]] {
+    // Nothing says how much of a failed call took place.
+    distrust(call.comm);
+    abandon_requests(call.requests, call.has('R') ? call['R'] : 0);
+  }
+  if (result != 0 || after<kIsFrequent>(call, role)) {
+    // What the call made has later times than its return.
+    if (!polls && !is_message(role) && !is_on_requests(role) && !is_one_sided(role))
+      thread.left = std::max(thread.left, probe::this_thread.latest);
+    events.end(result);
+    if (result != 0) thread.failure = {thread.left, site, error_text(result), name, 0};
+  } else {
+    thread.polls++;
+    if (LastPoll::covers(name) && tape::load(decoding)) last_poll.remember(call);
+  }
+  close_call(thread);
+  if (!kIsFrequent) errno = errno_after;
+  return result;
+}
+
+template <tape::Call Name>
+[[gnu::flatten, gnu::noinline]] int record_poll(void* real, Word* arguments, uint64_t site,
+                                                tape::Thread& thread, std::optional<int> made) {
+  constexpr Role role = tape::role(Name);
+  return record(Name, role, false, real, arguments, site, thread, probe::this_thread.ring, made);
+}
+
+// A poll that repeats the last one has nothing new to describe, until it finds something.
+template <tape::Call Name>
+[[gnu::always_inline]] inline int make_poll(void* real, Word* arguments, uint64_t site,
+                                            tape::Thread& thread) {
+  const MpiCall call{
+      kPositions[static_cast<size_t>(Name)], arguments, tape::role(Name), false, thread, thread.call};
+  if (!last_poll.is_repeated_by(call, Name, site))
+    return record_poll<Name>(real, arguments, site, thread, {});
+  alignas(Word) std::array<std::byte, kLargestStatus> status;
+  if (call.has('R') && call['s'] == abi.status_ignore) call['s'] = word(status.data());
+  tape::store(thread.inside, 1);
+  const int result = invoke(real, Name, arguments);
+  if (result != 0 || call.result('F') != 0) return record_poll<Name>(real, arguments, site, thread, result);
+  thread.polls++;
+  close_call(thread);
+  return 0;
+}
+
+// A call that a fault rule keeps from being made. Its request is complete.
+int in_place_of(tape::Call name, Word* arguments, uint64_t site, tape::Thread& thread,
+                inject::Verdict verdict) {
+  const MpiCall call{
+      kPositions[static_cast<size_t>(name)], arguments, tape::role(name), false, thread, thread.call};
+  if (call.has('r')) std::memcpy(reinterpret_cast<void*>(call['r']), &abi.null_request, abi.handle_bytes);
+  if (verdict == inject::Verdict::skip) return 0;
+  const int error = abi.library == tape::Library::mpich ? kOtherErrorOfMpich : kNoSuchFunction;
+  if (!tape::load(decoding) || is_nested(arguments)) return error;
+  const CallEvents events{thread, name, tape::Layer::mpi};
+  open_call(thread, name, site);
+  if (!tape::is_poll(call.role)) events.begin();
+  raise_error(call, error);
+  stamp_return(thread, false);
+  events.end(error);
+  thread.failure = {thread.left, site, error_text(error), name, 0};
+  close_call(thread);
+  return error;
+}
+
+// A call below a recorded one comes from a PMPI tool, from the library itself or from a callback.
+int pass_nested(MpiFunction& function, void* real, Word* arguments, tape::Thread& thread) {
+  const Role outer = tape::role(thread.call.call);
+  const Role role = tape::role(function.call);
+  if (role == Role::abort) probe::note_abort(tape::EndingKind::abort, static_cast<int32_t>(arguments[1]), "");
+  // Messages and waits are built from each other, and still do what the outer call says.
+  if (function.call == thread.call.call || is_message(outer) || is_on_requests(outer) ||
+      tape::is_shmem(thread.call.call))
+    return invoke(real, function.call, arguments);
+  const int8_t comm = kPositions[static_cast<size_t>(function.call)]['c' - 'A'];
+  if (is_message(role) && comm >= 0 && tape::load(decoding))
+    distrust(probe::find_comm(tape::CommKind::communicator, abi.handle(arguments[comm])));
+  const uint8_t before = thread.nested;
+  thread.nested = 1;
+  const int result = invoke(real, function.call, arguments);
+  thread.nested = before;
+  return result;
+}
+
+}  // namespace
+
+[[gnu::noinline]] int intercept(MpiFunction& function, Word* arguments, uint64_t site) {
+  void* real = function.real.get();
+  if (real == nullptr) return kNoSuchFunction;
+  tape::Thread* thread = probe::recorded_thread();
+  if (thread == nullptr) return invoke(real, function.call, arguments);
+  if (const auto verdict = inject::before(function.call, site); verdict != inject::Verdict::proceed)
+    return in_place_of(function.call, arguments, site, *thread, verdict);
+  if (is_nested(arguments)) return pass_nested(function, real, arguments, *thread);
+  return record<false>(function.call, tape::role(function.call), function.large_counts, real, arguments, site,
+                       *thread, probe::this_thread.ring);
+}
+
+// The same code, but with the function known, so that the compiler drops all that does not apply to it.
+template <tape::Call Name>
+[[gnu::flatten]] int intercept_frequent(MpiFunction& function, Word* arguments, uint64_t site) {
+  tape::Thread* thread = probe::this_thread.entry;
+  probe::Ring* ring = probe::this_thread.ring;
+  void* real = function.real.if_resolved();
+  if (thread == nullptr || ring == nullptr || real == nullptr || probe::this_thread.outer_frame != 0 ||
+      !tape::load(decoding) || inject::is_armed) [[unlikely]]
+    return intercept(function, arguments, site);
+  probe::this_thread.outer_frame = word(arguments);
+  constexpr Role role = tape::role(Name);
+  if constexpr (LastPoll::covers(Name))
+    return make_poll<Name>(real, arguments, site, *thread);
+  else
+    return record(Name, role, false, real, arguments, site, *thread, ring);
+}
+
+#define INSTANTIATE(name) template int intercept_frequent<tape::Call::name>(MpiFunction&, Word*, uint64_t);
+RANKTAPE_FREQUENT_CALLS(INSTANTIATE)
+
+void meet_mpi() {
+  int finalized = 0;
+  if (!tape::load(decoding)) return start_decoding();
+  if (RANKTAPE_PMPI(Finalized, &finalized) != 0 || finalized == 0) return;
+  tape::store(decoding, false);
+  recorder.tape.process->phase = tape::Phase::finalized;
+}
+
+}  // namespace ranktape::preload

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "preload/hook/interpose.h"
+#include "probe/core/next_function.h"
+#include "tape/terms/calls.h"
+
+namespace ranktape::preload {
+
+inline constexpr size_t kMostArguments = 13;
+
+struct MpiFunction {
+  probe::RealSymbol real;
+  tape::Call call;
+  bool large_counts;
+};
+
+// Records one MPI call around the real function. `arguments` has room for six words, eight or
+// kMostArguments, whichever is the least that the function needs.
+int intercept(MpiFunction& function, Word* arguments, uint64_t site);
+
+// clang-format off
+#define RANKTAPE_FREQUENT_CALLS(X)                                                                \
+  X(MPI_Send) X(MPI_Recv) X(MPI_Isend) X(MPI_Irecv) X(MPI_Sendrecv) X(MPI_Wait) X(MPI_Waitall) \
+  X(MPI_Test) X(MPI_Testany) X(MPI_Iprobe) X(MPI_Put) X(MPI_Get) X(MPI_Win_flush)
+// clang-format on
+
+constexpr bool is_frequent(tape::Call call) {
+#define RANKTAPE_IS_CALL(name) call == tape::Call::name ||
+  return RANKTAPE_FREQUENT_CALLS(RANKTAPE_IS_CALL) false;
+}
+
+template <tape::Call Name>
+int intercept_frequent(MpiFunction& function, Word* arguments, uint64_t site);
+
+// Notes that OpenSHMEM has initialized or finalized MPI, which it does by no call of the interface.
+void meet_mpi();
+
+}  // namespace ranktape::preload

@@ -1,0 +1,137 @@
+// What the wrappers of libibverbs and librdmacm share.
+//
+// The data path is inline calls through tables, which are patched. What was in them is kept here, in private
+// memory, so that it still works in a forked child.
+#pragma once
+
+#pragma GCC visibility push(default)  // exports the wrappers, through their declarations
+#include <infiniband/verbs.h>
+#include <rdma/rdma_cma.h>
+#include <tuple>
+#include <utility>
+#pragma GCC visibility pop
+
+#include "inject/faults.h"
+#include "preload/hook/interpose.h"
+#include "preload/hook/outer_call.h"
+#include "probe/core/next_function.h"
+#include "probe/tables/transport.h"
+#include "tape/format/variables.h"
+
+namespace ranktape::preload {
+
+inline constexpr tape::Layer kVerbs = tape::Layer::verbs;
+
+struct Device {
+  ibv_context_ops ops;
+  decltype(verbs_context::create_cq_ex) create_cq_ex;
+  decltype(verbs_context::create_qp_ex) create_qp_ex;
+  tape::Text name;
+};
+
+struct Posted {
+  tape::Post post;
+  uint64_t request;
+  bool is_signalled;
+  bool needs_receive;
+};
+
+struct QueuePair {
+  tape::Endpoint* entry;
+  Posted* posts;  // those that may be outstanding
+  uint32_t mask;
+  uint32_t head;
+  uint32_t retired;
+  uint32_t batch;  // where ibv_wr_start found the head
+  bool signals_all;
+  bool has_failed;
+  bool is_extended;
+  ibv_qp_ex extended;  // only its functions are valid
+};
+
+struct ExtendedQueue {
+  decltype(ibv_cq_ex::start_poll) start_poll;
+  decltype(ibv_cq_ex::next_poll) next_poll;
+  bool tells_pair;
+};
+
+struct VerbsTables {
+  probe::Registry<Device> devices;
+  probe::Registry<QueuePair> pairs;  // by pair_key()
+  probe::Registry<ExtendedQueue> queues;
+  probe::Registry<uint64_t> shared_receives;
+  bool is_started = false;
+};
+extern VerbsTables verbs;
+
+inline uint64_t pair_key(const ibv_context* context, uint32_t number) { return word(context) << 20 ^ number; }
+inline QueuePair* pair_of(const ibv_qp* pair) {
+  return verbs.is_started ? verbs.pairs.find(pair_key(pair->context, pair->qp_num)) : nullptr;
+}
+
+// Whether MPI, UCX or the like made the call. Such a call is never a thread's current one.
+bool is_of_library(uint64_t site);
+
+class VerbsCall : public TransportCall {
+ public:
+  VerbsCall(tape::Call call, uint64_t site)
+      : TransportCall(call, site, probe::this_thread.outer_frame == 0 && !is_of_library(site)) {}
+};
+
+inline void emit_lasting_verbs(tape::EventType type, const std::array<uint64_t, 4>& values) {
+  if (probe::is_on()) probe::emit_rare({.type = type, .layer = kVerbs, .values = values});
+}
+
+// What a call gives that fails with `error`.
+template <typename Result>
+Result failure(int error) {
+  errno = error;
+  if constexpr (std::is_pointer_v<Result>)
+    return nullptr;
+  else
+    return error;
+}
+
+template <typename Result, typename... Parameters, typename... Arguments>
+Result call_verbs(Result (*real)(Parameters...), Arguments... arguments) {
+  if constexpr (std::is_void_v<Result>) {
+    if (real != nullptr) real(arguments...);
+  } else {
+    return real != nullptr ? real(arguments...) : failure<Result>(ENOSYS);
+  }
+}
+
+// exports.map gives each wrapper the same version.
+#define VERBS_FORWARD(function, version, ...) \
+  call_verbs(reinterpret_cast<decltype(&(function))>(RANKTAPE_SYMBOL(#function, version)), __VA_ARGS__)
+
+#define RETURN_IF_INJECTED_VERBS(Result, call, site)                                                     \
+  if (const auto verdict = inject::before(call, site); verdict != inject::Verdict::proceed) [[unlikely]] \
+  return verdict == inject::Verdict::fail ? failure<Result>(EIO) : static_cast<Result>(0)
+
+// In verbs_posts.cpp
+void patch_data_path(ibv_context& context);
+// What is in a table is called by an inline function of verbs.h, which unoptimized code does not inline. That
+// is known by its small frame, which holds its first argument, and its own caller is then the place of the
+// call.
+[[gnu::always_inline]] inline uint64_t table_caller(const void* argument, const void* top,
+                                                    const void* own_frame, uint64_t caller) {
+  constexpr size_t kWords = 8;
+  const auto* first = static_cast<const uint64_t*>(top);
+  const uint64_t* frame = *static_cast<const uint64_t* const*>(own_frame);
+  if (word(frame) - word(first) > kWords * sizeof *first || word(frame) % sizeof *frame != 0) return caller;
+  const bool is_chained = frame[0] > word(frame) && probe::is_on_own_stack(frame[0]);
+  return is_chained && std::find(first, first + kWords, word(argument)) != first + kWords ? frame[1] : caller;
+}
+
+#define TABLE_CALLER(argument) \
+  table_caller(argument, __builtin_dwarf_cfa(), __builtin_frame_address(0), RANKTAPE_CALLER)
+
+// mlx5 rewrites the table of a queue pair when that is modified, so this is done again then.
+void patch_extended(ibv_qp_ex& pair, QueuePair& state);
+void patch_extended(ibv_cq_ex& queue, bool tells_pair);
+
+// In verbs_pairs.cpp
+ibv_qp* create_extended_pair(ibv_context* context, ibv_qp_init_attr_ex* attributes);
+
+}  // namespace ranktape::preload

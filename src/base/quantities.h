@@ -1,0 +1,24 @@
+// Counts, durations, sizes and names, as they are written for people.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace ranktape {
+
+std::string capitalized(std::string text);
+// "1 message", "2 messages"
+std::string counted(uint64_t count, std::string_view noun);
+std::string duration_text(uint64_t ns);
+std::string size_text(uint64_t bytes);
+std::string signal_name(int32_t signal);
+std::string_view file_name(std::string_view path);
+
+// A function of C++ without its parameters.
+std::string short_name(std::string function);
+
+// "0x1000-0x3000 (8192 bytes)"
+std::string range_text(uint64_t address, uint64_t bytes);
+
+}  // namespace ranktape

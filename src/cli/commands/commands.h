@@ -1,0 +1,89 @@
+// The subcommands, one file each. They give the exit status, and throw UserError.
+#pragma once
+
+#include "cli/run/options.h"
+
+namespace ranktape::cli {
+
+inline constexpr int kOwnFailure = 125;
+
+struct RunResult {
+  int status = 0;
+  bool was_interrupted = false;
+  std::optional<job::Kind> first_kind;
+};
+// `title` names the recording, in place of the program's name.
+RunResult run_job(const OptionTexts& texts, const std::vector<std::string>& command,
+                  const std::string& title = "");
+
+struct InputOptions {
+  std::vector<std::string> paths;
+  std::vector<std::string> debug_directories;
+  std::vector<std::string> executables;
+  std::string sysroot;
+};
+
+struct ReportOptions {
+  InputOptions input;
+  bool json = false;
+  bool markdown = false;
+  bool internals = false;
+  bool all_ranks = false;
+};
+int report(const ReportOptions& options);
+
+struct TimelineOptions {
+  InputOptions input;
+  std::string format = "text";
+  std::optional<std::string> ranks;
+  std::optional<std::string> layers;
+  std::optional<std::string> events;
+  std::optional<std::string> from;
+  std::optional<std::string> to;
+  std::optional<std::string> last;
+};
+int timeline(const TimelineOptions& options);
+
+int top(const InputOptions& input);
+
+struct AttachOptions {
+  std::string pid;
+  InputOptions search;
+  std::string samples = "3";
+  std::string interval = "200ms";
+  bool json = false;
+  bool internals = false;
+};
+int attach(const AttachOptions& options);
+
+struct BundleOptions {
+  InputOptions input;
+  std::optional<std::string> output;
+  bool lists = false;
+};
+int bundle(const BundleOptions& options);
+
+int collect(const std::string& path, const std::vector<std::string>& launcher);
+
+struct CheckOptions {
+  std::string directory = ".";
+  std::optional<std::string> transport;
+  std::string device;
+  std::optional<std::string> gid_index;
+  std::string timeout = "30s";
+  bool json = false;
+};
+int check(const CheckOptions& options);
+
+struct DemoOptions {
+  std::optional<std::string> name;
+  std::optional<std::string> directory;
+};
+int demo(const DemoOptions& options);
+
+// These are started by ranktape, never by hand.
+int watch(const std::string& recording, const std::string& tapes);
+int collect_host(const std::string& recording, const std::string& tapes, const std::string& step);
+int demo_ranks(const std::string& name);
+
+}  // namespace ranktape::cli

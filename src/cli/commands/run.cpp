@@ -1,0 +1,144 @@
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <cstring>
+
+#include "base/error.h"
+#include "base/quantities.h"
+#include "cli/commands/commands.h"
+#include "cli/output.h"
+#include "cli/run/supervisor.h"
+#include "report/injections.h"
+#include "tape/format/variables.h"
+
+namespace ranktape::cli {
+namespace {
+
+constexpr int kEndedHang = 124;
+constexpr int kNotExecutable = 126;
+constexpr int kNotFound = 127;
+
+class Runner {
+ public:
+  Runner(RunOptions options, const std::vector<std::string>& command, const std::string& title)
+      : options_(std::move(options)),
+        signals_(options_.stack_signal),
+        workspace_(options_, command, title),
+        launch_{.command = command},
+        printer_(workspace_.name(), options_.on_finding, current_environment()) {
+    signals_.restore_in(launch_);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+  }
+
+  int run() {
+    for (uint64_t round = 1;; round++) {
+      watch::Monitor monitor(workspace_.recording(),
+                             {.command = launch_.command,
+                              .tapes = workspace_.local_tapes(),
+                              .library = workspace_.library(),
+                              .rules = options_.rules,
+                              .seed = options_.seed + round - 1},
+                             options_.policy);
+      launch_.environment = workspace_.job_environment(monitor.manifest());
+      const pid_t command = spawn(launch_);
+      if (command < 0) return refuse(errno);
+      const int ended =
+          Supervisor(workspace_, signals_, monitor, printer_, options_.stack_signal).supervise(command);
+      const int signal = WIFSIGNALED(ended) ? WTERMSIG(ended) : 0;
+      const int status = monitor.manifest().ended_hang ? kEndedHang
+                         : signal != 0                 ? 128 + signal
+                                                       : WEXITSTATUS(ended);
+      try {
+        if (conclude(monitor, status, signal, round)) return status;
+      } catch (const UserError& error) {
+        say(error.what());
+        return status;
+      }
+      workspace_.clear();
+    }
+  }
+
+  RunResult result;
+
+ private:
+  int refuse(int reason) const {
+    workspace_.discard();
+    say(fmt::format(
+        "cannot run {}: {}. {}", launch_.command[0], std::strerror(reason),
+        reason == ENOENT ? "Check its name, and PATH." : "Check that it is a program that you may execute."));
+    return reason == ENOENT ? kNotFound : kNotExecutable;
+  }
+
+  // Says whether this was the last run.
+  bool conclude(watch::Monitor& monitor, int status, int signal, uint64_t round) {
+    const watch::Alert alert = monitor.conclude(status, signal);
+    printer_.announce(STDERR_FILENO, alert, monitor.symbols());
+    const diagnose::Diagnosis& diagnosis = alert.diagnosis;
+    const bool has_error = !diagnosis.findings.empty() && diagnosis.findings[0].is_error();
+    const bool was_interrupted = monitor.manifest().interrupt != 0;
+    result.was_interrupted = was_interrupted;
+    if (has_error) result.first_kind = diagnosis.findings[0].kind;
+    const bool has_failed = has_error || (status != 0 && !was_interrupted);
+    if (!has_failed && !was_interrupted && round < options_.repeat) return false;
+
+    const bool has_finding = !diagnosis.findings.empty() || !monitor.manifest().withdrawn.empty();
+    // `ranktape collect` may yet complete it.
+    const bool has_gaps =
+        std::any_of(alert.job.worlds.begin(), alert.job.worlds.end(),
+                    [](const job::World& world) {
+                      return !world.missing().empty() ||
+                             std::any_of(world.ranks.begin(), world.ranks.end(),
+                                         [](const job::Rank& rank) { return rank.is_lost; });
+                    }) ||
+        (alert.job.worlds.empty() && tape::is_launcher_name(launch_.command[0]) && status != 0);
+    const bool is_kept = has_finding || has_gaps || options_.keeps_all || !options_.directory.empty() ||
+                         (options_.repeat != 0 && has_failed);
+    std::string rate;
+    if (options_.repeat != 0)
+      rate = fmt::format("{} of {} failed ({:.3g}%)", has_failed ? 1 : 0, counted(round, "run"),
+                         has_failed ? 100.0 / static_cast<double>(round) : 0.0);
+    if (options_.repeat != 0 && has_failed && !options_.rules.empty())
+      rate += fmt::format(", with --seed {}", monitor.manifest().seed);
+    if (diagnosis.outcome == job::Outcome::interrupted) {
+      FindingPrinter::show_stacks(STDERR_FILENO, report::outcome_text(alert.job, diagnosis), alert.job,
+                                  report::all_notes(alert.job, diagnosis, monitor.symbols()));
+      if (is_kept) write_error(printer_.recording_line());
+    }
+    if (has_error || !alert.found.empty() || diagnosis.outcome == job::Outcome::interrupted) {
+      if (!rate.empty()) say(rate);
+    } else if (is_kept || !rate.empty() || diagnosis.outcome != job::Outcome::healthy ||
+               !alert.job.notes.empty() || !options_.rules.empty()) {
+      say(last_line(alert, rate, is_kept));
+    }
+    if (!is_kept) workspace_.discard();
+    return true;
+  }
+
+  std::string last_line(const watch::Alert& alert, const std::string& rate, bool is_kept) const {
+    std::string line =
+        report::outcome_text(alert.job, alert.diagnosis) + (rate.empty() ? "." : "; " + rate + ".");
+    for (const std::string& note : alert.job.notes) line += " " + note;
+    for (const std::string& note : alert.diagnosis.notes) line += " " + note;
+    for (const std::string& note : report::injection_notes(alert.job)) line += " " + note;
+    return line + (is_kept ? " Recording: " + shell_word(workspace_.name()) : "");
+  }
+
+  RunOptions options_;
+  Signals signals_;
+  Workspace workspace_;
+  Launch launch_;
+  FindingPrinter printer_;
+};
+
+}  // namespace
+
+RunResult run_job(const OptionTexts& texts, const std::vector<std::string>& command,
+                  const std::string& title) {
+  if (command.empty()) throw UserError("run needs a command, as in `ranktape run -- mpirun -n 4 ./app`");
+  Runner runner(parse_options(texts), command, title);
+  const int status = runner.run();
+  runner.result.status = status;
+  return runner.result;
+}
+
+}  // namespace ranktape::cli

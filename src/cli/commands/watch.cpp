@@ -1,0 +1,115 @@
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/resource.h>
+
+#include <cstring>
+#include <thread>
+
+#include "base/error.h"
+#include "cli/commands/commands.h"
+#include "cli/output.h"
+#include "cli/run/finding_printer.h"
+#include "report/printable.h"
+#include "tape/format/variables.h"
+#include "watch/orphaned_tapes.h"
+#include "watch/watcher.h"
+
+namespace ranktape::cli {
+namespace {
+
+// The watcher starts with a rank's binding, limits and directory. Signals stay blocked, so that it outlasts a
+// batch system's SIGTERM, and leaves when the ranks have.
+void leave_rank_behind() {
+  cpu_set_t all;
+  std::memset(&all, 0xff, sizeof all);
+  sched_setaffinity(0, sizeof all, &all);
+  for (const auto resource : {RLIMIT_NOFILE, RLIMIT_FSIZE, RLIMIT_AS, RLIMIT_DATA, RLIMIT_CPU}) {
+    rlimit limit{};
+    getrlimit(resource, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(resource, &limit);
+  }
+  std::error_code error;
+  std::filesystem::current_path("/", error);
+  fcntl(tape::kWatcherLockDescriptor, F_SETFD, FD_CLOEXEC);
+}
+
+// Without `run`, the watcher of rank 0 is the monitor, and speaks through that rank's stderr.
+class OwnMonitor {
+ public:
+  OwnMonitor(std::string recording, std::string tapes)
+      : recording_(std::move(recording)), tapes_(std::move(tapes)) {}
+
+  void visit(const watch::Watcher& watcher, bool is_urgent) {
+    if (const tape::Process* process = watcher.rank_zero(); process != nullptr) {
+      rank_zero_ = process->pid;
+      if (!monitor_) start(process->start.ticks);
+    }
+    if (!monitor_) return;
+    const std::optional<watch::Alert> alert = monitor_->look(is_urgent);
+    if (!alert) return;
+    printer_->announce(open_stderr().get(), *alert, monitor_->symbols());
+    if (!alert->ends_job) return;
+    monitor_->note_stop(0);
+    watch::post_request(recording_, watch::Ask::end);
+  }
+
+  void conclude() {
+    if (!monitor_) return;
+    printer_->announce(open_stderr().get(), monitor_->conclude(-1, 0), monitor_->symbols());
+    if (job::live_hosts(recording_).empty()) watch::remove_requests(recording_);
+  }
+
+ private:
+  // Opened only for a moment: the launcher waits for all who hold a rank's output.
+  tape::Descriptor open_stderr() const {
+    return tape::Descriptor(open(fmt::format("/proc/{}/fd/2", rank_zero_).c_str(),
+                                 O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
+  }
+
+  void start(uint64_t first_start) {
+    RunOptions options;
+    try {
+      options = parse_options({});
+    } catch (const UserError& error) {
+      tape::write_all(open_stderr().get(),
+                      fmt::format("ranktape: {}. The defaults are used.\n", report::printable(error.what())));
+    }
+    options.policy.first_start = first_start;
+    monitor_.emplace(recording_, job::Manifest{.tapes = tapes_, .rules = options.rules, .seed = options.seed},
+                     options.policy);
+    printer_.emplace(recording_, options.on_finding, std::vector<std::string>());
+  }
+
+  std::string recording_;
+  std::string tapes_;
+  int32_t rank_zero_ = 0;
+  std::optional<watch::Monitor> monitor_;
+  std::optional<FindingPrinter> printer_;
+};
+
+}  // namespace
+
+int watch(const std::string& recording, const std::string& tapes) {
+  if (!std::filesystem::path(tapes).filename().string().starts_with("ranktape-") ||
+      fcntl(tape::kWatcherLockDescriptor, F_GETFD) < 0)
+    throw UserError("`watch` is started by a recorded job, and not by hand. See `ranktape --help`");
+  leave_rank_behind();
+  const bool has_run = getenv(tape::kJobVariable) != nullptr;
+  // The recording of another job may be on a file system that stalls.
+  std::thread sweeper([&] { watch::sweep_beside(tapes); });
+  OwnMonitor monitor(recording, tapes);
+  watch::watch_host(recording, tapes, tape::Descriptor(tape::kWatcherLockDescriptor),
+                    [&](const watch::Watcher& watcher, bool is_urgent) {
+                      try {
+                        if (!has_run) monitor.visit(watcher, is_urgent);
+                      } catch (const UserError&) {
+                        // The recording has been removed or is full. The ranks still need their watcher.
+                      }
+                    });
+  monitor.conclude();
+  sweeper.join();
+  return 0;
+}
+
+}  // namespace ranktape::cli

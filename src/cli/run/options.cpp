@@ -1,0 +1,136 @@
+#include "cli/run/options.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <csignal>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/rank_lists.h"
+#include "cli/run/fault_rules.h"
+#include "tape/format/variables.h"
+
+namespace ranktape::cli {
+
+const std::array<OptionInfo, 10> kRunOptions = {{
+    {"-o,--output", tape::kDirVariable, "DIR", "Record into DIR, and keep it", &OptionTexts::directory},
+    {"--hang-after", "RANKTAPE_HANG_AFTER", "TIME", "Call a wait this long a likely hang (60s)",
+     &OptionTexts::hang_after},
+    {"--on-hang", "RANKTAPE_ON_HANG", "report|kill", "Whether a hung job lives on (report)",
+     &OptionTexts::on_hang},
+    {"--keep", "RANKTAPE_KEEP", "failed|all", "Which recordings to keep (failed)", &OptionTexts::keep},
+    {"--repeat", "RANKTAPE_REPEAT", "N", "Run up to N times, until the job fails", &OptionTexts::repeat},
+    {"--tape-size", tape::kTapeSizeVariable, "SIZE", "The size of each rank's tape (4M)",
+     &OptionTexts::tape_size},
+    {"--stack-signal", "RANKTAPE_STACK_SIGNAL", "SIG", "Print all stacks on this signal",
+     &OptionTexts::stack_signal},
+    {"--on-finding", "RANKTAPE_ON_FINDING", "CMD", "Run CMD with each finding as JSON on its stdin",
+     &OptionTexts::on_finding},
+    {"--inject", tape::kInjectVariable, "RULE", "Make a fault, as in stall:MPI_Allreduce,rank=2,after=10",
+     &OptionTexts::inject},
+    {"--seed", tape::kSeedVariable, "N", "The seed of the rules' chances, which each repeat adds 1 to (1)",
+     &OptionTexts::seed},
+}};
+
+namespace {
+
+class Reader {
+ public:
+  explicit Reader(OptionTexts texts) : texts_(std::move(texts)) {}
+
+  // Nothing if the option is not given.
+  template <typename Parse>
+  auto read(std::optional<std::string> OptionTexts::*text, Parse parse, std::string_view wanted)
+      -> decltype(parse("")) {
+    const OptionInfo& info = *std::find_if(kRunOptions.begin(), kRunOptions.end(),
+                                           [&](const OptionInfo& one) { return one.text == text; });
+    const char* variable = getenv(info.variable);
+    const std::optional<std::string>& flag = texts_.*text;
+    if (!flag && (variable == nullptr || variable[0] == '\0')) return std::nullopt;
+    const std::string given = flag ? *flag : variable;
+    auto value = parse(given);
+    if (!value)
+      throw UserError(fmt::format("{} is \"{}\". Give {}",
+                                  flag ? std::strstr(info.flags, "--") : info.variable, given, wanted));
+    return value;
+  }
+
+ private:
+  OptionTexts texts_;
+};
+
+auto choice_of(std::string_view no, std::string_view yes) {
+  return [=](std::string_view text) {
+    const std::string word = lower_case(text);
+    return word == no || word == yes ? std::optional(word == yes) : std::nullopt;
+  };
+}
+
+}  // namespace
+
+std::string lower_case(std::string_view text) {
+  std::string letters(trimmed(text));
+  std::transform(letters.begin(), letters.end(), letters.begin(), lower);
+  return letters;
+}
+
+std::optional<uint64_t> parse_duration(std::string_view text) {
+  const std::optional<uint64_t> time = parse_time(text);
+  return time >= kMillisecond ? time : std::nullopt;
+}
+
+std::optional<int> parse_signal(std::string_view text) {
+  std::string name = lower_case(text);
+  if (name.starts_with("sig")) name.erase(0, 3);
+  std::optional<int> signal = parse_number(name);
+  if (name == "rtmin") signal = SIGRTMIN;
+  if (const auto step = name.starts_with("rtmin+") ? parse_number(name.substr(6)) : std::nullopt;
+      step && *step < NSIG)
+    signal = SIGRTMIN + *step;
+  for (int number = 1; number < SIGRTMIN; number++)
+    if (const char* known = sigabbrev_np(number); known != nullptr && same_word(known, name)) signal = number;
+  const bool is_usable = signal && *signal > 0 && *signal <= SIGRTMAX &&
+                         (*signal <= SIGSYS || *signal >= SIGRTMIN) && *signal != SIGKILL &&
+                         *signal != SIGSTOP && *signal != SIGCHLD;
+  return is_usable ? signal : std::nullopt;
+}
+
+RunOptions parse_options(OptionTexts texts) {
+  Reader reader(std::move(texts));
+  const auto any_text = [](std::string_view text) {
+    return text.empty() ? std::nullopt : std::optional<std::string>(text);
+  };
+  const auto count = [](std::string_view text) {
+    return parse_number(text) > 0 ? parse_number(text) : std::nullopt;
+  };
+  RunOptions options;
+  options.directory = reader.read(&OptionTexts::directory, any_text, "a directory").value_or("");
+  options.repeat =
+      static_cast<uint64_t>(reader.read(&OptionTexts::repeat, count, "a number of runs, from 1").value_or(0));
+  const std::optional<uint64_t> hang_after = reader.read(&OptionTexts::hang_after, parse_duration,
+                                                         "a time from 1ms to 366d, such as 90, 90s or 1m30s");
+  options.policy.hang_after_ns = hang_after.value_or(job::kDefaultHangAfter);
+  options.policy.ends_proven =
+      reader.read(&OptionTexts::on_hang, choice_of("report", "kill"), "report or kill")
+          .value_or(options.repeat != 0);
+  options.policy.ends_likely = options.policy.ends_proven && hang_after.has_value();
+  options.keeps_all =
+      reader.read(&OptionTexts::keep, choice_of("failed", "all"), "failed or all").value_or(false);
+  options.tape_bytes =
+      reader.read(&OptionTexts::tape_size, tape::parse_tape_size, "a size from 512K to 1G, such as 4M")
+          .value_or(tape::kDefaultBytes);
+  options.stack_signal =
+      reader.read(&OptionTexts::stack_signal, parse_signal, "a signal that can be caught, such as USR1")
+          .value_or(0);
+  options.on_finding = reader.read(&OptionTexts::on_finding, any_text, "a shell command").value_or("");
+  options.rules = checked_rules(
+      reader.read(&OptionTexts::inject, any_text, "a rule, such as stall:MPI_Allreduce,rank=2,after=10")
+          .value_or(""));
+  options.seed =
+      static_cast<uint64_t>(reader.read(&OptionTexts::seed, parse_number, "a whole number").value_or(1));
+  return options;
+}
+
+}  // namespace ranktape::cli

@@ -1,0 +1,139 @@
+#include "cli/run/supervisor.h"
+
+#include <sys/wait.h>
+
+#include <set>
+
+#include "cli/output.h"
+#include "host/procfs.h"
+#include "watch/orphaned_tapes.h"
+#include "watch/requests.h"
+
+namespace ranktape::cli {
+namespace {
+
+constexpr uint64_t kLookPeriod = 100 * kMillisecond;
+constexpr uint64_t kEndLimitMs = 5000;
+constexpr uint64_t kSaveLimitMs = 15'000;
+
+bool is_interrupt(int signal) {
+  return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
+}
+
+}  // namespace
+
+// As a subreaper, `run` also inherits the watcher and whatever the job orphans.
+void Supervisor::reap() {
+  int status = 0;
+  for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG)) > 0;)
+    if (child == command_) status_ = status;
+}
+
+std::vector<pid_t> Supervisor::children(bool watchers) const {
+  std::vector<pid_t> pids = host::children_of(getpid());
+  std::erase_if(pids, [&](pid_t pid) {
+    const std::string words = tape::read_file(fmt::format("/proc/{}/cmdline", pid)).value_or("");
+    const bool is_watcher = words.ends_with(workspace_.local_tapes().filename().native() + '\0');
+    return pid == signals_.canary() || printer_.is_hook(pid) || is_watcher != watchers;
+  });
+  return pids;
+}
+
+void Supervisor::handle(Signals::Caught signal) {
+  if (signal.number == stack_signal_) {
+    watch::ask_hosts(workspace_.recording(), watch::Ask::save);
+    const job::Job job = monitor_.read();
+    return FindingPrinter::show_stacks(STDERR_FILENO,
+                                       job.worlds.empty() ? "no rank is being recorded" : "the ranks' stacks",
+                                       job, job.notes);
+  }
+  if (is_interrupt(signal.number)) {
+    const bool is_first = monitor_.manifest().interrupt == 0;
+    monitor_.note_stop(signal.number);
+    if (is_first) watch::ask_hosts(workspace_.recording(), watch::Ask::hold);
+  }
+  if (!signal.reached_job || getpgid(command_) != getpgrp()) kill(command_, signal.number);
+  if (signal.number == SIGTSTP) raise(SIGSTOP);
+}
+
+// The launcher is asked first, so that it cleans up. A script's launcher comes to us once the script has
+// ended.
+void Supervisor::end_job() {
+  monitor_.note_stop(0);
+  watch::ask_hosts(workspace_.recording(), watch::Ask::end);
+  std::set<pid_t> asked;
+  for (const int signal : {SIGTERM, SIGKILL}) {
+    asked.clear();
+    await(kEndLimitMs / 10, [&] {
+      reap();
+      const std::vector<pid_t> left = children(false);
+      for (const pid_t child : left) {
+        if (!asked.insert(child).second) continue;
+        kill(child, signal);
+        if (host::process_status(child).value_or(host::TaskStatus{}).is_stopped()) kill(child, SIGCONT);
+      }
+      if (!left.empty()) usleep(18'000);
+      return left.empty();
+    });
+  }
+}
+
+// Whatever goes wrong with the recording, the job goes on.
+void Supervisor::look() {
+  try {
+    const std::optional<watch::Alert> alert = is_blind_ ? std::nullopt : monitor_.look();
+    if (alert) printer_.announce(STDERR_FILENO, *alert, monitor_.symbols());
+    if (alert && alert->ends_job) end_job();
+  } catch (const std::exception& error) {
+    is_blind_ = true;
+    say(fmt::format("no longer watching the job: {}", error.what()));
+  }
+}
+
+void Supervisor::save_recording() {
+  const std::filesystem::path& recording = workspace_.recording();
+  watch::post_request(recording, watch::Ask::finish);
+  await(kSaveLimitMs / 4, [&] {
+    reap();
+    if (children(true).empty()) return true;
+    usleep(6000);
+    return false;
+  });
+  for (const pid_t watcher : children(true)) {
+    kill(watcher, SIGKILL);
+    waitpid(watcher, nullptr, 0);
+  }
+  // Tapes that are still here have lost their watcher.
+  watch::rescue_tapes(recording, workspace_.local_tapes());
+  await(kSaveLimitMs, [&] {
+    std::vector<tape::HostView> hosts = job::live_hosts(recording);
+    std::erase_if(hosts, [](const tape::HostView& host) {
+      return host.name == host::host_name() && !host::process_status(host.watcher_pid);
+    });
+    return hosts.empty();
+  });
+  reap();
+  watch::remove_requests(recording);
+}
+
+int Supervisor::supervise(pid_t command) {
+  command_ = command;
+  for (reap(); !status_; reap()) {
+    if (const std::optional<Signals::Caught> signal = signals_.next(kLookPeriod)) {
+      try {
+        handle(*signal);
+      } catch (const std::exception& error) {
+        say(error.what());
+      }
+    }
+    reap();
+    if (!status_) look();
+  }
+  // A signal to the whole group may have ended the command before it was read here.
+  while (const std::optional<Signals::Caught> signal = signals_.next(0))
+    if (is_interrupt(signal->number) && signal->number != stack_signal_) monitor_.note_stop(signal->number);
+  save_recording();
+  return status_.value_or(0);
+}
+
+}  // namespace ranktape::cli

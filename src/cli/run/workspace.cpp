@@ -1,0 +1,139 @@
+#include "cli/run/workspace.h"
+
+#include <fmt/chrono.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <climits>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/quantities.h"
+#include "cli/process.h"
+#include "tape/format/variables.h"
+#include "tape/io/files.h"
+#include "watch/requests.h"
+
+namespace ranktape::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kLongestProgramName = 40;
+
+fs::path find_library() {
+  fs::path library =
+      (fs::read_symlink("/proc/self/exe").parent_path() / RANKTAPE_LIBRARY_FROM_PROGRAM).lexically_normal();
+  if (access(library.c_str(), R_OK) != 0)
+    throw UserError(fmt::format("cannot read {}: {}. Keep the program's bin and lib directories together",
+                                library.string(), std::strerror(errno)));
+  if (library.native().find_first_of(":;$") != std::string::npos)
+    throw UserError(
+        fmt::format("the loader cannot preload from {}, because of a colon, semicolon or $ in it. Install "
+                    "ranktape elsewhere",
+                    library.parent_path().string()));
+  return library;
+}
+
+// The first word after the launcher that names a program, or else the command itself.
+std::string program_name(const std::vector<std::string>& command) {
+  const auto program = std::find_if(command.begin() + 1, command.end(), [](const std::string& word) {
+    std::error_code error;
+    return fs::is_regular_file(word, error) && (access(word.c_str(), X_OK) == 0 || word.ends_with(".py"));
+  });
+  std::string name(
+      file_name(program != command.end() ? *program : command[0]).substr(0, kLongestProgramName));
+  std::replace_if(
+      name.begin(), name.end(),
+      [](char letter) { return std::isalnum(static_cast<unsigned char>(letter)) == 0 && letter != '.'; },
+      '_');
+  return name;
+}
+
+void assign(std::vector<std::string>& environment, std::string_view name, const std::string& value,
+            bool prepends = false) {
+  const std::string prefix = fmt::format("{}=", name);
+  const auto found = std::find_if(environment.begin(), environment.end(),
+                                  [&](const std::string& entry) { return entry.starts_with(prefix); });
+  if (found == environment.end()) return environment.push_back(prefix + value);
+  *found = prefix + value + (prepends && *found != prefix ? ":" + found->substr(prefix.size()) : "");
+}
+
+}  // namespace
+
+fs::path tapes_of(const fs::path& recording, std::string_view job_id) {
+  const char* tmpdir = getenv(tape::kTmpdirVariable);
+  std::array<char, PATH_MAX> tapes{};
+  std::snprintf(tapes.data(), tapes.size(), tape::kTapeDirFormat,
+                fs::absolute(tmpdir != nullptr && tmpdir[0] != '\0' ? tmpdir : tape::kDefaultTmpdir).c_str(),
+                geteuid(), tape::job_hash(recording.native(), job_id));
+  return tapes.data();
+}
+
+Workspace::Workspace(const RunOptions& options, const std::vector<std::string>& command,
+                     const std::string& title)
+    : library_(find_library()),
+      job_id_(fmt::format("{}-{:x}", getpid(), tape::clock_ns(CLOCK_REALTIME))),
+      tape_bytes_(options.tape_bytes) {
+  make_directory(options.directory, title.empty() ? program_name(command) : title);
+  recording_ = fs::canonical(name_);
+  local_tapes_ = tapes_of(recording_, job_id_);
+}
+
+void Workspace::make_directory(const std::string& given, const std::string& title) {
+  name_ = given;
+  if (given.empty()) {
+    const std::string stem =
+        fmt::format("ranktape-{}-{:%Y%m%d-%H%M}", title, fmt::localtime(std::time(nullptr)));
+    name_ = stem;
+    for (int attempt = 2; !(is_new_ = mkdir(name_.c_str(), 0700) == 0) && errno == EEXIST; attempt++)
+      name_ = fmt::format("{}-{}", stem, attempt);
+  } else {
+    std::error_code error;
+    fs::create_directories((fs::path(given) / "").parent_path().parent_path(), error);
+    is_new_ = mkdir(name_.c_str(), 0700) == 0;
+  }
+  if (!is_new_ && (errno != EEXIST || access((name_ + "/.").c_str(), W_OK | X_OK | R_OK) != 0))
+    throw UserError(fmt::format("cannot record into {}: {}. Choose another directory with -o", name_,
+                                std::strerror(errno)));
+  if (job::holds_recording(name_))
+    throw UserError(
+        fmt::format("{} already holds a recording. Remove it, or choose another directory with -o", name_));
+}
+
+std::vector<std::string> Workspace::job_environment(const job::Manifest& manifest) const {
+  std::vector<std::string> environment = current_environment();
+  // LD_PRELOAD is split at spaces, and the library path is not.
+  const bool has_space = library_.native().find(' ') != std::string::npos;
+  if (has_space) assign(environment, "LD_LIBRARY_PATH", library_.parent_path(), true);
+  assign(environment, "LD_PRELOAD", has_space ? library_.filename() : library_, true);
+  assign(environment, tape::kDirVariable, recording_);
+  assign(environment, tape::kJobVariable, job_id_);
+  assign(environment, tape::kTapeSizeVariable, std::to_string(tape_bytes_));
+  assign(environment, tape::kTmpdirVariable, local_tapes_.parent_path());
+  if (!manifest.rules.empty()) {
+    assign(environment, tape::kInjectVariable, fmt::to_string(fmt::join(manifest.rules, ";")));
+    assign(environment, tape::kSeedVariable, std::to_string(manifest.seed));
+  }
+  // Open MPI 5 passes these on to other hosts. preload/os/launcher.cpp sees to Open MPI 4.
+  for (const char* list : {"PMIX_MCA_pmdl_ompi_include_envars", "PMIX_MCA_pmdl_ompi5_include_envars"}) {
+    const char* given = getenv(list);
+    assign(environment, list,
+           fmt::format("{},{}{}", given != nullptr ? given : "OMPI_*,OPAL_*",
+                       fmt::join(tape::kForwarded, ","), has_space ? ",LD_LIBRARY_PATH" : ""));
+  }
+  return environment;
+}
+
+void Workspace::clear() const {
+  watch::remove_requests(recording_);
+  for (const fs::path& path : tape::list_directory(recording_))
+    if (job::is_recording_file(path)) unlink(path.c_str());
+}
+
+void Workspace::discard() const {
+  clear();
+  if (is_new_) rmdir(recording_.c_str());
+}
+
+}  // namespace ranktape::cli

@@ -1,0 +1,161 @@
+#include "probe/core/recorder.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "probe/core/events.h"
+#include "probe/core/system.h"
+#include "probe/crash/ending.h"
+#include "probe/crash/signals.h"
+#include "probe/startup/identity.h"
+#include "probe/startup/tape_file.h"
+#include "probe/startup/watcher_start.h"
+#include "probe/tables/comms.h"
+#include "probe/tables/incidents.h"
+#include "probe/tables/messages.h"
+#include "probe/tables/modules.h"
+#include "probe/tables/transport.h"
+#include "tape/format/variables.h"
+
+namespace ranktape::probe {
+
+constinit Recorder recorder{};
+
+namespace {
+
+constinit uint64_t text_used = 0;
+constinit std::array<tape::Text, 1024> interned{};
+constinit pthread_mutex_t start_mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+constinit bool starting = false;
+constinit bool hooks_registered = false;
+
+// The first process of a host to fail leaves the reason in the recording, where `run` and `report` find it.
+// Without `run` it also says so itself.
+void tell_trouble(const Path& recording, const Trouble& trouble) {
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  gethostname(host.data(), host.size() - 1);
+  Path path;
+  format_into(path, "%s/%s%s", recording.data(), host.data(), tape::kTroubleSuffix);
+  const int file = open(path.data(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (file < 0 && errno == EEXIST) return;
+  if (file >= 0) {
+    if (file_size_limit() >= trouble.size()) write_text(file, trouble.data());
+    close(file);
+  }
+  if (getenv(tape::kJobVariable) != nullptr) return;
+  Path line;
+  format_into(line, "ranktape: not recording on %s: %s\n", host.data(), trouble.data());
+  write_text(STDERR_FILENO, line.data());
+}
+
+bool find_recording(const char* given, Path& recording, Trouble& trouble) {
+  Path here{};
+  if (given[0] != '/' && getcwd(here.data(), here.size()) == nullptr) here[0] = '\0';
+  format_into(recording, "%s%s%s", here.data(), given[0] == '/' ? "" : "/", given);
+  // Under `run` a rank never touches the shared file system, which may stall.
+  if (getenv(tape::kJobVariable) != nullptr) return true;
+  for (char* slash = recording.data(); (slash = strchr(slash + 1, '/')) != nullptr; *slash = '/') {
+    *slash = '\0';
+    mkdir(recording.data(), 0777);
+  }
+  if ((mkdir(recording.data(), 0700) == 0 || errno == EEXIST) && access(recording.data(), W_OK | X_OK) == 0)
+    return true;
+  return fail(trouble, "cannot write to %s: %m. Set %s to a directory of your own", recording.data(),
+              tape::kDirVariable);
+}
+
+// The child keeps pointers into the tape, perhaps in the middle of a call, so they must stay writable.
+// A child of a process that has not used MPI yet may become the rank itself.
+void leave_tape_in_child() {
+  if (!is_on()) return;
+  const KeepErrno keep_errno;
+  recorder.state = recorder.tape.process->has_called != 0 ? State::off : State::idle;
+  release_signals();
+  close_tape_descriptor();
+  map_anonymous(recorder.mapping.size(), recorder.mapping.data());
+  this_thread.entry = nullptr;
+  this_thread.ring = nullptr;
+  this_thread.tid = 0;
+}
+
+bool start_once() {
+  const char* given = getenv(tape::kDirVariable);
+  if (given == nullptr || given[0] == '\0' || is_switched_on(getenv(tape::kDisableVariable))) return false;
+  Path recording;
+  Path tapes;
+  Trouble trouble{};
+  recorder.pid = getpid();
+  text_used = 1;
+  interned = {};
+  const auto fill_tape = [&] {
+    if (!(start_messages() && start_comms() && start_transport() && start_incidents() && start_modules()))
+      return fail(trouble, "no memory for the recorder's tables: %m");
+    write_identity();
+    scan_modules();
+    emit_rare({.type = tape::EventType::process_start,
+               .layer = tape::Layer::os,
+               .values = {recorder.tape.process->command}});
+    return true;
+  };
+  if (!(find_recording(given, recording, trouble) && create_tape(recording, tapes, trouble) && fill_tape() &&
+        publish_tape(trouble) && start_watcher(recording, tapes, trouble))) {
+    discard_tape(tapes);
+    tell_trouble(recording, trouble);
+    return false;
+  }
+  if (!hooks_registered) {
+    hooks_registered = true;
+    pthread_atfork(nullptr, nullptr, leave_tape_in_child);
+    on_exit([](int status, void*) { note_exit(status); }, nullptr);
+  }
+  protect_thread();
+  claim_signals();
+  return true;
+}
+
+}  // namespace
+
+bool start() {
+  if (tape::load(recorder.state) != State::idle) return is_on();
+  const KeepErrno keep_errno;
+  pthread_mutex_lock(&start_mutex);
+  if (recorder.state == State::idle && !starting) {
+    starting = true;
+    tape::store(recorder.state, start_once() ? State::on : State::off);
+    starting = false;
+  }
+  pthread_mutex_unlock(&start_mutex);
+  return is_on();
+}
+
+tape::Text add_text(std::string_view text) {
+  const uint64_t offset = __atomic_fetch_add(&text_used, text.size() + 1, __ATOMIC_RELAXED);
+  if (offset + text.size() >= recorder.tape.text.size()) return 0;
+  text.copy(&recorder.tape.text[offset], text.size());
+  return static_cast<tape::Text>(offset);
+}
+
+tape::Text intern_text(std::string_view text) {
+  constexpr size_t kTries = 8;
+  const uint64_t hash = hash_text(text);
+  for (size_t i = 0; i < kTries && !text.empty(); i++) {
+    tape::Text& slot = interned[(hash + i) % interned.size()];
+    if (tape::load(slot) == 0) tape::store(slot, add_text(text));
+    if (const tape::Text known = tape::load(slot); known == 0 || &recorder.tape.text[known] == text)
+      return known;
+  }
+  return add_text(text);
+}
+
+void* reserve_bytes(size_t bytes) {
+  const KeepErrno keep_errno;
+  return map_anonymous(bytes);
+}
+
+}  // namespace ranktape::probe

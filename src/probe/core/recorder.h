@@ -1,0 +1,130 @@
+// The recorder that lives in a rank, and its tape.
+//
+// The rules of src/probe and preload, whose code runs inside other people's programs:
+// - Only libc is linked. A second C++ run-time or unwinder in the process breaks real jobs.
+// - Nothing throws, and errno is as the real function left it.
+// - What runs for every message neither locks nor allocates.
+// - What is marked signal-safe calls nothing but system calls and other such functions.
+// - The constructor runs before that of libc, so that a crash in any other is caught. Until then there
+//   are no threads, no stdio streams and no malloc.
+// - Nothing has a destructor: other threads still run during exit.
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <span>
+#include <string_view>
+
+#include "tape/format/futex.h"
+#include "tape/format/tape.h"
+
+namespace ranktape::probe {
+
+using Path = std::array<char, PATH_MAX>;
+
+// Two threads' counters are never on one cache line.
+struct alignas(64) Ring {
+  tape::Event* events;
+  uint64_t count;  // a power of two in a ring that threads and signal handlers share
+  uint64_t written;
+  tape::Event* next;  // in a thread's own ring, as is `end`
+  tape::Event* end;
+  bool taken;
+};
+
+inline constexpr size_t kThreadRings = 8;
+
+// Where the sections of the mapped tape are.
+struct Sections {
+  tape::Control* control;
+  tape::Process* process;
+  tape::Ending* ending;
+  std::span<char> text;
+  std::span<tape::Thread> threads;
+  std::span<tape::Request> requests;
+  std::span<tape::Channel> channels;
+  std::span<tape::Channel> channel_totals;
+  std::span<tape::Comm> comms;
+  std::span<tape::Range> ranges;
+  std::span<tape::Lock> locks;
+  std::span<tape::Module> modules;
+  std::span<tape::Worker> workers;
+  std::span<tape::Endpoint> endpoints;
+  std::span<tape::Segment> segments;
+  std::span<tape::Mkey> mkeys;
+  std::span<tape::Flush> flushes;
+  std::span<tape::Access> accesses;
+  std::span<tape::Incident> incidents;
+  std::span<tape::BadCompletion> completions;
+  std::span<tape::Injection> injections;
+  std::span<tape::StackPage> ending_stack;
+  std::span<char> ending_maps;
+  std::span<tape::StackPage> sample_stack;
+  std::array<Ring, kThreadRings> thread_rings;
+  Ring shared_ring;
+  Ring rare_ring;
+};
+
+enum class State : uint8_t { idle, on, off };
+
+struct Recorder {
+  State state;
+  bool counts_cycles;
+  bool concurrent;  // several threads may be in MPI at once
+  bool threaded;    // more than one thread of the program has made a call
+  pid_t pid;
+  std::span<std::byte> mapping;
+  Sections tape;
+};
+
+extern Recorder recorder;
+
+// Starts recording if the environment asks for it, once. Says whether the recorder is on.
+bool start();
+
+inline bool is_on() { return tape::load(recorder.state) == State::on; }
+
+// Unlike is_on(), this is false in a child of vfork() or of a raw clone. Signal-safe.
+inline bool is_recorded_process() { return is_on() && getpid() == recorder.pid; }
+
+// Signal-safe.
+inline uint64_t now() { return tape::read_ticks(recorder.counts_cycles); }
+
+inline void note_loss(tape::Loss loss) {
+  uint32_t& count = recorder.tape.process->lost[static_cast<size_t>(loss)];
+  if (count != UINT32_MAX) count++;
+}
+
+// Gives the empty text when there is no room. Signal-safe.
+tape::Text add_text(std::string_view text);
+// The same, but equal texts mostly share their room.
+tape::Text intern_text(std::string_view text);
+
+// Zeroed memory that is never freed, and costs nothing until it is touched. Null if there is none.
+void* reserve_bytes(size_t bytes);
+
+template <typename T>
+T* reserve(size_t count) {
+  return static_cast<T*>(reserve_bytes(count * sizeof(T)));
+}
+
+template <size_t N>
+void copy_text(std::array<char, N>& to, std::string_view text) {
+  to[text.copy(to.data(), N - 1)] = '\0';
+}
+
+class KeepErrno {
+ public:
+  KeepErrno() = default;
+  KeepErrno(const KeepErrno&) = delete;
+  KeepErrno& operator=(const KeepErrno&) = delete;
+  ~KeepErrno() { errno = saved_; }
+
+ private:
+  int saved_ = errno;
+};
+
+}  // namespace ranktape::probe

@@ -1,0 +1,72 @@
+// Each thread's entry in the tape, its ring, and the stack on which it can still handle an overflow.
+#pragma once
+
+#include <pthread.h>
+
+#include "probe/core/recorder.h"
+
+namespace ranktape::probe {
+
+struct ThreadState {
+  tape::Thread* entry;
+  Ring* ring;              // null until `tid` is known
+  uintptr_t outer_frame;   // of the recorded call that the thread is in, or zero
+  uint64_t latest;         // the time of its last event, or zero after it has polled a worker
+  uint64_t idle_flush;     // the time of its last flush of UCP that completed at once
+  tape::Channel* channel;  // the last that it used, which spares looking it up
+  tape::Worker* worker;    // likewise
+  // The communicator or window that it last used, valid while no other is added or freed.
+  tape::Comm* comm;
+  uint64_t comm_key;
+  uint64_t comm_changes;
+  // How far its latest remote access that is kept for its reach went, and under which key.
+  uint64_t access_key;
+  uint64_t access_reach;
+  uint64_t stack_anchor;
+  std::byte* signal_stack;
+
+  uint64_t remote_request;  // of its latest put, get or atomic that did not complete at once
+  int32_t tid;
+  bool attaching;  // UCP is making an endpoint or unpacking a key, so what it maps is the peer's
+  bool flushing;   // UCP builds its flush calls on each other
+  bool releasing_key;
+  bool registering;  // libibverbs builds its registration calls on each other
+  bool of_runtime;
+};
+
+// With any other model, the first use in a thread may allocate.
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState this_thread;
+
+// Signal-safe.
+inline int32_t thread_id() {
+  if (this_thread.tid == 0) this_thread.tid = gettid();
+  return this_thread.tid;
+}
+
+// Further from the stack's base is more likely a coroutine's stack, or the heap.
+inline bool is_on_own_stack(uint64_t address) {
+  constexpr uint64_t kUsualStack = 8 << 20;
+  constexpr uint64_t kAboveAnchor = 64 << 10;  // the loader, which starts the recorder, has large frames
+  return this_thread.stack_anchor + kAboveAnchor - address < kUsualStack;
+}
+
+// Gives the calling thread a signal stack.
+void protect_thread();
+
+// Marks the calling thread as one that the program did not start.
+void enter_runtime_thread();
+
+tape::Thread* attach_thread();
+
+// The calling thread's entry, made at its first recorded call. Null if it cannot be recorded.
+inline tape::Thread* recorded_thread() {
+  return this_thread.entry != nullptr ? this_thread.entry : attach_thread();
+}
+
+using ThreadRoutine = void* (*)(void*);
+
+// pthread_create(), with the new thread protected. `site` is the caller.
+int create_thread(pthread_t* thread, const pthread_attr_t* attributes, ThreadRoutine routine, void* argument,
+                  uint64_t site);
+
+}  // namespace ranktape::probe

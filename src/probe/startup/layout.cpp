@@ -1,0 +1,99 @@
+#include "probe/startup/layout.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace ranktape::probe {
+namespace {
+
+using tape::Part;
+using tape::SectionKind;
+
+class Planner {
+ public:
+  // Tables double and halve with the tape. Below the default size they shrink once more, to leave room for
+  // the parts that cannot.
+  explicit Planner(std::span<std::byte> mapping)
+      : mapping_(mapping),
+        header_(*reinterpret_cast<tape::Header*>(mapping.data())),
+        scale_(std::bit_floor(mapping.size()) / (mapping.size() < tape::kDefaultBytes / 2 ? 2 : 1)) {
+    header_.magic = tape::kMagic;
+    header_.version = tape::kVersion;
+  }
+
+  // `usual` is the count in a tape of the default size.
+  size_t scaled(size_t usual, size_t least = 1, size_t most = SIZE_MAX) const {
+    return std::clamp(usual * scale_ / tape::kDefaultBytes, least, most);
+  }
+
+  // The last page is spare.
+  size_t room() const { return mapping_.size() - tape::kPage - used_; }
+
+  template <typename Entry>
+  std::span<Entry> add(SectionKind kind, Part part, size_t count, bool sparse = true) {
+    header_.sections[header_.section_count++] = {kind, part, sparse, sizeof(Entry), used_, count};
+    const std::span<Entry> entries(reinterpret_cast<Entry*>(mapping_.data() + used_), count);
+    used_ += (entries.size_bytes() + 63) / 64 * 64;
+    return entries;
+  }
+
+  template <typename Entry>
+  void table(std::span<Entry>& entries, SectionKind kind, size_t usual, size_t least = 1) {
+    entries = add<Entry>(kind, Part::tables, scaled(usual, least));
+  }
+
+  Ring ring(SectionKind kind, size_t count) {
+    tape::Event* events = add<tape::Event>(kind, Part::events, count).data();
+    return {events, count, 0, events, events + count, false};
+  }
+
+ private:
+  std::span<std::byte> mapping_;
+  tape::Header& header_;
+  size_t scale_;
+  size_t used_ = tape::kPage;
+};
+
+}  // namespace
+
+Sections lay_out(std::span<std::byte> mapping) {
+  Planner plan(mapping);
+  Sections s{};
+  s.control = plan.add<tape::Control>(SectionKind::control, Part::live_only, 1, false).data();
+  s.process = plan.add<tape::Process>(SectionKind::process, Part::tables, 1, false).data();
+  s.text = plan.add<char>(SectionKind::text, Part::tables, plan.scaled(96 << 10, 24 << 10), false);
+  plan.table(s.threads, SectionKind::threads, 256, 32);
+  plan.table(s.requests, SectionKind::requests, 4096);
+  plan.table(s.channels, SectionKind::channels, 8192);
+  plan.table(s.channel_totals, SectionKind::channel_totals, 4096);
+  plan.table(s.comms, SectionKind::comms, 384);
+  s.ranges = plan.add<tape::Range>(SectionKind::ranges, Part::tables, plan.scaled(4096), false);
+  plan.table(s.locks, SectionKind::locks, 256);
+  plan.table(s.modules, SectionKind::modules, 512, 256);
+  plan.table(s.workers, SectionKind::workers, 64, 16);
+  plan.table(s.endpoints, SectionKind::endpoints, 4096);
+  plan.table(s.segments, SectionKind::segments, 1024);
+  plan.table(s.mkeys, SectionKind::mkeys, 2048);
+  plan.table(s.flushes, SectionKind::flushes, 256);
+  plan.table(s.accesses, SectionKind::accesses, 2048);
+  plan.table(s.incidents, SectionKind::incidents, 256, 64);
+  plan.table(s.completions, SectionKind::completions, 32, 8);
+  s.injections = plan.add<tape::Injection>(SectionKind::injections, Part::tables, 16);
+
+  const size_t stack_pages = plan.scaled(16, 8, 256);
+  s.ending = plan.add<tape::Ending>(SectionKind::ending, Part::ending, 1).data();
+  s.ending_stack = plan.add<tape::StackPage>(SectionKind::ending_stack, Part::ending, stack_pages);
+  s.ending_maps =
+      plan.add<char>(SectionKind::ending_maps, Part::ending, plan.scaled(96 << 10, 48 << 10), false);
+  s.sample_stack = plan.add<tape::StackPage>(SectionKind::sample_stack, Part::live_only, stack_pages);
+
+  s.rare_ring = plan.ring(SectionKind::rare_ring, plan.scaled(4096, 512));
+  s.shared_ring = plan.ring(SectionKind::shared_ring, plan.scaled(1024));
+  for (size_t i = 1; i < kThreadRings; i++)
+    s.thread_rings[i] = plan.ring(SectionKind::thread_ring, plan.scaled(512));
+  // The first thread to make a call is nearly always the one that makes most, so it gets what is left.
+  s.thread_rings[0] = plan.ring(SectionKind::thread_ring, plan.room() / sizeof(tape::Event));
+  return s;
+}
+
+}  // namespace ranktape::probe

@@ -1,0 +1,155 @@
+#include "probe/tables/modules.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "probe/core/events.h"
+#include "tape/format/variables.h"
+
+namespace ranktape::probe {
+namespace {
+
+// Private companions of the tape's entries.
+struct Tracked {
+  uint64_t key;
+  uint64_t scan;  // the last one that found it
+};
+
+// All of this is guarded by the loader's lock.
+constinit Tracked* tracked = nullptr;
+constinit uint64_t scans = 0;
+constinit uint64_t changes_seen = 0;
+
+std::string_view path_of(const tape::Module& module) { return &recorder.tape.text[module.path]; }
+
+bool is_loaded(const tape::Module& module) { return tape::load(module.seen) != 0 && module.unloaded == 0; }
+
+void read_build_id(const dl_phdr_info& info, tape::Module& module) {
+  for (const ElfW(Phdr) & segment : std::span(info.dlpi_phdr, info.dlpi_phnum)) {
+    if (segment.p_type != PT_NOTE) continue;
+    const uint64_t alignment = std::max<uint64_t>(segment.p_align, 4);
+    const auto aligned = [&](uint64_t offset) { return (offset + alignment - 1) / alignment * alignment; };
+    const auto* notes = reinterpret_cast<const uint8_t*>(info.dlpi_addr + segment.p_vaddr);
+    for (uint64_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment.p_memsz;) {
+      const auto& note = *reinterpret_cast<const ElfW(Nhdr)*>(notes + at);
+      const uint64_t contents = aligned(at + sizeof note + note.n_namesz);
+      if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 && note.n_descsz <= module.build_id.size() &&
+          contents + note.n_descsz <= segment.p_memsz) {
+        module.build_id_bytes = note.n_descsz;
+        std::copy_n(notes + contents, note.n_descsz, module.build_id.begin());
+        return;
+      }
+      at = aligned(contents + note.n_descsz);
+    }
+  }
+}
+
+void describe_file(const char* name, tape::Module& module) {
+  const char* file = name[0] != '\0' ? name : "/proc/self/exe";
+  Path path{};
+  if (name[0] == '\0') {
+    if (readlink(file, path.data(), path.size() - 1) < 0) path[0] = '\0';
+  } else if (name[0] == '/' || realpath(name, path.data()) == nullptr) {
+    copy_text(path, name);
+  }
+  module.path = intern_text(path.data());
+  if (struct stat status{}; stat(file, &status) == 0) {
+    module.file_bytes = static_cast<uint64_t>(status.st_size);
+    module.file_modified_ns = tape::to_ns(status.st_mtim);
+  }
+}
+
+void emit_module(tape::EventType type, const tape::Module& module) {
+  emit_rare({.type = type,
+             .layer = tape::Layer::os,
+             .values = {module.path, module.low, module.high - module.low}});
+}
+
+// An unused entry, or else the one that was unloaded longest ago.
+tape::Module* free_entry() {
+  tape::Module* oldest = nullptr;
+  for (tape::Module& module : recorder.tape.modules) {
+    if (module.seen == 0) return &module;
+    if (module.unloaded != 0 && (oldest == nullptr || module.unloaded < oldest->unloaded)) oldest = &module;
+  }
+  return oldest;
+}
+
+int note_module(dl_phdr_info* info, size_t /*size*/, void* /*unused*/) {
+  const std::span<tape::Module> modules = recorder.tape.modules;
+  const uint64_t key = hash_text(info->dlpi_name, info->dlpi_addr);
+  for (size_t i = 0; i < modules.size() && modules[i].seen != 0; i++) {
+    if (tracked[i].key != key || !is_loaded(modules[i])) continue;
+    tracked[i].scan = scans;
+    return 0;
+  }
+  tape::Module* entry = free_entry();
+  if (entry == nullptr) {
+    note_loss(tape::Loss::modules);
+    return 0;
+  }
+  const AddressRange range = range_of(*info);
+  tape::Module module{.seen = now(), .bias = info->dlpi_addr, .low = range.low, .high = range.high};
+  read_build_id(*info, module);
+  describe_file(info->dlpi_name, module);
+  publish(*entry, module);
+  tracked[entry - modules.data()] = {key, scans};
+  emit_module(tape::EventType::library_load, module);
+  return 0;
+}
+
+int scan_under_lock(dl_phdr_info* first, size_t /*size*/, void* /*unused*/) {
+  if (first->dlpi_adds + first->dlpi_subs == changes_seen) return 1;
+  changes_seen = first->dlpi_adds + first->dlpi_subs;
+  scans++;
+  dl_iterate_phdr(note_module, nullptr);
+  for (size_t i = 0; i < recorder.tape.modules.size(); i++) {
+    tape::Module& module = recorder.tape.modules[i];
+    if (!is_loaded(module) || tracked[i].scan == scans) continue;
+    module.unloaded = now();
+    emit_module(tape::EventType::library_unload, module);
+  }
+  return 1;
+}
+
+}  // namespace
+
+bool start_modules() {
+  changes_seen = 0;
+  tracked = reserve<Tracked>(recorder.tape.modules.size());
+  return tracked != nullptr;
+}
+
+void scan_modules() {
+  const KeepErrno keep_errno;
+  dl_iterate_phdr(scan_under_lock, nullptr);
+}
+
+AddressRange range_of(const dl_phdr_info& module) {
+  AddressRange range{UINT64_MAX, 0};
+  for (const ElfW(Phdr) & segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
+    if (segment.p_type != PT_LOAD) continue;
+    range.low = std::min(range.low, module.dlpi_addr + segment.p_vaddr / tape::kPage * tape::kPage);
+    range.high = std::max(range.high, module.dlpi_addr + segment.p_vaddr + segment.p_memsz);
+  }
+  return range;
+}
+
+std::string_view module_path_at(uint64_t address) {
+  for (const tape::Module& module : recorder.tape.modules)
+    if (is_loaded(module) && address >= module.low && address < module.high) return path_of(module);
+  return {};
+}
+
+AddressRange module_range_at(uint64_t address) {
+  for (const tape::Module& module : recorder.tape.modules)
+    if (const AddressRange range{module.low, module.high}; is_loaded(module) && range.contains(address))
+      return range;
+  return {};
+}
+
+bool is_runtime_code(uint64_t address) { return tape::is_runtime_library(module_path_at(address)); }
+
+}  // namespace ranktape::probe

@@ -1,0 +1,59 @@
+// The objects below MPI: workers, endpoints, segments, mkeys and flushes.
+#pragma once
+
+#include "probe/core/threads.h"
+#include "probe/tables/lock_free.h"
+
+namespace ranktape::probe {
+
+// An interface of UCT, with the operations that the recorder may have replaced. It is not in the tape.
+struct Interface {
+  tape::Text name;
+  void* flush_endpoint;
+  void* flush;
+};
+
+struct Transport {
+  Registry<Interface> interfaces;
+  Registry<tape::Worker> workers;
+  Registry<tape::Endpoint> endpoints;
+  Registry<tape::Segment> segments;  // by address
+  Registry<tape::Mkey> mkeys;
+  Registry<tape::Flush> flushes;  // by request
+  uint32_t bad_completions = 0;
+};
+
+extern Transport transport;
+
+bool start_transport();
+
+// A life that begins now, at the outermost recorded call, or at `site` outside any.
+tape::Life begin_life(uint64_t site, tape::Layer layer = tape::Layer::ucp, uint64_t time = 0);
+
+// end_object() for an mkey, whose release is often the cause of a failure, and so has a place.
+tape::Mkey end_mkey(uint64_t handle, uint64_t site);
+
+tape::Endpoint end_endpoint(uint64_t handle, uint64_t site);
+
+// Fills in its time and its place.
+void note_bad_completion(tape::BadCompletion completion);
+
+template <typename Entry>
+void add_object(Registry<Entry>& registry, uint64_t handle, const Entry& object) {
+  Entry* entry = registry.add(handle);
+  if (entry == nullptr) return note_loss(tape::Loss::transport);
+  publish(*entry, object);
+}
+
+// Gives the object as it was, or an empty one if it was not recorded.
+template <typename Entry>
+Entry end_object(Registry<Entry>& registry, uint64_t handle) {
+  Entry* entry = registry.find(handle);
+  if (entry == nullptr) return {};
+  entry->life.ended = now();
+  const Entry object = *entry;
+  registry.release(handle);
+  return object;
+}
+
+}  // namespace ranktape::probe

@@ -1,0 +1,76 @@
+// AArch64: the cycle counter, registers, relocations and call instructions. Everything here is signal-safe.
+#pragma once
+
+#include <elf.h>
+#include <sys/user.h>
+#include <ucontext.h>
+
+#include <csignal>
+#include <string_view>
+
+#include "tape/format/tape.h"
+
+namespace ranktape::tape::processor {
+
+inline constexpr std::string_view kCycleClockSource = "arch_sys_counter";
+inline uint64_t cycles() {
+  uint64_t count = 0;
+  asm volatile("mrs %0, cntvct_el0" : "=r"(count));
+  return count;
+}
+
+inline constexpr unsigned kFramePointer = 29;
+inline constexpr unsigned kLinkRegister = 30;
+inline constexpr unsigned kStackPointer = 31;
+inline constexpr unsigned kRegisterCount = 32;
+
+inline bool is_import_slot(uint64_t relocation_type) {
+  return relocation_type == R_AARCH64_JUMP_SLOT || relocation_type == R_AARCH64_GLOB_DAT;
+}
+
+template <typename Saved>
+Registers registers_in(const Saved& saved) {
+  Registers registers{saved.pc, 0xffffffff, {}};
+  for (unsigned i = 0; i < kStackPointer; i++) registers.dwarf[i] = saved.regs[i];
+  registers.dwarf[kStackPointer] = saved.sp;
+  return registers;
+}
+inline Registers registers_of(const ucontext_t& context) { return registers_in(context.uc_mcontext); }
+inline Registers registers_of(const user_regs_struct& saved) { return registers_in(saved); }
+
+inline constexpr unsigned kMachine = EM_AARCH64;
+// It is not among these registers, and the frame pointer is in the same stack.
+inline uint64_t thread_pointer(const user_regs_struct& saved) { return saved.regs[kFramePointer]; }
+
+// What the kernel leaves at the stack pointer for a handler's return.
+inline constexpr size_t kSignalInfoAt = 0;
+inline constexpr size_t kSignalContextAt = sizeof(siginfo_t);
+
+// Where a context has the stack pointer, and after it the program counter.
+inline constexpr size_t kPlaceInContext = offsetof(ucontext_t, uc_mcontext.sp);
+
+// The registers that unwinding needs, as they are in the function that this is inlined into.
+[[gnu::always_inline]] inline void read_registers(Registers& registers) {
+  registers.known = uint64_t{7} << kFramePointer;
+  asm volatile("stp x29, x30, [%1, #232]; mov %0, sp; str %0, [%1, #248]; adr %0, ."
+               : "=&r"(registers.pc)
+               : "r"(registers.dwarf.data())
+               : "memory");
+}
+
+// Undoes a call that has made no frame yet.
+template <typename Read>
+bool return_to_caller(Registers& registers, Read /*read*/) {
+  registers.pc = registers.dwarf[kLinkRegister];
+  return (registers.known >> kLinkRegister & 1) != 0;
+}
+
+// The target of the direct call that returns to `site`, given the eight bytes of code before it, or zero.
+inline uint64_t direct_call_target(uint64_t site, uint64_t code_before) {
+  const auto instruction = static_cast<uint32_t>(code_before >> 32);
+  return instruction >> 26 == 0x25
+             ? site - 4 + static_cast<uint64_t>(static_cast<int32_t>(instruction << 6) >> 4)
+             : 0;
+}
+
+}  // namespace ranktape::tape::processor

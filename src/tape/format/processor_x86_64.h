@@ -1,0 +1,81 @@
+// x86-64: the cycle counter, registers, relocations and call instructions. Everything here is signal-safe.
+#pragma once
+
+#include <elf.h>
+#include <sys/ucontext.h>
+#include <sys/user.h>
+
+#include <cstring>
+#include <string_view>
+
+#include "tape/format/tape.h"
+
+namespace ranktape::tape::processor {
+
+// The kernel picks this clock source only if the counter is steady and equal on all cores.
+inline constexpr std::string_view kCycleClockSource = "tsc";
+inline uint64_t cycles() { return __builtin_ia32_rdtsc(); }
+
+inline constexpr unsigned kFramePointer = 6;
+inline constexpr unsigned kStackPointer = 7;
+inline constexpr unsigned kRegisterCount = 16;
+inline constexpr uint64_t kRedZone = 128;
+
+inline bool is_import_slot(uint64_t relocation_type) {
+  return relocation_type == R_X86_64_JUMP_SLOT || relocation_type == R_X86_64_GLOB_DAT;
+}
+
+inline Registers registers_of(const ucontext_t& context) {
+  constexpr std::array<int, kRegisterCount> order = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                                                     REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                                     REG_R12, REG_R13, REG_R14, REG_R15};
+  Registers registers{static_cast<uint64_t>(context.uc_mcontext.gregs[REG_RIP]), 0xffff, {}};
+  for (unsigned i = 0; i < kRegisterCount; i++)
+    registers.dwarf[i] = static_cast<uint64_t>(context.uc_mcontext.gregs[order[i]]);
+  return registers;
+}
+
+inline Registers registers_of(const user_regs_struct& r) {
+  return {r.rip,
+          0xffff,
+          {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10, r.r11, r.r12, r.r13,
+           r.r14, r.r15}};
+}
+
+inline constexpr unsigned kMachine = EM_X86_64;
+// It points just above the stack of a thread that libc has made.
+inline uint64_t thread_pointer(const user_regs_struct& r) { return r.fs_base; }
+
+// What the kernel leaves at the stack pointer for a handler's return. Its context ends before libc's does.
+inline constexpr size_t kSignalContextAt = 0;
+inline constexpr size_t kSignalInfoAt = offsetof(ucontext_t, uc_sigmask) + sizeof(uint64_t);
+
+// Where a context has the stack pointer, and after it the program counter.
+inline constexpr size_t kPlaceInContext = offsetof(ucontext_t, uc_mcontext.gregs) + REG_RSP * sizeof(greg_t);
+
+// The registers that unwinding needs, as they are in the function that this is inlined into.
+[[gnu::always_inline]] inline void read_registers(Registers& registers) {
+  registers.known = 0xf0c8;
+  asm volatile(
+      "mov %%rbx, 24(%1); mov %%rbp, 48(%1); mov %%rsp, 56(%1); mov %%r12, 96(%1); mov %%r13, 104(%1);"
+      "mov %%r14, 112(%1); mov %%r15, 120(%1); lea 0(%%rip), %0"
+      : "=a"(registers.pc)
+      : "c"(registers.dwarf.data())
+      : "memory");
+}
+
+// Undoes a call that has made no frame yet. `read` gives the word at an address.
+template <typename Read>
+bool return_to_caller(Registers& registers, Read read) {
+  if (!read(registers.dwarf[kStackPointer], registers.pc)) return false;
+  registers.dwarf[kStackPointer] += sizeof(uint64_t);
+  return true;
+}
+
+// The target of the direct call that returns to `site`, given the eight bytes of code before it, or zero.
+inline uint64_t direct_call_target(uint64_t site, uint64_t code_before) {
+  const bool is_call = ((code_before >> 24) & 0xff) == 0xe8;
+  return is_call ? site + static_cast<uint64_t>(static_cast<int32_t>(code_before >> 32)) : 0;
+}
+
+}  // namespace ranktape::tape::processor

@@ -1,0 +1,73 @@
+// What is seen of a process from outside: its binaries, its stacks and its host. Recordings hold these by
+// the names of their fields, so they do not depend on the layout of a tape.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace ranktape::tape {
+
+// A program or library, and what tells it from a rebuilt one.
+struct Binary {
+  std::string path;
+  std::string build_id;  // in hex
+  uint64_t file_bytes = 0;
+  uint64_t file_modified_ns = 0;
+  uint64_t bias = 0;
+  uint64_t low = 0;
+  uint64_t high = 0;
+};
+
+struct RawStack {
+  int32_t tid = 0;
+  uint64_t stack_pointer = 0;
+  // Innermost first. Each is inside its instruction: a return address less one.
+  std::vector<uint64_t> addresses;
+  bool truncated = false;
+};
+
+// The file system under a file, at the time of a failure.
+struct FileSystem {
+  std::string mount;  // empty if it was not looked at
+  std::string type;
+  uint64_t bytes = 0;
+  uint64_t free_bytes = 0;
+};
+
+// The file that is mapped where a fault struck.
+struct FaultFile {
+  FileSystem system;
+  bool exists = false;  // its name still leads to a file
+  uint64_t bytes = 0;
+  uint64_t modified_ns = 0;
+};
+
+// How far the clock of the recording's file system is ahead of a host's. It is the one clock that all hosts
+// see.
+struct FileClock {
+  int64_t ahead_ns = 0;
+  uint64_t doubt_ns = 0;  // zero if it was not measured
+};
+
+struct Adapter {
+  std::string name;
+  std::string model;
+  std::string firmware;
+  std::vector<std::string> ports;  // as "1: ACTIVE, Ethernet, 100 Gb/sec"
+};
+
+// What maintainers ask about a host.
+struct HostFacts {
+  std::string system;
+  std::string kernel;
+  std::string processor;
+  std::vector<Adapter> adapters;
+  FileSystem shared_memory;
+  std::vector<FileSystem> mounts;  // those that hold the job's binaries
+  std::map<std::string, std::string>
+      real_names;  // of libraries that were loaded through links. They tell the version.
+};
+
+}  // namespace ranktape::tape

@@ -1,0 +1,31 @@
+// What a recording says about a process as a whole.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace ranktape::tape {
+
+inline constexpr size_t kPage = 4096;
+
+enum class Library : uint8_t { none, open_mpi, mpich, unknown };
+enum class Launcher : uint8_t { none, open_mpi, hydra, slurm, other };
+enum class Phase : uint8_t { started, initializing, running, finalizing, finalized };
+
+// What a process could not record.
+enum class Loss : uint8_t {
+  threads,
+  requests,
+  channels,
+  comms,
+  groups,
+  locks,
+  modules,
+  transport,
+  calls,
+  incidents,
+  ucx_internals,
+  direct_verbs,  // mlx5 was driven past the tables of libibverbs
+};
+
+}  // namespace ranktape::tape

@@ -1,0 +1,41 @@
+// What belongs to MPI and the libraries below it: variables, launchers and library files. Nothing here
+// allocates, because ranks use it too.
+#pragma once
+
+#include <string_view>
+
+namespace ranktape::tape {
+
+// Whether all ranks should have the same value of a variable. Launchers also pass each rank's own number and
+// addresses in such variables, and logging changes nothing.
+constexpr bool must_agree(std::string_view name) {
+  for (const std::string_view word : {"HOSTNAME", "_LOG", "verbose"})
+    if (name.find(word) != std::string_view::npos) return false;
+  for (const std::string_view prefix :
+       {"UCX_", "OMPI_MCA_pml", "OMPI_MCA_btl", "OMPI_MCA_mtl", "OMPI_MCA_osc", "OMPI_MCA_coll",
+        "OMPI_MCA_spml", "OMPI_MCA_scoll", "MPIR_CVAR_", "SHMEM_SYMMETRIC", "FI_PROVIDER"})
+    if (name.starts_with(prefix)) return true;
+  return false;
+}
+
+constexpr bool is_launcher_name(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  for (const std::string_view known :
+       {"mpirun", "mpiexec", "orterun", "prterun", "oshrun", "shmemrun", "srun"})
+    if (name.substr(0, name.find('.')) == known) return true;
+  return false;
+}
+
+// Whether a library, by its file name, is part of MPI, OpenSHMEM, UCX or what they stand on.
+constexpr bool is_runtime_library(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  for (const std::string_view prefix :
+       {"libmpi.",     "libmpi_",      "libmpich",  "libmpifort",    "libmpicxx",   "libopen-pal",
+        "libopen-rte", "libopen-orte", "liboshmem", "libmca_",       "mca_",        "libpmi",
+        "libucp.",     "libuct",       "libucs",    "libucm",        "libucc",      "libfabric.",
+        "libibverbs.", "librdmacm.",   "libpsm",    "libinfinipath", "libranktape."})
+    if (name.starts_with(prefix)) return true;
+  return false;
+}
+
+}  // namespace ranktape::tape

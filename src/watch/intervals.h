@@ -1,0 +1,41 @@
+// How often a watcher looks and writes. Both fall as the job grows, to spare the host and the file system.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "tape/format/clock.h"
+
+namespace ranktape::watch {
+
+struct Intervals {
+  size_t ranks_here = 1;
+  size_t ranks_in_all = 1;
+  uint64_t longest_wait_ns = 0;
+  uint64_t write_cost_ns = 0;  // of processor time
+
+  bool is_alert() const { return longest_wait_ns >= kSecond; }
+
+  uint64_t tick_ns() const {
+    return std::clamp<uint64_t>(ranks_here * (is_alert() ? 2 : 8) * kMillisecond, 100 * kMillisecond,
+                                kSecond);
+  }
+
+  // For the memory of processes that are busy.
+  uint64_t status_period_ns() const { return ranks_here > 16 ? 5 * tick_ns() : 0; }
+
+  uint64_t write_period_ns(bool is_waiting) const {
+    const double hosts =
+        static_cast<double>(ranks_in_all) / static_cast<double>(std::max<size_t>(ranks_here, 1));
+    const double crowd = std::sqrt(std::max(hosts / 16, 1.0));
+    const auto usual = static_cast<uint64_t>(crowd * (is_waiting ? 0.4 : 3.0) * kSecond);
+    return std::max(usual, std::min(write_cost_ns * (is_alert() ? 20 : 300), 20 * kSecond));
+  }
+
+  // Each look at the requests is one at the file system.
+  uint64_t request_period_ns() const {
+    return ranks_in_all > 16 * ranks_here ? std::min(write_period_ns(true) / 4, kSecond) : 0;
+  }
+};
+
+}  // namespace ranktape::watch

@@ -1,0 +1,80 @@
+// One recorded process, as its watcher follows it.
+#pragma once
+
+#include "host/procfs.h"
+#include "tape/format/clock.h"
+#include "tape/io/host_file.h"
+#include "watch/death_watch.h"
+#include "watch/idle_timers.h"
+
+namespace ranktape::watch {
+
+// What has become of a process since it was last looked at.
+enum class News : uint8_t {
+  none,
+  left,    // it exited in good order
+  ended,   // by a signal that is no fault of its own, or without a word
+  failed,  // by a fault, an abort or an early exit
+};
+
+class WatchedProcess {
+ public:
+  // Throws UserError.
+  WatchedProcess(std::filesystem::path path, std::function<void()> wake,
+                 std::function<size_t()> count_deaths);
+
+  const std::filesystem::path& path() const { return path_; }
+  const LiveTape& tape() const { return tape_; }
+  const tape::ProcessImages& images() const { return images_; }
+  tape::Fate& fate() { return images_.view.fate; }
+  bool is_dead() const { return images_.view.fate.dead; }
+  bool has_left() const { return has_left_ || is_dead(); }
+  bool is_stopped() const { return status_ && status_->is_stopped(); }
+  bool is_waiting() const { return !is_dead() && idle_timers_.is_waiting(); }
+  uint64_t waited_ns() const { return is_waiting() ? idle_timers_.quiet_ns() : 0; }
+  bool is_held() const { return tape::clock_ns() < held_until_; }
+
+  // These two are called at every tick, the first for all processes before the second.
+  void read_status(uint64_t period_ns);
+  void pass_time(uint64_t elapsed_ns, bool job_is_suspended);
+
+  // A process that asked to be captured waits until release().
+  News take_news();
+  void release();
+
+  // Keeps the tables as they are now for a while, so that the teardown of a job does not overwrite its
+  // failure.
+  void hold();
+  void take_stacks();
+
+  // Brings the images up to date, apart from held tables.
+  void refresh();
+
+  void kill() const;
+
+ private:
+  News news_of_death();
+  News news_of_ending();
+  bool has_stuck_in_handler();
+  void copy_tables();
+
+  std::filesystem::path path_;
+  LiveTape tape_;
+  Sampler sampler_{tape_};
+  IdleTimers idle_timers_;
+  tape::ProcessImages images_;
+  std::optional<host::TaskStatus> status_;
+  std::optional<host::TaskStatus> first_status_;
+  uint32_t ticket_ = 0;
+  uint64_t activity_at_status_ = 0;
+  uint64_t status_due_ = 0;
+  uint64_t held_until_ = 0;
+  uint64_t activity_at_stacks_ = 0;
+  uint64_t handler_time_ = 0;  // the ending whose handler is being timed
+  uint64_t handler_ns_ = 0;
+  bool has_left_ = false;
+  bool is_final_ = false;  // the tables will not be copied again
+  DeathWatch death_watch_;
+};
+
+}  // namespace ranktape::watch
