@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 BENCH = Path(__file__).resolve().parent
-sys.path.insert(0, str(BENCH.parent / "tests" / "jobs"))
+sys.path.insert(0, str(BENCH.parent / "tests" / "e2e"))
 
 from harness import RANKTAPE, JobTest, environment  # noqa: E402
 from stacks import TESTS, Word  # noqa: E402

@@ -1,0 +1,11 @@
+/* Two ranks each receive from the other first. */
+#include "../handshake.h"
+
+int main(int argc, char** argv) {
+  int value = 0;
+  MPI_Init(&argc, &argv);
+  const int peer = 1 - world_rank();
+  MPI_Recv(&value, 1, MPI_INT, peer, 7, MPI_COMM_WORLD, MPI_STATUS_IGNORE); /* here: recv */
+  MPI_Finalize();
+  return 0;
+}
