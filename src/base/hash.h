@@ -1,4 +1,5 @@
-// Hashes that recordings hold, so they never change. Nothing here allocates, because ranks use it too.
+// Hash functions. Their results are stored in recordings, so they must never change. Nothing here allocates,
+// because ranks use it too.
 #pragma once
 
 #include <cstdint>

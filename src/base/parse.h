@@ -73,7 +73,8 @@ constexpr std::optional<double> seconds_in(std::string_view unit) {
   return std::nullopt;
 }
 
-// 90, 90s, 1m30s, 1.5min and 1h 5m, in nanoseconds. A number without a unit stands alone, and means seconds.
+// Parses times such as 90, 90s, 1m30s, 1.5min and 1h 5m into nanoseconds. A number without a unit means
+// seconds, and is allowed only as the whole text.
 constexpr std::optional<uint64_t> parse_time(std::string_view text) {
   constexpr double kLongest = 366 * 86400.0;
   double seconds = 0;

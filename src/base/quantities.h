@@ -15,7 +15,7 @@ std::string size_text(uint64_t bytes);
 std::string signal_name(int32_t signal);
 std::string_view file_name(std::string_view path);
 
-// A function of C++ without its parameters.
+// The name of a C++ function without its parameter list.
 std::string short_name(std::string function);
 
 // "0x1000-0x3000 (8192 bytes)"

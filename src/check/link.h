@@ -9,7 +9,8 @@ namespace ranktape::check {
 inline constexpr size_t kBlockBytes = 1 << 20;
 inline constexpr size_t kRegionBytes = 2 * kBlockBytes;  // a block to send from, and one to receive in
 
-// Both ranks call this. The lower one takes the figures. The partner has `first_limit_ns` to come.
+// Both ranks call this, and the lower one measures latency and bandwidth. Each waits up to `first_limit_ns`
+// for the other to begin.
 void test_link(Link& link, transports::Endpoint& endpoint, const transports::Region& region,
                uint64_t first_limit_ns, uint64_t limit_ns);
 

@@ -19,7 +19,8 @@ namespace fs = std::filesystem;
 using nlohmann::json;
 using transports::Endpoint;
 
-// Each rank writes three whole files, and reads those of its partners.
+// The shared directory through which the ranks talk. Each writes three files, "hello", "ready" and "result",
+// and reads those of its partners.
 class Meeting {
  public:
   explicit Meeting(const Plan& plan) : plan_(plan) {
@@ -53,7 +54,7 @@ class Meeting {
   const Plan& plan_;
 };
 
-// A back end, or why there is none.
+// One of this rank's transports, or the reason why it could not be opened.
 struct Side {
   std::unique_ptr<transports::Transport> transport;
   std::unique_ptr<transports::Region> region;
@@ -169,7 +170,7 @@ class Member {
     Side& side = side_of(link);
     test_link(link, *side.endpoints[link.to], *side.region, deadline - std::min(deadline, tape::clock_ns()),
               plan_.limit_ns);
-    // So that a partner need not wait for its own time limit.
+    // Closing a broken link tells the partner, which would otherwise wait for its own time limit.
     if (link.state == State::broken) side.endpoints[link.to]->close();
   }
 

@@ -18,7 +18,7 @@ uint64_t limit_of(__rlimit_resource_t resource) {
   return limit.rlim_cur;
 }
 
-// A filter refuses the call before the kernel finds that there is no such process.
+// Traces a process that does not exist. A seccomp filter refuses that before the kernel can answer ESRCH.
 std::string ptrace_text() {
   if (ptrace(PTRACE_SEIZE, INT32_MAX, 0, 0) != 0 && errno != ESRCH) return "refused by a seccomp filter";
   const std::string scope(trimmed(tape::read_file("/proc/sys/kernel/yama/ptrace_scope").value_or("0")));

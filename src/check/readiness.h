@@ -4,7 +4,7 @@
 
 namespace ranktape::check {
 
-// As this process finds it, with the limits that the launcher has given it.
+// The host as this process sees it, including the resource limits that the launcher gave the process.
 Readiness readiness_of_host();
 
 }  // namespace ranktape::check

@@ -11,7 +11,7 @@ namespace ranktape::check {
 struct Readiness {
   std::string host;
   std::vector<std::string> ports;  // "mlx5_0:1: ACTIVE, InfiniBand, 100 Gb/sec"
-  std::string verbs_port;          // the one that is used, or else
+  std::string verbs_port;          // the port that is used; if empty, `verbs_trouble` says why
   std::string verbs_trouble;
   uint64_t locked_bytes = 0;  // UINT64_MAX for no limit
   uint64_t core_bytes = 0;

@@ -14,7 +14,8 @@ constexpr size_t kLeastToCompare = 3;
 constexpr uint64_t kAmpleLocked = uint64_t{1} << 30;
 constexpr uint64_t kAmpleShm = uint64_t{32} << 20;  // for each rank
 
-// Each side has its own account. The lower rank has the figures, and the cause is better than its echo.
+// Merges the two ranks' results for each link. The lower rank has the measurements. If both saw a failure,
+// the original error is kept, and not the other side's "peer is gone" or "did not connect".
 std::vector<Link> links_of(std::span<const RankResult> results) {
   std::map<std::pair<int32_t, int32_t>, Link> pairs;
   for (const RankResult& result : results) {
@@ -38,7 +39,7 @@ double median_of(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
-// Ranks that share processors say nothing about speed.
+// Skips the links of ranks that share processors, whose timings say nothing about the link.
 void mark_slow(Verdict& verdict) {
   std::map<std::string, std::pair<std::vector<double>, std::vector<double>>> figures;
   for (const Link& link : verdict.links) {

@@ -46,7 +46,7 @@ std::vector<tape::Adapter> adapters() {
 tape::HostFacts host_facts(std::span<const tape::ProcessImages* const> processes) {
   utsname names{};
   uname(&names);
-  // Reading it wakes every processor, so that is done once.
+  // Reading /proc/cpuinfo wakes every processor, so it is read only once.
   static const std::string processor = line_after("/proc/cpuinfo", "model name");
   tape::HostFacts facts{line_after("/etc/os-release", "PRETTY_NAME="),
                         fmt::format("{} {} {}", names.sysname, names.release, names.machine), processor,

@@ -30,7 +30,7 @@ std::vector<int32_t> threads_of(int32_t pid);
 std::vector<int32_t> all_processes();
 std::vector<int32_t> children_of(int32_t pid);
 
-// How often the thread has left a processor.
+// The thread's number of context switches.
 uint64_t switch_count(int32_t pid, int32_t tid);
 
 // Empty if it is not open, or may not be looked at.

@@ -89,7 +89,8 @@ bool is_own_segment(const struct stat& file) {
          std::any_of(recorder.tape.segments.begin(), recorder.tape.segments.end(), is_it);
 }
 
-// Its owner keeps a segment open, or else named. `act` comes before the first is cut.
+// Finds the rank's own segments among its open descriptors, or else by name in /dev/shm. Calls `act` before
+// the first one is truncated.
 template <typename Act>
 void truncate_segments(Act act) {
   bool has_acted = false;
@@ -122,7 +123,7 @@ Region take_latest_region() {
   return region;
 }
 
-// That of the newest window, as a rule.
+// This is usually the worker of the newest window.
 uint64_t newest_worker() {
   const tape::Worker* newest = nullptr;
   for (const tape::Worker& worker : recorder.tape.workers)

@@ -7,7 +7,7 @@
 
 namespace ranktape::inject {
 
-// Without a rule, this is all that a call looks at.
+// Whether there is any rule. If not, testing this is all that injection costs a call.
 extern bool is_armed;
 
 void arm();
@@ -23,9 +23,9 @@ inline Verdict before_segment(uint64_t site) {
   return is_armed ? consult(tape::Call::none, Object::segment, site, 0) : Verdict::proceed;
 }
 
-// `revoke` withdraws the latest region that was offered.
+// Makes a region known to the `revoke` action, which deregisters the one that was offered last.
 void offer_region(uint64_t handle, uint64_t owner, Revoker revoke);
-// Whether the program's own withdrawal of a region has been done for it.
+// Forgets a region that the program is deregistering. Returns true if a rule has deregistered it already.
 bool take_revoked(uint64_t handle);
 
 bool is_starved(uint64_t worker);

@@ -30,7 +30,7 @@ std::string_view take_until(std::string_view& text, std::string_view separators)
   return trimmed(part);
 }
 
-// One row stands for the blocking and the nonblocking forms of UCP.
+// A UCP function has one row in calls.def for its blocking and nonblocking forms, so a suffix is ignored.
 Call call_named(std::string_view name) {
   for (size_t i = 1; i < tape::kCalls.size(); i++) {
     const std::string_view known = tape::kCalls[i].name;
@@ -49,7 +49,7 @@ std::optional<uint64_t> whole_number(std::string_view text) {
   return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
 
-// Gives advice if the value is wrong.
+// Returns advice if the value is invalid, and null otherwise.
 const char* read_value(std::string_view key, std::string_view value, Rule& rule) {
   const std::optional<uint64_t> number = whole_number(value);
   if (key == "p") {
@@ -70,7 +70,7 @@ const char* read_value(std::string_view key, std::string_view value, Rule& rule)
   return !number ? "Give a whole number" : key == "times" && number == 0U ? "Give a number from 1" : nullptr;
 }
 
-// A caller that is told of a success would go on to use what was never made.
+// Such a call cannot be skipped: its caller would go on to use an object that was never created.
 bool makes_something(const Rule& rule) {
   const std::string_view name = tape::info(rule.call).name;
   if (rule.object != Object::none) return rule.object != Object::flush;

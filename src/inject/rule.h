@@ -22,14 +22,14 @@ inline constexpr auto kKeys = std::to_array<std::string_view>({"rank", "after", 
 struct Rule {
   std::string_view text;
   Action action = Action::delay;
-  tape::Call call = tape::Call::none;  // or else the object
+  tape::Call call = tape::Call::none;  // `none` if the rule names an object instead
   Object object = Object::none;
   std::optional<int32_t> rank;
   uint64_t after = 0;
   double probability = 1;
   std::optional<uint64_t> duration_ns;
   std::optional<uint64_t> seed;
-  uint64_t times = 0;  // at most
+  uint64_t times = 0;  // the most firings in a rank
 };
 
 struct Mistake {
@@ -42,10 +42,11 @@ struct Mistake {
 
 std::optional<Mistake> parse_rule(std::string_view text, Rule& rule);
 
-// Takes the first of a list, in which semicolons or lines part the rules. Empty at its end.
+// Removes and returns the first rule of a list, in which semicolons or newlines separate the rules. Empty at
+// the end of the list.
 std::string_view take_rule(std::string_view& list);
 
-// What a call makes or does.
+// The endpoint or mkey that a call creates, or `flush` if it is one.
 Object object_of(tape::Call call);
 
 }  // namespace ranktape::inject

@@ -178,7 +178,7 @@ const tape::Binary* binary_at(std::span<const tape::Binary> binaries, uint64_t a
 tape::Descriptor open_same_build(const std::string& path, const tape::Binary& binary) {
   ElfFile file(path);
   if (!file.is_valid() || file.build_id() != binary.build_id) return tape::Descriptor();
-  // A core tells neither the size nor the age of a file.
+  // Without a build id, compare the size and modification time. A core records neither, so any file passes.
   const bool same = !binary.build_id.empty() || binary.file_bytes == 0 ||
                     (static_cast<uint64_t>(file.status.st_size) == binary.file_bytes &&
                      tape::to_ns(file.status.st_mtim) == binary.file_modified_ns);

@@ -17,16 +17,18 @@ namespace ranktape::stacks {
 
 tape::Binary binary_of(const tape::Tape& tape, const tape::Module& module);
 
-// Those in the tape's list, the loaded ones first.
+// The binaries in the tape's list of modules, with those that are still loaded first.
 std::vector<tape::Binary> binaries_of(const tape::Tape& tape, bool with_unloaded);
 
 // The executable files in `maps` that are not among `known`.
 std::vector<tape::Binary> other_binaries(std::span<const Mapping> maps, std::span<const tape::Binary> known);
 
-// Those of a living process, by the headers in its memory, so also where a file has been replaced.
+// The binaries of a live process. Their ELF headers are read from its memory, so this works even if a file
+// has been replaced since it was loaded.
 std::vector<tape::Binary> mapped_binaries(int32_t pid, std::span<const Mapping> maps);
 
-// The binary whose first page, which holds its headers, was mapped at `low`. Nothing if it is none.
+// The binary whose first page, which holds its headers, was mapped at `low`. Nothing if the page is not the
+// start of an ELF file.
 std::optional<tape::Binary> binary_from_headers(std::string page, const std::string& path, uint64_t low);
 
 std::vector<uint8_t> build_id_bytes(const tape::Binary& binary);

@@ -162,7 +162,8 @@ std::vector<tape::Binary> Core::binaries() const {
   return all;
 }
 
-// The kernel puts the strings between its random bytes and the program's name, at the base of the stack.
+// The kernel puts the environment at the base of the stack, between the AT_RANDOM bytes and the AT_EXECFN
+// name.
 std::vector<std::string> Core::environment() const {
   const uint64_t low = auxiliary(AT_RANDOM);
   const std::string block = bytes_at(low, std::min(auxiliary(AT_EXECFN) - low, kMostEnvironmentBytes));

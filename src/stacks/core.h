@@ -17,18 +17,19 @@ class Core {
     uint64_t thread_pointer;
   };
 
-  // Throws UserError if it is no core of this processor.
+  // Throws UserError if the file is not a core dump for this processor architecture.
   explicit Core(tape::Descriptor file);
 
   bool read(uint64_t address, std::span<std::byte> to) const;
   // As much as the core has from `address` on.
   std::string bytes_at(uint64_t address, uint64_t most) const;
-  // Where `wanted` is, in the `most` bytes below `near` and in mappings no longer than that.
+  // The addresses at which `wanted` occurs. It searches the `most` bytes below `near`, and every other
+  // mapping of at most `most` bytes.
   std::vector<uint64_t> find(std::string_view wanted, uint64_t near, uint64_t most) const;
-  // The program first.
+  // The program comes first, and then its libraries.
   std::vector<tape::Binary> binaries() const;
   std::string vdso() const;
-  // The assignments that the process was started with.
+  // The environment that the process was started with, as NAME=VALUE.
   std::vector<std::string> environment() const;
   // In the format of procfs.
   std::string maps_text() const;
@@ -37,7 +38,7 @@ class Core {
   int32_t pid = 0;
   int32_t parent_pid = 0;
   std::string command;
-  std::vector<Thread> threads;  // the one that got the signal first
+  std::vector<Thread> threads;  // the first is the one that got the signal
   siginfo_t signal{};
   std::vector<Mapping> mappings;
   uint64_t bytes = 0;

@@ -28,7 +28,7 @@ Sample copy_stack(int32_t tid, const tape::Registers& registers) {
 
 std::optional<Sample> stop_and_copy(int32_t tid) {
   if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0 || ptrace(PTRACE_INTERRUPT, tid, 0, 0) != 0) return std::nullopt;
-  // The stop is only looked at. Reaping a rank that has just died would take its status from the launcher.
+  // WNOWAIT, because reaping a rank that has just died would keep its exit status from the launcher.
   siginfo_t stop{};
   for (const uint64_t deadline = tape::clock_ns() + kStopLimit; stop.si_pid == 0; usleep(100)) {
     if (waitid(P_PID, static_cast<id_t>(tid), &stop, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) != 0 ||
@@ -40,7 +40,7 @@ std::optional<Sample> stop_and_copy(int32_t tid) {
   iovec into{&registers, sizeof registers};
   if (ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &into) == 0)
     sample = copy_stack(tid, tape::processor::registers_of(registers));
-  // A signal that came first is the program's, and is handed on.
+  // If a signal stopped the thread before our interrupt did, it is meant for the program, so deliver it.
   const bool is_own_stop = stop.si_status >> 8 == PTRACE_EVENT_STOP;
   ptrace(PTRACE_DETACH, tid, 0, is_own_stop ? 0 : stop.si_status);
   return sample;
@@ -62,7 +62,8 @@ SystemCall parse_system_call(std::string_view line) {
 }
 
 std::optional<Sample> sample_by_stopping(int32_t tid) {
-  // Only the end of its tracer releases a thread that never stops, so each gets a tracer of its own.
+  // A thread that never stops cannot be detached, and is released only when its tracer exits. So each sample
+  // is taken by a new thread.
   std::optional<Sample> sample;
   std::thread([&] { sample = stop_and_copy(tid); }).join();
   return sample;

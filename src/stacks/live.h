@@ -17,13 +17,14 @@ struct SystemCall {
 
 SystemCall parse_system_call(std::string_view line);
 
-// Stops the thread for as long as copying its stack takes. Nothing where ptrace is refused.
+// Stops the thread for as long as copying its stack takes. Returns nothing if ptrace is refused.
 std::optional<Sample> sample_by_stopping(int32_t tid);
 
-// Leaves a blocked thread undisturbed, at the price of most of its registers.
+// Samples a blocked thread without stopping it. Only its stack pointer and program counter are then known.
 std::optional<Sample> sample_asleep(int32_t tid, const SystemCall& call);
 
-// Whether a stop leaves the call as it was. Others return EINTR, which few programs expect.
+// Whether the kernel restarts this system call after a ptrace stop. Other calls return EINTR, which few
+// programs expect.
 bool survives_stop(const SystemCall& call, std::string_view descriptor);
 
 }  // namespace ranktape::stacks

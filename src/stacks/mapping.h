@@ -15,7 +15,7 @@ struct Mapping {
   std::string permissions;
   uint64_t offset = 0;
   std::string path;       // or a name such as [stack]
-  uint64_t identity = 0;  // of its file, as a segment has it
+  uint64_t identity = 0;  // of its file, comparable with Segment::identity
 
   bool contains(uint64_t address) const { return address >= low && address < high; }
   bool is_deleted() const { return path.ends_with(kDeleted); }

@@ -12,9 +12,10 @@ struct Search {
   std::string sysroot;
   bool asks_servers = false;  // those in DEBUGINFOD_URLS
 
-  // The best first. A file with only debug information is no use for unwinding.
+  // The paths to try, the best first. `wants_code` leaves out files that have only debug information, which
+  // are no use for unwinding.
   std::vector<std::string> candidates(const tape::Binary& binary, bool wants_code) const;
-  // The first that holds the very build that ran, or nothing.
+  // The first candidate that is the same build as the binary that ran. Empty if there is none.
   std::string find(const tape::Binary& binary, bool wants_code) const;
 };
 

@@ -78,7 +78,8 @@ Dwarf_Word number_of(Dwarf_Die& die, unsigned attribute) {
   return dwarf_formudata(dwarf_attr(&die, attribute, &value), &number) == 0 ? number : 0;
 }
 
-// The functions that hold `address`, outermost first. Fortran nests procedures in ones that do not.
+// The functions that contain `address`, outermost first. In Fortran, a procedure can be nested in one whose
+// own code does not contain the address.
 bool find_functions(Dwarf_Die scope, Dwarf_Addr address, std::vector<Dwarf_Die>& functions, int depth = 0) {
   Dwarf_Die child{};
   for (bool more = depth < kDeepestScope && dwarf_child(&scope, &child) == 0; more;

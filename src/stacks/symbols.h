@@ -14,7 +14,7 @@
 
 namespace ranktape::stacks {
 
-// Threads may share it. What it has once given stays valid.
+// Thread-safe. The references that it returns stay valid for as long as it exists.
 class Symbols {
  public:
   explicit Symbols(Search search = {});
@@ -30,8 +30,8 @@ class Symbols {
 
   const Search& search() const { return search_; }
 
-  // All that has been looked up so far, for use where the binaries are not. `restore` throws if it is
-  // damaged.
+  // The results of all lookups so far, for use on a machine that lacks the binaries. `restore` takes one of
+  // these strings, and throws if it is damaged.
   std::vector<std::string> saved() const;
   void restore(std::string_view one);
 

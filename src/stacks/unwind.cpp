@@ -18,11 +18,11 @@ namespace processor = tape::processor;
 
 constexpr uint64_t kMostScannedBytes = 64 << 10;
 
-// Where the last call has led. Only a function has a frame. Many a poll is caught in a PLT entry, which has
-// no line, and for which some linkers give no unwinding rule.
+// What the program counter is in. Only a function has a frame. A polling loop is often sampled in a PLT
+// entry, which has no source line, and for which some linkers write no unwind information.
 enum class Landing : uint8_t { function, plt, no_code };
 
-// The kernel's own library has no file, but is the same in every process of a host.
+// The vDSO has no file, but is the same in every process of a host, so our own copy will do.
 Elf* own_vdso() {
   static std::string image = [] {
     const auto* header = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR));
@@ -96,7 +96,7 @@ struct Unwinder::State {
     Dwarf_Addr pc = 0;
     bool is_exact = false;
     if (!dwfl_frame_pc(frame, &pc, &is_exact)) return DWARF_CB_ABORT;
-    // Without tables libdw follows frame pointers, which in optimized code lead anywhere.
+    // Without unwind tables libdw follows frame pointers, which in optimized code can lead anywhere.
     if (!state.stack.addresses.empty() && binary_at(state.binaries, pc) == nullptr) return DWARF_CB_ABORT;
     state.stack.truncated = state.stack.addresses.size() == kMostFrames;
     if (state.stack.truncated) return DWARF_CB_ABORT;
@@ -131,8 +131,8 @@ struct Unwinder::State {
     return code;
   }
 
-  // The kernel does not tell the frame pointer of a sleeping thread. It lies just below the address to
-  // which a direct call of the last function found will return.
+  // /proc does not give the frame pointer of a sleeping thread. So scan the stack for the return address of a
+  // direct call to the last function that was unwound: its frame pointer points just below that.
   bool find_frame_pointer() {
     const uint64_t pc = stack.addresses.back();
     Dwfl_Module* module = dwfl_addrmodule(dwfl.get(), pc);

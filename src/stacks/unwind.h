@@ -22,7 +22,7 @@ struct Sample {
 // Fails where the system forbids it.
 bool read_memory(int32_t pid, uint64_t address, std::span<std::byte> to);
 
-// What gives the memory and the files that a sample lacks.
+// Where the unwinder gets the memory and the files that are not in a sample.
 struct Surroundings {
   int32_t live_pid = 0;
   std::function<bool(uint64_t address, std::span<std::byte> to)> read;  // of a process that is gone
@@ -36,7 +36,7 @@ class Unwinder {
   ~Unwinder();
 
   tape::RawStack unwind(const Sample& sample);
-  // The stack pointers at which the handlers on the last stack would return, the innermost first.
+  // The addresses of the signal frames on the stack that was last unwound, the innermost first.
   const std::vector<uint64_t>& signal_frames() const;
 
  private:

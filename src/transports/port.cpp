@@ -8,7 +8,7 @@
 namespace ranktape::transports {
 namespace {
 
-// On Ethernet, one that routers pass: RoCE v2, and IPv4 before IPv6.
+// On Ethernet, prefers a routable GID: RoCE v2, and IPv4 before IPv6.
 int best_gid(ibv_context* context, uint8_t port, const ibv_port_attr& attributes) {
   std::pair best(0, 0);
   for (int index = 0;

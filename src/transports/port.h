@@ -1,4 +1,4 @@
-// A port of a verbs device, open, with a protection domain.
+// An open port of a verbs device, with a protection domain.
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -10,7 +10,7 @@ namespace ranktape::transports {
 template <typename Object>
 using Owned = std::unique_ptr<Object, int (*)(Object*)>;
 
-// Throws Error, with the reason in errno, for null.
+// fail_at() throws Error for the errno value `error`. own() calls it if `object` is null.
 [[noreturn]] void fail_at(const char* step, int error);
 template <typename Object>
 Owned<Object> own(Object* object, int (*release)(Object*), const char* step) {

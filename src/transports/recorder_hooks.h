@@ -11,7 +11,7 @@ struct NativeRecorder {
   inject::Verdict (*consult)(tape::Call call, uint64_t site, uint64_t endpoint);
   bool (*is_starved)(uint64_t endpoint);
 
-  // Says whether the call is the outermost, which has to be left.
+  // Returns whether this is the outermost recorded call. If so, the caller has to call `leave`.
   bool (*enter)(tape::Call call, uint64_t site, const void* frame);
   void (*leave)();
 
@@ -20,7 +20,7 @@ struct NativeRecorder {
   void (*endpoint_closed)(uint64_t endpoint);
   void (*region_registered)(uint64_t region, const tape::Mkey& mkey, inject::Revoker revoke);
   void (*region_withdrawn)(uint64_t region, uint64_t site);
-  // False if the mapping is to fail.
+  // Returns false if a fault rule makes the mapping fail.
   bool (*before_segment)();
   void (*segment_mapped)(const tape::Segment& segment);
   void (*segment_unmapped)(uint64_t address);
@@ -33,7 +33,8 @@ struct NativeRecorder {
   void (*failed)(uint64_t endpoint, tape::Status status, const tape::Post& post);
 };
 
-// It takes the caller's RANKTAPE_VERSION, and gives null if that differs or the recorder is off.
+// The function of this name takes the caller's RANKTAPE_VERSION. It returns null if the recorder has another
+// version, or is off.
 inline constexpr const char* kNativeRecorderSymbol = "ranktape_native_recorder";
 using NativeRecorderSource = const NativeRecorder* (*)(const char* version);
 

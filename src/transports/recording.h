@@ -1,4 +1,4 @@
-// The transport's side of its recording.
+// How the transport reports its calls to the recorder, if one is loaded.
 #pragma once
 
 #include <dlfcn.h>

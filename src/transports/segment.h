@@ -1,4 +1,4 @@
-// A piece of /dev/shm that has no name, so that nothing is left behind. Peers open it through procfs.
+// A file in /dev/shm that has no name, so that nothing is left behind. Peers open it through procfs.
 #pragma once
 
 #include "tape/io/files.h"
@@ -14,9 +14,9 @@ class Segment {
     uint64_t inode;
   };
 
-  // Its pages are there from the start. Throws Error.
+  // Creates a segment, and allocates all its pages at once. Throws Error.
   explicit Segment(size_t bytes);
-  // Throws Error, with Fault::peer_gone if its owner no longer has it.
+  // Attaches a peer's segment. Throws Error, with Fault::peer_gone if its owner no longer has it.
   explicit Segment(const Name& name);
   Segment(const Segment&) = delete;
   Segment& operator=(const Segment&) = delete;
@@ -24,7 +24,7 @@ class Segment {
 
   const Name& name() const { return name_; }
   std::span<std::byte> memory() const { return memory_; }
-  // Whether its owner still has it. The kernel tells, also after a SIGKILL.
+  // Whether its owner still has it. This tests a file lock, so it is right even after a SIGKILL.
   bool is_owned() const;
 
  private:

@@ -122,7 +122,7 @@ class ShmEndpoint : public Endpoint {
     slot.bytes = message.size();
     std::copy(message.begin(), message.end(), slot.contents.begin());
     tape::store(slot.number, ++sent_);
-    has_unflushed_ = false;  // its receipt will show that the peer lived
+    has_unflushed_ = false;  // once the peer consumes this, it was alive after the earlier puts
   }
 
   std::optional<std::span<const std::byte>> peek() override {

@@ -144,7 +144,7 @@ void Endpoint::close() {
   if (!is_skipped(Call::transport_close, RANKTAPE_SITE, this)) retire(RANKTAPE_SITE);
 }
 
-// Says whether to give up, after one more look.
+// Backs off during a wait. Returns true if the caller should test once more and then give up.
 bool Endpoint::tire(Patience& patience) {
   constexpr uint64_t kSpins = 2000;
   constexpr uint64_t kCheckPeriod = 100 * kMillisecond;

@@ -25,7 +25,8 @@ enum class Fault : uint8_t {
   other,
 };
 
-// After one from the peer's side, an endpoint only repeats it.
+// An error whose status is not `success` breaks the endpoint, and later operations on it throw the same
+// error.
 struct Error : std::runtime_error {
   Error(Fault kind, const std::string& text, tape::Status code = tape::Status::success)
       : std::runtime_error(text), fault(kind), status(code) {}
@@ -33,7 +34,7 @@ struct Error : std::runtime_error {
   tape::Status status;
 };
 
-// These two are plain bytes, for the caller to carry to the peer.
+// Key and Address are plain bytes, which the caller has to get to the peer by some other means.
 struct Key {
   uint64_t address;
   uint64_t bytes;
@@ -52,7 +53,7 @@ class Region {
   const Key& key() const { return key_; }
   // The memory stays until the region is destroyed, which also deregisters it.
   void deregister();
-  // Of the file that holds it, or -1.
+  // The descriptor of the file that backs the region, or -1.
   virtual int descriptor() const { return -1; }
 
  protected:
@@ -69,15 +70,15 @@ class Region {
   bool is_registered_ = true;
 };
 
-// All of these throw Error. That of a put or get may come only at a later call, and at the flush at the
-// latest.
+// All operations throw Error. The error of a put or get may be thrown by a later call, at the latest by the
+// next flush.
 class Endpoint {
  public:
   Endpoint(const Endpoint&) = delete;
   Endpoint& operator=(const Endpoint&) = delete;
   virtual ~Endpoint() = default;
 
-  // Its first word is equal to no other's.
+  // The first word of an address is unique to its endpoint.
   const Address& address() const { return address_; }
   // Both sides have to be connected before either sends.
   void connect(const Address& peer);
@@ -89,9 +90,10 @@ class Endpoint {
   void send(std::span<const std::byte> message);
   // Gives the message's length.
   size_t receive(std::span<std::byte> room);
-  // Waits for all that went before. The peer may have to receive its messages for that.
+  // Waits until all earlier operations have completed. A send may complete only once the peer has received
+  // it.
   void flush();
-  // Destroying it does the same.
+  // The destructor closes the endpoint too.
   void close();
 
   // How long any call waits. A dead peer is noticed sooner, within about two seconds.
@@ -149,7 +151,7 @@ class Transport {
 
   // "shm", or a device and port such as "mlx5_0:1"
   const std::string& name() const { return name_; }
-  // `rights` are those of tape/format/transport.h. These throw Error.
+  // `rights` are those of tape/terms/transport.h. These throw Error.
   std::unique_ptr<Region> register_region(size_t bytes,
                                           uint8_t rights = tape::kRemoteWrite | tape::kRemoteRead);
   std::unique_ptr<Endpoint> open_endpoint();

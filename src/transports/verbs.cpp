@@ -195,7 +195,7 @@ class VerbsEndpoint : public Endpoint {
   void do_flush() override { await_posts(0); }
   void do_close() override { pair_.reset(); }
 
-  // Nothing tells of a dead peer but a request that it does not answer. An empty write needs no key.
+  // A dead peer shows only when it fails to answer a request, so post one. An empty write needs no key.
   bool is_peer_gone() override {
     if (posted_ == completed_) post({.opcode = tape::Opcode::write}, nullptr, 0);
     return false;

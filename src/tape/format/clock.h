@@ -29,8 +29,8 @@ inline uint64_t read_ticks(bool counts_cycles) {
   return clock_ns();
 }
 
-// Losing the processor between the readings would skew every time that is derived from the anchor,
-// so the tightest of a few tries is kept.
+// Being preempted between the readings would skew every time that is derived from the anchor, so this keeps
+// the fastest of a few tries.
 inline Anchor read_anchor(bool counts_cycles) {
   Anchor best{};
   uint64_t best_span = UINT64_MAX;

@@ -7,7 +7,7 @@ namespace ranktape::tape {
 
 struct Registers {
   uint64_t pc;
-  uint64_t known;                  // a bit for each of `dwarf`
+  uint64_t known;                  // a bit for each entry of `dwarf` that is valid
   std::array<uint64_t, 32> dwarf;  // by DWARF number
 };
 
@@ -20,9 +20,9 @@ enum class EndingState : uint8_t {
 };
 
 struct Ending {
-  static constexpr uint64_t kHandlerDepth = 1 << 20;  // allowed to a handler that has no stack of its own
+  static constexpr uint64_t kHandlerDepth = 1 << 20;  // stack assumed for a handler with no signal stack
 
-  uint64_t time;  // zero while there is no ending
+  uint64_t time;  // zero until the process begins to end
   uint64_t address;
   uint64_t stack_anchor;  // an address in the stack that the thread began on
   uint64_t handler_low;   // the stack pointer is in this range for as long as the handler runs
@@ -57,7 +57,8 @@ enum class Question : uint32_t { system_call, stack };
 // The futex words and mailbox that a process shares with its watcher.
 struct Control {
   // A robust futex that the recorder's thread owns, so that the kernel marks it when the process dies.
-  // The watcher sleeps on it; clearing FUTEX_WAITERS and waking it is the doorbell.
+  // The watcher sleeps on it. A live process wakes the watcher by clearing FUTEX_WAITERS and waking the
+  // futex: see ring_doorbell().
   uint32_t life;
   uint32_t capture_asked;  // by a process that is about to end
   uint32_t capture_done;
@@ -65,7 +66,7 @@ struct Control {
   uint32_t question_done;
   Question question;
   int32_t tid;
-  uint32_t threads_used;  // no entry after these has ever been
+  uint32_t threads_used;  // only this many entries of the thread table have ever been used
   Registers registers;
   std::array<char, 256> system_call;  // the thread's line from procfs
 };

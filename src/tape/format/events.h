@@ -1,4 +1,4 @@
-// The entries of the rings.
+// The entries of a tape's ring buffers of events.
 #pragma once
 
 #include "tape/format/transport.h"
@@ -18,10 +18,10 @@ struct Event {
   std::array<uint64_t, 4> values;
 };
 
-// What a process's rings have lost.
+// The events that a process's rings have overwritten.
 struct Overwritten {
   uint64_t count;
-  uint64_t whole_from;  // no later event is missing
+  uint64_t whole_from;  // no event after this time is missing
 };
 
 }  // namespace ranktape::tape

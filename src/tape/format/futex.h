@@ -1,4 +1,4 @@
-// The atomic words through which a process and its watcher meet. Everything here is signal-safe.
+// Atomics and futexes, with which a process and its watcher synchronize. Everything here is signal-safe.
 #pragma once
 
 #include <linux/futex.h>
@@ -29,7 +29,8 @@ void store_relaxed(T& word, T value) {
   __atomic_store(&word, &value, __ATOMIC_RELAXED);
 }
 
-// For memory that another thread reads or writes meanwhile. A sequence word tells whether the copy is whole.
+// Copies memory that another thread may be reading or writing. The caller has to detect a torn copy, by a
+// word that changes with each write.
 inline void copy_words(void* to, const void* from, size_t bytes) {
 #ifdef RANKTAPE_UNDER_TSAN
   for (size_t i = 0; i < bytes / sizeof(uint64_t); i++)

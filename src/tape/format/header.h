@@ -48,7 +48,7 @@ enum class SectionKind : uint16_t {
   accesses,
   completions,
   injections,
-  // These are only in the files of a host.
+  // These occur only in a host's saved files, and never in a live tape.
   history,
   events,
   brief,
@@ -85,7 +85,7 @@ struct Anchor {
 // An offset into the text section, of a string that ends in NUL. Zero is the empty string.
 using Text = uint32_t;
 
-// The releases of UCX whose tables of operations and log handlers are known.
+// The releases of UCX for which the recorder knows the layout of the operation tables and the log handlers.
 constexpr bool is_known_ucx(unsigned major, unsigned minor) {
   return major == 1 && minor >= 11 && minor <= 22;
 }

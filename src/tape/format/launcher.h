@@ -47,9 +47,9 @@ LauncherRank launcher_rank_of(Lookup value_of) {
   for (const Variables& variables : kLaunchers) {
     LauncherRank given{variables.launcher, leading_number(value_of(variables.rank)),
                        leading_number(value_of(variables.size))};
-    // A batch script has SLURM_PROCID too, but is no task of a step.
+    // A batch script has SLURM_PROCID too, but it is not a task of a job step, and so not a rank.
     if (given.rank < 0 || (given.launcher == Launcher::slurm && given.size < 0)) continue;
-    // Slurm's PMI-2 sets Hydra's variables, and names its job.
+    // Slurm's PMI-2 sets the same variables as Hydra, but unlike Hydra it also sets PMI_JOBID.
     if (given.launcher == Launcher::hydra && value_of("PMI_JOBID") != nullptr &&
         value_of("SLURM_PROCID") != nullptr)
       given.launcher = Launcher::slurm;

@@ -16,7 +16,9 @@ struct Operation {
   uint64_t comm;
   uint64_t buffer;
   uint64_t bytes;
-  uint64_t order;  // from 1: of a send in its channel, or a collective on its comm; else a symmetric place
+  // A send's number in its channel, or a collective's on its communicator, from 1. For other calls of
+  // OpenSHMEM, the symmetric_place() that they access.
+  uint64_t order;
   int32_t peer;
   int32_t tag;
   Call call;
@@ -38,10 +40,13 @@ struct Thread {
   uint64_t tid;
   uint64_t activity;  // counts entries into and returns from calls, but not fruitless polls
   uint64_t polls;
-  uint64_t left;     // when the last call returned
-  Operation call;    // the current call, or else the last one
-  Operation second;  // the receiving half of MPI_Sendrecv; of a wait on memory, `tag` compares with `order`
-  Operation polled_probe;  // the last fruitless MPI_Iprobe; its order is the activity at that time
+  uint64_t left;   // when the last call returned
+  Operation call;  // the current call, or else the last one
+  // The receiving half of MPI_Sendrecv. In an OpenSHMEM wait on memory, `tag` is the comparison and `order`
+  // the value that the variable is compared with.
+  Operation second;
+  // The last MPI_Iprobe that found nothing. Its `order` holds the thread's `activity` at that time.
+  Operation polled_probe;
   Failure failure;
   uint32_t unknown_requests;
   uint8_t inside;
@@ -52,7 +57,7 @@ struct Thread {
 
 struct Request {
   Operation operation;
-  uint64_t asked_at;  // the activity of the thread that last waited for it or tested it
+  uint64_t asked_at;  // the `activity` of thread `asked_by` when it last waited for or tested the request
   uint64_t asked_by;
 };
 
@@ -85,18 +90,19 @@ struct Collective {
   uint8_t unused;
 };
 
-// A member's part in a collective with a count for each member, apart from what it sends to itself. A table
-// of counts has no room in a tape, but the sums of all members tell whether the tables agree, and where not.
+// Sums of one member's counts in a collective such as MPI_Alltoallv, without what it sends to itself. A tape
+// has no room for the arrays of counts, but the sums of all members show whether the arrays agree, and if
+// not, where they differ.
 struct Tally {
   // Equal calls in a loop share an entry, because senders may be many rounds ahead of a receiver that is
   // stuck.
   Collective last;
-  uint64_t first;   // order
-  uint64_t period;  // zero for a single call
+  uint64_t first;   // the `order` of the first of those calls
+  uint64_t period;  // the step in `order` from one to the next; zero for a single call
   uint64_t sent;    // bytes
   uint64_t received;
   uint64_t sent_weighted;      // each block's bytes times its receiver's weight, modulo 2^64
-  uint64_t received_weighted;  // likewise, by its sender's
+  uint64_t received_weighted;  // likewise, times its sender's weight
 
   bool covers(uint64_t order) const {
     return order >= first && order <= last.order &&
@@ -118,7 +124,7 @@ struct Comm {
   uint64_t created;
   uint64_t freed;
   uint64_t site;
-  uint64_t entered;   // collectives
+  uint64_t entered;   // the number of collectives entered
   uint64_t children;  // communicators, windows and files made from it
   uint64_t base;      // of a window
   uint64_t bytes;
@@ -134,7 +140,7 @@ struct Comm {
   std::array<char, 64> name;
   std::array<Collective, 16> history;  // by order, modulo its size
   std::array<Tally, 4> tallies;        // the latest, in any order
-  uint64_t has_traffic;                // it has channels
+  uint64_t has_traffic;                // nonzero once a Channel has been made for it
 };
 
 struct Lock {
@@ -143,7 +149,7 @@ struct Lock {
   uint64_t site;
   int32_t target;  // kAnyPeer for MPI_Win_lock_all
   uint8_t exclusive;
-  uint8_t returned;  // from MPI_Win_lock, which a library may do before it has the lock
+  uint8_t returned;  // MPI_Win_lock has returned, which it may do before it has the lock
   uint8_t used;      // a flush has completed under it, so it is really held
   uint8_t unused;
 };

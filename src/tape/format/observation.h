@@ -17,7 +17,7 @@ struct ThreadView {
   std::string state;          // the letter from procfs
   uint64_t quiet_ns = 0;      // since it last entered or left a call
   uint64_t poll_idle_ns = 0;  // since it last polled
-  uint64_t asleep_ns = 0;     // since it last had a processor
+  uint64_t asleep_ns = 0;     // since it last ran
   double processor_share = 0;
   int64_t system_call = -1;
   std::vector<uint64_t> arguments;
@@ -34,8 +34,8 @@ struct WorkerView {
 struct Fate {
   bool dead = false;
   bool replaced = false;     // by exec
-  bool after_stop = false;   // it was ended with the rest of the job, and was no cause
-  bool died_alone = false;   // all others were seen alive after its death
+  bool after_stop = false;   // it was ended with the rest of the job, so its end caused nothing
+  bool died_alone = false;   // the host's other processes were still alive after its death
   int32_t wait_status = -1;  // as from waitpid(), where the kernel still had it
   uint64_t time_ns = 0;      // monotonic; zero if no watcher saw it
   uint64_t oom_kills = 0;    // on the host, around its death
@@ -46,11 +46,12 @@ struct Fate {
 struct ProcessView {
   int32_t pid = 0;
   int32_t parent_pid = 0;
-  uint64_t seen_ns = 0;  // monotonic time of the tables
+  uint64_t seen_ns = 0;  // the monotonic time at which its tables were copied
   uint64_t first_resident_bytes = 0;
   uint64_t resident_bytes = 0;
   uint64_t stopped_ns = 0;
-  std::vector<ThreadView> threads;  // of a quiet process, all threads; otherwise those in its tape
+  // All threads if the process has made no call for a while, and otherwise only those in its tape.
+  std::vector<ThreadView> threads;
   bool all_threads = false;
   std::vector<WorkerView> workers;
   std::vector<RawStack> stacks;
@@ -59,8 +60,8 @@ struct ProcessView {
   std::string stack_trouble;
   RawStack ending_stack;
   std::vector<Binary> binaries;  // mapped, but not yet in the tape's own list
-  // Where mapped memory began and ended in turn, when the stacks were taken. Empty unless a buffer was
-  // outside it.
+  // The start and end addresses, alternating, of the memory that was mapped when the stacks were taken. Empty
+  // unless a recorded buffer lay outside that memory.
   std::vector<uint64_t> mapped;
   FaultFile fault_file;
   FileSystem shared_memory;
@@ -77,7 +78,7 @@ struct HostView {
   int32_t watcher_pid = 0;
   Anchor now{};
   uint32_t processes = 0;
-  uint32_t request = 0;  // the last one served
+  uint32_t request = 0;  // the number of the last request that the watcher has served
   bool finished = false;
   uint64_t memory_bytes = 0;
   uint64_t period_ns = 0;  // until it will write again

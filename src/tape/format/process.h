@@ -1,4 +1,4 @@
-// Who a process is, and the libraries that it has loaded.
+// The identity of a process, and the libraries that it has loaded.
 #pragma once
 
 #include "tape/format/header.h"
@@ -54,7 +54,7 @@ struct Module {
 
 // A fault rule that has fired. Reports name these, and no diagnosis reads them.
 struct Injection {
-  uint64_t time;  // of the first
+  uint64_t time;  // of the first firing
   uint64_t count;
   uint64_t site;
   Text rule;

@@ -39,14 +39,15 @@ inline Registers registers_of(const ucontext_t& context) { return registers_in(c
 inline Registers registers_of(const user_regs_struct& saved) { return registers_in(saved); }
 
 inline constexpr unsigned kMachine = EM_AARCH64;
-// It is not among these registers, and the frame pointer is in the same stack.
+// The real thread pointer is not among these registers. It is only used to find the thread's stack, and the
+// frame pointer does that too.
 inline uint64_t thread_pointer(const user_regs_struct& saved) { return saved.regs[kFramePointer]; }
 
-// What the kernel leaves at the stack pointer for a handler's return.
+// Offsets in the signal frame, which is at the stack pointer when a signal handler returns.
 inline constexpr size_t kSignalInfoAt = 0;
 inline constexpr size_t kSignalContextAt = sizeof(siginfo_t);
 
-// Where a context has the stack pointer, and after it the program counter.
+// The offset of the stack pointer in a ucontext_t. The program counter follows it.
 inline constexpr size_t kPlaceInContext = offsetof(ucontext_t, uc_mcontext.sp);
 
 // The registers that unwinding needs, as they are in the function that this is inlined into.
@@ -58,7 +59,7 @@ inline constexpr size_t kPlaceInContext = offsetof(ucontext_t, uc_mcontext.sp);
                : "memory");
 }
 
-// Undoes a call that has made no frame yet.
+// Unwinds one call whose callee has not set up a frame yet.
 template <typename Read>
 bool return_to_caller(Registers& registers, Read /*read*/) {
   registers.pc = registers.dwarf[kLinkRegister];

@@ -46,11 +46,12 @@ inline constexpr unsigned kMachine = EM_X86_64;
 // It points just above the stack of a thread that libc has made.
 inline uint64_t thread_pointer(const user_regs_struct& r) { return r.fs_base; }
 
-// What the kernel leaves at the stack pointer for a handler's return. Its context ends before libc's does.
+// Offsets in the signal frame, which is at the stack pointer when a signal handler returns. The kernel's
+// ucontext is shorter than libc's ucontext_t.
 inline constexpr size_t kSignalContextAt = 0;
 inline constexpr size_t kSignalInfoAt = offsetof(ucontext_t, uc_sigmask) + sizeof(uint64_t);
 
-// Where a context has the stack pointer, and after it the program counter.
+// The offset of the stack pointer in a ucontext_t. The program counter follows it.
 inline constexpr size_t kPlaceInContext = offsetof(ucontext_t, uc_mcontext.gregs) + REG_RSP * sizeof(greg_t);
 
 // The registers that unwinding needs, as they are in the function that this is inlined into.
@@ -64,7 +65,7 @@ inline constexpr size_t kPlaceInContext = offsetof(ucontext_t, uc_mcontext.gregs
       : "memory");
 }
 
-// Undoes a call that has made no frame yet. `read` gives the word at an address.
+// Unwinds one call whose callee has not set up a frame yet. `read` gives the word at an address.
 template <typename Read>
 bool return_to_caller(Registers& registers, Read read) {
   if (!read(registers.dwarf[kStackPointer], registers.pc)) return false;

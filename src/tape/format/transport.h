@@ -23,10 +23,10 @@ struct Worker {
   uint64_t progress;
 };
 
-// Also a queue pair of verbs, whose worker is its protection domain.
+// A queue pair of verbs is an Endpoint too. Its `worker` is then its protection domain.
 struct Endpoint {
-  static constexpr uint8_t kSharedReceives = 1;  // they are posted elsewhere, and not counted here
-  static constexpr uint8_t kRetriesForever = 2;  // while the peer has no receive
+  static constexpr uint8_t kSharedReceives = 1;  // receives go to a shared queue, and are not counted
+  static constexpr uint8_t kRetriesForever = 2;  // a send is retried until the peer posts a receive
   static constexpr uint8_t kReliable = 4;
 
   Life life;
@@ -43,7 +43,7 @@ struct Endpoint {
   uint32_t number;
   uint32_t peer_number;
   uint32_t unanswered;  // posts whose completion was asked for, and has not been polled
-  uint32_t sends;       // posts that take a receive of the peer's
+  uint32_t sends;       // posts that consume one of the peer's receives
   uint32_t receives;
   QueueState state;
   uint8_t rights;
@@ -88,7 +88,7 @@ struct Post {
   std::array<uint8_t, 3> unused;
 };
 
-// The first completion of an endpoint that is neither a success nor the flush of an earlier error.
+// An endpoint's first failed completion. The flush errors that follow from it are not kept.
 struct BadCompletion {
   uint64_t time;
   uint64_t site;  // of the outermost recorded call
@@ -101,21 +101,23 @@ struct BadCompletion {
   Layer layer;
   uint8_t is_own;  // the program polled it, and not MPI or UCX
   uint32_t unused;
-  // Where several requests share the wr_id: the oldest, the newest and the one that reaches furthest. None if
-  // it was a receive.
+  // The request that failed. If several share its wr_id, these are the oldest, the newest and the one that
+  // reaches the highest address. All are empty if it was a receive.
   std::array<Post, 3> posts;
 };
 
 // A remote read or write. Only recent ones are kept.
 struct Access {
   static constexpr uint8_t kWrites = 1;
-  static constexpr uint8_t kFurthest = 2;  // of all in its space and to its peer, and not the latest
+  // Kept because it reaches the highest address of all accesses to its space and peer, and not because it is
+  // the latest.
+  static constexpr uint8_t kFurthest = 2;
 
   uint64_t time;
   uint64_t site;
   uint64_t space;    // a window, kAllPes, or a UCP endpoint
   uint64_t address;  // a displacement, a symmetric place, or the target's address
-  int64_t lead;      // from there to the first byte, by the datatype
+  int64_t lead;      // the offset that the datatype gives the first byte from `address`
   uint64_t bytes;    // from the first byte to the last
   int32_t peer;
   Call call;
@@ -123,7 +125,7 @@ struct Access {
   uint8_t unused;
 };
 
-// Each with the meaning of its text and its values.
+// Each comment gives the meaning of the incident's `text` and, after the semicolon, of its `values`.
 enum class IncidentKind : uint8_t {
   none,
   ucx_failure,     // function; status, peer's uuid, size
@@ -137,7 +139,7 @@ enum class IncidentKind : uint8_t {
   stride,          // the name that was read; the caller's element size, the library's, and the list's length
 };
 
-// Something that went wrong, whether or not it ended the job. The first at each place is kept.
+// Something that went wrong, whether or not it ended the job. The first at each call site is kept.
 struct Incident {
   uint64_t time;
   uint64_t latest;
@@ -153,7 +155,8 @@ struct Incident {
   int32_t peer = kNoPeer;
 };
 
-// Also a thread's latest put, get or atomic of UCP that has not completed, which waits for its target alike.
+// A flush in progress. A thread's latest incomplete put, get or atomic of UCP is recorded as one too, because
+// it waits for its target in the same way.
 struct Flush {
   Life life;
   uint64_t worker;

@@ -21,7 +21,7 @@ inline constexpr const char* kJobVariable = "RANKTAPE_JOB";  // set by `run`, wh
 
 inline constexpr const char* kInjectVariable = "RANKTAPE_INJECT";
 inline constexpr const char* kSeedVariable = "RANKTAPE_SEED";
-// What a rank on another host needs.
+// The variables that have to be forwarded to ranks on other hosts.
 inline constexpr std::array kForwarded = {"LD_PRELOAD",    kDirVariable,      kJobVariable,
                                           kTmpdirVariable, kTapeSizeVariable, kDisableVariable,
                                           kInjectVariable, kSeedVariable};

@@ -1,4 +1,4 @@
-// Whole files. A shared file system keeps nothing else coherent.
+// Reads and replaces whole files. A shared file system does not keep partial updates coherent between hosts.
 #pragma once
 
 #include <unistd.h>
@@ -34,7 +34,7 @@ class Descriptor {
   int number_;
 };
 
-// Leaves the reason in errno where it gives nothing.
+// On failure it returns nothing, and leaves the reason in errno.
 std::optional<std::string> read_file(const std::filesystem::path& path);
 
 bool write_all(int descriptor, std::string_view bytes);
@@ -42,7 +42,7 @@ bool write_all(int descriptor, std::string_view bytes);
 // Readers see the old contents or the new, never a mixture. Leaves the reason for a failure in errno.
 bool replace_file(const std::filesystem::path& path, std::string_view bytes);
 
-// Touches `directory`, and reads the time that it was given.
+// Measures the file system's clock, by touching `directory` and reading back its modification time.
 FileClock read_file_clock(const std::filesystem::path& directory);
 
 // Sorted, and empty if the directory cannot be read.

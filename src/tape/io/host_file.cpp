@@ -32,7 +32,7 @@ constexpr size_t kEventsPerRecord = 512;
 
 constexpr unsigned bit(RecordKind kind) { return 1U << static_cast<unsigned>(kind); }
 
-// Each is preceded by its length.
+// The processes' summaries, each preceded by its length.
 std::string summaries_of(std::span<const ProcessImages* const> processes) {
   std::string all;
   for (const ProcessImages* process : processes) {
@@ -46,7 +46,7 @@ std::string summaries_of(std::span<const ProcessImages* const> processes) {
   return all;
 }
 
-// Nothing if the world is small.
+// Empty if no world has more than `most_whole` ranks, because the full records are then read instead.
 std::vector<RecordedProcess> read_summaries(std::string_view all, int32_t most_whole) {
   std::vector<RecordedProcess> processes;
   bool is_large = false;
@@ -121,7 +121,8 @@ std::string encode_host_file(const HostView& host, const HostFacts& facts,
       rest = rest.subspan(stretch.size());
     }
   }
-  // The host's record closes the file too: either copy will do, and a cut between two records shows.
+  // The host's record is repeated at the end. Either copy will do if the other is damaged, and a missing last
+  // copy reveals a file that was truncated between two records.
   append_record(file, RecordKind::host, 1, packed(host));
   return file;
 }

@@ -21,7 +21,7 @@ struct ProcessImages {
   std::string ending;
 };
 
-// Gives the events of a process, by its index. One at a time, they take little memory.
+// Gives the events of a process, by its index. Fetching them for one process at a time saves memory.
 using HistoryOf = std::function<History(size_t)>;
 
 std::string encode_host_file(const HostView& host, const HostFacts& facts,

@@ -26,12 +26,12 @@ class Image {
 // The offsets at which a file's written pages begin and end.
 using Extents = std::vector<std::pair<uint64_t, uint64_t>>;
 
-// Of a tape that is being written, without torn entries. `directory` comes from read_directory(). Only
-// `written` is looked at, which is a small part of most tapes.
+// Copies one part of a tape that is still being written, and leaves out torn entries. `directory` comes from
+// read_directory(). Only the extents in `written` are read, which are a small part of most tapes.
 std::string copy_part(std::string_view live, std::span<const Section> directory, Part part,
                       const Extents& written);
 
-// With `is_summary`, what only names and explains things is left out.
+// With `is_summary`, the tables that are needed only to name and explain a finding are left out.
 Image tables_image(const Tape& tape, bool is_summary = false);
 std::string ending_image(const Tape& tape);
 

@@ -5,7 +5,7 @@
 namespace ranktape::tape {
 namespace {
 
-// The library's reader of MessagePack recurses without a limit, and one byte can cost it fifty.
+// nlohmann's MessagePack reader recurses without a limit, and can allocate fifty bytes for one byte of input.
 class BoundedBuilder : public nlohmann::detail::json_sax_dom_parser<nlohmann::json> {
  public:
   using json_sax_dom_parser::json_sax_dom_parser;

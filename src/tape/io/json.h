@@ -22,7 +22,7 @@ RANKTAPE_JSON(FileClock, ahead_ns, doubt_ns)
 
 // MessagePack, because paths and thread names need not be UTF-8.
 std::string packed(const nlohmann::json& json);
-// Throws for what is damaged, and for what is nested or large past reason.
+// Throws if the input is damaged, or unreasonably large or deeply nested.
 nlohmann::json unpacked(std::string_view bytes);
 
 }  // namespace ranktape::tape

@@ -14,7 +14,7 @@ namespace ranktape::tape {
 namespace {
 
 constexpr std::string_view kRecordMagic = "RANKHOST";
-// What a file may unpack to. Real ones shrink to between a third and a fiftieth.
+// Limits on how much a file may unpack to. Real files expand by a factor of 3 to 50.
 constexpr uint64_t kLeastAllowance = uint64_t{64} << 20;
 constexpr uint64_t kMostExpansion = 200;
 

@@ -1,4 +1,4 @@
-// Files of records, each compressed and checksummed on its own, so that damage costs only what it hits.
+// Files of records. Each is compressed and checksummed on its own, so that damage to one spares the others.
 #pragma once
 
 #include <filesystem>
@@ -23,7 +23,7 @@ struct FilePart {
   uint64_t bytes = 0;
 };
 
-// Its bytes. Leaves the reason in errno where it gives nothing.
+// On failure it returns nothing, and leaves the reason in errno.
 std::optional<std::string> read_part(const FilePart& part);
 
 struct Record {

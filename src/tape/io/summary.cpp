@@ -65,7 +65,8 @@ class Hasher {
     add(stack.truncated ? 1 : 2);
   }
 
-  // Equal for one instruction wherever its library is mapped, and whether that is MPI's or the like.
+  // A hash of the address that is the same wherever its library is mapped, and whether that library belongs
+  // to MPI or the layers below it.
   std::pair<uint64_t, bool> code_at(uint64_t address) const {
     for (const Module& module : tape_.modules) {
       if (module.unloaded != 0 || address < module.low || address >= module.high) continue;
@@ -122,7 +123,7 @@ std::string summary_image(const ProcessView& view, Tape tape) {
   const auto flags = flags_of(view);
   for (size_t i = 0; i < flags.size(); i++) brief.flags |= *flags[i] ? 1U << i : 0;
 
-  // The libraries' own threads say nothing, unless one of them failed.
+  // The threads that MPI and UCX started do not matter to a diagnosis, unless one of them failed.
   const auto is_idle = [&](const Thread& thread) {
     return thread.of_runtime != 0 && thread.tid != static_cast<uint64_t>(tape.ending.tid);
   };

@@ -18,7 +18,7 @@ struct RecordedProcess {
   ProcessView view;
   Tape tape;
   uint32_t index = 0;  // in its file
-  Likeness likeness;   // known only of a summary
+  Likeness likeness;   // set only if it was read from a summary
   std::vector<uint64_t> endpoint_uuids;
 };
 

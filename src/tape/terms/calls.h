@@ -157,7 +157,8 @@ constexpr bool is_poll(Role role) {
                    Role::memory_test, Role::memory_test_lock, Role::completion_poll>(role);
 }
 
-// For a call that the recorder itself has written, on its hot path.
+// is_poll() by Call, for the recorder's hot path. There is no bounds check, so never index it with a Call
+// that was read from a tape.
 inline constexpr auto kIsPoll = [] {
   std::array<bool, kCalls.size()> all{};
   for (size_t call = 0; call < all.size(); call++) all[call] = is_poll(kCalls[call].role);

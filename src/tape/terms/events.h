@@ -78,7 +78,8 @@ enum class EventType : uint8_t {
   transfer_start,
 };
 
-// Of these, the third value numbers a message in its channel, or a collective.
+// In events of these types, the third value is the number of a message in its channel, or of a collective on
+// its communicator.
 constexpr bool is_numbered(EventType type) {
   return type == EventType::call_begin || type == EventType::call_end || type == EventType::transfer_match ||
          type == EventType::transfer_start;

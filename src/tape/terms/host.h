@@ -23,7 +23,7 @@ struct Binary {
 struct RawStack {
   int32_t tid = 0;
   uint64_t stack_pointer = 0;
-  // Innermost first. Each is inside its instruction: a return address less one.
+  // Innermost first. Return addresses have had 1 subtracted, so that they lie inside the call instruction.
   std::vector<uint64_t> addresses;
   bool truncated = false;
 };
@@ -36,7 +36,7 @@ struct FileSystem {
   uint64_t free_bytes = 0;
 };
 
-// The file that is mapped where a fault struck.
+// The file that is mapped at the faulting address.
 struct FaultFile {
   FileSystem system;
   bool exists = false;  // its name still leads to a file
@@ -48,7 +48,7 @@ struct FaultFile {
 // see.
 struct FileClock {
   int64_t ahead_ns = 0;
-  uint64_t doubt_ns = 0;  // zero if it was not measured
+  uint64_t doubt_ns = 0;  // the uncertainty of `ahead_ns`; zero if it was not measured
 };
 
 struct Adapter {
@@ -58,7 +58,7 @@ struct Adapter {
   std::vector<std::string> ports;  // as "1: ACTIVE, Ethernet, 100 Gb/sec"
 };
 
-// What maintainers ask about a host.
+// The facts about a host that a bug report needs.
 struct HostFacts {
   std::string system;
   std::string kernel;
@@ -66,8 +66,8 @@ struct HostFacts {
   std::vector<Adapter> adapters;
   FileSystem shared_memory;
   std::vector<FileSystem> mounts;  // those that hold the job's binaries
-  std::map<std::string, std::string>
-      real_names;  // of libraries that were loaded through links. They tell the version.
+  // The targets of libraries that were loaded through symbolic links. Their names give the version.
+  std::map<std::string, std::string> real_names;
 };
 
 }  // namespace ranktape::tape

@@ -17,7 +17,7 @@ inline constexpr int32_t kForeignPeer = -3;  // in another world, or in a group 
 // Tags are the program's own, or one of these.
 inline constexpr int32_t kNoTag = -1;
 inline constexpr int32_t kAnyTag = -2;
-inline constexpr int32_t kOtherTags = -3;  // all tags that found no channel of their own
+inline constexpr int32_t kOtherTags = -3;  // all tags for which the table had no room
 inline constexpr int32_t kPostTag = -4;    // MPI_Win_post, counted as a message to each origin
 inline constexpr int32_t kCompleteTag = -5;
 

@@ -25,7 +25,7 @@ enum class Loss : uint8_t {
   calls,
   incidents,
   ucx_internals,
-  direct_verbs,  // mlx5 was driven past the tables of libibverbs
+  direct_verbs,  // mlx5's direct interface was used, which bypasses libibverbs
 };
 
 }  // namespace ranktape::tape

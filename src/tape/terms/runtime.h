@@ -6,8 +6,8 @@
 
 namespace ranktape::tape {
 
-// Whether all ranks should have the same value of a variable. Launchers also pass each rank's own number and
-// addresses in such variables, and logging changes nothing.
+// Whether all ranks should have the same value of a variable. Not every MPI variable qualifies: launchers use
+// some to pass each rank its own number and addresses, and those for logging do not affect communication.
 constexpr bool must_agree(std::string_view name) {
   for (const std::string_view word : {"HOSTNAME", "_LOG", "verbose"})
     if (name.find(word) != std::string_view::npos) return false;
