@@ -2,6 +2,8 @@
 // as `mpirun -x LD_PRELOAD=...` does. A program that removes the variable is obeyed.
 //
 // These run between vfork() and exec, so they use only the stack.
+#include "preload/os/exec.h"
+
 #include <alloca.h>
 #include <unistd.h>
 
@@ -29,19 +31,6 @@ constinit std::array<char, 4096> own_entry{};  // as LD_PRELOAD named this libra
 constinit Exec real_execve = nullptr;
 constinit Exec real_execvpe = nullptr;
 
-void prepare(int /*count*/, char** /*arguments*/, char** environment) {
-  real_execve = RANKTAPE_REAL(execve);
-  real_execvpe = RANKTAPE_REAL(execvpe);
-  for (; *environment != nullptr; environment++) {
-    const std::string_view assignment = *environment;
-    const size_t at = assignment.starts_with(kPreload) ? assignment.find(kLibrary) : std::string_view::npos;
-    if (at == std::string_view::npos) continue;
-    const size_t begin = std::max(assignment.find_last_of(": ", at) + 1, kPreload.size());
-    assignment.substr(begin, at + kLibrary.size() - begin).copy(own_entry.data(), own_entry.size() - 1);
-  }
-}
-RANKTAPE_ON_LOAD(prepare);
-
 int exec_recorded(Exec exec, const char* program, char* const* arguments, char* const* environment) {
   size_t count = 0;
   size_t lacking = SIZE_MAX;
@@ -63,6 +52,18 @@ int exec_recorded(Exec exec, const char* program, char* const* arguments, char* 
 }
 
 }  // namespace
+
+void preload::prepare_exec(char** environment) {
+  real_execve = RANKTAPE_REAL(execve);
+  real_execvpe = RANKTAPE_REAL(execvpe);
+  for (; *environment != nullptr; environment++) {
+    const std::string_view assignment = *environment;
+    const size_t at = assignment.starts_with(kPreload) ? assignment.find(kLibrary) : std::string_view::npos;
+    if (at == std::string_view::npos) continue;
+    const size_t begin = std::max(assignment.find_last_of(": ", at) + 1, kPreload.size());
+    assignment.substr(begin, at + kLibrary.size() - begin).copy(own_entry.data(), own_entry.size() - 1);
+  }
+}
 
 RANKTAPE_EXPORT int execve(const char* program, char* const* arguments, char* const* environment) noexcept {
   return exec_recorded(real_execve != nullptr ? real_execve : RANKTAPE_REAL(execve), program, arguments,

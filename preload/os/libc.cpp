@@ -7,6 +7,7 @@
 
 #include "inject/faults.h"
 #include "preload/hook/interpose.h"
+#include "preload/os/exec.h"
 #include "preload/os/launcher.h"
 #include "probe/core/next_function.h"
 #include "probe/core/threads.h"
@@ -15,6 +16,14 @@
 #include "probe/tables/modules.h"
 
 using namespace ranktape;
+
+// Null unless the program was built with that sanitizer.
+extern "C" {
+[[gnu::weak, gnu::visibility("default")]] void __asan_init();
+[[gnu::weak, gnu::visibility("default")]] void __hwasan_init();
+[[gnu::weak, gnu::visibility("default")]] void __lsan_init();
+[[gnu::weak, gnu::visibility("default")]] void __tsan_init();
+}
 
 namespace {
 
@@ -25,10 +34,20 @@ int links_communication_library(dl_phdr_info* module, size_t /*size*/, void* /*u
          name.starts_with("liboshmem") || name.starts_with("libucp.");
 }
 
+// The recorder reaches the kernel through the next sigaction(), which may be a sanitizer's. That works only
+// once the sanitizer has started, which the loader would see to right after this library's constructor.
+void start_sanitizers() {
+  for (void (*start)() : {__asan_init, __hwasan_init, __lsan_init, __tsan_init})
+    if (start != nullptr) start();
+}
+
 // Shells and launchers link no such library, and stay unrecorded. A program that loads one later, as Python
 // does, starts at its first call.
 void on_load(int count, char** arguments, char** environment) {
+  probe::bind_to_libc();
   if (environ == nullptr) environ = environment;  // libc is about to do the same
+  start_sanitizers();
+  preload::prepare_exec(environment);
   // Looked up now, because a signal handler may be their first caller.
   struct sigaction action {};
   probe::kernel_action(SIGSEGV, nullptr, &action);

@@ -1,37 +1,99 @@
 #include "probe/core/next_function.h"
 
+#include "probe/core/dynamic_section.h"
 #include "probe/core/recorder.h"
 #include "probe/tables/lock_free.h"
 #include "probe/tables/modules.h"
 
-extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], _end[];  // NOLINT: the linker's names
+extern "C" [[gnu::visibility("hidden")]] const ElfW(Ehdr) __ehdr_start;  // NOLINT: the linker's name
 
 namespace ranktape::probe {
 namespace {
 
 constinit RealSymbol* resolved_symbols = nullptr;
+constinit size_t modules_at_start = 0;
+// This thread holds the lock on the list of modules. dlopen() takes the loader's main lock before that one,
+// so calling dlsym() now could deadlock.
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool holds_module_list = false;
 
-bool is_ours(const void* address) {
-  return address >= static_cast<const void*>(__ehdr_start) && address < static_cast<const void*>(_end);
+uint64_t own_bias() { return reinterpret_cast<uint64_t>(&__ehdr_start); }
+
+bool is_libc(const link_map& module) {
+  const char* name = module.l_name;
+  for (const char* letter = name; *letter != '\0'; letter++)
+    if (*letter == '/') name = letter + 1;
+  return is_same_name(name, "libc.so.6") || is_same_name(name, "libpthread.so.0");
+}
+
+// libc's own function, if a module that is searched before libc defines the same name. Otherwise null.
+void* replaced_libc_function(const char* name) {
+  bool is_replaced = false;
+  for (const link_map* module = _r_debug.r_map; module != nullptr; module = module->l_next) {
+    const DynamicSection section(module->l_addr, module->l_ld);
+    const ElfW(Sym)* symbol = section.find(name);
+    if (symbol == nullptr || ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT) continue;
+    if (is_libc(*module)) return is_replaced ? section.address_of(*symbol) : nullptr;
+    is_replaced = true;
+  }
+  return nullptr;
+}
+
+struct Definitions {
+  void* first;        // in any module, even this one
+  void* next;         // the first after this library, or else the last before it, apart from the program's
+  bool is_uncertain;  // `next` came by dlopen(), perhaps with RTLD_LOCAL, and a later module has one too
+};
+
+Definitions find_definitions(const char* name, const char* version) {
+  Definitions found{};
+  size_t position = 0;
+  bool is_past_own = false;
+  bool has_next = false;
+  walk_modules([&](const dl_phdr_info& module) {
+    const DynamicSection section(module);
+    const ElfW(Sym)* symbol = section.find(name, version);
+    const bool is_own = module.dlpi_addr == own_bias();
+    is_past_own = is_past_own || is_own;
+    position++;
+    if (symbol == nullptr) return true;
+    found.is_uncertain = has_next;
+    if (has_next) return false;
+    void* address = section.address_of(*symbol);
+    if (found.first == nullptr) found.first = address;
+    if (is_own || position == 1) return true;
+    found.next = address;
+    has_next = is_past_own;
+    return !has_next || position > modules_at_start;
+  });
+  return found;
 }
 
 }  // namespace
 
-// Inlined, because RTLD_NEXT goes by its caller, and a tail call would have another.
-[[gnu::always_inline]] inline void* RealSymbol::find_in(void* handle) const {
-  return version_ != nullptr ? RANKTAPE_REAL(dlvsym)(handle, name_, version_) : dlsym(handle, name_);
+void bind_to_libc() {
+  if (modules_at_start != 0) return;
+  for (const link_map* module = _r_debug.r_map; module != nullptr; module = module->l_next)
+    modules_at_start++;
+  dl_phdr_info own;
+  own.dlpi_addr = own_bias();
+  own.dlpi_phdr = reinterpret_cast<const ElfW(Phdr)*>(own_bias() + __ehdr_start.e_phoff);
+  own.dlpi_phnum = __ehdr_start.e_phnum;
+  DynamicSection(own).for_each_import([&](const char* name, void*& slot) {
+    // A process can have only one heap.
+    if (is_same_name(name, "malloc") || is_same_name(name, "free")) return;
+    if (void* function = replaced_libc_function(name); function != nullptr)
+      replace_import(own, slot, function);
+  });
 }
 
 void* RealSymbol::resolve() {
+  bind_to_libc();  // a wrapper can be called before the library's constructor
   const KeepErrno keep_errno;
-  void* address = find_in(RTLD_NEXT);
-  // RTLD_NEXT does not see what was loaded with RTLD_LOCAL, as Python loads mpi4py.
-  if (address == nullptr) {
-    for_each_module([&](const LoadedModule& module) {
-      void* found = module.info.dlpi_name[0] != '\0' ? find_in(module.handle) : nullptr;
-      if (!is_ours(found)) address = found;
-      return address == nullptr;
-    });
+  const Definitions found = find_definitions(name_, version_);
+  void* address = found.next;
+  if (found.is_uncertain && version_ == nullptr && !holds_module_list) {
+    // Only the loader knows which of them are in the global scope, and those come first.
+    if (void* global = dlsym(RTLD_NEXT, name_); global != nullptr) address = global;
     dlerror();
   }
   if (address != nullptr && claim(listed_, false, true)) {
@@ -43,41 +105,35 @@ void* RealSymbol::resolve() {
 }
 
 void RealSymbol::forget_unloaded() {
-  const auto has_address = [](dl_phdr_info* module, size_t, void* address) -> int {
-    return range_of(*module).contains(reinterpret_cast<uint64_t>(address));
-  };
   for (RealSymbol* symbol = tape::load(resolved_symbols); symbol != nullptr; symbol = symbol->next_) {
     void* address = tape::load(symbol->address_);
-    if (address != nullptr && dl_iterate_phdr(has_address, address) == 0)
+    if (address != nullptr && !with_module_at(reinterpret_cast<uint64_t>(address), [](const dl_phdr_info&) {}))
       tape::store(symbol->address_, nullptr);
   }
 }
 
-bool hold_module(size_t index, LoadedModule& module) {
-  struct Search {
-    size_t remaining;
-    dl_phdr_info& info;
-    Path name;
-  } search{index, module.info, {}};
-  const auto visit = [](dl_phdr_info* info, size_t, void* argument) {
-    Search& wanted = *static_cast<Search*>(argument);
-    if (wanted.remaining-- > 0) return 0;
-    wanted.info = *info;
-    copy_text(wanted.name, info->dlpi_name);
-    return 1;
-  };
-  if (dl_iterate_phdr(visit, &search) == 0) return false;
-  module.handle = dlopen(search.name[0] != '\0' ? search.name.data() : nullptr, RTLD_NOLOAD | RTLD_LAZY);
-  link_map* map = nullptr;
-  if (module.handle == nullptr) {
-    dlerror();
-  } else if (dlinfo(module.handle, RTLD_DI_LINKMAP, &map) != 0 || map->l_addr != module.info.dlpi_addr) {
-    release_module(module);
-    module.handle = nullptr;
-  }
-  return true;
+void* first_definition(const char* name) { return find_definitions(name, nullptr).first; }
+
+uint64_t modules_ever_loaded() {
+  uint64_t count = 0;
+  walk_modules([&](const dl_phdr_info& module) { return count = module.dlpi_adds, false; });
+  return count;
 }
 
-void release_module(const LoadedModule& module) { RANKTAPE_REAL(dlclose)(module.handle); }
+void for_each_relocated_module(void (*visit)(const dl_phdr_info& module)) {
+  for (bool is_settled = false; !is_settled;) {
+    const uint64_t loaded = modules_ever_loaded();
+    // dladdr() waits until no other thread is inside dlopen(), and does not touch dlerror().
+    Dl_info ignored;
+    dladdr(&__ehdr_start, &ignored);
+    holds_module_list = true;
+    walk_modules([&](const dl_phdr_info& module) {
+      is_settled = module.dlpi_adds == loaded;
+      if (is_settled && module.dlpi_addr != own_bias()) visit(module);
+      return is_settled;
+    });
+    holds_module_list = false;
+  }
+}
 
 }  // namespace ranktape::probe

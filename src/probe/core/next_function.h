@@ -1,4 +1,6 @@
-// The functions that the wrappers stand in front of.
+// Finds the functions that the wrappers stand in front of.
+//
+// dlsym() and dlopen() are avoided, because any call of them clears the program's pending dlerror().
 #pragma once
 
 #include <dlfcn.h>
@@ -22,13 +24,12 @@ class RealSymbol {
   void* if_resolved() const { return tape::load(address_); }
   bool is_resolved() const { return if_resolved() != nullptr; }
 
-  // Libraries are never pinned, which could hide a bug in their unloading, so addresses are dropped with
-  // them.
+  // Drops the addresses that were in libraries that have been unloaded. Pinning those libraries instead
+  // could hide a bug in their unloading.
   static void forget_unloaded();
 
  private:
   [[gnu::noinline]] void* resolve();
-  void* find_in(void* handle) const;
 
   const char* name_;
   const char* version_;
@@ -46,26 +47,18 @@ class RealSymbol {
 // The real function, with the type of its declaration.
 #define RANKTAPE_REAL(function) reinterpret_cast<decltype(&(function))>(RANKTAPE_SYMBOL(#function))
 
-struct LoadedModule {
-  dl_phdr_info info;
-  void* handle;
-};
+// Points the recorder's own imports at libc itself, past whatever the program has put in front of it. A
+// sanitizer's functions crash before it has started, and afterwards would check the recorder as if it were
+// part of the program. Call this before any function of libc.
+void bind_to_libc();
 
-// Holds the index-th loaded module, so that it is fully relocated and cannot be unloaded. False past the
-// last. The handle is null where the module has just gone.
-bool hold_module(size_t index, LoadedModule& module);
-void release_module(const LoadedModule& module);
+// The definition that the loader would bind a new import of `name` to, or null.
+void* first_definition(const char* name);
 
-// Calls `visit` for each loaded module, outside the loader's lock, until it returns false.
-template <typename Visit>
-void for_each_module(Visit visit) {
-  LoadedModule module{};
-  for (size_t index = 0; hold_module(index, module); index++) {
-    if (module.handle == nullptr) continue;
-    const bool go_on = visit(module);
-    release_module(module);
-    if (!go_on) return;
-  }
-}
+// Changes whenever a module is loaded.
+uint64_t modules_ever_loaded();
+
+// Visits all modules but this library, while none is half loaded and none can be unloaded.
+void for_each_relocated_module(void (*visit)(const dl_phdr_info& module));
 
 }  // namespace ranktape::probe

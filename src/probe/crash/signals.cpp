@@ -45,8 +45,9 @@ void take_default_action(int signal, siginfo_t* info, ucontext_t& context) {
 Handler classify(const struct sigaction& action) {
   if (action.sa_handler == SIG_DFL) return Handler::none;
   const auto address = reinterpret_cast<uint64_t>(action.sa_handler);
-  const bool only_reports =
-      is_runtime_code(address) || module_path_at(address).find("/libgfortran") != std::string_view::npos;
+  const std::string_view path = module_path_at(address);
+  const bool only_reports = tape::is_runtime_library(path) || path.find("/libgfortran") != path.npos ||
+                            path.find("/libasan") != path.npos;
   return only_reports ? Handler::of_runtime : Handler::of_program;
 }
 

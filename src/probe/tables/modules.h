@@ -22,6 +22,26 @@ struct AddressRange {
 
 AddressRange range_of(const dl_phdr_info& module);
 
+// Calls `visit` for each loaded module, the program first, until it returns false. Says whether it did.
+// The loader's list is locked meanwhile, so `visit` must not call dlopen() or dlsym().
+template <typename Visit>
+bool walk_modules(Visit visit) {
+  const auto step = [](dl_phdr_info* module, size_t, void* argument) {
+    return (*static_cast<Visit*>(argument))(*module) ? 0 : 1;
+  };
+  return dl_iterate_phdr(step, &visit) != 0;
+}
+
+// Calls `use` with the module that holds `address`, as walk_modules() would. Says whether there is one.
+template <typename Use>
+bool with_module_at(uint64_t address, Use use) {
+  return walk_modules([&](const dl_phdr_info& module) {
+    const bool is_here = range_of(module).contains(address);
+    if (is_here) use(module);
+    return !is_here;
+  });
+}
+
 // The path of the library that held `address` at the last scan. Signal-safe.
 std::string_view module_path_at(uint64_t address);
 AddressRange module_range_at(uint64_t address);

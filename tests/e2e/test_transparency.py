@@ -1,0 +1,62 @@
+"""The recorder leaves no trace in what a rank shares with it: the loader, signals, stacks and system calls."""
+
+import subprocess
+
+from harness import Environment, Job, JobTest, main, on_stacks, own_lines
+from stacks import STACKS, Stack, Word, build
+
+
+class Transparent(JobTest):
+    def assert_prints(self, command: list[Word], stdout: str, env: Environment | None = None) -> Job:
+        """The job prints this without ranktape. With it, it prints the same, and is recorded as healthy."""
+        bare = self.execute(command, env=env)
+        self.assertEqual((bare.status, bare.stdout), (0, stdout), bare)
+        job = self.record(command, env=env)
+        self.assertEqual(job.stdout, stdout, job)
+        self.assertEqual([line for line in job.stderr.splitlines() if line not in own_lines(job)],
+                         bare.stderr.splitlines())
+        self.assert_healthy(job)
+        return job
+
+
+class Loader(Transparent):
+    @on_stacks()
+    def test_a_pending_dlerror_is_kept(self, stack: Stack) -> None:
+        self.assert_prints(stack.launch(1, stack.compile("pending_dlerror.c")), "/no/such/library.so\n")
+
+
+class Sanitizers(Transparent):
+    # Open MPI leaks, and takes locks in ways that ThreadSanitizer objects to.
+    QUIET = {"ASAN_OPTIONS": "detect_leaks=0", "TSAN_OPTIONS": "report_bugs=0:atexit_sleep_ms=0"}
+
+    def command(self, compiler: str, sanitizer: str, *arguments: Word) -> list[Word]:
+        stack = STACKS["ompi4"]
+        mpi_flags = subprocess.check_output([stack.tool("mpicc"), "--showme"], text=True).split()[1:]
+        program = build(compiler, "sanitized.c", (f"-fsanitize={sanitizer}", "-gdwarf-4", *mpi_flags), None)
+        # Older sanitizers cannot start with as much address randomization as newer kernels have.
+        return stack.launch(1, "setarch", "-R", program, *arguments)
+
+    def test_thread_sanitizer_of_clang(self) -> None:
+        self.assert_prints(self.command("clang-14", "thread"), "signalled\n", self.QUIET)
+
+    def test_thread_sanitizer_of_clang_with_the_recorder_disabled(self) -> None:
+        job = self.record(self.command("clang-14", "thread"), env={**self.QUIET, "RANKTAPE_DISABLE": 1})
+        self.assertEqual((job.status, job.stdout), (0, "signalled\n"), job)
+
+    def test_thread_sanitizer_of_gcc(self) -> None:
+        self.assert_prints(self.command("gcc", "thread"), "signalled\n", self.QUIET)
+
+    def test_address_sanitizer_of_clang(self) -> None:
+        self.assert_prints(self.command("clang-14", "address"), "signalled\n", self.QUIET)
+
+    def test_address_sanitizer_of_gcc(self) -> None:
+        self.assert_prints(self.command("gcc", "address"), "signalled\n", self.QUIET)
+
+    def test_a_crash_is_reported_by_both(self) -> None:
+        job = self.record(self.command("gcc", "address", "crash"), env=self.QUIET)
+        self.assertIn("AddressSanitizer: SEGV", job.stderr)
+        self.assert_points_at(self.assert_diagnosed(job, "crash", "signal", [0]), "sanitized.c", "crash")
+
+
+if __name__ == "__main__":
+    main()
