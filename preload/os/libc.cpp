@@ -34,6 +34,16 @@ int links_communication_library(dl_phdr_info* module, size_t /*size*/, void* /*u
          name.starts_with("liboshmem") || name.starts_with("libucp.");
 }
 
+// These are signal-safe, so they are looked up before a handler can be their first caller.
+constinit probe::RealSymbol real_signal("signal");
+constinit probe::RealSymbol real_sysv_signal("sysv_signal");
+constinit probe::RealSymbol real_sigset("sigset");
+constinit probe::RealSymbol real_sigaltstack("sigaltstack");
+
+sighandler_t set_handler(probe::RealSymbol& real, int signal, sighandler_t handler) {
+  return probe::change_handler(reinterpret_cast<probe::SetHandler>(real.get()), signal, handler);
+}
+
 // The recorder reaches the kernel through the next sigaction(), which may be a sanitizer's. That works only
 // once the sanitizer has started, which the loader would see to right after this library's constructor.
 void start_sanitizers() {
@@ -48,24 +58,14 @@ void on_load(int count, char** arguments, char** environment) {
   if (environ == nullptr) environ = environment;  // libc is about to do the same
   start_sanitizers();
   preload::prepare_exec(environment);
-  // Looked up now, because a signal handler may be their first caller.
-  struct sigaction action {};
-  probe::kernel_action(SIGSEGV, nullptr, &action);
+  for (probe::RealSymbol* real : {&real_signal, &real_sysv_signal, &real_sigset, &real_sigaltstack})
+    real->get();
+  probe::kernel_action(SIGSEGV, nullptr, nullptr);  // likewise for sigaction()
   inject::arm();
   preload::prepare_launcher({arguments, static_cast<size_t>(count)});
   if (dl_iterate_phdr(links_communication_library, nullptr) != 0) probe::start();
 }
 RANKTAPE_ON_LOAD(on_load);
-
-sighandler_t set_handler(int signal, sighandler_t handler, unsigned flags) {
-  struct sigaction wanted {};
-  struct sigaction previous {};
-  wanted.sa_handler = handler;
-  wanted.sa_flags = static_cast<int>(flags);
-  if (handler == SIG_ERR) errno = EINVAL;
-  return handler != SIG_ERR && probe::change_action(signal, &wanted, &previous) == 0 ? previous.sa_handler
-                                                                                     : SIG_ERR;
-}
 
 [[noreturn]] void leave(int status) {
   probe::note_exit(status);
@@ -81,16 +81,23 @@ RANKTAPE_EXPORT int sigaction(int signal, const struct sigaction* wanted,
   return probe::change_action(signal, wanted, previous);
 }
 
-RANKTAPE_EXPORT sighandler_t signal(int signal, sighandler_t handler) noexcept {
-  using Function = sighandler_t (*)(int, sighandler_t);
-  if (!probe::is_claimed(signal))
-    return reinterpret_cast<Function>(RANKTAPE_SYMBOL("signal"))(signal, handler);
-  return set_handler(signal, handler, SA_RESTART);
-}
+#define RANKTAPE_SET_HANDLER(name, real)                                         \
+  RANKTAPE_EXPORT sighandler_t name(int signal, sighandler_t handler) noexcept { \
+    return set_handler(real, signal, handler);                                   \
+  }
+RANKTAPE_SET_HANDLER(signal, real_signal)
+RANKTAPE_SET_HANDLER(bsd_signal, real_signal)
+RANKTAPE_SET_HANDLER(ssignal, real_signal)
+RANKTAPE_SET_HANDLER(sysv_signal, real_sysv_signal)
+RANKTAPE_SET_HANDLER(__sysv_signal, real_sysv_signal)  // what signal() means in strict ISO C
+RANKTAPE_SET_HANDLER(sigset, real_sigset)
 
-// What signal() means in strict ISO C.
-RANKTAPE_EXPORT sighandler_t __sysv_signal(int signal, sighandler_t handler) noexcept {
-  return set_handler(signal, handler, SA_RESETHAND | SA_NODEFER);
+RANKTAPE_EXPORT int sigaltstack(const stack_t* wanted, stack_t* previous) noexcept {
+  const int result = reinterpret_cast<decltype(&sigaltstack)>(real_sigaltstack.get())(wanted, previous);
+  if (result != 0) return result;
+  if (previous != nullptr && probe::is_own_signal_stack(*previous)) *previous = {nullptr, SS_DISABLE, 0};
+  if (wanted != nullptr) probe::use_signal_stack_if_none();
+  return 0;
 }
 
 RANKTAPE_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,

@@ -110,6 +110,22 @@ stacks::Unwinder Sampler::unwinder(const tape::Tape& tables, tape::ProcessView& 
   return {std::move(binaries), {pid_}};
 }
 
+bool Sampler::is_in_handler(const tape::Ending& ending) {
+  const std::optional<stacks::Sample> taken = sample(ending.tid);
+  const uint64_t top = taken ? taken->registers.dwarf[tape::processor::kStackPointer] : 0;
+  if (top < ending.handler_low || top >= ending.handler_high) return false;
+  const bool is_on_alternate_stack = ending.handler_high - ending.handler_low != tape::Ending::kHandlerDepth;
+  if (is_on_alternate_stack) return true;
+  // On the thread's own stack, calls made after a longjmp() reach as deep as the handler did.
+  tape::Tape tables;
+  tape::read_image(tape_.copy(tape::Part::tables), tables);
+  tape::ProcessView view;
+  stacks::Unwinder frames = unwinder(tables, view);
+  frames.unwind(*taken);
+  return std::ranges::count(frames.signal_frames(),
+                            ending.handler_high - tape::processor::kSignalContextAt) != 0;
+}
+
 void Sampler::take_ending_stack(tape::ProcessView& view) {
   tape::Tape tables;
   tape::read_image(tape_.copy(tape::Part::tables), tables);

@@ -16,7 +16,8 @@ class Sampler {
   // Fills in the system call that a thread sleeps in, with its descriptor or its mutex.
   void describe_sleep(tape::ThreadView& thread);
 
-  std::optional<stacks::Sample> sample(int32_t tid);
+  // Whether the thread of `ending` is still inside the handler of that signal.
+  bool is_in_handler(const tape::Ending& ending);
 
   // Fills in the view's stacks, and the binaries that they need.
   void take_stacks(tape::ProcessView& view);
@@ -25,6 +26,7 @@ class Sampler {
  private:
   bool ask(tape::Question question, int32_t tid);
   stacks::SystemCall system_call(int32_t tid);
+  std::optional<stacks::Sample> sample(int32_t tid);
 
   stacks::Unwinder unwinder(const tape::Tape& tables, tape::ProcessView& view) const;
 

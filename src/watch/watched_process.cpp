@@ -61,16 +61,7 @@ bool WatchedProcess::has_stuck_in_handler() {
   if (handler_ns_ < job::kStuckHandler || fate().left_handler || fate().stuck_in_handler_ns != 0 ||
       ending.state != tape::EndingState::in_handler)
     return false;
-  const bool has_called =
-      std::any_of(tape_.threads().begin(), tape_.threads().end(), [&](const tape::Thread& thread) {
-        return thread.tid == static_cast<uint64_t>(ending.tid) && thread.activity != ending.activity;
-      });
-  // On the thread's own stack, later calls reach as deep as a handler would.
-  const bool has_own_stack = ending.handler_high - ending.handler_low != tape::Ending::kHandlerDepth;
-  const std::optional<stacks::Sample> sample =
-      has_called && !has_own_stack ? std::nullopt : sampler_.sample(ending.tid);
-  const uint64_t top = sample ? sample->registers.dwarf[tape::processor::kStackPointer] : 0;
-  fate().left_handler = top < ending.handler_low || top >= ending.handler_high;
+  fate().left_handler = !sampler_.is_in_handler(ending);
   if (fate().left_handler || ending.time != handler_time_) return false;
   fate().stuck_in_handler_ns = handler_ns_;
   return true;

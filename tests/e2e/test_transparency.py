@@ -25,6 +25,27 @@ class Loader(Transparent):
         self.assert_prints(stack.launch(1, stack.compile("pending_dlerror.c")), "/no/such/library.so\n")
 
 
+class Signals(Transparent):
+    def check(self, stack: Stack, part: str, stdout: str) -> None:
+        self.assert_prints(stack.launch(1, stack.compile("handlers.c", "-Wno-deprecated-declarations"), part), stdout)
+
+    @on_stacks()
+    def test_siginterrupt_and_the_variants_of_signal(self, stack: Stack) -> None:
+        self.check(stack, "flags", "flags as set\n")
+
+    @on_stacks()
+    def test_handlers_run_on_the_stack_that_they_would_have(self, stack: Stack) -> None:
+        self.check(stack, "stacks", "stacks as asked\n")
+
+    @on_stacks()
+    def test_a_handler_that_was_left_by_a_jump_is_no_crash(self, stack: Stack) -> None:
+        self.check(stack, "jump", "recovered\n")
+
+    @on_stacks()
+    def test_threads_fit_under_a_limit_of_address_space(self, stack: Stack) -> None:
+        self.assert_prints(stack.launch(1, stack.compile("threads_under_limit.c")), "200 small threads, 20 large\n")
+
+
 class Sanitizers(Transparent):
     # Open MPI leaks, and takes locks in ways that ThreadSanitizer objects to.
     QUIET = {"ASAN_OPTIONS": "detect_leaks=0", "TSAN_OPTIONS": "report_bugs=0:atexit_sleep_ms=0"}

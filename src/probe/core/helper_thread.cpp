@@ -51,17 +51,8 @@ int sample_signal(int32_t tid) {
   const char* blocked_line = strstr(read_into(path.data(), status).data(), "SigBlk:");
   const uint64_t blocked =
       blocked_line != nullptr ? strtoull(blocked_line + strlen("SigBlk:"), nullptr, 16) : 0;
-  for (int signal = SIGRTMAX - 2; signal > SIGRTMAX - 8; signal--) {
-    struct sigaction action {};
-    kernel_action(signal, nullptr, &action);
-    if (((blocked >> (signal - 1)) & 1) != 0 ||
-        (action.sa_handler != SIG_DFL && action.sa_sigaction != on_sample_signal))
-      continue;
-    action.sa_sigaction = on_sample_signal;
-    action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
-    sigfillset(&action.sa_mask);
-    return kernel_action(signal, &action, nullptr) == 0 ? signal : 0;
-  }
+  for (int signal = SIGRTMAX - 2; signal > SIGRTMAX - 8; signal--)
+    if (((blocked >> (signal - 1)) & 1) == 0 && borrow_signal(signal, on_sample_signal)) return signal;
   return 0;
 }
 

@@ -107,7 +107,8 @@ void* RealSymbol::resolve() {
 void RealSymbol::forget_unloaded() {
   for (RealSymbol* symbol = tape::load(resolved_symbols); symbol != nullptr; symbol = symbol->next_) {
     void* address = tape::load(symbol->address_);
-    if (address != nullptr && !with_module_at(reinterpret_cast<uint64_t>(address), [](const dl_phdr_info&) {}))
+    if (address != nullptr &&
+        !with_module_at(reinterpret_cast<uint64_t>(address), [](const dl_phdr_info&) {}))
       tape::store(symbol->address_, nullptr);
   }
 }

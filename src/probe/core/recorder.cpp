@@ -77,6 +77,7 @@ void leave_tape_in_child() {
   const KeepErrno keep_errno;
   recorder.state = recorder.tape.process->has_called != 0 ? State::off : State::idle;
   release_signals();
+  unprotect_thread();
   close_tape_descriptor();
   map_anonymous(recorder.mapping.size(), recorder.mapping.data());
   this_thread.entry = nullptr;

@@ -15,20 +15,24 @@ namespace ranktape::probe {
 
 namespace {
 
-// The program's own handlers run here too, and those that print backtraces are not frugal.
-constexpr size_t kSignalStackBytes = 512 << 10;
-
 constinit pthread_once_t key_once = PTHREAD_ONCE_INIT;
 constinit pthread_key_t exit_key = 0;
 
-void release_signal_stack() {
-  if (this_thread.signal_stack == nullptr) return;
-  stack_t current{};
-  sigaltstack(nullptr, &current);
-  const stack_t none{nullptr, SS_DISABLE, 0};
-  if (current.ss_sp == this_thread.signal_stack + tape::kPage && sigaltstack(&none, nullptr) != 0) return;
-  unmap_raw(this_thread.signal_stack, kSignalStackBytes);
-  this_thread.signal_stack = nullptr;
+stack_t current_signal_stack() {
+  stack_t stack{};
+  syscall(SYS_sigaltstack, nullptr, &stack);
+  return stack;
+}
+
+// The size is generous where it costs nothing, because a handler that was installed behind the recorder's
+// back may run there too. Under `ulimit -v` or `-d` it comes out of the program's memory, so it is a small
+// share of the thread's own stack, and a thread with a small stack gets none.
+size_t signal_stack_bytes(size_t stack_bytes) {
+  constexpr size_t kUsual = 512 << 10;
+  constexpr size_t kLeast = 32 << 10;
+  constexpr size_t kShare = 64;
+  if (soft_limit(RLIMIT_AS) == RLIM_INFINITY && soft_limit(RLIMIT_DATA) == RLIM_INFINITY) return kUsual;
+  return stack_bytes == 0 || stack_bytes >= kShare * kLeast ? kLeast : 0;
 }
 
 void leave_thread(void* /*unused*/) {
@@ -40,7 +44,7 @@ void leave_thread(void* /*unused*/) {
   }
   this_thread.ring = nullptr;
   this_thread.entry = nullptr;
-  release_signal_stack();
+  unprotect_thread();
   if (is_recorded_process() && thread_id() == recorder.pid) note_main_thread_exit();
 }
 
@@ -72,6 +76,7 @@ Ring* take_ring() {
 struct Birth {
   ThreadRoutine routine;
   void* argument;
+  size_t stack_bytes;
   bool of_runtime;
 };
 
@@ -79,25 +84,40 @@ struct Birth {
 void* begin_thread(void* argument) {
   const Birth birth = *static_cast<Birth*>(argument);
   unmap_raw(argument, sizeof birth);
-  protect_thread();
+  protect_thread(birth.stack_bytes);
   if (birth.of_runtime) enter_runtime_thread();
   return birth.routine(birth.argument);
 }
 
 }  // namespace
 
-void protect_thread() {
+void protect_thread(size_t stack_bytes) {
   const KeepErrno keep_errno;
   if (this_thread.stack_anchor != 0) return;
   this_thread.stack_anchor = reinterpret_cast<uint64_t>(__builtin_frame_address(0));
   call_at_thread_exit();
-  stack_t stack{};
-  if (sigaltstack(nullptr, &stack) != 0 || (stack.ss_flags & SS_DISABLE) == 0) return;
-  this_thread.signal_stack = static_cast<std::byte*>(map_anonymous(kSignalStackBytes));
-  if (this_thread.signal_stack == nullptr) return;
-  mprotect(this_thread.signal_stack, tape::kPage, PROT_NONE);
-  stack = {this_thread.signal_stack + tape::kPage, 0, kSignalStackBytes - tape::kPage};
-  sigaltstack(&stack, nullptr);
+  const size_t bytes = signal_stack_bytes(stack_bytes);
+  auto* guard = bytes != 0 ? static_cast<std::byte*>(map_anonymous(tape::kPage + bytes)) : nullptr;
+  if (guard == nullptr) return;
+  mprotect(guard, tape::kPage, PROT_NONE);
+  this_thread.signal_stack = {guard + tape::kPage, 0, bytes};
+  use_signal_stack_if_none();
+}
+
+void unprotect_thread() {
+  const stack_t own = this_thread.signal_stack;
+  const stack_t none{nullptr, SS_DISABLE, 0};
+  // The kernel refuses while a handler is running on it.
+  if (is_own_signal_stack(current_signal_stack()) && syscall(SYS_sigaltstack, &none, nullptr) != 0) return;
+  this_thread.signal_stack = {};
+  this_thread.stack_anchor = 0;
+  if (own.ss_sp != nullptr)
+    unmap_raw(static_cast<std::byte*>(own.ss_sp) - tape::kPage, tape::kPage + own.ss_size);
+}
+
+void use_signal_stack_if_none() {
+  if (this_thread.signal_stack.ss_sp != nullptr && (current_signal_stack().ss_flags & SS_DISABLE) != 0)
+    syscall(SYS_sigaltstack, &this_thread.signal_stack, nullptr);
 }
 
 void enter_runtime_thread() {
@@ -127,7 +147,9 @@ int create_thread(pthread_t* thread, const pthread_attr_t* attributes, ThreadRou
   // Not malloc: a free() in the new thread would give it an arena that it might never have needed.
   auto* birth = is_on() ? static_cast<Birth*>(map_anonymous(sizeof(Birth))) : nullptr;
   if (birth == nullptr) return real(thread, attributes, routine, argument);
-  *birth = {routine, argument,
+  size_t stack_bytes = soft_limit(RLIMIT_STACK);
+  if (attributes != nullptr) pthread_attr_getstacksize(attributes, &stack_bytes);
+  *birth = {routine, argument, stack_bytes,
             this_thread.of_runtime || this_thread.outer_frame != 0 || is_runtime_code(site)};
   const int error = real(thread, attributes, begin_thread, birth);
   if (error != 0) unmap_raw(birth, sizeof *birth);

@@ -3,6 +3,8 @@
 
 #include <pthread.h>
 
+#include <csignal>
+
 #include "probe/core/recorder.h"
 
 namespace ranktape::probe {
@@ -23,7 +25,7 @@ struct ThreadState {
   uint64_t access_key;
   uint64_t access_reach;
   uint64_t stack_anchor;
-  std::byte* signal_stack;
+  stack_t signal_stack;  // the recorder's own, if the thread has one
 
   uint64_t remote_request;  // of its latest put, get or atomic that did not complete at once
   int32_t tid;
@@ -50,8 +52,16 @@ inline bool is_on_own_stack(uint64_t address) {
   return this_thread.stack_anchor + kAboveAnchor - address < kUsualStack;
 }
 
-// Gives the calling thread a signal stack.
-void protect_thread();
+// Gives the calling thread an alternate stack for signals, on which a stack overflow can be recorded.
+// `stack_bytes` is the size of its ordinary stack, or zero if that is the default.
+void protect_thread(size_t stack_bytes = 0);
+void unprotect_thread();
+
+// The program is not shown the recorder's alternate stack, and may replace it. These are signal-safe.
+inline bool is_own_signal_stack(const stack_t& stack) {
+  return stack.ss_sp != nullptr && stack.ss_sp == this_thread.signal_stack.ss_sp;
+}
+void use_signal_stack_if_none();
 
 // Marks the calling thread as one that the program did not start.
 void enter_runtime_thread();

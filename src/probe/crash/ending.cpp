@@ -2,6 +2,7 @@
 
 #include "probe/core/events.h"
 #include "probe/core/system.h"
+#include "probe/crash/signal_frame.h"
 #include "probe/crash/stack_copy.h"
 #include "probe/startup/tape_file.h"
 
@@ -18,6 +19,7 @@ constinit int32_t writer = 0;  // the thread that is changing the ending
 constinit bool is_complete = false;
 constinit bool is_captured = false;
 constinit bool has_recovered = false;
+constinit uint64_t handler_fingerprint = 0;  // of the signal frame of the latest ending
 
 // Threads may fault at once. Waiting is bounded, since the holder may itself have been interrupted for good.
 class EndingLock {
@@ -43,10 +45,12 @@ Ending& ending() { return *recorder.tape.ending; }
 
 uint64_t stack_pointer() { return reinterpret_cast<uint64_t>(__builtin_frame_address(0)); }
 
-// A handler that recovers by longjmp never returns, so only the stack pointer tells that it was left.
+// A handler that recovers by longjmp() never returns. It has been left once the stack pointer is outside it,
+// or later calls have written over its signal frame.
 bool is_in_handler(uint64_t stack) {
   return ending().time != 0 && ending().state == EndingState::in_handler && ending().tid == thread_id() &&
-         stack >= ending().handler_low && stack < ending().handler_high;
+         stack >= ending().handler_low && stack < ending().handler_high &&
+         frame_fingerprint(ending().handler_high) == handler_fingerprint;
 }
 
 bool is_decided() {
@@ -74,7 +78,7 @@ Ending& begin_ending(EndingKind kind) {
   return entry;
 }
 
-// Runs of spaces are a third of the text.
+// Shortens runs of spaces, which are a third of the text.
 void copy_maps() {
   const std::span<char> to = recorder.tape.ending_maps;
   size_t used = 0;
@@ -115,7 +119,8 @@ void await_capture() {
 
 void decide() {
   complete();
-  // A watcher that has captured the rank inside a handler is still to hear that it did not recover.
+  // If the watcher saved the rank's state while a handler ran, it must now learn that the rank did not
+  // recover.
   const tape::Control& control = *recorder.tape.control;
   if (ending().state != EndingState::final && tape::load(control.capture_done) == control.capture_asked)
     is_captured = false;
@@ -134,6 +139,7 @@ void record_signal(EndingKind kind, const siginfo_t& info, const ucontext_t& con
   entry.registers = tape::processor::registers_of(context);
   entry.state = EndingState::in_handler;
   entry.handler_high = reinterpret_cast<uint64_t>(&context);
+  handler_fingerprint = frame_fingerprint(entry.handler_high);
   const auto signal_stack = reinterpret_cast<uint64_t>(context.uc_stack.ss_sp);
   const bool on_signal_stack = entry.handler_high - signal_stack < context.uc_stack.ss_size;
   entry.handler_low = on_signal_stack ? signal_stack : entry.handler_high - Ending::kHandlerDepth;
@@ -186,7 +192,7 @@ void note_handler_returned(int signal) {
   const EndingLock lock;
   Ending& entry = ending();
   if (entry.state != EndingState::in_handler || entry.tid != thread_id()) return;
-  // abort() goes on to end the process behind the recorder's back.
+  // When the handler returns, abort() restores the default action itself and ends the process, unseen.
   if (signal == SIGABRT && (entry.sender == recorder.pid || entry.signal != signal)) {
     complete();
     await_capture();
@@ -215,7 +221,7 @@ void note_exit(int32_t status) {
     tape::Process& process = *recorder.tape.process;
     if (process.exit_finalizes != 0 && status == 0) process.phase = tape::Phase::finalized;
     const tape::Phase phase = record_here(EndingKind::exit, status).phase;
-    is_complete = phase == tape::Phase::finalized;  // nobody will ask where
+    is_complete = phase == tape::Phase::finalized;  // a finalized rank's stack is of no interest
   }
   decide();
 }

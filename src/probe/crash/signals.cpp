@@ -4,8 +4,11 @@
 
 #include "probe/core/next_function.h"
 #include "probe/core/recorder.h"
+#include "probe/core/threads.h"
 #include "probe/crash/ending.h"
+#include "probe/crash/signal_frame.h"
 #include "probe/tables/modules.h"
+#include "tape/terms/runtime.h"
 
 namespace ranktape::probe {
 namespace {
@@ -15,7 +18,8 @@ constexpr std::array kTerminators = {SIGTERM, SIGINT,  SIGHUP,  SIGQUIT, SIGPIPE
                                      SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ, SIGTRAP, SIGSYS};
 
 constinit bool claimed = false;
-constinit std::array<struct sigaction, 32> program_actions{};
+constinit std::array<struct sigaction, NSIG> program_actions{};
+constinit InfoHandler borrowing_handler = nullptr;
 
 struct sigaction& program_action(int signal) {
   return program_actions[static_cast<size_t>(signal)];
@@ -23,10 +27,14 @@ struct sigaction& program_action(int signal) {
 
 bool is_fault(int signal) { return std::find(kFaults.begin(), kFaults.end(), signal) != kFaults.end(); }
 
-template <typename Visit>
-void for_each_signal(Visit visit) {
-  for (int signal = 1; signal < static_cast<int>(program_actions.size()); signal++)
-    if (is_claimed(signal)) visit(signal);
+// The first process of a container survives a signal whose action is the default.
+bool is_terminator(int signal) {
+  return recorder.pid != 1 &&
+         std::find(kTerminators.begin(), kTerminators.end(), signal) != kTerminators.end();
+}
+
+bool has_flag(const struct sigaction& action, unsigned flag) {
+  return (static_cast<unsigned>(action.sa_flags) & flag) != 0;
 }
 
 // The signal is queued again and taken when the handler returns, so a core shows the original place.
@@ -51,42 +59,85 @@ Handler classify(const struct sigaction& action) {
   return only_reports ? Handler::of_runtime : Handler::of_program;
 }
 
-void on_signal(int signal, siginfo_t* info, void* raw_context) {
-  auto& context = *static_cast<ucontext_t*>(raw_context);
-  const struct sigaction action = program_action(signal);
-  const bool recorded = is_recorded_process();
-  if (recorded)
-    note_signal(is_fault(signal) ? tape::EndingKind::fault : tape::EndingKind::terminated, *info, context,
-                classify(action));
-  if (action.sa_handler == SIG_DFL) return take_default_action(signal, info, context);
-  if ((static_cast<unsigned>(action.sa_flags) & SA_RESETHAND) != 0)
-    program_action(signal).sa_handler = SIG_DFL;
-  if ((action.sa_flags & SA_SIGINFO) != 0) {
-    action.sa_sigaction(signal, info, raw_context);
-  } else {
-    action.sa_handler(signal);
-  }
-  if (recorded) note_handler_returned(signal);
+// Whether the handler would run on the interrupted stack if there were no recorder. A coroutine's stack may
+// be tiny, and Go takes over any alternate stack that it finds, so there SA_ONSTACK is always obeyed.
+bool belongs_on_interrupted_stack(const struct sigaction& action, const SignalFrame& frame) {
+  return !has_flag(action, SA_ONSTACK) ||
+         (is_own_signal_stack(frame.context->uc_stack) && is_on_own_stack(frame.interrupted_stack_pointer()));
 }
 
-int install(int signal, const struct sigaction& wanted) {
+// The kernel passes all three arguments to a handler of either kind.
+void run_handler(int signal, siginfo_t* info, ucontext_t* context, void* handler) {
+  reinterpret_cast<InfoHandler>(handler)(signal, info, context);
+  if (is_fault(signal) && is_recorded_process()) note_handler_returned(signal);
+}
+
+void on_signal(int signal, siginfo_t* info, void* context) {
+  SignalFrame frame{info, static_cast<ucontext_t*>(context)};
+  struct sigaction action = program_action(signal);
+  bool is_moved = false;
+  if (action.sa_handler != SIG_DFL && is_fresh_on_alternate_stack(frame) &&
+      belongs_on_interrupted_stack(action, frame)) {
+    is_moved = copy_to_interrupted_stack(frame);
+    // After a stack overflow the kernel too would find no room for the handler, and end the process.
+    if (!is_moved && signal == SIGSEGV) action.sa_handler = SIG_DFL;
+  }
+  if ((is_fault(signal) || action.sa_handler == SIG_DFL) && is_recorded_process())
+    note_signal(is_fault(signal) ? tape::EndingKind::fault : tape::EndingKind::terminated, *frame.info,
+                *frame.context, classify(action));
+  if (action.sa_handler == SIG_DFL) return take_default_action(signal, frame.info, *frame.context);
+  if (has_flag(action, SA_RESETHAND) && (is_fault(signal) || is_terminator(signal)))
+    program_action(signal).sa_handler = SIG_DFL;
+  void* handler = reinterpret_cast<void*>(action.sa_handler);
+  if (is_moved) continue_on(frame, run_handler, signal, handler);
+  run_handler(signal, frame.info, frame.context, handler);
+}
+
+bool needs_own_handler(int signal, const struct sigaction& wanted) {
   // Code that went round the wrappers has seen the recorder's handler, and may put it back.
-  if (wanted.sa_sigaction == on_signal || wanted.sa_handler == SIG_IGN ||
-      (wanted.sa_handler != SIG_DFL && !is_fault(signal)))
-    return kernel_action(signal, &wanted, nullptr);
+  if (wanted.sa_sigaction == on_signal || wanted.sa_handler == SIG_IGN) return false;
+  return is_fault(signal) ||
+         (wanted.sa_handler == SIG_DFL ? is_terminator(signal) : has_flag(wanted, SA_ONSTACK));
+}
+
+int install_own_handler(int signal, const struct sigaction& wanted) {
   program_action(signal) = wanted;
   struct sigaction ours = wanted;
   ours.sa_sigaction = on_signal;
-  ours.sa_flags = SA_SIGINFO | SA_ONSTACK | (wanted.sa_flags & (SA_NODEFER | SA_RESTART));
+  ours.sa_flags |= SA_SIGINFO | SA_ONSTACK;
+  // The recorder also has to see the signal that comes after a handler has been reset.
+  if (is_fault(signal) || is_terminator(signal)) ours.sa_flags &= static_cast<int>(~SA_RESETHAND);
   if (wanted.sa_handler == SIG_DFL) sigfillset(&ours.sa_mask);
   return kernel_action(signal, &ours, nullptr);
 }
 
-struct sigaction visible_action(int signal) {
-  struct sigaction action {};
-  kernel_action(signal, nullptr, &action);
-  return action.sa_sigaction == on_signal ? program_action(signal) : action;
+bool is_stand_in(const struct sigaction& action) {
+  return action.sa_sigaction == on_signal ||
+         (action.sa_handler != SIG_DFL && action.sa_sigaction == tape::load(borrowing_handler));
 }
+
+// `installed` is the kernel's action.
+struct sigaction visible_action(int signal, const struct sigaction& installed) {
+  if (!is_stand_in(installed)) return installed;
+  struct sigaction action = program_action(signal);
+  // siginterrupt() changes this flag without calling the wrapper of sigaction().
+  if (installed.sa_sigaction == on_signal)
+    action.sa_flags = (action.sa_flags & ~SA_RESTART) | (installed.sa_flags & SA_RESTART);
+  return action;
+}
+
+// Puts the recorder's handler in front of an action that was set without its knowledge.
+void adopt_action(int signal) {
+  struct sigaction action {};
+  if (kernel_action(signal, nullptr, &action) == 0 && !is_stand_in(action) &&
+      needs_own_handler(signal, action))
+    install_own_handler(signal, action);
+}
+
+bool is_claimed(int signal) { return tape::load(claimed) && signal > 0 && signal < NSIG; }
+
+// A child of vfork() has handlers of its own, but shares the memory that holds the program's.
+bool owns_program_actions() { return getpid() == recorder.pid; }
 
 }  // namespace
 
@@ -95,35 +146,54 @@ int kernel_action(int signal, const struct sigaction* wanted, struct sigaction* 
   return reinterpret_cast<Function>(RANKTAPE_SYMBOL("sigaction"))(signal, wanted, previous);
 }
 
-bool is_claimed(int signal) {
-  // The first process of a container survives a signal whose action is the default.
-  return tape::load(claimed) &&
-         (is_fault(signal) || (recorder.pid != 1 && std::find(kTerminators.begin(), kTerminators.end(),
-                                                              signal) != kTerminators.end()));
-}
-
 void claim_signals() {
   tape::store(claimed, true);
-  for_each_signal([](int signal) { install(signal, visible_action(signal)); });
+  for (int signal = 1; signal < NSIG; signal++) adopt_action(signal);
 }
 
 void release_signals() {
-  for_each_signal([](int signal) {
-    const struct sigaction action = visible_action(signal);
+  for (int signal = 1; signal < NSIG; signal++) {
+    struct sigaction action {};
+    if (kernel_action(signal, nullptr, &action) != 0 || !is_stand_in(action)) continue;
+    action = visible_action(signal, action);
     kernel_action(signal, &action, nullptr);
-  });
+  }
   tape::store(claimed, false);
 }
 
 int change_action(int signal, const struct sigaction* wanted, struct sigaction* previous) {
   if (!is_claimed(signal)) return kernel_action(signal, wanted, previous);
-  const struct sigaction before = visible_action(signal);
+  struct sigaction before {};
+  if (kernel_action(signal, nullptr, &before) != 0) return -1;
+  before = visible_action(signal, before);
   int result = 0;
-  // A child of vfork() has handlers of its own, but shares the table of the program's.
   if (wanted != nullptr)
-    result = getpid() == recorder.pid ? install(signal, *wanted) : kernel_action(signal, wanted, nullptr);
-  if (previous != nullptr) *previous = before;
+    result = needs_own_handler(signal, *wanted) && owns_program_actions()
+                 ? install_own_handler(signal, *wanted)
+                 : kernel_action(signal, wanted, nullptr);
+  if (previous != nullptr && result == 0) *previous = before;
   return result;
+}
+
+sighandler_t change_handler(SetHandler real, int signal, sighandler_t handler) {
+  struct sigaction before {};
+  before.sa_handler = real(signal, handler);
+  if (!is_claimed(signal) || before.sa_handler == SIG_ERR) return before.sa_handler;
+  const sighandler_t previous = visible_action(signal, before).sa_handler;
+  if (owns_program_actions()) adopt_action(signal);
+  return previous;
+}
+
+bool borrow_signal(int signal, InfoHandler handler) {
+  struct sigaction action {};
+  if (kernel_action(signal, nullptr, &action) != 0) return false;
+  if (action.sa_handler != SIG_DFL) return action.sa_sigaction == handler;
+  program_action(signal) = action;
+  tape::store(borrowing_handler, handler);
+  action.sa_sigaction = handler;
+  action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
+  sigfillset(&action.sa_mask);
+  return kernel_action(signal, &action, nullptr) == 0;
 }
 
 }  // namespace ranktape::probe

@@ -1,7 +1,9 @@
-// The recorder's handler stays in the kernel, and the program is shown the one that it installed.
+// The recorder's handler stands in the kernel in place of the program's, and the program is shown the one
+// that it installed.
 //
-// Faults always pass through the recorder. Other signals that end a process do so only while their action
-// is the default, so that no signal that the program handles or ignores behaves differently.
+// Faults always pass through the recorder. Other signals that end a process are recorded only while their
+// action is the default. A handler that asks for the alternate stack is also called by way of the recorder,
+// because that stack may be the recorder's own, which the program does not expect.
 #pragma once
 
 #include <csignal>
@@ -14,8 +16,17 @@ void release_signals();
 // sigaction(), as the program sees it. Signal-safe.
 int change_action(int signal, const struct sigaction* wanted, struct sigaction* previous);
 
-// Signal-safe.
-bool is_claimed(int signal);
+using SetHandler = sighandler_t (*)(int, sighandler_t);
+
+// signal() or one of its variants, as the program sees it. `real` is libc's, which alone knows the flags to
+// use: they depend on earlier calls of siginterrupt(). Signal-safe.
+sighandler_t change_handler(SetHandler real, int signal, sighandler_t handler);
+
+using InfoHandler = void (*)(int, siginfo_t*, void*);
+
+// Gives `handler` a signal for which the program has no action, and hides that from the program. Says
+// whether the signal was free.
+bool borrow_signal(int signal, InfoHandler handler);
 
 // The real sigaction(). Signal-safe after its first use.
 int kernel_action(int signal, const struct sigaction* wanted, struct sigaction* previous);
