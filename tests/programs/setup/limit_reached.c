@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <sys/shm.h>
 
-#include "ucp_pair.h"
+#include "../ucp_pair.h"
 
 static void lower(int resource, rlim_t limit) {
   const struct rlimit both = {limit, limit};

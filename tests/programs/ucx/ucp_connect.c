@@ -1,5 +1,5 @@
 /* Rank 0 connects to rank 2. With "gone", rank 2 has destroyed its worker by then. */
-#include "ucp_pair.h"
+#include "../ucp_pair.h"
 
 int main(int count, char** arguments) {
   const int rank = start();

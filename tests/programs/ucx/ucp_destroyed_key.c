@@ -1,6 +1,6 @@
 /* Rank 1 destroys a key and goes on using it: for a get, or, with an argument, by the pointer that it gave.
  */
-#include "ucp_pair.h"
+#include "../ucp_pair.h"
 
 int main(int count, char** arguments) {
   const int rank = start();

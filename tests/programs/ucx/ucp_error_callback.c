@@ -1,5 +1,5 @@
 /* Rank 1 destroys its worker, and rank 0 hears of that through its endpoint's callback. */
-#include "ucp_pair.h"
+#include "../ucp_pair.h"
 
 static void on_error(void* heard, ucp_ep_h endpoint, ucs_status_t status) {
   CHECK(endpoint != NULL);

@@ -1,5 +1,5 @@
 /* Rank 2 waits in MPI, where nothing progresses its own worker, and so never answers rank 0's flush. */
-#include "ucp_pair.h"
+#include "../ucp_pair.h"
 
 int main(void) {
   static char memory[REGION_BYTES];

@@ -1,6 +1,6 @@
 /* Rank 0 puts eight bytes at the offset in the first argument, into a region of rank 2. With a second
  * argument, rank 2 has withdrawn the region by then. */
-#include "ucp_pair.h"
+#include "../ucp_pair.h"
 
 int main(int count, char** arguments) {
   static _Alignas(4096) char memory[2 * REGION_BYTES];

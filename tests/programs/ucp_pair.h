@@ -4,7 +4,7 @@
 #include <string.h>
 #include <ucp/api/ucp.h>
 
-#include "../scenario.h"
+#include "scenario.h"
 
 enum { REGION_BYTES = 4096, BLOB_BYTES = 4096 };
 
