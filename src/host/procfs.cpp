@@ -31,6 +31,7 @@ std::optional<TaskStatus> read_status(const std::string& path) {
   status.parent = static_cast<int32_t>(field[4]);
   status.is_exiting = (field[9] & kExitingFlag) != 0 || status.state == 'Z' || status.state == 'X';
   status.processor_ns = (field[14] + field[15]) * tick_ns;
+  status.kernel_ns = field[15] * tick_ns;
   status.start_time = field[22];
   status.resident_bytes = field[24] * tape::kPage;
   status.stack_start = field[28];

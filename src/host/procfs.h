@@ -14,6 +14,7 @@ struct TaskStatus {
   int32_t parent = 0;
   bool is_exiting = false;
   uint64_t processor_ns = 0;
+  uint64_t kernel_ns = 0;  // the part of that which was spent in the kernel
   uint64_t resident_bytes = 0;
   uint64_t start_time = 0;   // tells a process from a later one with its id
   uint64_t stack_start = 0;  // changes with exec

@@ -26,8 +26,9 @@ Sample copy_stack(int32_t tid, const tape::Registers& registers) {
   return sample;
 }
 
-std::optional<Sample> stop_and_copy(int32_t tid) {
-  if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0 || ptrace(PTRACE_INTERRUPT, tid, 0, 0) != 0) return std::nullopt;
+std::optional<Sample> stop_and_copy(int32_t tid, const std::function<bool()>& is_safe) {
+  if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0 || !is_safe() || ptrace(PTRACE_INTERRUPT, tid, 0, 0) != 0)
+    return std::nullopt;
   // WNOWAIT, because reaping a rank that has just died would keep its exit status from the launcher.
   siginfo_t stop{};
   for (const uint64_t deadline = tape::clock_ns() + kStopLimit; stop.si_pid == 0; usleep(100)) {
@@ -61,11 +62,11 @@ SystemCall parse_system_call(std::string_view line) {
   return call;
 }
 
-std::optional<Sample> sample_by_stopping(int32_t tid) {
+std::optional<Sample> sample_by_stopping(int32_t tid, const std::function<bool()>& is_safe) {
   // A thread that never stops cannot be detached, and is released only when its tracer exits. So each sample
   // is taken by a new thread.
   std::optional<Sample> sample;
-  std::thread([&] { sample = stop_and_copy(tid); }).join();
+  std::thread([&] { sample = stop_and_copy(tid, is_safe); }).join();
   return sample;
 }
 

@@ -1,6 +1,7 @@
 // Samples the threads of another process, from outside.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string_view>
 
@@ -18,7 +19,8 @@ struct SystemCall {
 SystemCall parse_system_call(std::string_view line);
 
 // Stops the thread for as long as copying its stack takes. Returns nothing if ptrace is refused.
-std::optional<Sample> sample_by_stopping(int32_t tid);
+// `is_safe` is asked at the last moment, and can call the stop off.
+std::optional<Sample> sample_by_stopping(int32_t tid, const std::function<bool()>& is_safe);
 
 // Samples a blocked thread without stopping it. Only its stack pointer and program counter are then known.
 std::optional<Sample> sample_asleep(int32_t tid, const SystemCall& call);

@@ -5,18 +5,24 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "host/file_systems.h"
 #include "host/procfs.h"
 #include "stacks/binaries.h"
 #include "tape/format/futex.h"
+#include "tape/format/sampling.h"
 
 namespace ranktape::watch {
 namespace {
 
 constexpr uint64_t kAnswerLimit = 1200 * kMillisecond;
+constexpr uint64_t kComputingTime = 20 * kMillisecond;
+constexpr uint64_t kComputingLimit = 500 * kMillisecond;
+constexpr int kAttempts = 3;
 constexpr size_t kMostThreads = 64;
 
+// Whether a buffer of a call, a request or a window is no longer mapped.
 bool has_lost_memory(const tape::Tape& tables, std::span<const stacks::Mapping> mappings) {
   std::vector<uint64_t> addresses;
   for (const tape::Thread& thread : tables.threads)
@@ -28,6 +34,7 @@ bool has_lost_memory(const tape::Tape& tables, std::span<const stacks::Mapping> 
   });
 }
 
+// The addresses at which mapped memory begins and ends, in turn.
 std::vector<uint64_t> edges_of(std::span<const stacks::Mapping> mappings) {
   std::vector<uint64_t> edges;
   for (const stacks::Mapping& mapping : mappings) {
@@ -45,12 +52,27 @@ std::string descriptor_of(int32_t pid, const stacks::SystemCall& call) {
   return {};
 }
 
+bool is_running(const stacks::SystemCall& call) { return call.registers.known == 0; }
+
+// Whether the thread goes on to use some processor time, and none of it in the kernel.
+bool only_computes(int32_t pid, int32_t tid) {
+  const std::optional<host::TaskStatus> before = host::thread_status(pid, tid);
+  for (const uint64_t deadline = tape::clock_ns() + kComputingLimit; before && tape::clock_ns() < deadline;) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    const std::optional<host::TaskStatus> now = host::thread_status(pid, tid);
+    if (!now || now->state != 'R' || now->kernel_ns != before->kernel_ns) return false;
+    if (now->processor_ns >= before->processor_ns + kComputingTime) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
-std::optional<stacks::Sample> sample_from_outside(int32_t pid, int32_t tid, const stacks::SystemCall& call) {
+std::optional<stacks::Sample> sample_from_outside(int32_t pid, int32_t tid, const stacks::SystemCall& call,
+                                                  const std::function<bool()>& is_safe) {
   const bool may_stop = host::thread_status(pid, tid).value_or(host::TaskStatus{}).state != 'D' &&
                         stacks::survives_stop(call, descriptor_of(pid, call));
-  std::optional<stacks::Sample> sample = may_stop ? stacks::sample_by_stopping(tid) : std::nullopt;
+  std::optional<stacks::Sample> sample = may_stop ? stacks::sample_by_stopping(tid, is_safe) : std::nullopt;
   return !sample || sample->pages.empty() ? stacks::sample_asleep(tid, call) : sample;
 }
 
@@ -89,14 +111,41 @@ void Sampler::describe_sleep(tape::ThreadView& thread) {
     thread.mutex_owner = mutex.__data.__owner;
 }
 
-std::optional<stacks::Sample> Sampler::sample(int32_t tid) {
-  std::optional<stacks::Sample> sample = sample_from_outside(pid_, tid, system_call(tid));
-  if (sample) return sample;
+std::optional<stacks::Sample> Sampler::sample_from_inside(int32_t tid) {
   if (!ask(tape::Question::stack, tid) || tape_.control().registers.known == 0) return std::nullopt;
-  sample = {tid, tape_.control().registers, {}};
+  stacks::Sample sample{tid, tape_.control().registers, {}};
   for (const tape::StackPage& page : tape_.sample())
-    if (page.address != 0) sample->pages.push_back(page);
+    if (page.address != 0) sample.pages.push_back(page);
   return sample;
+}
+
+// A running thread may be in the middle of a large read or write, which a stop would cut short. Nothing
+// outside the process can tell, but the recorder's thread can catch it outside the kernel. A sleeping thread
+// may wake up and begin such a call, so it is stopped only if it is still in the same sleep.
+std::optional<stacks::Sample> Sampler::sample_program_code(int32_t tid) {
+  for (int attempt = 0; attempt < kAttempts; attempt++) {
+    const stacks::SystemCall call = system_call(tid);
+    if (is_running(call)) {
+      if (std::optional<stacks::Sample> sample = sample_from_inside(tid)) return sample;
+      if (only_computes(pid_, tid)) return sample_from_outside(pid_, tid, call);
+      if (is_running(system_call(tid))) break;
+      continue;
+    }
+    bool has_woken = false;
+    std::optional<stacks::Sample> sample = sample_from_outside(pid_, tid, call, [&] {
+      const stacks::SystemCall now = system_call(tid);
+      has_woken = now.number != call.number || now.arguments != call.arguments || is_running(now);
+      return !has_woken;
+    });
+    if (!has_woken) return sample ? sample : sample_from_inside(tid);
+  }
+  return std::nullopt;
+}
+
+std::optional<stacks::Sample> Sampler::sample(int32_t tid) {
+  if (!tape::runs_only_library(tape_.threads(), tape_.process(), tid)) return sample_program_code(tid);
+  const std::optional<stacks::Sample> sample = sample_from_outside(pid_, tid, system_call(tid));
+  return sample ? sample : sample_from_inside(tid);
 }
 
 stacks::Unwinder Sampler::unwinder(const tape::Tape& tables, tape::ProcessView& view) const {
@@ -162,7 +211,7 @@ void Sampler::take_stacks(tape::ProcessView& view) {
   }
   const bool is_alive = !host::process_status(pid_).value_or(host::TaskStatus{.is_exiting = true}).is_exiting;
   view.stack_trouble =
-      view.stacks.empty() && is_alive ? "no stack could be taken, with ptrace or from inside" : "";
+      view.stacks.empty() && is_alive ? "no stack could be taken safely, with ptrace or from inside" : "";
   view.stacks_ns = tape::clock_ns();
 }
 

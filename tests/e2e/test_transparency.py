@@ -1,9 +1,10 @@
 """The recorder leaves no trace in what a rank shares with it: the loader, signals, stacks and system calls."""
 
+import signal
 import subprocess
 
-from harness import Environment, Job, JobTest, main, on_stacks, own_lines
-from stacks import STACKS, Stack, Word, build
+from harness import RANKTAPE, Environment, Job, JobTest, main, on_stacks, own_lines
+from stacks import STACKS, Stack, Word, build, compile_plain, line_of
 
 
 class Transparent(JobTest):
@@ -44,6 +45,30 @@ class Signals(Transparent):
     @on_stacks()
     def test_threads_fit_under_a_limit_of_address_space(self, stack: Stack) -> None:
         self.assert_prints(stack.launch(1, stack.compile("threads_under_limit.c")), "200 small threads, 20 large\n")
+
+
+class SystemCalls(JobTest):
+    def check_reads(self, stack: Stack, wrapper: list[Word], *arguments: Word) -> None:
+        job = self.start([*wrapper, RANKTAPE, "run", "-o", "recording", "--stack-signal", "USR2", "--",
+                          *stack.launch(2, stack.compile("large_reads.c"), *arguments)])
+        job.await_stdout("^reading$")
+        job.await_calls("MPI_Barrier", 0)
+        job.signal(signal.SIGUSR2)
+        job.await_stderr(rf"large_reads\.c:{line_of('large_reads.c', 'barrier')}\b")
+        (self.work / "enough").touch()
+        self.assertEqual(job.finish().stdout, "reading\n0 short\n", job)
+
+    @on_stacks()
+    def test_taking_stacks_cuts_no_read_short(self, stack: Stack) -> None:
+        self.check_reads(stack, [])
+
+    @on_stacks()
+    def test_nor_with_all_signals_blocked(self, stack: Stack) -> None:
+        self.check_reads(stack, [], "blocked")
+
+    @on_stacks()
+    def test_nor_without_ptrace(self, stack: Stack) -> None:
+        self.check_reads(stack, [compile_plain("without_ptrace.c")])
 
 
 class Sanitizers(Transparent):

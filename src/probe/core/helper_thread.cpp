@@ -11,11 +11,14 @@
 #include "probe/crash/signals.h"
 #include "probe/crash/stack_copy.h"
 #include "probe/tables/lock_free.h"
+#include "tape/format/sampling.h"
 
 namespace ranktape::probe {
 namespace {
 
 constexpr uint64_t kSampleLimit = 500 * kMillisecond;
+constexpr uint64_t kKernelTimeLimit = 100 * kMillisecond;  // for a thread that hardly leaves the kernel
+constexpr uint64_t kRunningCheck = 10 * kMillisecond;
 constexpr uint64_t kLastThreadCheck = 20 * kMillisecond;
 constexpr size_t kStackBytes = 256 << 10;
 
@@ -25,6 +28,7 @@ constinit uint32_t samples_done = 0;
 constinit robust_list_head robust_head{};
 constinit robust_list robust_entry{};
 
+// Has the kernel mark `life`, and wake the watcher, when this thread dies with its process.
 void own_life_word(uint32_t& life) {
   robust_entry.next = &robust_head.list;
   robust_head.list.next = &robust_entry;
@@ -56,22 +60,6 @@ int sample_signal(int32_t tid) {
   return 0;
 }
 
-void sample_by_signal(int32_t tid) {
-  const int signal = sample_signal(tid);
-  if (signal == 0) return;
-  const uint32_t ticket = tape::load(samples_done) + 1;
-  tape::store(sampled_thread, tid);
-  if (syscall(SYS_tgkill, recorder.pid, tid, signal) == 0)
-    tape::await_ticket(samples_done, ticket, kSampleLimit);
-  if (!claim(sampled_thread, tid, 0)) tape::await_ticket(samples_done, ticket, kSampleLimit);
-}
-
-bool is_in_call(int32_t tid) {
-  for (const tape::Thread& thread : recorder.tape.threads)
-    if (thread.tid == static_cast<uint64_t>(tid)) return thread.inside != 0;
-  return false;
-}
-
 bool is_running(int32_t tid) {
   std::array<char, 64> path;
   std::array<char, 256> status;
@@ -79,12 +67,63 @@ bool is_running(int32_t tid) {
   return read_into(path.data(), status).find(") R ") != std::string_view::npos;
 }
 
+// The kernel's ids for the clocks that count one thread's time on a processor.
+enum class ThreadClock : uint32_t { outside_kernel = 5, all = 6 };
+
+clockid_t clock_of(int32_t tid, ThreadClock clock) {
+  return static_cast<clockid_t>(~static_cast<uint32_t>(tid) << 3 | static_cast<uint32_t>(clock));
+}
+
+uint64_t processor_ns(int32_t tid) {
+  timespec time{};
+  clock_gettime(clock_of(tid, ThreadClock::all), &time);
+  return tape::to_ns(time);
+}
+
+// A signal that arrives during a system call can cut a large read or write short. This timer counts only time
+// outside the kernel, so it sends its signal while the thread is in no system call.
+void signal_outside_kernel(int32_t tid, int signal, uint32_t ticket) {
+  sigevent event{};
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event.sigev_signo = signal;
+  event._sigev_un._tid = tid;
+  int timer = 0;
+  if (syscall(SYS_timer_create, clock_of(tid, ThreadClock::outside_kernel), &event, &timer) != 0) return;
+  const itimerspec at_once{{}, {0, 1}};
+  syscall(SYS_timer_settime, timer, 0, &at_once, nullptr);
+  const uint64_t deadline = tape::clock_ns() + kSampleLimit;
+  const uint64_t enough = processor_ns(tid) + kKernelTimeLimit;
+  while (!tape::await_ticket(samples_done, ticket, kRunningCheck) && is_running(tid) &&
+         processor_ns(tid) < enough && tape::clock_ns() < deadline) {
+  }
+  syscall(SYS_timer_delete, timer);
+}
+
+void signal_now(int32_t tid, int signal, uint32_t ticket) {
+  if (syscall(SYS_tgkill, recorder.pid, tid, signal) == 0)
+    tape::await_ticket(samples_done, ticket, kSampleLimit);
+}
+
+void sample_by_signal(int32_t tid, void (*send)(int32_t tid, int signal, uint32_t ticket)) {
+  const int signal = sample_signal(tid);
+  if (signal == 0) return;
+  const uint32_t ticket = tape::load(samples_done) + 1;
+  tape::store(sampled_thread, tid);
+  send(tid, signal, ticket);
+  // If the handler has begun after all, let it finish its answer.
+  if (!claim(sampled_thread, tid, 0)) tape::await_ticket(samples_done, ticket, kSampleLimit);
+}
+
 // A signal would cut a sleep or a poll short. So a thread that is blocked in the program's own code is left
-// alone, and the kernel tells its stack pointer and program counter, at the end of `line`.
+// alone. The kernel tells its stack pointer and program counter, at the end of `line`.
 void sample(tape::Control& control, int32_t tid, std::string_view line) {
   control.registers = {};
   const size_t last = line.rfind(" 0x");
-  if (is_in_call(tid) || (last == std::string_view::npos && is_running(tid))) sample_by_signal(tid);
+  if (tape::runs_only_library(recorder.tape.threads, *recorder.tape.process, tid)) {
+    sample_by_signal(tid, signal_now);
+  } else if (last == std::string_view::npos && is_running(tid)) {
+    sample_by_signal(tid, signal_outside_kernel);
+  }
   if (control.registers.known != 0 || last == std::string_view::npos || last == 0) return;
   control.registers.pc = strtoull(&line[last], nullptr, 16);
   control.registers.dwarf[tape::processor::kStackPointer] =
@@ -106,7 +145,7 @@ void* accompany(void* /*unused*/) {
   prctl(PR_SET_NAME, "ranktape");
   enter_runtime_thread();
   own_life_word(control.life);
-  // The main thread stays in the list as a zombie.
+  // This thread must not keep the process alive. A main thread that has exited stays listed, as a zombie.
   while (!tape::load(main_has_exited) || count_names("/proc/self/task") > 2) {
     const uint32_t asked = tape::load(control.question_asked);
     if (asked != control.question_done) {
