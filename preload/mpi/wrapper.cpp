@@ -225,6 +225,7 @@ int pass_nested(MpiFunction& function, void* real, Word* arguments, tape::Thread
   if (real == nullptr) return kNoSuchFunction;
   tape::Thread* thread = probe::recorded_thread();
   if (thread == nullptr) return invoke(real, function.call, arguments);
+  probe::note_program_code(*thread, site);
   if (const auto verdict = inject::before(function.call, site); verdict != inject::Verdict::proceed)
     return in_place_of(function.call, arguments, site, *thread, verdict);
   if (is_nested(arguments)) return pass_nested(function, real, arguments, *thread);

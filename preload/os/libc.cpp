@@ -102,7 +102,7 @@ RANKTAPE_EXPORT int sigaltstack(const stack_t* wanted, stack_t* previous) noexce
 
 RANKTAPE_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                                    void* (*routine)(void*), void* argument) noexcept {
-  return probe::create_thread(thread, attributes, routine, argument, RANKTAPE_CALLER);
+  return probe::create_thread(thread, attributes, routine, argument);
 }
 
 RANKTAPE_EXPORT void _exit(int status) { leave(status); }

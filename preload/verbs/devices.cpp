@@ -13,11 +13,12 @@ namespace ranktape::preload {
 constinit VerbsTables verbs;
 
 bool is_of_library(uint64_t site) {
-  static constinit std::array<uint64_t, 64> known{};  // a site above its answer
+  static constinit std::array<uint64_t, 64>
+      known{};  // each holds a site, shifted left, and the answer in bit 0
   uint64_t& slot = known[(site * 0x9e3779b97f4a7c15) >> 58];
   uint64_t entry = tape::load(slot);
   if (entry >> 1 != site && probe::is_on())
-    tape::store(slot, entry = site << 1 | (probe::is_runtime_code(site) ? 1 : 0));
+    tape::store(slot, entry = site << 1 | (tape::is_runtime_library(probe::module_path_at(site)) ? 1 : 0));
   return entry == (site << 1 | 1);
 }
 

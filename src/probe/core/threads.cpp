@@ -125,6 +125,12 @@ void enter_runtime_thread() {
   this_thread.entry = take_entry();
 }
 
+void note_program_code(tape::Thread& thread, uint64_t site) {
+  if (thread.of_runtime == 0 || is_runtime_code(site)) return;
+  thread.of_runtime = this_thread.of_runtime = false;
+  recorder.threaded = true;
+}
+
 tape::Thread* attach_thread() {
   if (!start()) return nullptr;
   const KeepErrno keep_errno;
@@ -141,16 +147,18 @@ tape::Thread* attach_thread() {
   return this_thread.entry;
 }
 
-int create_thread(pthread_t* thread, const pthread_attr_t* attributes, ThreadRoutine routine, void* argument,
-                  uint64_t site) {
+int create_thread(pthread_t* thread, const pthread_attr_t* attributes, ThreadRoutine routine,
+                  void* argument) {
   const auto real = RANKTAPE_REAL(pthread_create);
   // Not malloc: a free() in the new thread would give it an arena that it might never have needed.
   auto* birth = is_on() ? static_cast<Birth*>(map_anonymous(sizeof(Birth))) : nullptr;
   if (birth == nullptr) return real(thread, attributes, routine, argument);
   size_t stack_bytes = soft_limit(RLIMIT_STACK);
   if (attributes != nullptr) pthread_attr_getstacksize(attributes, &stack_bytes);
-  *birth = {routine, argument, stack_bytes,
-            this_thread.of_runtime || this_thread.outer_frame != 0 || is_runtime_code(site)};
+  // Where it is started tells nothing: a callback inside an MPI call may start the program's OpenMP threads.
+  const auto code = reinterpret_cast<uint64_t>(routine);
+  scan_modules_for(code);
+  *birth = {routine, argument, stack_bytes, is_runtime_code(code)};
   const int error = real(thread, attributes, begin_thread, birth);
   if (error != 0) unmap_raw(birth, sizeof *birth);
   return error;

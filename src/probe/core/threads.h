@@ -63,8 +63,10 @@ inline bool is_own_signal_stack(const stack_t& stack) {
 }
 void use_signal_stack_if_none();
 
-// Marks the calling thread as one that the program did not start.
+// Marks the calling thread as one that runs only code of MPI, UCX or the recorder. A proof ignores those.
 void enter_runtime_thread();
+// Takes that mark away if the thread calls MPI from `site` in the program, as a callback can.
+void note_program_code(tape::Thread& thread, uint64_t site);
 
 tape::Thread* attach_thread();
 
@@ -75,8 +77,7 @@ inline tape::Thread* recorded_thread() {
 
 using ThreadRoutine = void* (*)(void*);
 
-// pthread_create(), with the new thread protected. `site` is the caller.
-int create_thread(pthread_t* thread, const pthread_attr_t* attributes, ThreadRoutine routine, void* argument,
-                  uint64_t site);
+// pthread_create(), with the new thread protected.
+int create_thread(pthread_t* thread, const pthread_attr_t* attributes, ThreadRoutine routine, void* argument);
 
 }  // namespace ranktape::probe

@@ -8,7 +8,6 @@
 #include "probe/crash/ending.h"
 #include "probe/crash/signal_frame.h"
 #include "probe/tables/modules.h"
-#include "tape/terms/runtime.h"
 
 namespace ranktape::probe {
 namespace {
@@ -54,7 +53,7 @@ Handler classify(const struct sigaction& action) {
   if (action.sa_handler == SIG_DFL) return Handler::none;
   const auto address = reinterpret_cast<uint64_t>(action.sa_handler);
   const std::string_view path = module_path_at(address);
-  const bool only_reports = tape::is_runtime_library(path) || path.find("/libgfortran") != path.npos ||
+  const bool only_reports = is_runtime_code(address) || path.find("/libgfortran") != path.npos ||
                             path.find("/libasan") != path.npos;
   return only_reports ? Handler::of_runtime : Handler::of_program;
 }

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "probe/core/dynamic_section.h"
 #include "probe/core/events.h"
+#include "probe/core/system.h"
 #include "tape/format/variables.h"
 
 namespace ranktape::probe {
@@ -15,6 +17,7 @@ namespace {
 struct Tracked {
   uint64_t key;
   uint64_t scan;  // the last one that found it
+  bool is_runtime;
 };
 
 // All of this is guarded by the loader's lock.
@@ -25,6 +28,31 @@ constinit uint64_t changes_seen = 0;
 std::string_view path_of(const tape::Module& module) { return &recorder.tape.text[module.path]; }
 
 bool is_loaded(const tape::Module& module) { return tape::load(module.seen) != 0 && module.unloaded == 0; }
+
+// A file's name is no evidence: libmpi_helpers.so may be the program's own. So each library is known by a
+// function that it alone defines, and a component of Open MPI by the structure that is named after its file.
+bool is_runtime_module(const dl_phdr_info& info) {
+  const DynamicSection section(info);
+  for (const char* name : {"PMPI_Initialized", "pshmem_init", "opal_progress", "orte_init", "PMIx_Init",
+                           "ucs_status_string", "ucp_init_version", "uct_md_open", "ucc_init_version",
+                           "fi_getinfo", "psm_init", "psm2_init", "ibv_open_device", "rdma_create_id"})
+    if (section.find(name) != nullptr) return true;
+  std::string_view file = info.dlpi_name;
+  file.remove_prefix(file.rfind('/') + 1);
+  if (!file.starts_with("mca_")) return false;
+  std::array<char, NAME_MAX> component;
+  format_into(component, "%.*s_component", static_cast<int>(std::min(file.find('.'), file.size())),
+              file.data());
+  return section.find(component.data()) != nullptr;
+}
+
+const tape::Module* module_at(uint64_t address) {
+  for (const tape::Module& module : recorder.tape.modules) {
+    if (module.seen == 0 && module.high == 0) break;  // no entry from here on has ever been used
+    if (is_loaded(module) && address >= module.low && address < module.high) return &module;
+  }
+  return nullptr;
+}
 
 void read_build_id(const dl_phdr_info& info, tape::Module& module) {
   for (const ElfW(Phdr) & segment : std::span(info.dlpi_phdr, info.dlpi_phnum)) {
@@ -94,8 +122,8 @@ int note_module(dl_phdr_info* info, size_t /*size*/, void* /*unused*/) {
   tape::Module module{.seen = now(), .bias = info->dlpi_addr, .low = range.low, .high = range.high};
   read_build_id(*info, module);
   describe_file(info->dlpi_name, module);
+  tracked[entry - modules.data()] = {key, scans, is_runtime_module(*info)};
   publish(*entry, module);
-  tracked[entry - modules.data()] = {key, scans};
   emit_module(tape::EventType::library_load, module);
   return 0;
 }
@@ -138,18 +166,22 @@ AddressRange range_of(const dl_phdr_info& module) {
 }
 
 std::string_view module_path_at(uint64_t address) {
-  for (const tape::Module& module : recorder.tape.modules)
-    if (is_loaded(module) && address >= module.low && address < module.high) return path_of(module);
-  return {};
+  const tape::Module* module = module_at(address);
+  return module != nullptr ? path_of(*module) : std::string_view();
 }
 
 AddressRange module_range_at(uint64_t address) {
-  for (const tape::Module& module : recorder.tape.modules)
-    if (const AddressRange range{module.low, module.high}; is_loaded(module) && range.contains(address))
-      return range;
-  return {};
+  const tape::Module* module = module_at(address);
+  return module != nullptr ? AddressRange{module->low, module->high} : AddressRange{};
 }
 
-bool is_runtime_code(uint64_t address) { return tape::is_runtime_library(module_path_at(address)); }
+void scan_modules_for(uint64_t address) {
+  if (module_at(address) == nullptr) scan_modules();
+}
+
+bool is_runtime_code(uint64_t address) {
+  const tape::Module* module = module_at(address);
+  return module != nullptr && tracked[module - recorder.tape.modules.data()].is_runtime;
+}
 
 }  // namespace ranktape::probe

@@ -12,6 +12,8 @@ bool start_modules();
 
 // Brings the tape up to date with the loader. Costs little where nothing has changed.
 void scan_modules();
+// The same, but only if `address` is in no library that the tape has.
+void scan_modules_for(uint64_t address);
 
 struct AddressRange {
   uint64_t low;
@@ -46,7 +48,8 @@ bool with_module_at(uint64_t address, Use use) {
 std::string_view module_path_at(uint64_t address);
 AddressRange module_range_at(uint64_t address);
 
-// Whether `address` is in MPI, UCX or what they stand on. Signal-safe.
+// Whether `address` was in MPI, UCX or a library below them at the last scan. The bindings for Fortran and
+// C++ do not count, because they only pass on what the program asks. Signal-safe.
 bool is_runtime_code(uint64_t address);
 
 }  // namespace ranktape::probe

@@ -1,0 +1,26 @@
+"""Where a proof could go wrong: correct programs that an incomplete tape would show as hung, and deadlocks that must
+still be proven after tools, callbacks, errors or a long run."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from scenarios import HEALTHY, Scenario, proven
+from stacks import Stack, Word
+
+Launch = Callable[[Stack, Path], Sequence[Word]]
+
+
+def with_library(source: str, name: str, ranks: int, *arguments: Word, flags: Sequence[str] = ()) -> Launch:
+    """Launches the program with a library preloaded, which then stands between the recorder and MPI."""
+
+    def launch(stack: Stack, program: Path) -> Sequence[Word]:
+        library = stack.compile(source, "-shared", "-fPIC", *flags, name=name)
+        return stack.launch(ranks, *stack.export("LD_PRELOAD", library), program, *arguments)
+
+    return launch
+
+
+SCENARIOS = [
+    Scenario("thread_born_in_reduction.c", 2, HEALTHY,
+             launch=with_library("thread_pool.c", "libmpi_pool.so", 2)),
+]
