@@ -17,8 +17,14 @@ namespace {
 using tape::Comm;
 using tape::CommKind;
 
-// Holds the entry of MPI_Comm_create_group until the call gives a handle.
+// Stands in for the handle of the communicator that MPI_Comm_create_group is still making.
 Word placeholder(const MpiCall& call) { return word(&call.thread); }
+
+// The two sides of such a call name different parents, so only the members can identify what it makes.
+bool joins_groups(tape::Call call) {
+  return call == tape::Call::MPI_Intercomm_create || call == tape::Call::MPI_Comm_accept ||
+         call == tape::Call::MPI_Comm_connect;
+}
 
 template <typename Query>
 probe::Members members_by(Query query) {
@@ -79,11 +85,22 @@ void add_communicator(MpiCall& call) {
   probe::add_comm(handle, comm);
 }
 
+// If two threads join groups at once, each member may see them finish in another order. From then on this
+// process cannot be sure to count such communicators as the others do.
+bool has_joined_in_parallel(const tape::Thread& own) {
+  static constinit bool ever = false;
+  for (const tape::Thread& thread : probe::recorder.tape.threads)
+    if (&thread != &own && tape::load(thread.inside) != 0 && joins_groups(thread.call.call))
+      tape::store(ever, true);
+  return tape::load(ever);
+}
+
 void add_intercommunicator(const MpiCall& call) {
-  const Word handle = abi.handle_at(call['X']);
+  const Word handle = abi.handle_at(call[call.has('X') ? 'X' : 'C']);
   if (handle == abi.null_comm) return;
   Comm comm = child_of(call, CommKind::communicator);
   identify_by_count(comm, describe_members(handle, comm));
+  if (has_joined_in_parallel(call.thread)) comm.flags |= Comm::kNameless;
   probe::add_comm(handle, comm);
 }
 
@@ -118,7 +135,7 @@ void note_region(const MpiCall& call) {
       {probe::begin_life(0, tape::Layer::mpi), handle, call['b'], call['Z'], 0, 0, call.comm->id});
 }
 
-// One that was made by a call that is not recorded, such as MPI_Comm_get_parent.
+// Adds a communicator that was made by a call that is not recorded, such as MPI_Comm_get_parent.
 [[gnu::noinline]] Comm* adopt(Word handle) {
   const probe::KeepErrno keep_errno;
   const bool looks_valid = abi.library == tape::Library::mpich
@@ -195,8 +212,11 @@ void before_create_group(MpiCall& call) {
 }
 
 void after_objects(MpiCall& call) {
-  if (call.has('C')) add_communicator(call);
-  if (call.has('X')) add_intercommunicator(call);
+  if (joins_groups(call.operation.call)) {
+    add_intercommunicator(call);
+  } else if (call.has('C')) {
+    add_communicator(call);
+  }
   if (call.has('W')) add_window(call);
   if (call.has('H')) add_file(call);
   if (call.comm == nullptr) return;

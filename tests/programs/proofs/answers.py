@@ -4,7 +4,7 @@ still be proven after tools, callbacks, errors or a long run."""
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from scenarios import HEALTHY, Scenario, proven
+from scenarios import HEALTHY, SPAWNING_STACKS, Scenario, proven
 from stacks import Stack, Word
 
 Launch = Callable[[Stack, Path], Sequence[Word]]
@@ -23,4 +23,5 @@ def with_library(source: str, name: str, ranks: int, *arguments: Word, flags: Se
 SCENARIOS = [
     Scenario("thread_born_in_reduction.c", 2, HEALTHY,
              launch=with_library("thread_pool.c", "libmpi_pool.so", 2)),
+    Scenario("connected_halves.c", 2, proven("unmatched-message", {0, 1}, mentions=["41", "42"]), SPAWNING_STACKS),
 ]
