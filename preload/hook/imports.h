@@ -20,6 +20,7 @@ struct ImportHook {
   }
 
 std::span<ImportHook> segment_hooks();
+std::span<ImportHook> attribute_hooks();
 std::span<ImportHook> mpi_error_hooks(std::string_view path);
 // Empty unless the library has functions that not all have.
 std::span<ImportHook> newer_mpi_hooks();

@@ -1,4 +1,5 @@
-// A thread's entry shows only the outermost recorded call. These keep it, for every interface.
+// A thread's entry in the tape shows one call, as a rule the outermost. These functions open and close it,
+// for every interface.
 #pragma once
 
 #include <algorithm>
@@ -8,13 +9,16 @@ namespace ranktape::preload {
 
 inline void advance(tape::Thread& thread) { tape::store(thread.activity, thread.activity + 1); }
 
+// Settles the thread's call, which will never return.
+[[gnu::noinline]] void note_left_call();
+
 // Whether a call whose frame holds `local` runs below another. If not, it is the outer call from now on.
 inline bool is_nested(const void* local) {
   const auto frame = reinterpret_cast<uintptr_t>(local);
   if (probe::this_thread.outer_frame != 0) {
     if (frame < probe::this_thread.outer_frame) return true;
     // The outer call was left by an exception, a longjmp or a switch of stacks.
-    probe::note_loss(tape::Loss::calls);
+    note_left_call();
   }
   probe::this_thread.outer_frame = frame;
   return false;

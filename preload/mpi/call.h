@@ -34,6 +34,7 @@ struct MpiCall {
   probe::Ring* ring;
   tape::Comm* comm = nullptr;
   probe::HeldRequest* requests = nullptr;
+  bool is_altered = false;  // a tool may give MPI other arguments than these
 
   int position(char letter) const { return positions[static_cast<size_t>(letter - 'A')]; }
   bool has(char letter) const { return position(letter) >= 0; }
@@ -83,6 +84,21 @@ void after_objects(MpiCall& call);
 
 void before_one_sided(MpiCall& call);
 void after_one_sided(MpiCall& call);
+
+// The program has set an attribute on a communicator, whose callbacks MPI will run.
+void note_attribute(Word comm);
+bool may_copy_attributes(tape::Call call);
+
+// Lives on the stack while MPI runs an error handler. A handler that throws or jumps never gets to leave().
+class ErrorHandlerScope {
+ public:
+  explicit ErrorHandlerScope(int code);
+  void leave() const;
+
+ private:
+  uintptr_t outer_frame_ = 0;
+  int earlier_code_ = 0;
+};
 
 // Calls the error handler of the call's window, file or communicator, as the library would.
 void raise_error(const MpiCall& call, int code);

@@ -46,8 +46,10 @@ void note_open_mpi_abort(int status) {
 
 int invoke_hook(Word handler, Word object, int type, int code, const char* function) {
   const Raised before = std::exchange(raised, {code, function});
+  const ErrorHandlerScope scope(code);
   const int result =
       call_mpi(RANKTAPE_SYMBOL("ompi_errhandler_invoke"), handler, object, type, code, function);
+  scope.leave();
   raised = before;
   return result;
 }

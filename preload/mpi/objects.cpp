@@ -66,6 +66,7 @@ Comm child_of(const MpiCall& call, CommKind kind) {
   child.members = call.comm->members;
   child.remote = call.comm->remote;
   child.flags = call.comm->flags & (Comm::kForeign | Comm::kNameless);
+  if (call.is_altered) distrust(&child);
   return child;
 }
 
@@ -224,9 +225,7 @@ void after_objects(MpiCall& call) {
     note_region(call);
   if (call.role == tape::Role::set_name)
     probe::copy_text(call.comm->name, reinterpret_cast<const char*>(call['z']));
-  // MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF.
-  if (call.role == tape::Role::set_attribute && call.comm->id == tape::kSelfComm)
-    probe::recorder.tape.process->finalize_callbacks = 1;
+  if (call.role == tape::Role::set_attribute) note_attribute(abi.handle(call['c']));
 }
 
 }  // namespace ranktape::preload

@@ -50,7 +50,8 @@ void check_frame(const Operation& request, const MpiCall& call) {
 
 void supply_statuses(MpiCall& call) {
   if (call.has('s') && call['s'] == abi.status_ignore) call['s'] = word(call.status);
-  if (!call.has('S') || call['S'] != abi.status_ignore ||
+  // The outer call may be using the spare ones.
+  if (!call.has('S') || call['S'] != abi.status_ignore || probe::this_thread.nested_calls != 0 ||
       static_cast<size_t>(call.request_count()) > kSpareStatuses)
     return;
   if (const std::byte* spare = spare_statuses(call.thread); spare != nullptr) call['S'] = word(spare);

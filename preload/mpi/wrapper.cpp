@@ -104,12 +104,23 @@ bool is_prompt(const MpiCall& call, Role role) {
   return call.has('r') || role == Role::start || (role == Role::rma && call.has('N'));
 }
 
-// `made` is the result of a repeated poll, which is recorded after the fact. In a frequent call, only the
-// rare steps can change errno, and they keep it themselves.
+// A tool that only watches a file's calls, as Darshan does, must not cost the proofs on its communicator.
+void distrust_altered(const MpiCall& call) {
+  if (!call.has('H')) distrust(call.comm);
+}
+
+// What is unusual about a call.
+struct Circumstances {
+  std::optional<int> made;  // the result of a repeated poll, which is recorded after the fact
+  bool is_nested = false;   // a callback has made it inside another call. Only the outer call has events
+  bool is_altered = false;  // it goes to a hidden tool
+};
+
+// In a frequent call, only the rare steps can change errno, and they preserve it themselves.
 template <bool kIsFrequent = true>
 [[gnu::always_inline]] inline int record(tape::Call name, Role role, bool large_counts, void* real,
                                          Word* arguments, uint64_t site, tape::Thread& thread,
-                                         probe::Ring* ring, std::optional<int> made = {}) {
+                                         probe::Ring* ring, const Circumstances& how = {}) {
   const int errno_before = kIsFrequent ? 0 : errno;
   const bool polls = tape::is_poll(role);
   tape::Operation& operation = open_call(thread, name, site);
@@ -123,14 +134,20 @@ template <bool kIsFrequent = true>
                status.data(),
                ring};
   const CallEvents events{thread, name, tape::Layer::mpi, ring};
-  const Word requests = made && call.has('R') ? std::exchange(call['R'], last_poll.requests()) : 0;
+  const Word requests = how.made && call.has('R') ? std::exchange(call['R'], last_poll.requests()) : 0;
   before<kIsFrequent>(call, role);
   if (requests != 0) call['R'] = requests;
-  if (!polls) events.begin();
+  if (!kIsFrequent) {
+    // In these cases the thread may be running other code than MPI's wait, so nothing is proven about it.
+    if (how.is_nested || how.is_altered || may_copy_attributes(name)) thread.nested = 1;
+    call.is_altered = how.is_altered;
+    if (how.is_altered) distrust_altered(call);
+  }
+  if (!polls && !how.is_nested) events.begin();
   if (role == Role::abort) probe::note_abort(tape::EndingKind::abort, call.integer('e'), "");
 
   if (!kIsFrequent) errno = errno_before;
-  const int result = made ? *made : invoke(real, name, arguments);
+  const int result = how.made ? *how.made : invoke(real, name, arguments);
   const int errno_after = kIsFrequent ? 0 : errno;
 
   if (!polls) stamp_return(thread, is_prompt(call, role));
@@ -140,16 +157,16 @@ template <bool kIsFrequent = true>
     abandon_requests(call.requests, call.has('R') ? call['R'] : 0);
   }
   if (result != 0 || after<kIsFrequent>(call, role)) {
-    // What the call made has later times than its return.
+    // The call must not end before the events that after() has emitted for the objects that it made.
     if (!polls && !is_message(role) && !is_on_requests(role) && !is_one_sided(role))
       thread.left = std::max(thread.left, probe::this_thread.latest);
-    events.end(result);
+    how.is_nested ? advance(thread) : events.end(result);
     if (result != 0) thread.failure = {thread.left, site, error_text(result), name, 0};
   } else {
     thread.polls++;
     if (LastPoll::covers(name) && tape::load(decoding)) last_poll.remember(call);
   }
-  close_call(thread);
+  if (!how.is_nested) close_call(thread);
   if (!kIsFrequent) errno = errno_after;
   return result;
 }
@@ -158,7 +175,7 @@ template <tape::Call Name>
 [[gnu::flatten, gnu::noinline]] int record_poll(void* real, Word* arguments, uint64_t site,
                                                 tape::Thread& thread, std::optional<int> made) {
   constexpr Role role = tape::role(Name);
-  return record(Name, role, false, real, arguments, site, thread, probe::this_thread.ring, made);
+  return record(Name, role, false, real, arguments, site, thread, probe::this_thread.ring, {made});
 }
 
 // A poll that repeats the last one has nothing new to describe, until it finds something.
@@ -179,7 +196,7 @@ template <tape::Call Name>
   return 0;
 }
 
-// A call that a fault rule keeps from being made. Its request is complete.
+// Stands in for a call that a fault rule keeps from being made. A request that it returns is the null one.
 int in_place_of(tape::Call name, Word* arguments, uint64_t site, tape::Thread& thread,
                 inject::Verdict verdict) {
   const MpiCall call{
@@ -199,26 +216,84 @@ int in_place_of(tape::Call name, Word* arguments, uint64_t site, tape::Thread& t
   return error;
 }
 
-// A call below a recorded one comes from a PMPI tool, from the library itself or from a callback.
-int pass_nested(MpiFunction& function, void* real, Word* arguments, tape::Thread& thread) {
+// Whether a call below a recorded one is a step of that call, which the outer call already accounts for.
+// MPI builds some functions on others, and calls them by their PMPI names, except in parts of MPI-IO. A
+// callback that ends in a tail call also seems to call from inside the library, but by the plain name.
+bool is_step_of_outer(const MpiFunction& function, uint64_t site, const tape::Thread& thread) {
+  if (probe::this_thread.in_hidden_tool || tape::is_shmem(thread.call.call)) return true;
+  probe::scan_modules_for(site);
+  return probe::is_runtime_code(site) &&
+         (function.real.name()[0] == 'P' || tape::has_argument(thread.call.call, "fvH"));
+}
+
+int pass_step(MpiFunction& function, void* real, Word* arguments, tape::Thread& thread) {
   const Role outer = tape::role(thread.call.call);
   const Role role = tape::role(function.call);
   if (role == Role::abort) probe::note_abort(tape::EndingKind::abort, static_cast<int32_t>(arguments[1]), "");
-  // Messages and waits are built from each other, and still do what the outer call says.
-  if (function.call == thread.call.call || is_message(outer) || is_on_requests(outer) ||
-      tape::is_shmem(thread.call.call))
+  // Messages and waits that are built from each other still do what the outer call says.
+  if (!probe::this_thread.in_hidden_tool && (function.call == thread.call.call || is_message(outer) ||
+                                             is_on_requests(outer) || tape::is_shmem(thread.call.call)))
     return invoke(real, function.call, arguments);
   const int8_t comm = kPositions[static_cast<size_t>(function.call)]['c' - 'A'];
   if (is_message(role) && comm >= 0 && tape::load(decoding))
     distrust(probe::find_comm(tape::CommKind::communicator, abi.handle(arguments[comm])));
-  const uint8_t before = thread.nested;
-  thread.nested = 1;
+  const uint8_t before = std::exchange(thread.nested, 1);
   const int result = invoke(real, function.call, arguments);
   thread.nested = before;
   return result;
 }
 
+int record_any(MpiFunction& function, void* real, Word* arguments, uint64_t site, tape::Thread& thread,
+               bool is_nested) {
+  const bool is_altered = function.route == Route::hidden_tool;
+  probe::this_thread.in_hidden_tool = is_altered;
+  const int result =
+      record<false>(function.call, tape::role(function.call), function.large_counts, real, arguments, site,
+                    thread, probe::this_thread.ring, {{}, is_nested, is_altered});
+  probe::this_thread.in_hidden_tool = false;
+  return result;
+}
+
+// A callback's call changes the tables like any other. It borrows the thread's entry from the outer call,
+// which stays in doubt afterwards, since the callback may go on.
+int record_nested(MpiFunction& function, void* real, Word* arguments, uint64_t site, tape::Thread& thread) {
+  const tape::Thread outer = thread;
+  const LastPoll outer_poll = last_poll;
+  probe::this_thread.nested_calls++;
+  const int result = record_any(function, real, arguments, site, thread, true);
+  probe::this_thread.nested_calls--;
+  last_poll = outer_poll;
+  thread.call = outer.call;
+  thread.second = outer.second;
+  thread.unknown_requests = outer.unknown_requests;
+  return result;
+}
+
+// The tool's own calls of MPI are recorded in its place, with the program's call site.
+int pass_to_tool(const MpiFunction& function, void* real, Word* arguments, uint64_t site) {
+  if (word(arguments) < probe::this_thread.outer_frame) return invoke(real, function.call, arguments);
+  probe::this_thread.tool_site = site;
+  const int result = invoke(real, function.call, arguments);
+  probe::this_thread.tool_site = 0;
+  return result;
+}
+
+void update_route(MpiFunction& function, void* real) {
+  if (tape::load(function.routed) == word(real)) return;
+  function.route = find_route(function.real.name(), real);
+  if (function.route == Route::library) tape::store(function.direct, word(real));
+  tape::store(function.routed, word(real));
+}
+
 }  // namespace
+
+void note_left_call() {
+  probe::ThreadState& own = probe::this_thread;
+  probe::note_loss(tape::Loss::calls);
+  own.raised_error = 0;
+  own.nested_calls = 0;
+  own.in_hidden_tool = false;
+}
 
 [[gnu::noinline]] int intercept(MpiFunction& function, Word* arguments, uint64_t site) {
   void* real = function.real.get();
@@ -226,11 +301,14 @@ int pass_nested(MpiFunction& function, void* real, Word* arguments, tape::Thread
   tape::Thread* thread = probe::recorded_thread();
   if (thread == nullptr) return invoke(real, function.call, arguments);
   probe::note_program_code(*thread, site);
-  if (const auto verdict = inject::before(function.call, site); verdict != inject::Verdict::proceed)
-    return in_place_of(function.call, arguments, site, *thread, verdict);
-  if (is_nested(arguments)) return pass_nested(function, real, arguments, *thread);
-  return record<false>(function.call, tape::role(function.call), function.large_counts, real, arguments, site,
-                       *thread, probe::this_thread.ring);
+  update_route(function, real);
+  if (function.route == Route::visible_tool) return pass_to_tool(function, real, arguments, site);
+  const uint64_t outer_site = probe::this_thread.tool_site != 0 ? probe::this_thread.tool_site : site;
+  if (const auto verdict = inject::before(function.call, outer_site); verdict != inject::Verdict::proceed)
+    return in_place_of(function.call, arguments, outer_site, *thread, verdict);
+  if (!is_nested(arguments)) return record_any(function, real, arguments, outer_site, *thread, false);
+  return is_step_of_outer(function, site, *thread) ? pass_step(function, real, arguments, *thread)
+                                                   : record_nested(function, real, arguments, site, *thread);
 }
 
 // The same code, but with the function known, so that the compiler drops all that does not apply to it.
@@ -239,8 +317,10 @@ template <tape::Call Name>
   tape::Thread* thread = probe::this_thread.entry;
   probe::Ring* ring = probe::this_thread.ring;
   void* real = function.real.if_resolved();
-  if (thread == nullptr || ring == nullptr || real == nullptr || probe::this_thread.outer_frame != 0 ||
-      !tape::load(decoding) || inject::is_armed) [[unlikely]]
+  // A thread that has a ring also has an entry.
+  if (ring == nullptr || word(real) != function.direct ||
+      (probe::this_thread.outer_frame | probe::this_thread.tool_site) != 0 || !tape::load(decoding) ||
+      inject::is_armed) [[unlikely]]
     return intercept(function, arguments, site);
   probe::this_thread.outer_frame = word(arguments);
   constexpr Role role = tape::role(Name);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "preload/hook/interpose.h"
+#include "preload/mpi/tools.h"
 #include "probe/core/next_function.h"
 #include "tape/terms/calls.h"
 
@@ -12,6 +13,9 @@ struct MpiFunction {
   probe::RealSymbol real;
   tape::Call call;
   bool large_counts;
+  Route route = Route::library;
+  Word routed = 0;  // the address of `real` for which `route` was found
+  Word direct = 1;  // the same if no tool is in the way. It is never null, as `real` is until it is resolved
 };
 
 // Records one MPI call around the real function. `arguments` has room for six words, eight or

@@ -21,6 +21,7 @@ class RealSymbol {
     return address != nullptr ? address : resolve();
   }
 
+  const char* name() const { return name_; }
   void* if_resolved() const { return tape::load(address_); }
   bool is_resolved() const { return if_resolved() != nullptr; }
 

@@ -13,6 +13,7 @@ struct ThreadState {
   tape::Thread* entry;
   Ring* ring;              // null until `tid` is known
   uintptr_t outer_frame;   // of the recorded call that the thread is in, or zero
+  uint64_t tool_site;      // where the program called the PMPI tool that the thread is in, or zero
   uint64_t latest;         // the time of its last event, or zero after it has polled a worker
   uint64_t idle_flush;     // the time of its last flush of UCP that completed at once
   tape::Channel* channel;  // the last that it used, which spares looking it up
@@ -29,6 +30,9 @@ struct ThreadState {
 
   uint64_t remote_request;  // of its latest put, get or atomic that did not complete at once
   int32_t tid;
+  int32_t raised_error;   // the code for which an error handler is running inside the current call, or zero
+  uint32_t nested_calls;  // recorded calls in progress below the outermost
+  bool in_hidden_tool;
   bool attaching;  // UCP is making an endpoint or unpacking a key, so what it maps is the peer's
   bool flushing;   // UCP builds its flush calls on each other
   bool releasing_key;

@@ -24,4 +24,12 @@ SCENARIOS = [
     Scenario("thread_born_in_reduction.c", 2, HEALTHY,
              launch=with_library("thread_pool.c", "libmpi_pool.so", 2)),
     Scenario("connected_halves.c", 2, proven("unmatched-message", {0, 1}, mentions=["41", "42"]), SPAWNING_STACKS),
+    Scenario("ensemble.c", 4, HEALTHY, launch=with_library("ensemble_tool.c", "libensemble.so", 4)),
+    Scenario("ensemble.c", 4, HEALTHY, variant="with_a_hidden_tool",
+             launch=with_library("ensemble_tool.c", "libensemble.so", 4, flags=["-DLOOKS_UP"])),
+    Scenario("ensemble.c", 4, proven("deadlock", {2, 3}), variant="deadlocked",
+             launch=with_library("ensemble_tool.c", "libensemble.so", 4, "deadlock")),
+    Scenario("callbacks_then_deadlock.c", 2, proven("deadlock", {0, 1}), flags=["-O2"]),
+    Scenario("slow_error_handler.c", 2, HEALTHY),
+    Scenario("slow_finalize_callback.f90", 2, HEALTHY, ["ompi4", "mpich"]),
 ]
