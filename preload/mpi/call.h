@@ -70,7 +70,8 @@ void complete_receive(const MpiCall& call, const tape::Operation& receive, const
 void before_requests(MpiCall& call);
 // Says whether anything completed.
 bool after_requests(MpiCall& call);
-[[gnu::noinline]] void abandon_requests(probe::HeldRequest* first, Word handles);
+// For the requests of a failed call, about which nothing is known. `handles` is the caller's array, or null.
+void abandon_requests(probe::HeldRequest* first, Word handles);
 void note_new_request(const MpiCall& call, const tape::Operation& operation);
 
 void before_collective(MpiCall& call);
@@ -84,6 +85,10 @@ void after_objects(MpiCall& call);
 
 void before_one_sided(MpiCall& call);
 void after_one_sided(MpiCall& call);
+
+// Runs in place of the after_* functions. `call` is a copy, so that a frequent call can keep its own in
+// registers.
+[[gnu::noinline, gnu::cold]] void settle_failed_call(MpiCall call, int code);
 
 // The program has set an attribute on a communicator, whose callbacks MPI will run.
 void note_attribute(Word comm);

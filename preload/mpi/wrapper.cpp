@@ -151,11 +151,8 @@ template <bool kIsFrequent = true>
   const int errno_after = kIsFrequent ? 0 : errno;
 
   if (!polls) stamp_return(thread, is_prompt(call, role));
-  if (result != 0) [[unlikely]] {
-    // Nothing says how much of a failed call took place.
-    distrust(call.comm);
-    abandon_requests(call.requests, call.has('R') ? call['R'] : 0);
-  }
+  if (result != 0 && tape::load(decoding)) [[unlikely]]
+    settle_failed_call(call, result);
   if (result != 0 || after<kIsFrequent>(call, role)) {
     // The call must not end before the events that after() has emitted for the objects that it made.
     if (!polls && !is_message(role) && !is_on_requests(role) && !is_one_sided(role))
@@ -286,14 +283,6 @@ void update_route(MpiFunction& function, void* real) {
 }
 
 }  // namespace
-
-void note_left_call() {
-  probe::ThreadState& own = probe::this_thread;
-  probe::note_loss(tape::Loss::calls);
-  own.raised_error = 0;
-  own.nested_calls = 0;
-  own.in_hidden_tool = false;
-}
 
 [[gnu::noinline]] int intercept(MpiFunction& function, Word* arguments, uint64_t site) {
   void* real = function.real.get();

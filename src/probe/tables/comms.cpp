@@ -141,6 +141,12 @@ uint64_t enter_collective(tape::Comm& comm, tape::Collective collective) {
   return collective.order;
 }
 
+bool unenter_collective(tape::Comm& comm, uint64_t order) {
+  if (order == 0 || !claim(comm.entered, order, order - 1)) return false;
+  comm.history[order % comm.history.size()] = {};
+  return true;
+}
+
 void keep_tally(tape::Comm& comm, tape::Tally tally) {
   const uint64_t order = tally.first = tally.last.order = comm.entered + 1;
   const auto facts = [](const tape::Tally& one) {

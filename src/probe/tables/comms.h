@@ -48,6 +48,9 @@ inline int32_t world_rank(const tape::Group& group, int32_t position) {
 // Enters `collective` in the history, and gives its order.
 uint64_t enter_collective(tape::Comm& comm, tape::Collective collective);
 
+// Takes back the entry into a collective that did not take place. False unless it is the latest.
+bool unenter_collective(tape::Comm& comm, uint64_t order);
+
 // For the collective that is entered next, which `tally.last` describes.
 void keep_tally(tape::Comm& comm, tape::Tally tally);
 

@@ -83,6 +83,12 @@ void count_send(tape::Operation& send) {
   send.order = entry != nullptr ? note_send(*entry, send) : 0;
 }
 
+bool uncount_send(const tape::Operation& send) {
+  const int32_t slot = channel_index.find(mix(send.comm, load_word(&send.peer)) | 1);
+  return slot != KeyIndex::kNone &&
+         claim(recorder.tape.channels[static_cast<size_t>(slot)].sent, send.order, send.order - 1);
+}
+
 uint64_t count_receive(const tape::Operation& receive, int32_t source, int32_t tag) {
   tape::Channel* entry = channel(receive.comm, paired(source, tag));
   if (entry == nullptr) return 0;

@@ -25,6 +25,9 @@ inline void copy_operation(tape::Operation& to, const tape::Operation& from, uin
 // Counts a send, and gives it its order in its channel.
 void count_send(tape::Operation& send);
 
+// Takes back the count of a send that did not take place. False if a later one has been counted since.
+bool uncount_send(const tape::Operation& send);
+
 // Counts a completed receive, and gives its order in its channel. `source` and `tag` are those of the
 // message, and never wildcards.
 uint64_t count_receive(const tape::Operation& receive, int32_t source, int32_t tag);
