@@ -6,6 +6,7 @@
 #include "preload/mpi/abi.h"
 #include "probe/tables/comms.h"
 #include "probe/tables/messages.h"
+#include "probe/tables/requests.h"
 
 namespace ranktape::preload {
 

@@ -3,6 +3,7 @@
 
 #include "preload/hook/outer_call.h"
 #include "preload/mpi/call.h"
+#include "probe/core/system.h"
 #include "probe/core/threads.h"
 #include "probe/tables/incidents.h"
 #include "probe/tables/lock_free.h"
@@ -15,17 +16,27 @@ using tape::Action;
 using tape::Operation;
 using tape::Role;
 
-constexpr size_t kSpareStatuses = 4096;
+constexpr size_t kLeastSpareStatuses = 4096;
 
-// Statuses for callers that ignore theirs, a block for each thread's entry.
-std::byte* spare_statuses(const tape::Thread& thread) {
-  static constinit std::byte* all = nullptr;
-  constexpr size_t block = kSpareStatuses * kLargestStatus;
-  if (tape::load(all) == nullptr)
-    probe::claim<std::byte*>(all, nullptr,
-                             probe::reserve<std::byte>(probe::recorder.tape.threads.size() * block));
-  const auto index = static_cast<size_t>(&thread - probe::recorder.tape.threads.data());
-  return all != nullptr ? all + index * block : nullptr;
+// Room for `count` statuses, for a caller that ignores its own. Each thread's entry has a block, which grows
+// when it is too small. Null if there is no memory.
+std::byte* spare_statuses(const tape::Thread& thread, size_t count) {
+  struct Block {
+    std::byte* statuses;
+    size_t bytes;
+  };
+  static constinit Block* blocks = nullptr;
+  if (tape::load(blocks) == nullptr)
+    probe::claim<Block*>(blocks, nullptr, probe::reserve<Block>(probe::recorder.tape.threads.size()));
+  if (blocks == nullptr) return nullptr;
+  Block& block = blocks[&thread - probe::recorder.tape.threads.data()];
+  if (block.bytes >= count * kLargestStatus) return block.statuses;
+  const probe::KeepErrno keep_errno;
+  if (block.statuses != nullptr) probe::unmap_raw(block.statuses, block.bytes);
+  const size_t bytes = std::bit_ceil(std::max(count, kLeastSpareStatuses)) * kLargestStatus;
+  block.statuses = probe::reserve<std::byte>(bytes);
+  block.bytes = block.statuses != nullptr ? bytes : 0;
+  return block.statuses;
 }
 
 bool is_active(const Operation& operation) { return (operation.flags & Operation::kInactive) == 0; }
@@ -36,7 +47,8 @@ bool needs_status(const Operation& operation) {
           (operation.peer == tape::kAnyPeer || operation.tag == tape::kAnyTag));
 }
 
-// A buffer that was in a frame above the call that posted it is now below the one that waits for it.
+// A buffer on the stack was above the call that posted the request. If it is below the call that now waits,
+// the function that owned it has returned.
 void check_frame(const Operation& request, const MpiCall& call) {
   if (request.stack_of != call.thread.tid || request.buffer >= word(call.arguments) ||
       !probe::is_on_own_stack(word(call.arguments)))
@@ -51,10 +63,9 @@ void check_frame(const Operation& request, const MpiCall& call) {
 void supply_statuses(MpiCall& call) {
   if (call.has('s') && call['s'] == abi.status_ignore) call['s'] = word(call.status);
   // The outer call may be using the spare ones.
-  if (!call.has('S') || call['S'] != abi.status_ignore || probe::this_thread.nested_calls != 0 ||
-      static_cast<size_t>(call.request_count()) > kSpareStatuses)
-    return;
-  if (const std::byte* spare = spare_statuses(call.thread); spare != nullptr) call['S'] = word(spare);
+  if (!call.has('S') || call['S'] != abi.status_ignore || probe::this_thread.nested_calls != 0) return;
+  const std::byte* spare = spare_statuses(call.thread, static_cast<size_t>(call.request_count()));
+  if (spare != nullptr) call['S'] = word(spare);
 }
 
 const std::byte* status_at(const MpiCall& call, int32_t index) {
@@ -71,7 +82,7 @@ void start(Operation& operation, const MpiCall& call) {
   if (operation.action < Action::receive) probe::count_send(operation);
 }
 
-// After the call's own event, so that it stands below that.
+// Emitted after the event of MPI_Start itself, so that a timeline shows it inside that call.
 void emit_start(const Operation& send, uint64_t time) {
   probe::emit({.time = time,
                .type = tape::EventType::transfer_start,
@@ -144,7 +155,7 @@ void before_requests(MpiCall& call) {
     const Word handle =
         call.has('h') ? abi.handle(call['h']) : abi.handle_at(call['R'], static_cast<size_t>(position));
     if (handle == abi.null_request) continue;
-    // Sends that completed at once share a handle, and looking for one that is held takes long.
+    // Sends that completed at once share a handle. Its entry is held already, and a search for it is slow.
     HeldRequest* request = std::exchange(previous, handle) != handle ? probe::hold_request(handle) : nullptr;
     if (request == nullptr) {
       call.thread.unknown_requests++;

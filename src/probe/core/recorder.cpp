@@ -20,6 +20,7 @@
 #include "probe/tables/incidents.h"
 #include "probe/tables/messages.h"
 #include "probe/tables/modules.h"
+#include "probe/tables/requests.h"
 #include "probe/tables/transport.h"
 #include "tape/format/variables.h"
 
@@ -95,7 +96,8 @@ bool start_once() {
   text_used = 1;
   interned = {};
   const auto fill_tape = [&] {
-    if (!(start_messages() && start_comms() && start_transport() && start_incidents() && start_modules()))
+    if (!(start_messages() && start_requests() && start_comms() && start_transport() && start_incidents() &&
+          start_modules()))
       return fail(trouble, "no memory for the recorder's tables: %m");
     write_identity();
     scan_modules();

@@ -9,14 +9,21 @@
 #include "probe/core/threads.h"
 #include "probe/tables/lock_free.h"
 #include "probe/tables/messages.h"
+#include "probe/tables/requests.h"
 #include "tape/format/variables.h"
 
 namespace ranktape::probe {
 namespace {
 
 constexpr size_t kRemembered = 2048;  // distinct groups, and keys of creations
+constexpr size_t kSpilledComms = 4096;
+constexpr size_t kKeptFreed = 32;  // entries of the tape that spilled communicators leave to those just freed
 
 constinit Registry<tape::Comm> comms;
+// Those that do not fit into the tape are kept in private memory, so that their traffic is still counted. The
+// tape reports them as lost for only as long as they are there.
+constinit Registry<tape::Comm> spilled_comms;
+constinit bool has_comm_spill = false;
 constinit uint64_t comm_changes = 0;
 constinit Registry<tape::Lock> locks;
 
@@ -33,6 +40,50 @@ void note_change() { __atomic_fetch_add(&comm_changes, 1, __ATOMIC_RELEASE); }
 uint64_t comm_key(tape::CommKind kind, uint64_t handle) { return handle << 2 | static_cast<uint64_t>(kind); }
 
 uint64_t lock_key(uint64_t window, int32_t target) { return mix(window, static_cast<uint64_t>(target)) | 1; }
+
+tape::Comm* find_spilled(uint64_t key) {
+  return tape::load(has_comm_spill) ? spilled_comms.find(key) : nullptr;
+}
+
+void release_spilled(uint64_t key) {
+  if (find_spilled(key) == nullptr) return;
+  spilled_comms.release(key);
+  note_loss(tape::Loss::comms, -1);
+}
+
+tape::Comm* add_spilled(uint64_t key) {
+  static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, [] {
+    auto* entries = reserve<tape::Comm>(kSpilledComms);
+    tape::store(has_comm_spill, entries != nullptr && spilled_comms.start({entries, kSpilledComms}));
+  });
+  note_loss(tape::Loss::comms);
+  return has_comm_spill ? spilled_comms.add(key) : nullptr;
+}
+
+// The channels of the freed communicator that had the entry go with it.
+void fill_entry(tape::Comm& entry, const tape::Comm& comm) {
+  const uint64_t forgotten = entry.has_traffic != 0 ? entry.id : 0;
+  publish(entry, comm);
+  if (forgotten != 0) drop_channels(forgotten);
+}
+
+// Moves spilled communicators into the tape when that has room again. Another thread's call, or an outer one
+// of this thread, would go on using the old entry.
+void recall_spilled() {
+  if (!has_comm_spill || spilled_comms.empty() || comms.room() <= kKeptFreed || recorder.concurrent ||
+      this_thread.nested_calls != 0)
+    return;
+  spilled_comms.for_each([](uint64_t key, tape::Comm& spilled) {
+    tape::Comm* entry = comms.room() > kKeptFreed ? comms.add(key) : nullptr;
+    if (entry == nullptr) return;
+    fill_entry(*entry, spilled);
+    repoint_requests(&spilled, entry);
+    spilled.has_traffic = 0;
+    release_spilled(key);
+  });
+  note_change();
+}
 
 tape::Group store_ranges(std::span<const int32_t> ranks) {
   tape::Group group{ranges_used, 0, static_cast<uint32_t>(ranks.size())};
@@ -67,6 +118,7 @@ tape::Comm* find_comm(tape::CommKind kind, uint64_t handle) {
   const uint64_t changes = tape::load(comm_changes);
   if (this_thread.comm_key != key || this_thread.comm_changes != changes) [[unlikely]] {
     this_thread.comm = comms.find(key);
+    if (this_thread.comm == nullptr) this_thread.comm = find_spilled(key);
     this_thread.comm_key = key;
     this_thread.comm_changes = changes;
   }
@@ -74,30 +126,32 @@ tape::Comm* find_comm(tape::CommKind kind, uint64_t handle) {
 }
 
 tape::Comm* add_comm(uint64_t handle, const tape::Comm& comm) {
-  tape::Comm* entry = comms.add(comm_key(comm.kind, handle));
+  const uint64_t key = comm_key(comm.kind, handle);
+  release_spilled(key);
+  tape::Comm* entry = comms.add(key);
+  if (entry == nullptr) entry = add_spilled(key);
   note_change();
-  if (entry == nullptr) {
-    note_loss(tape::Loss::comms);
-    return nullptr;
-  }
-  const uint64_t forgotten = entry->has_traffic != 0 ? entry->id : 0;
-  publish(*entry, comm);
-  if (forgotten != 0) drop_channels(forgotten);
+  if (entry != nullptr) fill_entry(*entry, comm);
   return entry;
 }
 
 bool has_room_for_comm() { return !comms.full(); }
 
 void give_handle(uint64_t placeholder, uint64_t handle) {
-  comms.move(comm_key(tape::CommKind::communicator, placeholder),
-             comm_key(tape::CommKind::communicator, handle));
+  const uint64_t from = comm_key(tape::CommKind::communicator, placeholder);
+  const uint64_t to = comm_key(tape::CommKind::communicator, handle);
+  release_spilled(to);
+  comms.move(from, to);
+  if (find_spilled(from) != nullptr) spilled_comms.move(from, to);
   note_change();
 }
 
 tape::Comm* free_comm(tape::CommKind kind, uint64_t handle) {
+  recall_spilled();
   tape::Comm* entry = find_comm(kind, handle);
   if (entry != nullptr) entry->freed = now();
   comms.release(comm_key(kind, handle));
+  release_spilled(comm_key(kind, handle));
   note_change();
   return entry;
 }

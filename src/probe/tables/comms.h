@@ -10,7 +10,7 @@ namespace ranktape::probe {
 bool start_comms();
 
 tape::Comm* find_comm(tape::CommKind kind, uint64_t handle);
-// Null if the table is full.
+// Null if there is no room, in the tape or in private memory.
 tape::Comm* add_comm(uint64_t handle, const tape::Comm& comm);
 bool has_room_for_comm();
 // Moves a communicator that was added before its handle was known.

@@ -38,8 +38,9 @@ bool claim(T& word, T unclaimed, T value) {
   return __atomic_compare_exchange_n(&word, &unclaimed, value, false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
 }
 
-// Maps keys other than zero to slots. A key is within a short window of its home, so erasing needs no
-// tombstone, and a crowded window is an overflow.
+// Maps keys other than zero to slots. A key lives in one of a few slots, its window, that begin where its
+// hash points. A search reads all of them, so erasing needs no tombstone. If all are taken, the key does not
+// fit.
 class KeyIndex {
  public:
   static constexpr int32_t kNone = -1;
@@ -78,7 +79,8 @@ class KeyIndex {
   }
 
   uint64_t key_at(int32_t slot) const { return tape::load(keys_[slot]); }
-  // A locked instruction waits for all earlier stores, and so for the message that was just sent.
+  // Only a slot that other threads may want is taken atomically. A locked instruction waits for all earlier
+  // stores, and so for the message that was just sent.
   bool take(int32_t slot, uint64_t key, bool is_contested = true) {
     if (is_contested) return claim<uint64_t>(keys_[slot], 0, key);
     return key_at(slot) == 0 && (tape::store(keys_[slot], key), true);
@@ -94,7 +96,7 @@ class KeyIndex {
 
   uint64_t* keys_ = nullptr;
   uint32_t mask_ = 0;
-  uint32_t reach_ = 0;  // no key has been this many steps from its home
+  uint32_t reach_ = 0;  // how far into its window any key has ever been put
 };
 
 // Objects by handle. A released object stays in the tape until its entry is needed, oldest first.
@@ -116,11 +118,12 @@ class Registry {
 
   bool empty() const { return tape::load(live_count_) == 0; }
   bool half_full() const { return 2 * tape::load(live_count_) >= entries_.size(); }
+  size_t room() const { return entries_.size() - tape::load(live_count_); }
   bool full() const { return tape::load(live_count_) >= entries_.size(); }
 
   // An entry for the caller to publish into, or null if all are live.
   Entry* add(uint64_t handle) {
-    release(handle);  // its end went unseen
+    release(handle);  // a handle that is given out again was freed without the recorder's knowledge
     if (handle == 0 || full()) return nullptr;
     for (size_t tried = 0; tried < entries_.size(); tried++) {
       const auto position =
@@ -136,6 +139,14 @@ class Registry {
       return &entries_[position];
     }
     return nullptr;
+  }
+
+  // Calls `visit` with the handle and the entry of each live object. It may release that one.
+  template <typename Visit>
+  void for_each(Visit visit) {
+    for (size_t slot = 0; slot < 2 * std::bit_ceil(entries_.size()); slot++)
+      if (const uint64_t handle = index_.key_at(static_cast<int32_t>(slot)); handle != 0)
+        visit(handle, entries_[positions_[slot]]);
   }
 
   void move(uint64_t from, uint64_t to) {

@@ -9,8 +9,6 @@ namespace {
 
 constinit KeyIndex channel_index;
 constinit KeyIndex total_index;
-constinit KeyIndex request_index;
-constinit HeldRequest* holds = nullptr;
 
 uint64_t increment(uint64_t& count) {
   return recorder.concurrent ? __atomic_add_fetch(&count, 1, __ATOMIC_RELAXED) : ++count;
@@ -63,19 +61,11 @@ void drop_channels_in(KeyIndex& index, std::span<tape::Channel> entries, uint64_
   }
 }
 
-bool hold(int32_t slot) {
-  uint32_t& held = holds[slot].held;
-  if (recorder.concurrent) return claim<uint32_t>(held, 0, 1);
-  return held == 0 && (held = 1) != 0;
-}
-
 }  // namespace
 
 bool start_messages() {
-  holds = reserve<HeldRequest>(recorder.tape.requests.size());
-  return holds != nullptr && channel_index.start(recorder.tape.channels.size()) &&
-         total_index.start(recorder.tape.channel_totals.size()) &&
-         request_index.start(recorder.tape.requests.size());
+  return channel_index.start(recorder.tape.channels.size()) &&
+         total_index.start(recorder.tape.channel_totals.size());
 }
 
 void count_send(tape::Operation& send) {
@@ -111,48 +101,6 @@ void note_flushed(uint64_t window, int32_t target) {
 void drop_channels(uint64_t comm) {
   drop_channels_in(channel_index, recorder.tape.channels, comm);
   drop_channels_in(total_index, recorder.tape.channel_totals, comm);
-}
-
-void add_request(uint64_t handle, const tape::Operation& operation, tape::Comm* comm, uint8_t flags,
-                 uint32_t stack_of) {
-  if (handle == 0) return;
-  // Libraries give one shared handle to all sends that complete at once. Its entry is used again.
-  const int32_t slot = request_index.place(handle, [&](int32_t at, uint64_t present) {
-    if ((present != 0 && present != handle) || !hold(at)) return false;
-    if (request_index.key_at(at) == handle || request_index.take(at, handle, recorder.concurrent))
-      return true;
-    let_go(holds[at]);
-    return false;
-  });
-  if (slot == KeyIndex::kNone) return note_loss(tape::Loss::requests);
-  HeldRequest& request = holds[slot];
-  tape::Request& entry = recorder.tape.requests[static_cast<size_t>(slot)];
-  request.comm = comm;
-  request.entry = &entry;
-  publish_by(entry, operation.since, [&] {
-    copy_operation(entry.operation, operation, flags, stack_of);
-    entry.asked_at = entry.asked_by = 0;
-  });
-  let_go(request);
-}
-
-HeldRequest* hold_request(uint64_t handle) {
-  if (handle == 0) return nullptr;
-  const int32_t slot = request_index.find_if(handle, [&](int32_t at) {
-    if (!hold(at)) return false;
-    if (request_index.key_at(at) == handle) return true;
-    let_go(holds[at]);
-    return false;
-  });
-  return slot != KeyIndex::kNone ? &holds[slot] : nullptr;
-}
-
-void let_go(HeldRequest& request) { tape::store(request.held, 0); }
-
-void remove_request(HeldRequest& request) {
-  withdraw(*request.entry);
-  request_index.erase(static_cast<int32_t>(&request - holds));
-  let_go(request);
 }
 
 }  // namespace ranktape::probe

@@ -1,4 +1,4 @@
-// Message counts and pending requests. Nothing here locks or allocates.
+// Message counts. Nothing here locks or allocates.
 #pragma once
 
 #include "probe/core/packed_fields.h"
@@ -38,22 +38,5 @@ void note_flushed(uint64_t window, int32_t target);
 
 // Frees the channels of a communicator that is being forgotten.
 void drop_channels(uint64_t comm);
-
-// A request that one thread is waiting for, testing or changing. Until it lets go, the library may
-// already have given the handle to another thread, for a new request.
-struct HeldRequest {
-  uint32_t held;
-  int32_t position;  // in the caller's array
-  HeldRequest* next;
-  tape::Comm* comm;
-  tape::Request* entry;
-};
-
-void add_request(uint64_t handle, const tape::Operation& operation, tape::Comm* comm, uint8_t flags,
-                 uint32_t stack_of);
-// Null if the request was not recorded.
-HeldRequest* hold_request(uint64_t handle);
-void let_go(HeldRequest& request);
-void remove_request(HeldRequest& request);
 
 }  // namespace ranktape::probe

@@ -33,4 +33,5 @@ SCENARIOS = [
     Scenario("slow_error_handler.c", 2, HEALTHY),
     Scenario("slow_finalize_callback.f90", 2, HEALTHY, ["ompi4", "mpich"]),
     Scenario("handled_errors_then_deadlock.cpp", 2, proven("deadlock", {0, 1}), flags=["-DOMPI_SKIP_MPICXX"]),
+    Scenario("bursts_then_deadlock.c", 2, proven("deadlock", {0, 1})),
 ]
