@@ -302,7 +302,7 @@ void update_route(MpiFunction& function, void* real) {
 
 // The same code, but with the function known, so that the compiler drops all that does not apply to it.
 template <tape::Call Name>
-[[gnu::flatten]] int intercept_frequent(MpiFunction& function, Word* arguments, uint64_t site) {
+int intercept_frequent(MpiFunction& function, Word* arguments, uint64_t site) {
   tape::Thread* thread = probe::this_thread.entry;
   probe::Ring* ring = probe::this_thread.ring;
   void* real = function.real.if_resolved();

@@ -33,8 +33,9 @@ constexpr bool is_frequent(tape::Call call) {
   return RANKTAPE_FREQUENT_CALLS(RANKTAPE_IS_CALL) false;
 }
 
+// GCC ignores `flatten` on the definition if it has seen a use before that.
 template <tape::Call Name>
-int intercept_frequent(MpiFunction& function, Word* arguments, uint64_t site);
+[[gnu::flatten]] int intercept_frequent(MpiFunction& function, Word* arguments, uint64_t site);
 
 // Notes that OpenSHMEM has initialized or finalized MPI, which it does by no call of the interface.
 void meet_mpi();
