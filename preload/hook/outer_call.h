@@ -24,7 +24,7 @@ inline bool is_nested(const void* local) {
   return false;
 }
 
-// A poll has not read the clock, so its time is not that of what happens below it.
+// A poll does not read the clock, so events below it cannot borrow its time.
 inline const tape::Operation* unless_poll(const tape::Operation& call) {
   return tape::kIsPoll[static_cast<size_t>(call.call)] ? nullptr : &call;
 }
@@ -45,7 +45,8 @@ inline tape::Operation& open_call(tape::Thread& thread, tape::Call call, uint64_
   const bool polls = tape::is_poll(tape::role(call));
   tape::Operation& operation = thread.call;
   if (!polls) advance(thread);
-  // A reader would often catch a repeated poll half described, so its description is only written over.
+  // A repeated poll keeps its description, because a reader would often catch it cleared and not yet filled
+  // in.
   if (!polls || operation.call != call || operation.site != site || operation.since != thread.left) {
     operation.since = polls ? thread.left : probe::now();
     operation.site = site;
@@ -70,7 +71,7 @@ struct CallEvents {
 
   void begin() const {
     const tape::Operation& operation = thread.call;
-    // OpenSHMEM has a symmetric place there, except in a collective.
+    // In OpenSHMEM, `order` holds a symmetric address and no number, except in a collective.
     const bool is_numbered = layer == tape::Layer::mpi || operation.action == tape::Action::collective;
     emit(operation.since, tape::EventType::call_begin,
          {operation.comm, operation.bytes, is_numbered ? operation.order : 0, operation.site});
@@ -95,8 +96,8 @@ struct CallEvents {
   }
 };
 
-// Call this first when a call has returned. One that `is_prompt` by its kind, and has shown no sign of taking
-// long, is spared a second reading of the clock. So is a poll, until it finds something.
+// Call this first when a call has returned. A call that cannot block, `is_prompt`, does not read the clock a
+// second time, unless an event below it shows that time has passed.
 inline void stamp_return(tape::Thread& thread, bool is_prompt) {
   thread.left =
       is_prompt && probe::this_thread.latest == thread.call.since ? thread.call.since : probe::now();

@@ -13,7 +13,8 @@ constexpr MpiAbi kMpich{tape::Library::mpich, 4,          -2,         -1,       
 constexpr uint8_t kLastReduction = 14;
 constexpr Word kMpichReductions = 0x58000000;
 
-// A C program has its own copies of Open MPI's predefined objects, so their symbols in libmpi are dead.
+// A C program has its own copies of Open MPI's predefined objects, so the objects in libmpi itself are
+// unused. Converting a Fortran handle gives the right one.
 Word from_fortran(void* function, int index) {
   return function != nullptr ? reinterpret_cast<Word (*)(int)>(function)(index) : 0;
 }
@@ -57,7 +58,8 @@ void learn_handles() {
   abi.null_request = from_fortran(RANKTAPE_SYMBOL("PMPI_Request_f2c"), 0);
 }
 
-// Predefined datatypes are never freed, so their sizes can be kept. A slot holds a handle above a size.
+// Predefined datatypes are never freed, so their sizes can be kept. A slot holds the handle, shifted left,
+// and the size in its lowest byte.
 inline uint64_t& slot_of(Word datatype) {
   static constinit std::array<uint64_t, 256> slots{};
   return slots[(datatype * 0x9e3779b97f4a7c15) >> 56];
@@ -83,7 +85,8 @@ void remember_size(Word datatype, int64_t size) {
     tape::store(slot_of(datatype), datatype << 8 | static_cast<uint64_t>(size));
 }
 
-// Asking about a bad datatype would raise the error in the wrong call, so those are told by their looks.
+// Asking MPI about an invalid datatype would raise the error in the wrong call, so such handles are
+// recognized by their bits.
 [[gnu::noinline]] uint64_t ask_bytes(int64_t count, Word datatype) {
   if (count <= 0) return count == 0 ? 0 : tape::kNoSize;
   datatype = abi.handle(datatype);

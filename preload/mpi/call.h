@@ -45,7 +45,7 @@ struct MpiCall {
     return large_counts ? static_cast<int64_t>((*this)[letter]) : integer(letter);
   }
   int32_t request_count() const { return has('n') ? integer('n') : 1; }
-  // A poll has not read the clock yet.
+  // The time of the return. A poll has not read the clock yet.
   uint64_t returned() const { return tape::is_poll(role) ? probe::now() : thread.left; }
   // An int that the call has returned through a pointer.
   int32_t result(char letter) const { return *reinterpret_cast<const int32_t*>((*this)[letter]); }

@@ -52,7 +52,8 @@ void tally_counts(const MpiCall& call, const tape::Collective& collective) {
   probe::keep_tally(*call.comm, tally);
 }
 
-// A gather or scatter names a block twice, and each member's other description need not be valid.
+// A gather or scatter describes a block as sent and as received. On each member only one of the two need be
+// valid.
 uint64_t agreed_bytes(const MpiCall& call, bool is_root) {
   if (!call.has('n') || has_count_per_member(call)) return tape::kNoSize;
   const bool as_received = call.has('N') && is_root == (call.role == tape::Role::to_root);

@@ -74,7 +74,7 @@ void before_message(MpiCall& call) {
 void after_message(MpiCall& call) {
   if (call.has('r') || call.has('q')) return note_new_request(call, receiving_half(call));
   if (!takes_message(call)) return;
-  // The end of a plain receive tells of its match.
+  // A receive without wildcards needs no event for its match, because the event of its end says as much.
   if (Operation& receive = call.operation; call.role == Role::receive && !has_wildcard(receive)) {
     receive.order = probe::count_receive(receive, receive.peer, receive.tag);
     return;

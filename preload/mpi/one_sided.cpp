@@ -28,7 +28,7 @@ void with_each_member(const MpiCall& call, const tape::Group& group, int32_t tag
 
 void receive(const tape::Operation& message) { probe::count_receive(message, message.peer, message.tag); }
 
-// Only the target knows the size of its window, so the reader compares.
+// Only the target knows the size of its window, so the bounds are checked by the analyzer.
 void note_reach(const MpiCall& call, const tape::Comm& window) {
   const tape::Operation& operation = call.operation;
   const Extent extent = call.has('T') ? extent_of(call.count('N'), call['T']) : Extent{0, operation.bytes};

@@ -300,7 +300,8 @@ void update_route(MpiFunction& function, void* real) {
                                                    : record_nested(function, real, arguments, site, *thread);
 }
 
-// The same code, but with the function known, so that the compiler drops all that does not apply to it.
+// intercept() for one function that is known at compile time, so that the compiler drops all that does not
+// apply.
 template <tape::Call Name>
 int intercept_frequent(MpiFunction& function, Word* arguments, uint64_t site) {
   tape::Thread* thread = probe::this_thread.entry;

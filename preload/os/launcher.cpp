@@ -1,6 +1,7 @@
-// Hydra and srun pass the whole environment on, and `run` tells Open MPI 5 which variables to take. Every
-// such setting of Open MPI 4 aborts the job in combination with some other, and an agent does where it is
-// missing. What is done here can only fail to record.
+// Hydra and srun pass the whole environment on, and `run` tells Open MPI 5 which variables to forward. Open
+// MPI 4 has settings for that too, but each aborts the job in combination with some other, and a launch agent
+// aborts it on a host where the agent is missing. So the variables are added from inside mpirun. At worst,
+// the remote ranks run unrecorded.
 #include "preload/os/launcher.h"
 
 #include <algorithm>
@@ -22,7 +23,7 @@ constexpr std::string_view kLibrary = "libranktape.so";
 constinit bool is_launcher = false;
 constinit probe::RealSymbol real_write("write");
 
-// As LD_PRELOAD names it.
+// This library's path, as LD_PRELOAD has it.
 std::string_view own_entry() {
   const char* given = getenv("LD_PRELOAD");
   const std::string_view list = given != nullptr ? given : "";
@@ -45,7 +46,7 @@ void keep_own_entry(char*& argument) {
   argument = both;
 }
 
-// A host without ranktape can tell so only by its loader's complaint, which the launcher prints.
+// The only sign that a host lacks ranktape is its loader's complaint, which the launcher prints.
 ssize_t complaint_hook(int file, const void* bytes, size_t count) {
   constexpr size_t kLongestComplaint = 64 << 10;
   static constinit bool is_told = false;

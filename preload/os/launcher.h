@@ -1,4 +1,5 @@
-// The launcher has the library too. It is not recorded, but is helped to carry the recorder to other hosts.
+// libranktape.so is loaded into the launcher too. It records nothing there, but passes itself on to other
+// hosts.
 #pragma once
 
 #include <span>

@@ -1,4 +1,4 @@
-// The fence and the end of PMIx. Races in a teardown turn on their order.
+// PMIx_Fence and PMIx_Finalize. Their order across ranks explains the crashes and hangs of a job's teardown.
 #include "preload/hook/imports.h"
 #include "preload/hook/interpose.h"
 #include "probe/core/events.h"
@@ -14,7 +14,7 @@ void note_fence() {
   if (!probe::is_on()) return;
   tape::Process& process = *probe::recorder.tape.process;
   process.fenced = probe::now();
-  // The program's own callbacks come first in MPI_Finalize.
+  // MPI_Finalize runs the program's callbacks before its fence, so they are over now.
   if (process.phase == tape::Phase::finalizing) process.finalize_callbacks = 0;
   probe::emit_rare({.time = process.fenced, .type = tape::EventType::fence_begin, .layer = tape::Layer::mpi});
 }

@@ -67,7 +67,7 @@ void note_removed(uint64_t identity) {
   probe::emit_rare({.type = tape::EventType::segment_remove, .layer = tape::Layer::os, .values = {identity}});
 }
 
-// This comes first, because a peer may fault before the real function returns.
+// Call this before the real function, because a peer may fault before that returns.
 void note_resize(int file, off_t bytes, uint64_t caller) {
   const probe::KeepErrno keep_errno;
   struct stat status {};
@@ -75,7 +75,7 @@ void note_resize(int file, off_t bytes, uint64_t caller) {
     return;
   const uint64_t identity = identity_of(status);
   const bool is_known = mapped_segment(identity) != nullptr;
-  // What the program maps itself is not followed, so any file in memory may be its own segment.
+  // The program's own mmap calls are not recorded, so any file on tmpfs may be a segment that it has mapped.
   if (struct statfs system{}; !is_known && (fstatfs(file, &system) != 0 || system.f_type != TMPFS_MAGIC))
     return;
   const auto size = static_cast<uint64_t>(bytes);
@@ -202,8 +202,8 @@ tape::Segment xpmem_segment(int64_t id, uint64_t address, uint64_t bytes) {
 int64_t xpmem_make_hook(Word address, Word bytes, Word kind, Word permit) {
   const int64_t id = reinterpret_cast<decltype(&xpmem_make_hook)>(RANKTAPE_SYMBOL("xpmem_make"))(
       address, bytes, kind, permit);
-  // It is mostly the whole address space. Only its owner matters, so it is listed as empty, at an unaligned
-  // address.
+  // The segment is usually the whole address space, and only its owner matters. So it is listed as empty, at
+  // an unaligned address, which no real mapping has.
   if (id > 0 && probe::is_on()) note_mapped(xpmem_segment(id, address | 1, 0), RANKTAPE_CALLER);
   return id;
 }
@@ -259,7 +259,7 @@ RANKTAPE_EXPORT int opal_shmem_segment_create(void* description, const char* nam
   const auto real = RANKTAPE_REAL(opal_shmem_segment_create);
   hook_imports();
   const int result = real != nullptr ? real(description, name, bytes) : -1;
-  // It looks at the free space before it makes the file, so that no system call fails.
+  // Open MPI checks the free space before it makes the file, so there is no failed system call to record.
   if (struct statvfs space{}; result != 0 && probe::is_on()) {
     const probe::KeepErrno keep_errno;
     probe::Path directory{};

@@ -84,7 +84,8 @@ constexpr auto kRows = std::to_array<Row>({
     {" alltoalls64 ", Call::shmem_alltoalls64, "ds--nalzy"},
     {" and_to_all or_to_all xor_to_all min_to_all max_to_all sum_to_all prod_to_all ", Call::shmem_to_all,
      "dsNalzwy"},
-    // Teams are not followed, and shmem_sync takes either a team or an active set.
+    // Calls on teams are recorded without their arguments. So is shmem_sync, which takes a team or an active
+    // set.
     {" sync team_sync team_split_strided team_split_2d broadcast collect fcollect alltoall alltoalls "
      "and_reduce"
      " or_reduce xor_reduce min_reduce max_reduce sum_reduce prod_reduce ",
@@ -131,7 +132,7 @@ std::optional<ShmemForm> shmem_form(std::string_view name) {
   if (row == nullptr) return std::nullopt;
   form.call = row->call;
 
-  // A floating-point value is passed apart from the words.
+  // A floating-point value is passed in another kind of register, so it is not among the integer arguments.
   const bool is_real = type_name == "float" || type_name == "double" || type_name == "longdouble";
   const bool takes_value = row->letters.find('v') != std::string_view::npos;
   if (is_real && (takes_value || row->letters == "Sp")) {

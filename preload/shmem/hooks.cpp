@@ -34,7 +34,7 @@ constexpr Passing passing_of(size_t index) {
 
 constinit std::array<Slot, kSlots> slots{};
 
-// A float is never converted on its way, and so survives as the bits of a double.
+// A float argument is passed on as a double. Nothing converts it, so its bits arrive unchanged.
 template <typename Result, size_t N, typename... Value>
 [[gnu::noinline]] Result intercept(Slot& slot, uint64_t site, const std::array<Word, N>& words,
                                    Value... value) {
@@ -87,7 +87,8 @@ constexpr auto kWrappers = []<size_t... Index>(std::index_sequence<Index...>) {
 }
 (std::make_index_sequence<kSlots>());
 
-// The library finalizes in an exit handler of its own, by no call of the interface. These run around that.
+// The library finalizes in an exit handler of its own, without calling shmem_finalize. These two exit
+// handlers run before and after that one, and record the call.
 constinit ShmemForm finalize_form{.call = tape::Call::shmem_finalize};
 constinit std::optional<ShmemCall> finalize_at_exit;
 

@@ -70,7 +70,8 @@ bool is_known_ucx() {
 bool is_ucx_code(uint64_t address) { return ucx_code[0].contains(address) || ucx_code[1].contains(address); }
 
 void meet_ucx() {
-  // It is forgotten if libucs is unloaded, and its handlers with it.
+  // If libucs is unloaded, our log handler goes with it. This address is then dropped too, so the handler is
+  // installed again.
   static constinit probe::RealSymbol push_handler("ucs_log_push_handler");
   const probe::KeepErrno keep_errno;
   hook_imports();
@@ -93,8 +94,8 @@ void meet_ucx() {
   call_real(reinterpret_cast<void (*)(decltype(&on_log))>(push_handler.get()), on_log);
 }
 
-// Assertions bypass the log's handlers. So does the last word of UCX's own signal handler, which formats it
-// too.
+// Assertions bypass the log's handlers. UCX's signal handler also prints through this function, and formats
+// text itself, so formatting here adds no risk.
 RANKTAPE_EXPORT void ucs_log_fatal_error(const char* format, ...) {
   Line line{};
   va_list values;

@@ -14,7 +14,8 @@ using ranktape::tape::EventType;
 
 namespace {
 
-// Some versions of UCP unpack a key for every rendezvous message. Those are events like the message's own.
+// Some versions of UCP unpack a key for every rendezvous message. Those events go into the thread's ring with
+// the message's own, because they would soon push everything else out of the ring of rare events.
 void emit_key(EventType type, const std::array<uint64_t, 4>& values) {
   const tape::Thread* thread = this_thread.entry;
   const tape::Role role =
@@ -40,7 +41,8 @@ void note_address(ucp_worker_h worker, const ucp_address_t* address) {
   if (entry != nullptr) entry->uuid = worker_uuid(address);
 }
 
-// One close passes through up to three public functions. Only the first finds the endpoint.
+// One close passes through up to three wrapped functions. The first ends the endpoint's entry, so the others
+// record nothing.
 tape::Endpoint note_close(ucp_ep_h endpoint) {
   if (!probe::is_on()) return {};
   const tape::Endpoint closed = probe::end_object(transport.endpoints, word(endpoint));
@@ -112,7 +114,7 @@ ucp_err_handler_cb_t stand_in_for(ucp_err_handler_cb_t callback, std::index_sequ
   return callback;
 }
 
-// The structure grows from release to release, so only the fields that it is said to have are copied.
+// The structure grows from release to release, so only the fields that its mask names are copied.
 const ucp_ep_params_t* with_errors_heard(const ucp_ep_params_t* given, ucp_ep_params_t& copy) {
   const uint64_t mask = given->field_mask;
   constexpr uint64_t kKnown = (UCP_EP_PARAM_FIELD_NAME << 1) - 1;
@@ -259,8 +261,8 @@ ucs_status_t ucp_mem_map(ucp_context_h context, const ucp_mem_map_params_t* para
   ucp_mem_attr_t region{.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS | UCP_MEM_ATTR_FIELD_LENGTH};
   const uint64_t handle = status == UCS_OK ? word(*memh_p) : 0;
   if (handle != 0) FORWARD(ucp_mem_query, *memh_p, &region);
-  // What the caller asked for is tighter than the pages that UCX registers. For UCX to allocate, it is a
-  // hint.
+  // The range that the caller asked for is more exact than the whole pages that UCX registers. But if UCX is
+  // to allocate the memory, the caller's address is only a hint.
   const bool allocates = (params->field_mask & UCP_MEM_MAP_PARAM_FIELD_FLAGS) != 0 &&
                          (params->flags & UCP_MEM_MAP_ALLOCATE) != 0;
   if ((params->field_mask & UCP_MEM_MAP_PARAM_FIELD_ADDRESS) != 0 && !allocates)

@@ -62,7 +62,8 @@ template <typename... Arguments>
   return status;
 }
 
-// MPI spins on this while it waits for a message, so with no flush under way it only jumps on.
+// MPI spins on this while it waits for a message, so it must cost next to nothing while no flush is under
+// way.
 template <typename... Arguments>
 ucs_status_t poll_request(ucs_status_t (*real)(void*, Arguments...), void* request, Arguments... arguments) {
   return transport.flushes.empty() ? call_real(real, request, arguments...)
@@ -77,7 +78,8 @@ void note_freed(void* request) {
 
 }  // namespace
 
-// A rank may close thousands at once, of which some are enough to tell why they do not end.
+// A rank may close thousands of endpoints at once. Half a table of them is enough to tell why they do not
+// finish.
 void preload::note_closing(const tape::Endpoint& endpoint, void* request, uint64_t site) {
   if (transport.flushes.half_full()) return;
   const probe::KeepErrno keep_errno;

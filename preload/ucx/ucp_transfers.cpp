@@ -21,10 +21,11 @@ uint64_t bytes_of(size_t count, const ucp_request_param_t* param) {
   return has_type ? bytes_of(count, param->datatype) : count;
 }
 
-// Below another call, a fault rule is asked only by the form that all others lead to.
+// The older forms of a function call its _nbx form. Inside another recorded call only that one consults the
+// fault rules, so that a transfer counts once.
 bool is_outermost() { return probe::this_thread.outer_frame == 0; }
 
-// Below MPI and OpenSHMEM, their own arguments say more.
+// Only for a program that calls UCP itself. Under MPI and OpenSHMEM, the arguments of their calls say more.
 void note_remote_access(EventType type, const std::array<uint64_t, 4>& values) {
   const tape::Operation& operation = probe::this_thread.entry->call;
   const auto [endpoint, bytes, address, key] = values;
@@ -50,7 +51,7 @@ void note_remote_access(EventType type, const std::array<uint64_t, 4>& values) {
   probe::note_access(mix(latest, 1), access);
 }
 
-// Thousands may be under way. The latest is enough to tell whom the thread waits for.
+// Thousands of puts and gets may be under way. The latest is enough to tell whom the thread waits for.
 void note_incomplete(uint64_t request, uint64_t endpoint) {
   const uint64_t earlier = std::exchange(probe::this_thread.remote_request, request);
   if (const tape::Flush* entry = probe::transport.flushes.find(earlier);

@@ -1,7 +1,7 @@
 // UCT: components, resources, interfaces, endpoints, registrations and flushes.
 //
-// Older releases give some of these functions other parameters. Each is therefore passed on as words, and
-// read only in a release that has components.
+// Older releases give some of these functions other parameters. So the arguments are passed on as plain
+// words, and are read only if the release is new enough to have uct_query_components().
 #include <uct/api/uct.h>
 
 #include <numeric>
@@ -57,7 +57,7 @@ struct ResourceList {
   uint64_t address;
   uint64_t count;
   uint64_t element_bytes;
-  uint64_t step;  // the greatest that divides every offset at which the caller has read a name
+  uint64_t step;  // the greatest common divisor of the offsets at which the caller has read a name
   tape::Incident* incident;
 };
 constinit std::array<ResourceList, 16> lists{};
@@ -68,8 +68,9 @@ bool is_name(const char* text, size_t room) {
   return length >= 2 && length < room && text[length] == '\0';
 }
 
-// The loaded library need not be the one whose headers anybody was built with, so its element size is
-// measured: the least at which every element starts with two names. Zero if there is none.
+// The loaded UCX may differ from the headers that the recorder or the caller was built with. So the size of
+// its list's elements is measured: it is the least at which every element starts with two names. Zero if none
+// fits.
 uint64_t element_bytes_of(const char* list, uint64_t count) {
   constexpr uint64_t kLeast = UCT_TL_NAME_MAX + UCT_DEVICE_NAME_MAX + 6;
   for (uint64_t bytes = kLeast; bytes <= kLeast + 16; bytes += 4) {
@@ -107,7 +108,8 @@ void note_resources(const char* list, uint64_t count) {
   }
 }
 
-// A name that points into a list, but not at an element, shows the size that the caller takes an element for.
+// A name that points into a list, but not at an element, shows that the caller was built for another size of
+// element.
 void check_stride(const char* name, uint64_t caller) {
   for (ResourceList& list : lists) {
     const uint64_t offset = word(name) - tape::load(list.address);
@@ -125,7 +127,8 @@ void check_stride(const char* name, uint64_t caller) {
   }
 }
 
-// A flush that cannot finish at once is asked for again and again, unless it has a completion to call.
+// A caller repeats a flush that cannot finish at once, unless it has given a completion callback. All the
+// repeats are recorded as one flush.
 ucs_status_t note_flush(uint64_t interface, uint64_t endpoint, uint64_t site, bool calls_back,
                         ucs_status_t status) {
   if (!probe::is_on()) return status;
@@ -160,7 +163,8 @@ ucs_status_t flush_interface(uct_iface_h interface, unsigned flags, uct_completi
 }
 
 void note_interface(uct_iface_h interface, const uct_iface_params_t& params, uint64_t caller) {
-  // UCP also opens stubs, which have no device, and which it knows by their operations.
+  // UCP also opens stub interfaces. They have no device name to read, and must not be patched, because UCP
+  // recognizes them by their function pointers.
   const uint64_t named =
       UCT_IFACE_PARAM_FIELD_OPEN_MODE | (is_ucx_code(caller) ? UCT_IFACE_PARAM_FIELD_DEVICE : 0);
   if ((params.field_mask & named) != named || (params.open_mode & UCT_IFACE_OPEN_MODE_DEVICE) == 0) return;
@@ -177,14 +181,16 @@ void note_interface(uct_iface_h interface, const uct_iface_params_t& params, uin
   interface->ops.iface_flush = flush_interface;
 }
 
-// Components came with the release from which these functions have kept their parameters.
+// uct_query_components() first appeared in the release since which these functions have kept their
+// parameters.
 constinit bool has_components = false;
 
 bool is_decoding() { return probe::is_on() && has_components; }
 
 }  // namespace
 
-// The names are given to the linker, because the headers declare these with their present parameters.
+// Each wrapper has its real name only for the linker, because its parameters differ from those in UCX's
+// headers.
 #define UCT_WRAPPER(name, ...)                                         \
   RANKTAPE_EXPORT ucs_status_t wrapped_##name(__VA_ARGS__) asm(#name); \
   ucs_status_t wrapped_##name(__VA_ARGS__)

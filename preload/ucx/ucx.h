@@ -13,7 +13,7 @@
 
 namespace ranktape::preload {
 
-// Calls the real function, or gives what stands for an error in its result type.
+// Calls the real function. If no library has it, returns an error of the function's result type.
 template <typename Result, typename... Parameters, typename... Arguments>
 Result call_real(Result (*real)(Parameters...), Arguments... arguments) {
   if (real != nullptr) return real(arguments...);
@@ -45,7 +45,7 @@ class UcpCall : public TransportCall {
   }
 };
 
-// What a call of UCP gives that a fault rule keeps from being made.
+// The result of a UCP call that a fault rule has kept from being made.
 template <typename Result>
 Result in_place_of_call(inject::Verdict verdict) {
   const ucs_status_t status = verdict == inject::Verdict::fail ? UCS_ERR_IO_ERROR : UCS_OK;
@@ -61,13 +61,14 @@ Result in_place_of_call(inject::Verdict verdict) {
 // In ucp_flushes.cpp. A close that is still under way is a flush of its endpoint.
 void note_closing(const tape::Endpoint& endpoint, void* request, uint64_t site);
 
-// In ucx_logs.cpp
+// In logs.cpp
 void note_ucx_failure(std::string_view function, tape::Layer layer, uint64_t caller, ucs_status_t status,
                       uint64_t peer_uuid = 0, uint64_t bytes = 0);
-// Learns UCX's version and listens to its log. Call this before UCX is first used, and again at will.
+// Learns UCX's version and listens to its log. Call this before UCX is first used. Further calls are
+// harmless.
 void meet_ucx();
 bool is_known_ucx();
-// Whether `address` is in libucp or libuct, and so no call of UCT's own users.
+// Whether `address` is in libucp or libuct. A call of UCT from there is UCX's own business, and not a user's.
 bool is_ucx_code(uint64_t address);
 
 // The transports and devices of the UCT endpoints that the thread has made since `lanes` was emptied.

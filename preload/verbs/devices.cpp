@@ -13,8 +13,8 @@ namespace ranktape::preload {
 constinit VerbsTables verbs;
 
 bool is_of_library(uint64_t site) {
-  static constinit std::array<uint64_t, 64>
-      known{};  // each holds a site, shifted left, and the answer in bit 0
+  // Each slot holds a site, shifted left, and the answer in its lowest bit.
+  static constinit std::array<uint64_t, 64> known{};
   uint64_t& slot = known[(site * 0x9e3779b97f4a7c15) >> 58];
   uint64_t entry = tape::load(slot);
   if (entry >> 1 != site && probe::is_on())
@@ -95,7 +95,8 @@ void note_device(ibv_context& context) {
   note_ports(&context);
 }
 
-// A library registers and withdraws buffers as often as it sends them.
+// MPI and UCX may register a buffer for every message, so only the program's own registrations count as rare
+// events.
 void emit_region(EventType type, const tape::Mkey& region, bool is_own) {
   const tape::Event event{
       .type = type, .layer = kVerbs, .values = {region.key, region.address, region.bytes, region.rights}};
@@ -230,7 +231,7 @@ ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_
 }
 
 int ibv_destroy_cq(ibv_cq* cq) {
-  // It is refused while a queue pair uses it, and the queue then has to go on working.
+  // Destroying the queue fails while a queue pair uses it, and the queue must then go on working.
   const ExtendedQueue* found = verbs.is_started ? verbs.queues.find(word(cq)) : nullptr;
   if (auto* queue = reinterpret_cast<ibv_cq_ex*>(cq); found != nullptr) {
     std::tie(queue->start_poll, queue->next_poll) = std::pair(found->start_poll, found->next_poll);

@@ -104,7 +104,7 @@ int post_receive(ibv_qp* qp, ibv_recv_wr* list, ibv_recv_wr** bad) {
        pair != nullptr && one != nullptr && (result == 0 || (bad != nullptr && one != *bad));
        one = one->next) {
     add(pair->entry->receives, 1);
-    // A library posts thousands when it starts.
+    // UCX posts thousands of receives when it starts, so only the program's own posts become events.
     if (call.is_outer())
       probe::emit(
           {.time = call.time(),
@@ -121,7 +121,7 @@ int post_shared_receive(ibv_srq* queue, ibv_recv_wr* list, ibv_recv_wr** bad) {
   return verbs.devices.find(word(queue->context))->ops.post_srq_recv(queue, list, bad);
 }
 
-// A completion also stands for the posts before it that asked for none.
+// A completion also completes the earlier posts that did not ask for one of their own.
 void retire(QueuePair& pair) {
   const uint32_t head = tape::load(pair.head);
   if (head - pair.retired > pair.mask) pair.retired = head - pair.mask;
@@ -181,8 +181,7 @@ int poll_queue(ibv_cq* queue, int room, ibv_wc* completions) {
   return found;
 }
 
-// Only the status and the wr_id of a bad completion are sure to be readable, and the number of its queue
-// pair.
+// Of a bad completion, only the status, the wr_id and the queue pair's number are valid.
 template <typename Forward>
 int poll_extended(ibv_cq_ex* queue, uint64_t site, Forward forward) {
   const ExtendedQueue& real = *verbs.queues.find(word(queue));

@@ -1,4 +1,4 @@
-// Queue pairs: their making, their states and peers, and the steps of rdma_cm that connect them.
+// Queue pairs: their creation, their states and peers, and the steps of rdma_cm that connect them.
 #include <bit>
 
 #include "preload/hook/imports.h"
@@ -62,7 +62,7 @@ uint64_t uuid_of(const ibv_gid& gid, uint16_t lid, uint32_t number) {
   return mix(mix(mix(lid, gid.global.subnet_prefix), gid.global.interface_id), number) | 1;
 }
 
-// A port goes by its LID where it has one, and on Ethernet by its GID.
+// A port is identified by its LID, or on Ethernet, which has none, by its GID.
 void note_path(ibv_qp& pair, const ibv_ah_attr& path, Endpoint& entry) {
   ibv_port_attr port{};
   ibv_gid own{};
@@ -96,8 +96,8 @@ void note_change(ibv_qp& pair, QueuePair& state, const ibv_qp_attr& attributes, 
                      {entry.handle, attributes.qp_state, entry.number, entry.peer_number});
 }
 
-// librdmacm makes and modifies its queue pairs through the wrappers above, which then have the program's
-// line.
+// librdmacm makes and modifies its queue pairs through the wrappers above. Making its call the outer one
+// gives their records the program's call site.
 template <typename Forward>
 int connection_step(Call name, const char* what, rdma_cm_id* id, uint64_t site, Forward forward) {
   if (const auto verdict =

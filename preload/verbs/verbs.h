@@ -1,7 +1,8 @@
 // What the wrappers of libibverbs and librdmacm share.
 //
-// The data path is inline calls through tables, which are patched. What was in them is kept here, in private
-// memory, so that it still works in a forked child.
+// Posting and polling are inline calls through tables of function pointers, so the recorder patches those
+// tables. The original pointers are kept in private memory, and not in the tape, so that a forked child still
+// has them.
 #pragma once
 
 #pragma GCC visibility push(default)  // exports the wrappers, through their declarations
@@ -82,7 +83,7 @@ inline void emit_lasting_verbs(tape::EventType type, const std::array<uint64_t, 
   if (probe::is_on()) probe::emit_rare({.type = type, .layer = kVerbs, .values = values});
 }
 
-// What a call gives that fails with `error`.
+// The result of a verbs call that fails with `error`.
 template <typename Result>
 Result failure(int error) {
   errno = error;
@@ -109,11 +110,11 @@ Result call_verbs(Result (*real)(Parameters...), Arguments... arguments) {
   if (const auto verdict = inject::before(call, site); verdict != inject::Verdict::proceed) [[unlikely]] \
   return verdict == inject::Verdict::fail ? failure<Result>(EIO) : static_cast<Result>(0)
 
-// In verbs_posts.cpp
+// In posts.cpp
 void patch_data_path(ibv_context& context);
-// What is in a table is called by an inline function of verbs.h, which unoptimized code does not inline. That
-// is known by its small frame, which holds its first argument, and its own caller is then the place of the
-// call.
+// A patched function is called by an inline function of <infiniband/verbs.h>. Unoptimized code does not
+// inline that, so the return address would point into the header. Such a caller is recognized by its small
+// frame, which holds the first argument, and the call site is then taken from one frame further out.
 [[gnu::always_inline]] inline uint64_t table_caller(const void* argument, const void* top,
                                                     const void* own_frame, uint64_t caller) {
   constexpr size_t kWords = 8;
@@ -127,11 +128,11 @@ void patch_data_path(ibv_context& context);
 #define TABLE_CALLER(argument) \
   table_caller(argument, __builtin_dwarf_cfa(), __builtin_frame_address(0), RANKTAPE_CALLER)
 
-// mlx5 rewrites the table of a queue pair when that is modified, so this is done again then.
+// mlx5 rewrites a queue pair's table in ibv_modify_qp, so call this again after that.
 void patch_extended(ibv_qp_ex& pair, QueuePair& state);
 void patch_extended(ibv_cq_ex& queue, bool tells_pair);
 
-// In verbs_pairs.cpp
+// In queue_pairs.cpp
 ibv_qp* create_extended_pair(ibv_context* context, ibv_qp_init_attr_ex* attributes);
 
 }  // namespace ranktape::preload

@@ -198,7 +198,8 @@ Verdict consult(tape::Call call, Object object, uint64_t site, uint64_t worker) 
   const tape::Thread* thread = probe::recorded_thread();
   if (thread == nullptr || !probe::is_on()) return Verdict::proceed;
   if (!bad_rule.empty()) return refuse_rules(), Verdict::proceed;
-  // One call may pass through several wrappers, and one flush through several layers.
+  // A rule counts each call once, although it may pass through several wrappers, and a flush through several
+  // layers.
   const tape::Call outer = thread->inside != 0 ? thread->call.call : tape::Call::none;
   if (call != tape::Call::none && call == outer) return Verdict::proceed;
   if (object == object_of(outer)) object = Object::none;

@@ -7,7 +7,7 @@
 
 namespace ranktape::probe {
 
-// An event in whole words, for the reason that words.h gives.
+// An event in whole words, for the reason that packed_fields.h gives.
 struct PackedEvent {
   uint64_t time;
   uint64_t kind;

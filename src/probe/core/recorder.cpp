@@ -71,7 +71,7 @@ bool find_recording(const char* given, Path& recording, Trouble& trouble) {
               tape::kDirVariable);
 }
 
-// The child keeps pointers into the tape, perhaps in the middle of a call, so they must stay writable.
+// A forked child must not write to the tape, but may hold pointers into it, so it gets private memory there.
 // A child of a process that has not used MPI yet may become the rank itself.
 void leave_tape_in_child() {
   if (!is_on()) return;

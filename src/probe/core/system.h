@@ -22,7 +22,7 @@ using Trouble = std::array<char, 512>;
 // Cuts what does not fit.
 template <size_t N, typename... Values>
 void format_into(std::array<char, N>& to, const char* format, Values... values) {
-  // The last argument is never used. It spares a format without values the compiler's suspicion.
+  // The last argument is never used. Without it, the compiler warns about a format that has no values.
   if (snprintf(to.data(), N, format, values..., 0) < 0) to[0] = '\0';
 }
 

@@ -22,7 +22,7 @@ struct ThreadState {
   tape::Comm* comm;
   uint64_t comm_key;
   uint64_t comm_changes;
-  // How far its latest remote access that is kept for its reach went, and under which key.
+  // The key of its latest remote access with Access::kFurthest, and the address that this reached.
   uint64_t access_key;
   uint64_t access_reach;
   uint64_t stack_anchor;
@@ -49,7 +49,8 @@ inline int32_t thread_id() {
   return this_thread.tid;
 }
 
-// Further from the stack's base is more likely a coroutine's stack, or the heap.
+// An address that is further from the base of the thread's stack is more likely in a coroutine's stack, or
+// the heap.
 inline bool is_on_own_stack(uint64_t address) {
   constexpr uint64_t kUsualStack = 8 << 20;
   constexpr uint64_t kAboveAnchor = 64 << 10;  // the loader, which starts the recorder, has large frames

@@ -11,8 +11,8 @@ using tape::SectionKind;
 
 class Planner {
  public:
-  // Tables double and halve with the tape. Below the default size they shrink once more, to leave room for
-  // the parts that cannot.
+  // Tables double and halve with the tape. In a small tape they are halved once more, to leave room for the
+  // parts that cannot shrink.
   explicit Planner(std::span<std::byte> mapping)
       : mapping_(mapping),
         header_(*reinterpret_cast<tape::Header*>(mapping.data())),
@@ -26,7 +26,7 @@ class Planner {
     return std::clamp(usual * scale_ / tape::kDefaultBytes, least, most);
   }
 
-  // The last page is spare.
+  // The last page is left free for map_for_cores() to write to.
   size_t room() const { return mapping_.size() - tape::kPage - used_; }
 
   template <typename Entry>

@@ -9,7 +9,7 @@ namespace {
 
 constexpr size_t kWays = 4;
 
-// The private side of kWays entries of the tape.
+// The keys and the lock for a set of kWays entries of the tape's table of accesses.
 struct AccessSet {
   std::array<uint64_t, kWays> keys;
   uint32_t busy;

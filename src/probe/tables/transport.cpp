@@ -33,7 +33,7 @@ void note_bad_completion(tape::BadCompletion completion) {
   completion.call = life.call;
   completion.is_own =
       tape::layer_of(life.call) == tape::Layer::verbs || tape::layer_of(life.call) == tape::Layer::native;
-  // The first ones are kept: the rest follow from them.
+  // Only the first ones are kept, because later ones are their consequences.
   const uint32_t index = __atomic_fetch_add(&transport.bad_completions, 1, __ATOMIC_RELAXED);
   if (index < recorder.tape.completions.size()) publish(recorder.tape.completions[index], completion);
 }

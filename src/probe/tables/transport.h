@@ -27,10 +27,11 @@ extern Transport transport;
 
 bool start_transport();
 
-// A life that begins now, at the outermost recorded call, or at `site` outside any.
+// The record of an object's creation, now. Its place is the outermost recorded call, or `site` if there is
+// none.
 tape::Life begin_life(uint64_t site, tape::Layer layer = tape::Layer::ucp, uint64_t time = 0);
 
-// end_object() for an mkey, whose release is often the cause of a failure, and so has a place.
+// end_object() for an mkey, whose release often causes a failure, so the place of the release is kept.
 tape::Mkey end_mkey(uint64_t handle, uint64_t site);
 
 tape::Endpoint end_endpoint(uint64_t handle, uint64_t site);
