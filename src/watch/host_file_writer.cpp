@@ -1,7 +1,6 @@
 #include "watch/host_file_writer.h"
 
 #include <fmt/format.h>
-#include <sys/stat.h>
 
 #include <cstring>
 
@@ -9,56 +8,68 @@
 #include "host/procfs.h"
 #include "tape/format/clock.h"
 #include "tape/format/variables.h"
-#include "watch/orphaned_tapes.h"
 
 namespace ranktape::watch {
 
 HostFileWriter::HostFileWriter(std::filesystem::path recording, const std::filesystem::path& tapes)
-    : recording_(std::move(recording)),
-      kept_(tapes.string() + tape::kKeptSuffix),
-      stem_(fmt::format("{}.{:x}", host::host_name(), tape::clock_ns(CLOCK_REALTIME) / 1000)) {}
+    : recording_(std::move(recording)), kept_(tapes) {
+  const std::string stem =
+      fmt::format("{}.{:013x}", host::host_name(), tape::clock_ns(CLOCK_REALTIME) / 1000);
+  state_name_ = stem + tape::kStateSuffix;
+  saved_name_ = stem + tape::kSavedSuffix;
+}
 
-// A network file system may show the recording late. One that was seen, and has been removed, is not wanted.
-const std::filesystem::path& HostFileWriter::directory() {
-  if (is_shared_) return recording_;
-  is_shared_ = access(recording_.c_str(), W_OK | X_OK) == 0;
-  if (is_shared_) {
-    for (const char* suffix : {tape::kStateSuffix, tape::kSavedSuffix})
-      if (is_own_directory(kept_)) unlink((kept_ / (stem_ + suffix)).c_str());
-    rmdir(kept_.c_str());
-    return recording_;
-  }
-  mkdir(kept_.c_str(), 0700);
-  return is_own_directory(kept_) ? kept_ : recording_;
+// It is tried every time: a network file system may show the recording late, and a full disk may be cleared.
+bool HostFileWriter::put_in_recording(const std::string& name, std::string_view bytes) {
+  if (recording_.empty() || !tape::replace_file(recording_ / name, bytes)) return false;
+  has_seen_recording_ = true;
+  kept_.remove(name);
+  return true;
+}
+
+HostFileWriter::Place HostFileWriter::put(const std::string& name, std::string_view bytes) {
+  if (put_in_recording(name, bytes)) return Place::recording;
+  return kept_.put(name, bytes) ? Place::kept : Place::nowhere;
 }
 
 void HostFileWriter::note_trouble(std::string_view reason) {
-  tape::replace_file(directory() / (host::host_name() + tape::kTroubleSuffix), reason);
+  put(host::host_name() + tape::kTroubleSuffix, reason);
 }
 
-void HostFileWriter::write(tape::HostView host, std::span<const tape::ProcessImages* const> processes,
-                           const tape::HistoryOf& history_of) {
+void HostFileWriter::update_clock() {
   constexpr uint64_t kWritesPerReading = 64;
-  const std::filesystem::path& to = directory();
-  if (is_shared_ &&
-      (clock_.doubt_ns == 0 || clock_.doubt_ns > 50 * kMillisecond || writes_ % kWritesPerReading == 0)) {
-    const tape::FileClock reading = tape::read_file_clock(to);
-    if (reading.doubt_ns != 0 && (clock_.doubt_ns == 0 || reading.doubt_ns < 2 * clock_.doubt_ns))
-      clock_ = reading;
-  }
+  if (clock_.doubt_ns != 0 && clock_.doubt_ns <= 50 * kMillisecond && writes_ % kWritesPerReading != 0)
+    return;
+  const tape::FileClock reading = tape::read_file_clock(recording_);
+  if (reading.doubt_ns != 0 && (clock_.doubt_ns == 0 || reading.doubt_ns < 2 * clock_.doubt_ns))
+    clock_ = reading;
+}
+
+bool HostFileWriter::write(tape::HostView host, std::span<const tape::ProcessImages* const> processes,
+                           const tape::HistoryOf& history_of) {
+  update_clock();
   if (writes_++ == 0 || history_of) facts_ = host::host_facts(processes);
   host.clock = clock_;
-  const auto put = [&](const char* suffix, const tape::HistoryOf& events) {
-    if (tape::replace_file(to / (stem_ + suffix), tape::encode_host_file(host, facts_, processes, events)))
-      return;
-    note_trouble(fmt::format("its tapes could not be saved: {}", std::strerror(errno)));
+  const auto encode = [&](const tape::HistoryOf& events) {
+    return tape::encode_host_file(host, facts_, processes, events);
   };
-  if (history_of) put(tape::kSavedSuffix, history_of);
-  if (host.finished) {
-    unlink((to / (stem_ + tape::kStateSuffix)).c_str());
+  const Place saved = history_of ? put(saved_name_, encode(history_of)) : Place::nowhere;
+  if (!host.finished || saved == Place::nowhere) {
+    put(state_name_, encode({}));
+  } else if (saved == Place::recording) {
+    unlink((recording_ / state_name_).c_str());
+    kept_.remove(state_name_);
   } else {
-    put(tape::kStateSuffix, {});
+    // The state is much smaller than the tapes and holds the diagnosis, so the recording may still take it.
+    put_in_recording(state_name_, encode({}));
+    kept_.remove(state_name_);
   }
+  return saved != Place::nowhere;
+}
+
+void HostFileWriter::discard_if_unwanted() const {
+  if (has_seen_recording_ && access(recording_.c_str(), F_OK) != 0 && errno == ENOENT)
+    kept_.remove(saved_name_);
 }
 
 }  // namespace ranktape::watch

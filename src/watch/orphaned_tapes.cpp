@@ -3,8 +3,9 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 
+#include "base/error.h"
+#include "job/recording.h"
 #include "tape/format/variables.h"
 #include "watch/watcher.h"
 
@@ -13,7 +14,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kMostKept = 4;
+// Kept files are in memory. Those of the latest jobs always stay, and older ones while all fit both limits.
+constexpr size_t kJobsAlwaysKept = 4;
+constexpr uint64_t kMostKeptBytes = uint64_t{256} << 20;
+constexpr uint64_t kKeptShareOfFileSystem = 4;
 
 // A process holds a lock on its tape for as long as it has it mapped.
 bool is_abandoned(const fs::path& tapes) {
@@ -29,41 +33,68 @@ bool is_abandoned(const fs::path& tapes) {
          fs::file_time_type::clock::now() - fs::last_write_time(tapes, error) > std::chrono::minutes(1);
 }
 
-}  // namespace
-
-bool is_own_directory(const fs::path& path) {
-  struct stat status {};
-  return lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-         (status.st_mode & 077) == 0;
+// Empty if it is not known, or if its path now belongs to another job, whose diagnosis these tapes would
+// spoil.
+fs::path recording_of(const fs::path& tapes) {
+  const fs::path recording = tape::read_file(tapes / tape::kWatcherLock).value_or("");
+  if (recording.empty()) return {};
+  try {
+    const auto manifest = job::read_manifest(recording);
+    return !manifest || fs::path(manifest->tapes).filename() == tapes.filename() ? recording : fs::path();
+  } catch (const UserError&) {
+    return {};
+  }
 }
 
+uint64_t bytes_in(const fs::path& directory) {
+  uint64_t total = 0;
+  for (const fs::path& path : tape::list_directory(directory)) {
+    std::error_code error;
+    if (const uint64_t bytes = fs::file_size(path, error); !error) total += bytes;
+  }
+  return total;
+}
+
+std::vector<fs::path> other_jobs_beside(const fs::path& tapes) {
+  const std::string prefix = fmt::format("ranktape-{}-", geteuid());
+  std::vector<fs::path> paths = tape::list_directory(tapes.parent_path());
+  std::erase_if(paths, [&](const fs::path& path) {
+    return path.stem() == tapes.filename() || !path.filename().native().starts_with(prefix) ||
+           !tape::is_own_directory(path);
+  });
+  return paths;
+}
+
+void limit_kept_files(const fs::path& tapes) {
+  std::error_code error;
+  std::multimap<fs::file_time_type, fs::path, std::greater<>> latest_first;
+  for (const fs::path& path : other_jobs_beside(tapes))
+    if (path.extension() == tape::kKeptSuffix && !fs::exists(fs::path(path).replace_extension(), error))
+      latest_first.emplace(fs::last_write_time(path, error), path);
+  const uint64_t limit = std::min<uint64_t>(
+      kMostKeptBytes, fs::space(tapes.parent_path(), error).capacity / kKeptShareOfFileSystem);
+  size_t jobs = 0;
+  uint64_t bytes = 0;
+  for (const auto& [time, path] : latest_first) {
+    bytes += bytes_in(path);
+    if (++jobs > kJobsAlwaysKept && bytes > limit) fs::remove_all(path, error);
+  }
+}
+
+}  // namespace
+
 void rescue_tapes(const fs::path& recording, const fs::path& tapes) {
-  if (tape::Descriptor lock = take_lock(tapes)) watch_host(recording, tapes, std::move(lock), {});
+  watch_host({tapes, recording, take_lock(tapes)}, {});
 }
 
 void rescue_if_dead(const fs::path& recording, const fs::path& tapes) {
-  if (is_own_directory(tapes) && is_abandoned(tapes)) rescue_tapes(recording, tapes);
+  if (tape::is_own_directory(tapes) && is_abandoned(tapes)) rescue_tapes(recording, tapes);
 }
 
 void sweep_beside(const fs::path& tapes) {
-  const std::string prefix = fmt::format("ranktape-{}-", geteuid());
-  std::error_code error;
-  std::multimap<fs::file_time_type, fs::path, std::greater<>> kept;
-  for (const fs::path& path : tape::list_directory(tapes.parent_path())) {
-    if (path == tapes || !path.filename().native().starts_with(prefix) || !is_own_directory(path)) continue;
-    if (path.extension() != tape::kKeptSuffix && is_abandoned(path))
-      rescue_tapes(tape::read_file(path / tape::kWatcherLock).value_or(""), path);
-    const fs::path saved = fs::path(path).replace_extension(tape::kKeptSuffix);
-    if (!fs::exists(fs::path(path).replace_extension(), error) && is_own_directory(saved))
-      kept.emplace(fs::last_write_time(saved, error), saved);
-  }
-  std::set<fs::path> staying;
-  for (const auto& [time, path] : kept)
-    if (staying.size() < kMostKept || staying.contains(path)) {
-      staying.insert(path);
-    } else {
-      fs::remove_all(path, error);
-    }
+  for (const fs::path& path : other_jobs_beside(tapes))
+    if (path.extension() != tape::kKeptSuffix && is_abandoned(path)) rescue_tapes(recording_of(path), path);
+  limit_kept_files(tapes);
 }
 
 }  // namespace ranktape::watch

@@ -29,6 +29,7 @@ class WatchedProcess {
   tape::Fate& fate() { return images_.view.fate; }
   bool is_dead() const { return images_.view.fate.dead; }
   bool has_left() const { return has_left_ || is_dead(); }
+  bool has_exited_well() const { return has_left_; }
   bool is_stopped() const { return status_ && status_->is_stopped(); }
   bool is_waiting() const { return !is_dead() && idle_timers_.is_waiting(); }
   uint64_t waited_ns() const { return is_waiting() ? idle_timers_.quiet_ns() : 0; }

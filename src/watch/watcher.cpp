@@ -1,16 +1,8 @@
 #include "watch/watcher.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 
 #include <algorithm>
-#include <cstring>
-
-#include "base/error.h"
-#include "tape/format/variables.h"
-#include "watch/orphaned_tapes.h"
 
 namespace ranktape::watch {
 namespace {
@@ -23,27 +15,9 @@ constexpr uint64_t kStopTime = 5 * kSecond;
 constexpr uint64_t kKillDelay = 3 * kSecond;
 constexpr uint64_t kLeaveDelay = 2 * kSecond;
 
-bool is_lock_of(const fs::path& tapes, const tape::Descriptor& lock) {
-  struct stat held {};
-  struct stat named {};
-  return fstat(lock.get(), &held) == 0 && stat((tapes / tape::kWatcherLock).c_str(), &named) == 0 &&
-         held.st_ino == named.st_ino;
-}
-
-// A tape gets its suffix once it is whole. Its name starts with the pid of its maker.
-void remove_abandoned_drafts(const fs::path& tapes) {
-  for (const fs::path& path : tape::list_directory(tapes)) {
-    const auto pid = static_cast<int32_t>(std::strtol(path.filename().c_str(), nullptr, 10));
-    if (path.extension() != tape::kTapeSuffix &&
-        host::process_status(pid).value_or(host::TaskStatus{.is_exiting = true}).is_exiting)
-      unlink(path.c_str());
-  }
-}
-
 }  // namespace
 
-Watcher::Watcher(fs::path recording, fs::path tapes)
-    : recording_(std::move(recording)), tapes_(std::move(tapes)) {
+Watcher::Watcher(TapeDirectory& directory) : directory_(directory) {
   // Earlier requests were meant for earlier processes.
   for (const Request& request : read_requests(recording_))
     if (request.ask != Ask::finish) served_ = request.number;
@@ -72,8 +46,8 @@ const tape::Process* Watcher::rank_zero() const {
 }
 
 void Watcher::find_tapes() {
-  for (const fs::path& path : tape::list_directory(tapes_)) {
-    if (path.extension() != tape::kTapeSuffix || !known_.insert(path).second) continue;
+  for (const fs::path& path : directory_.list_tapes()) {
+    if (!known_.insert(path).second) continue;
     try {
       std::list<WatchedProcess> found;
       found.emplace_back(
@@ -82,7 +56,9 @@ void Watcher::find_tapes() {
       processes_.splice(processes_.end(), found);
       written_at_ = 0;
     } catch (const std::exception& error) {
-      writer_.note_trouble(fmt::format("a tape cannot be read: {}", error.what()));
+      unreadable_.push_back(path);
+      writer_.note_trouble(fmt::format("a tape cannot be read: {}. It is left in {}", error.what(),
+                                       tape::KeptFiles(directory_.path()).directory().string()));
     }
   }
 }
@@ -218,8 +194,9 @@ bool Watcher::have_all_ended() {
   return are_all_dead();
 }
 
-void Watcher::write(bool with_events, bool finished) {
-  if (processes_.empty()) return;
+// Says whether a whole copy of all tapes is in place.
+bool Watcher::write(bool with_events, bool finished) {
+  if (processes_.empty()) return true;
   const uint64_t cost_before = tape::clock_ns(CLOCK_THREAD_CPUTIME_ID);
   std::vector<const tape::ProcessImages*> images;
   std::vector<const LiveTape*> tapes;
@@ -237,14 +214,35 @@ void Watcher::write(bool with_events, bool finished) {
                             host::host_memory_bytes(),
                             intervals_.write_period_ns(is_waiting())};
   const auto history_of = [&](size_t i) { return tape::read_history(tapes[i]->copy(tape::Part::events)); };
-  writer_.write(host, images, with_events ? tape::HistoryOf(history_of) : nullptr);
+  const bool is_saved = writer_.write(host, images, with_events ? tape::HistoryOf(history_of) : nullptr);
   if (!with_events) intervals_.write_cost_ns = tape::clock_ns(CLOCK_THREAD_CPUTIME_ID) - cost_before;
   period_ = host.period_ns;
   written_at_ = tape::clock_ns();
   oom_kills_ = host::oom_kill_count();
+  return is_saved;
 }
 
-void Watcher::run(const Visitor& visit) {
+// They may be of another version of ranktape, which could still read them.
+bool Watcher::set_unreadable_tapes_aside() const {
+  const tape::KeptFiles kept(directory_.path());
+  return std::ranges::all_of(unreadable_,
+                             [&](const fs::path& path) { return kept.take(path) || errno == ENOENT; });
+}
+
+bool Watcher::save_and_remove_tapes() {
+  if (!write(true, true)) {
+    writer_.note_trouble(
+        fmt::format("its tapes could not be saved, and are left in {}. Make room, and run "
+                    "`ranktape collect`",
+                    directory_.path().string()));
+    return false;
+  }
+  for (const WatchedProcess& process : processes_) unlink(process.path().c_str());
+  if (std::ranges::all_of(processes_, &WatchedProcess::has_exited_well)) writer_.discard_if_unwanted();
+  return set_unreadable_tapes_aside();
+}
+
+bool Watcher::run(const Visitor& visit) {
   for (bool is_tick = true;;) {
     // A rank may fail before the tick that would have found its peers.
     is_tick ? tick() : find_tapes();
@@ -263,35 +261,17 @@ void Watcher::run(const Visitor& visit) {
     is_woken_ = false;
     is_tick = tape::clock_ns() >= due;
   }
-  write(true, true);
-  for (const fs::path& path : known_) unlink(path.c_str());
+  const bool is_cleared = save_and_remove_tapes();
   std::list<WatchedProcess> gone;
   const std::lock_guard lock(mutex_);
   gone.swap(processes_);
+  return is_cleared;
 }
 
-tape::Descriptor take_lock(const fs::path& tapes) {
-  if (!is_own_directory(tapes)) return tape::Descriptor();
-  tape::Descriptor lock(
-      open((tapes / tape::kWatcherLock).c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
-  return lock && flock(lock.get(), LOCK_EX | LOCK_NB) == 0 && is_lock_of(tapes, lock) ? std::move(lock)
-                                                                                      : tape::Descriptor();
-}
-
-void watch_host(const fs::path& recording, const fs::path& tapes, tape::Descriptor lock,
-                const Watcher::Visitor& visit) {
-  if (!is_lock_of(tapes, lock)) lock = take_lock(tapes);
-  while (lock) {
-    // For whoever finds these tapes without their watcher.
-    if (!recording.empty() && lseek(lock.get(), 0, SEEK_END) == 0)
-      tape::write_all(lock.get(), recording.native());
-    Watcher(recording, tapes).run(visit);
-    // A process that found the lock taken has left its tape here before, and so keeps the directory from
-    // going.
-    remove_abandoned_drafts(tapes);
-    if (rmdir(tapes.c_str()) == 0 || errno != ENOTEMPTY) return;
-    usleep(10'000);
-    lock = take_lock(tapes);
+void watch_host(TapeDirectory directory, const Watcher::Visitor& visit) {
+  while (directory.is_held() && Watcher(directory).run(visit)) {
+    directory.remove_if_unused();
+    if (directory.is_held()) usleep(10'000);
   }
 }
 

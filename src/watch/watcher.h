@@ -11,6 +11,7 @@
 #include "watch/host_file_writer.h"
 #include "watch/intervals.h"
 #include "watch/requests.h"
+#include "watch/tape_directory.h"
 #include "watch/watched_process.h"
 
 namespace ranktape::watch {
@@ -20,11 +21,11 @@ class Watcher {
   // Called after every tick, with whether a process is being kept from dying.
   using Visitor = std::function<void(const Watcher&, bool is_urgent)>;
 
-  Watcher(std::filesystem::path recording, std::filesystem::path tapes);
+  explicit Watcher(TapeDirectory& directory);
 
   // With no visitor, it only saves what is there. Otherwise it returns once every process has ended, or the
-  // job is over, and the tapes are saved and removed.
-  void run(const Visitor& visit);
+  // job is over. Says whether the tapes could be saved, and so have been removed.
+  bool run(const Visitor& visit);
 
   // Null if it does not live on this host.
   const tape::Process* rank_zero() const;
@@ -39,15 +40,17 @@ class Watcher {
   void order_kills();
   void serve_requests();
   void hold_all();
-  void write(bool with_events, bool finished = false);
+  bool write(bool with_events, bool finished = false);
+  bool set_unreadable_tapes_aside() const;
+  bool save_and_remove_tapes();
   bool is_waiting() const;
   bool have_all_ended();
 
-  std::filesystem::path recording_;
-  std::filesystem::path tapes_;
-  HostFileWriter writer_{recording_, tapes_};
+  TapeDirectory& directory_;
+  std::filesystem::path recording_ = directory_.recording();
+  HostFileWriter writer_{recording_, directory_.path()};
   Intervals intervals_;
-  ExitOrder exit_order_{tapes_};
+  ExitOrder exit_order_{directory_.path()};
   uint64_t requests_due_ = 0;
 
   std::mutex mutex_;  // over is_woken_, and over the list of processes where a DeathWatch reads it
@@ -55,6 +58,7 @@ class Watcher {
   bool is_woken_ = false;
   std::list<WatchedProcess> processes_;
   std::set<std::filesystem::path> known_;
+  std::vector<std::filesystem::path> unreadable_;
   uint32_t served_ = 0;
   uint64_t ticked_at_ = tape::clock_ns();
   uint64_t written_at_ = 0;
@@ -65,11 +69,7 @@ class Watcher {
   uint64_t period_ = 0;  // that the last file promised
 };
 
-// The lock that makes a process the watcher of `tapes`. Not open if another has it, or there are no tapes.
-tape::Descriptor take_lock(const std::filesystem::path& tapes);
-
-// Watches until no process is left, including those that start meanwhile. `lock` is released on return.
-void watch_host(const std::filesystem::path& recording, const std::filesystem::path& tapes,
-                tape::Descriptor lock, const Watcher::Visitor& visit);
+// Watches until no process is left, including those that start meanwhile.
+void watch_host(TapeDirectory directory, const Watcher::Visitor& visit);
 
 }  // namespace ranktape::watch

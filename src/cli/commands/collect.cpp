@@ -20,6 +20,7 @@
 #include "job/recording.h"
 #include "tape/format/variables.h"
 #include "tape/io/json.h"
+#include "tape/io/kept_files.h"
 #include "watch/orphaned_tapes.h"
 
 namespace ranktape::cli {
@@ -38,7 +39,7 @@ bool is_of_host(const fs::path& path) {
 std::vector<fs::path> left_here(const fs::path& recording, const fs::path& tapes) {
   const fs::path kept = tapes.string() + tape::kKeptSuffix;
   std::vector<fs::path> files =
-      watch::is_own_directory(kept) ? tape::list_directory(kept) : std::vector<fs::path>();
+      tape::is_own_directory(kept) ? tape::list_directory(kept) : std::vector<fs::path>();
   if (std::error_code error; !fs::exists(recording / job::kManifestName, error))
     for (fs::path& path : tape::list_directory(recording)) files.push_back(std::move(path));
   std::erase_if(files, [](const fs::path& path) { return !is_of_host(path); });
@@ -98,7 +99,7 @@ int collect_host(const std::string& recording, const std::string& tapes, const s
   nlohmann::json files = nlohmann::json::object();
   for (const fs::path& path : left_here(recording, tapes)) {
     // A watcher that lives still writes.
-    if (step == "remove" && !watch::is_own_directory(tapes)) unlink(path.c_str());
+    if (step == "remove" && !tape::is_own_directory(tapes)) unlink(path.c_str());
     if (const std::optional<std::string> bytes = step == "send" ? tape::read_file(path) : std::nullopt)
       files[path.filename()] = *bytes;
   }

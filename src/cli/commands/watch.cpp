@@ -99,7 +99,7 @@ int watch(const std::string& recording, const std::string& tapes) {
   // The recording of another job may be on a file system that stalls.
   std::thread sweeper([&] { watch::sweep_beside(tapes); });
   OwnMonitor monitor(recording, tapes);
-  watch::watch_host(recording, tapes, tape::Descriptor(tape::kWatcherLockDescriptor),
+  watch::watch_host({tapes, recording, tape::Descriptor(tape::kWatcherLockDescriptor)},
                     [&](const watch::Watcher& watcher, bool is_urgent) {
                       try {
                         if (!has_run) monitor.visit(watcher, is_urgent);
