@@ -134,7 +134,8 @@ CLI::App& add_check(CLI::App& app, CheckOptions& options) {
 
 int dispatch(std::vector<std::string> words) {
   if (words.size() == 3 && words[0] == "watch") return watch(words[1], words[2]);
-  if (words.size() == 4 && words[0] == "collect-host") return collect_host(words[1], words[2], words[3]);
+  if (words.size() >= 3 && words[0] == "collect-host")
+    return collect_host(words[1], words[2], {words.begin() + 3, words.end()});
   if (words.size() == 2 && words[0] == "demo-ranks") return demo_ranks(words[1]);
 
   CLI::App app("A flight recorder for MPI jobs, which says why a job crashed or hung.", "ranktape");

@@ -62,5 +62,41 @@ class Watcher(ScriptTest):
         self.assertEqual([len(report(self.work / name)["ranks"]) for name in ("recording", "kept")], [2, 2])
 
 
+class Collect(ScriptTest):
+    def test_a_recording_without_job_json_stays_whole(self) -> None:
+        program = STACK.compile("hello.c", STACK.compile("crashing_constructor.c", "-c", name="constructor.o"))
+        self.script(f"{line('env', f'LD_PRELOAD={LIBRARY}', 'RANKTAPE_DIR=recording', *STACK.launch(1, program))}; {UNTIL_SAVED}")
+        before = contents(self.work / "recording")
+        self.assertEqual([Path(name).suffix for name in before], [".tapes"])
+        for launcher in (["env"], STACK.launch(3)):
+            job = self.script(collect(*launcher))
+            self.assertEqual((job.status, contents(self.work / "recording")), (0, before), job)
+
+    def test_only_what_has_arrived_is_removed(self) -> None:
+        """After the first launch, one kept file changes and another appears."""
+        meddle = f'"$@"; [ -e late ] || for file in {KEPT}/*.tapes; do cp $file ${{file%/*}}/late.1000000000000.tapes; echo >>$file; touch late; done'
+        job = self.script(f"""{run(unshared(crash()))}
+            {collect('sh', '-c', meddle, 'sh')}; ls {KEPT} | wc -l
+            {collect('env')}; ls -d {KEPT}""")
+        self.assertEqual(job.stdout.splitlines()[-1], "2", job)
+        self.assert_diagnosed(job, "crash", "signal", [1])
+        self.assertTrue((job.recording / "late.1000000000000.tapes").exists())
+        self.assert_nothing_left(job)
+
+    def test_an_older_copy_replaces_no_newer_file(self) -> None:
+        for name, program in (("older", "hello.c"), ("recording", "late_exit.c")):
+            self.execute([RANKTAPE, "run", "-o", name, "--", *STACK.launch(1, STACK.compile(program))])
+        (newer,), before = (self.work / "recording").glob("*.tapes"), contents(self.work / "recording")
+        job = self.script(f"""kept={TAPES}.kept
+            mkdir -m 700 $kept && cp older/*.tapes $kept/{newer.name} && {collect('env')}""")
+        self.assertEqual((job.status, contents(job.recording)), (0, before), job)
+
+    def test_a_copy_that_cannot_be_stored_stays_on_its_host(self) -> None:
+        job = self.script(f"""{run(unshared(crash()))}
+            mount --bind -o ro recording recording; {collect('env')}; umount recording; {collect('env')}""")
+        self.assertRegex(job.stderr, r"(?s)Read-only file system. The hosts still have their files.*now has 2 ranks")
+        self.assert_diagnosed(job, "crash", "signal", [1])
+
+
 if __name__ == "__main__":
     main()

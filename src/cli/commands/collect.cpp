@@ -1,8 +1,7 @@
-// Fetches what hosts have kept of a job. One launch sends it, and only once all has arrived does a second
-// remove it.
+// Fetches what hosts have kept of a job. One launch sends their files. A second gives them a receipt for each
+// file that is safely stored here, and they remove only those.
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
 #include <sys/wait.h>
 
 #include <cstring>
@@ -12,16 +11,13 @@
 #include "base/quantities.h"
 #include "base/rank_lists.h"
 #include "cli/commands/collect_framing.h"
+#include "cli/commands/collect_payload.h"
 #include "cli/commands/commands.h"
 #include "cli/output.h"
 #include "cli/process.h"
 #include "cli/run/workspace.h"
-#include "host/procfs.h"
 #include "job/recording.h"
-#include "tape/format/variables.h"
-#include "tape/io/json.h"
 #include "tape/io/kept_files.h"
-#include "watch/orphaned_tapes.h"
 
 namespace ranktape::cli {
 namespace {
@@ -31,30 +27,16 @@ namespace fs = std::filesystem;
 constexpr const char* kOnHost = R"(test -x "$0" && exec "$0" "$@"
 echo "ranktape: it is not installed at $0 on $(uname -n). Install it at that path on every host." >&2)";
 
-bool is_of_host(const fs::path& path) {
-  return job::is_host_file(path) || path.extension() == tape::kTroubleSuffix;
-}
-
-// Without `run`, ranks make the recording's directory wherever it is missing.
-std::vector<fs::path> left_here(const fs::path& recording, const fs::path& tapes) {
-  const fs::path kept = tapes.string() + tape::kKeptSuffix;
-  std::vector<fs::path> files =
-      tape::is_own_directory(kept) ? tape::list_directory(kept) : std::vector<fs::path>();
-  if (std::error_code error; !fs::exists(recording / job::kManifestName, error))
-    for (fs::path& path : tape::list_directory(recording)) files.push_back(std::move(path));
-  std::erase_if(files, [](const fs::path& path) { return !is_of_host(path); });
-  return files;
-}
-
 struct Arrivals {
   int status = 0;
   std::vector<std::optional<std::string>> payloads;
 };
 
 Arrivals launch_on_hosts(std::vector<std::string> command, const fs::path& recording, const fs::path& tapes,
-                         const char* step) {
+                         const std::vector<std::string>& receipts) {
   command.insert(command.end(), {"/bin/sh", "-c", kOnHost, fs::read_symlink("/proc/self/exe"), "collect-host",
-                                 recording, tapes, step});
+                                 recording, tapes});
+  command.insert(command.end(), receipts.begin(), receipts.end());
   std::array<int, 2> ends{};
   const bool has_pipe = pipe2(ends.data(), O_CLOEXEC) == 0;
   const tape::Descriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
@@ -76,38 +58,31 @@ Arrivals launch_on_hosts(std::vector<std::string> command, const fs::path& recor
   return arrivals;
 }
 
-// Gives the host's name, and whether it sent any file.
-std::pair<std::string, bool> store(const std::string& payload, const fs::path& recording) {
-  const nlohmann::json contents = tape::unpacked(payload);
-  for (const auto& [name, bytes] : contents.at("files").items()) {
-    const fs::path path = recording / fs::path(name).filename();
-    if (is_of_host(path) && !tape::replace_file(path, bytes.get_ref<const std::string&>()))
-      throw UserError(fmt::format("cannot write {}: {}. The hosts still have their files", path.string(),
-                                  std::strerror(errno)));
-  }
-  return {contents.at("host"), !contents.at("files").empty()};
+// Some file systems cannot sync a directory, and say so with EINVAL.
+bool sync_to_disk(const fs::path& path) {
+  const tape::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return file && (fsync(file.get()) == 0 || errno == EINVAL);
+}
+
+// Says whether the host may now remove its file.
+bool store(const SentFile& file, const fs::path& recording) {
+  const fs::path path = recording / fs::path(file.name).filename();
+  if (!tape::is_written_for_host(path)) return false;
+  std::error_code error;
+  const bool is_absent = !fs::exists(path, error) && !error;
+  const uint64_t present_ns = time_written(path);
+  const bool is_wanted =
+      is_absent || file.written_ns > present_ns || (file.was_kept && file.written_ns == present_ns);
+  if (is_wanted && !(tape::replace_file(path, file.bytes) && sync_to_disk(path) && sync_to_disk(recording)))
+    throw UserError(
+        fmt::format("cannot write {}: {}. The hosts still have their files, so make room and try again",
+                    path.string(), std::strerror(errno)));
+  // A file that the host found under the recording's path is known to be a separate copy only if none was
+  // here.
+  return file.was_kept || is_absent;
 }
 
 }  // namespace
-
-int collect_host(const std::string& recording, const std::string& tapes, const std::string& step) {
-  // A host may be given several of us.
-  const tape::Descriptor turn(
-      open(fs::path(tapes).parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  await(10'000, [&] { return flock(turn.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; });
-  watch::rescue_if_dead(recording, tapes);
-  nlohmann::json files = nlohmann::json::object();
-  for (const fs::path& path : left_here(recording, tapes)) {
-    // A watcher that lives still writes.
-    if (step == "remove" && !tape::is_own_directory(tapes)) unlink(path.c_str());
-    if (const std::optional<std::string> bytes = step == "send" ? tape::read_file(path) : std::nullopt)
-      files[path.filename()] = *bytes;
-  }
-  if (step == "remove") rmdir((tapes + tape::kKeptSuffix).c_str());
-  flock(turn.get(), LOCK_UN);
-  const std::string payload = tape::packed({{"host", host::host_name()}, {"files", files}});
-  return step != "send" || send_framed(STDERR_FILENO, hash_text(payload), payload) ? 0 : 1;
-}
 
 int collect(const std::string& path, const std::vector<std::string>& launcher) {
   if (!job::holds_recording(path))
@@ -119,14 +94,15 @@ int collect(const std::string& path, const std::vector<std::string>& launcher) {
     throw UserError(fmt::format("{} names no directory of tapes, and is damaged", job::kManifestName));
   std::signal(SIGCHLD, SIG_DFL);
 
-  const Arrivals arrivals = launch_on_hosts(launcher, recording, tapes, "send");
+  const Arrivals arrivals = launch_on_hosts(launcher, recording, tapes, {});
   std::set<std::string> hosts;
-  bool has_files = false;
+  std::vector<std::string> receipts;
   for (const std::optional<std::string>& payload : arrivals.payloads) {
     if (!payload) continue;
-    const auto [host, has_sent] = store(*payload, recording);
-    hosts.insert(host);
-    has_files = has_files || has_sent;
+    const HostPayload sent = decode_payload(*payload);
+    hosts.insert(sent.host);
+    for (const SentFile& file : sent.files)
+      if (store(file, recording)) receipts.push_back(receipt_for(file));
   }
   if (std::count(arrivals.payloads.begin(), arrivals.payloads.end(), std::nullopt) != 0)
     throw UserError(
@@ -135,7 +111,7 @@ int collect(const std::string& path, const std::vector<std::string>& launcher) {
   if (arrivals.status != 0 || hosts.empty())
     throw UserError(fmt::format("the launcher {}, after {} had answered. The hosts still have their files",
                                 arrivals.status != 0 ? "failed" : "ended", counted(hosts.size(), "host")));
-  if (has_files) launch_on_hosts(launcher, recording, tapes, "remove");
+  if (!receipts.empty()) launch_on_hosts(launcher, recording, tapes, receipts);
 
   stacks::Symbols symbols;
   const job::Job job = job::read_recording(recording, symbols, job::Depth::glance);

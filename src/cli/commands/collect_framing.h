@@ -1,5 +1,5 @@
-// Carries bytes through a launcher's output. That mixes the ranks' streams and may label them, so they travel
-// as short lines, each with its sender, its place and a checksum.
+// Carries bytes through a launcher's output. A launcher mixes its processes' streams and may label their
+// lines, so the bytes travel as short lines, each with its sender, its offset and a checksum.
 #pragma once
 
 #include <map>
@@ -16,7 +16,7 @@ class FramedReader {
  public:
   // Says whether the line was one of a payload.
   bool take(std::string_view line);
-  // Nothing for one that lacks a line.
+  // One for each sender. It is empty if a line of that sender is missing.
   std::vector<std::optional<std::string>> payloads() const;
 
  private:

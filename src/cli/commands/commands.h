@@ -83,7 +83,9 @@ int demo(const DemoOptions& options);
 
 // These are started by ranktape, never by hand.
 int watch(const std::string& recording, const std::string& tapes);
-int collect_host(const std::string& recording, const std::string& tapes, const std::string& step);
+// Without receipts it sends this host's files, and with them it removes those that they cover.
+int collect_host(const std::string& recording, const std::string& tapes,
+                 const std::vector<std::string>& receipts);
 int demo_ranks(const std::string& name);
 
 }  // namespace ranktape::cli
