@@ -98,5 +98,15 @@ class Collect(ScriptTest):
         self.assert_diagnosed(job, "crash", "signal", [1])
 
 
+class Run(ScriptTest):
+    def test_repeat_leaves_the_jobs_own_files(self) -> None:
+        job = self.script(run("echo round | tee -a recording/checkpoint.state >>recording/mixed.1.tapes", "--repeat", 3))
+        self.assertEqual([(job.recording / name).read_text() for name in ("checkpoint.state", "mixed.1.tapes")], ["round\n" * 3] * 2)
+
+    def test_of_many_runs_with_one_directory_only_one_starts(self) -> None:
+        job = self.script(f"for i in $(seq 12); do {run('echo started')} & done; wait")
+        self.assertEqual((job.stdout, job.stderr.count("already holds a recording")), ("started\n", 11), job)
+
+
 if __name__ == "__main__":
     main()

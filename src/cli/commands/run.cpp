@@ -32,13 +32,7 @@ class Runner {
 
   int run() {
     for (uint64_t round = 1;; round++) {
-      watch::Monitor monitor(workspace_.recording(),
-                             {.command = launch_.command,
-                              .tapes = workspace_.local_tapes(),
-                              .library = workspace_.library(),
-                              .rules = options_.rules,
-                              .seed = options_.seed + round - 1},
-                             options_.policy);
+      watch::Monitor monitor = start_monitor(round);
       launch_.environment = workspace_.job_environment(monitor.manifest());
       const pid_t command = spawn(launch_);
       if (command < 0) return refuse(errno);
@@ -51,7 +45,10 @@ class Runner {
       try {
         if (conclude(monitor, status, signal, round)) return status;
       } catch (const UserError& error) {
-        say(error.what());
+        say(workspace_.has_kept_files()
+                ? fmt::format("the recording cannot be read, but this host's part is in {}: {}",
+                              shell_word(workspace_.kept_directory().native()), error.what())
+                : error.what());
         return status;
       }
       workspace_.clear();
@@ -61,6 +58,21 @@ class Runner {
   RunResult result;
 
  private:
+  watch::Monitor start_monitor(uint64_t round) const {
+    try {
+      return {workspace_.recording(),
+              {.command = launch_.command,
+               .tapes = workspace_.local_tapes(),
+               .library = workspace_.library(),
+               .rules = options_.rules,
+               .seed = options_.seed + round - 1},
+              options_.policy};
+    } catch (const UserError&) {
+      workspace_.discard();
+      throw;
+    }
+  }
+
   int refuse(int reason) const {
     workspace_.discard();
     say(fmt::format(
@@ -82,7 +94,7 @@ class Runner {
     if (!has_failed && !was_interrupted && round < options_.repeat) return false;
 
     const bool has_finding = !diagnosis.findings.empty() || !monitor.manifest().withdrawn.empty();
-    // `ranktape collect` may yet complete it.
+    // Ranks are missing, so the recording is kept for `ranktape collect` to complete.
     const bool has_gaps =
         std::any_of(alert.job.worlds.begin(), alert.job.worlds.end(),
                     [](const job::World& world) {
@@ -92,7 +104,7 @@ class Runner {
                     }) ||
         (alert.job.worlds.empty() && tape::is_launcher_name(launch_.command[0]) && status != 0);
     const bool is_kept = has_finding || has_gaps || options_.keeps_all || !options_.directory.empty() ||
-                         (options_.repeat != 0 && has_failed);
+                         (has_failed && (options_.repeat != 0 || workspace_.has_kept_files()));
     std::string rate;
     if (options_.repeat != 0)
       rate = fmt::format("{} of {} failed ({:.3g}%)", has_failed ? 1 : 0, counted(round, "run"),

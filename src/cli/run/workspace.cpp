@@ -96,7 +96,10 @@ void Workspace::make_directory(const std::string& given, const std::string& titl
   if (!is_new_ && (errno != EEXIST || access((name_ + "/.").c_str(), W_OK | X_OK | R_OK) != 0))
     throw UserError(fmt::format("cannot record into {}: {}. Choose another directory with -o", name_,
                                 std::strerror(errno)));
-  if (job::holds_recording(name_))
+  // Of two runs that start at once with one directory, as in a job array, only one makes the requests'
+  // directory.
+  if (job::holds_recording(name_) ||
+      (mkdir((fs::path(name_) / tape::kRequestsName).c_str(), 0700) != 0 && errno == EEXIST))
     throw UserError(
         fmt::format("{} already holds a recording. Remove it, or choose another directory with -o", name_));
 }
@@ -126,13 +129,16 @@ std::vector<std::string> Workspace::job_environment(const job::Manifest& manifes
 }
 
 void Workspace::clear() const {
-  watch::remove_requests(recording_);
   for (const fs::path& path : tape::list_directory(recording_))
-    if (job::is_recording_file(path)) unlink(path.c_str());
+    if (tape::is_written_for_host(path.extension() == ".new" ? path.stem() : path)) unlink(path.c_str());
+  const tape::KeptFiles kept(local_tapes_);
+  for (const fs::path& path : kept.list()) kept.remove(path.filename());
 }
 
 void Workspace::discard() const {
   clear();
+  watch::remove_requests(recording_);
+  unlink((recording_ / job::kManifestName).c_str());
   if (is_new_) rmdir(recording_.c_str());
 }
 

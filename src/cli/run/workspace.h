@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/run/options.h"
+#include "tape/io/kept_files.h"
 
 namespace ranktape::cli {
 
@@ -16,12 +17,16 @@ class Workspace {
   const std::string& name() const { return name_; }  // as the user would write it
   const std::filesystem::path& recording() const { return recording_; }
   const std::filesystem::path& local_tapes() const { return local_tapes_; }
+  // Of this host: the files that the recording did not take.
+  std::filesystem::path kept_directory() const { return tape::KeptFiles(local_tapes_).directory(); }
+  bool has_kept_files() const { return !tape::KeptFiles(local_tapes_).list().empty(); }
 
   std::vector<std::string> job_environment(const job::Manifest& manifest) const;
   const std::filesystem::path& library() const { return library_; }
 
+  // Removes the hosts' files, for the next round of --repeat. Files that the job wrote here stay.
   void clear() const;
-  // Also removes the directory, if it was made for this run.
+  // Removes all of the recording, and the directory too if it was made for this run and is now empty.
   void discard() const;
 
  private:
