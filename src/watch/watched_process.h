@@ -27,6 +27,7 @@ class WatchedProcess {
   const LiveTape& tape() const { return tape_; }
   const tape::ProcessImages& images() const { return images_; }
   tape::Fate& fate() { return images_.view.fate; }
+  uint64_t job_key() const { return tape_.process().job_key; }  // the same for all ranks of one launch
   bool is_dead() const { return images_.view.fate.dead; }
   bool has_left() const { return has_left_ || is_dead(); }
   bool has_exited_well() const { return has_left_; }

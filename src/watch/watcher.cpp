@@ -14,6 +14,11 @@ constexpr uint64_t kLongestTick = 5;
 constexpr uint64_t kStopTime = 5 * kSecond;
 constexpr uint64_t kKillDelay = 3 * kSecond;
 constexpr uint64_t kLeaveDelay = 2 * kSecond;
+constexpr uint64_t kRetryDelay = 3 * kSecond;
+
+bool has_died_unfinalized(const WatchedProcess& process) {
+  return is_marked_dead(process.tape()) && process.tape().process().phase != tape::Phase::finalized;
+}
 
 }  // namespace
 
@@ -31,10 +36,7 @@ void Watcher::wake() {
 
 size_t Watcher::count_deaths() {
   const std::lock_guard lock(mutex_);
-  return static_cast<size_t>(
-      std::count_if(processes_.begin(), processes_.end(), [](const WatchedProcess& process) {
-        return is_marked_dead(process.tape()) && process.tape().process().phase != tape::Phase::finalized;
-      }));
+  return retired_deaths_ + static_cast<size_t>(std::ranges::count_if(processes_, has_died_unfinalized));
 }
 
 const tape::Process* Watcher::rank_zero() const {
@@ -55,6 +57,7 @@ void Watcher::find_tapes() {
       const std::lock_guard lock(mutex_);
       processes_.splice(processes_.end(), found);
       written_at_ = 0;
+      has_newcomer_ = true;
     } catch (const std::exception& error) {
       unreadable_.push_back(path);
       writer_.note_trouble(fmt::format("a tape cannot be read: {}. It is left in {}", error.what(),
@@ -148,16 +151,49 @@ void Watcher::take_news(const Visitor& visit) {
   if (has_failure || (has_leaver && all_have_left)) write(is_first_failure || all_have_left, all_have_left);
   if (has_failure && visit) visit(*this, true);
   for (WatchedProcess& process : processes_) process.release();
+  drop([&](const WatchedProcess& process) { return process.is_dead() && is_bystander(process); });
+}
 
-  std::list<WatchedProcess> gone;  // destroyed outside the lock, which their death watches take
+// Stops watching these processes, and removes their tapes.
+void Watcher::drop(const Choice& is_chosen) {
+  std::list<WatchedProcess> gone;  // destroyed outside the lock, because their death watches take it
   const std::lock_guard lock(mutex_);
-  for (auto process = processes_.begin(); process != processes_.end();) {
-    const auto one = process++;
-    if (!one->is_dead() || !is_bystander(*one)) continue;
-    unlink(one->path().c_str());
-    known_.erase(one->path());
-    gone.splice(gone.end(), processes_, one);
+  for (auto next = processes_.begin(); next != processes_.end();) {
+    const auto process = next++;
+    if (!is_chosen(*process)) continue;
+    unlink(process->path().c_str());
+    known_.erase(process->path());
+    gone.splice(gone.end(), processes_, process);
   }
+}
+
+// A watcher lasts as long as any process that records here, and meanwhile any number of others may come and
+// go. So the dead get a file of their own, and their tapes make room, once their job has ended on this host
+// or another process has started.
+void Watcher::retire_ended_processes() {
+  if (tape::clock_ns() < retirement_due_) return;
+  const bool has_newcomer = std::exchange(has_newcomer_, false);
+  std::set<uint64_t> running_jobs;
+  for (const WatchedProcess& process : processes_)
+    if (!process.is_dead()) running_jobs.insert(process.job_key());
+  const Choice is_retiring = [&](const WatchedProcess& process) {
+    // Processes without a launcher all have one key. One that has failed may still matter to the others.
+    const bool is_on_its_own = process.job_key() == 0 && process.has_exited_well();
+    return process.is_dead() && (has_newcomer || is_on_its_own || !running_jobs.contains(process.job_key()));
+  };
+  if (std::ranges::none_of(processes_, is_retiring)) return;
+  if (!retirement_writer_) retirement_writer_.emplace(recording_, directory_.path());
+  if (!write_file(*retirement_writer_, is_retiring, true, true)) {
+    retirement_due_ = tape::clock_ns() + kRetryDelay;
+    return;
+  }
+  retirement_writer_.reset();
+  const auto deaths = std::ranges::count_if(processes_, [&](const WatchedProcess& process) {
+    return is_retiring(process) && has_died_unfinalized(process) && running_jobs.contains(process.job_key());
+  });
+  retired_deaths_ += static_cast<size_t>(deaths);
+  drop(is_retiring);
+  write(false);
 }
 
 void Watcher::serve_requests() {
@@ -194,29 +230,35 @@ bool Watcher::have_all_ended() {
   return are_all_dead();
 }
 
-// Says whether a whole copy of all tapes is in place.
-bool Watcher::write(bool with_events, bool finished) {
-  if (processes_.empty()) return true;
-  const uint64_t cost_before = tape::clock_ns(CLOCK_THREAD_CPUTIME_ID);
+// Says whether a whole copy of the chosen processes' tapes is in place.
+bool Watcher::write_file(HostFileWriter& writer, const Choice& is_chosen, bool with_events, bool finished) {
   std::vector<const tape::ProcessImages*> images;
   std::vector<const LiveTape*> tapes;
   for (WatchedProcess& process : processes_) {
+    if (!is_chosen(process)) continue;
     process.refresh();
     images.push_back(&process.images());
     tapes.push_back(&process.tape());
   }
+  if (tapes.empty()) return true;
   const tape::HostView host{host::host_name(),
                             getpid(),
                             tape::read_anchor(tapes[0]->process().counts_cycles != 0),
-                            static_cast<uint32_t>(processes_.size()),
+                            static_cast<uint32_t>(tapes.size()),
                             served_,
                             finished,
                             host::host_memory_bytes(),
-                            intervals_.write_period_ns(is_waiting())};
+                            period_};
   const auto history_of = [&](size_t i) { return tape::read_history(tapes[i]->copy(tape::Part::events)); };
-  const bool is_saved = writer_.write(host, images, with_events ? tape::HistoryOf(history_of) : nullptr);
+  return writer.write(host, images, with_events ? tape::HistoryOf(history_of) : nullptr);
+}
+
+bool Watcher::write(bool with_events, bool finished) {
+  const uint64_t cost_before = tape::clock_ns(CLOCK_THREAD_CPUTIME_ID);
+  period_ = intervals_.write_period_ns(is_waiting());
+  const bool is_saved = write_file(
+      writer_, [](const WatchedProcess&) { return true; }, with_events, finished);
   if (!with_events) intervals_.write_cost_ns = tape::clock_ns(CLOCK_THREAD_CPUTIME_ID) - cost_before;
-  period_ = host.period_ns;
   written_at_ = tape::clock_ns();
   oom_kills_ = host::oom_kill_count();
   return is_saved;
@@ -246,6 +288,7 @@ bool Watcher::run(const Visitor& visit) {
   for (bool is_tick = true;;) {
     // A rank may fail before the tick that would have found its peers.
     is_tick ? tick() : find_tapes();
+    retire_ended_processes();
     take_news(visit);
     if (have_all_ended() || tape::clock_ns() >= leave_at_ || !visit) break;
     if (is_tick) {

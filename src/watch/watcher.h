@@ -31,6 +31,8 @@ class Watcher {
   const tape::Process* rank_zero() const;
 
  private:
+  using Choice = std::function<bool(const WatchedProcess&)>;
+
   void wake();
   size_t count_deaths();
   void find_tapes();
@@ -38,8 +40,11 @@ class Watcher {
   bool is_bystander(const WatchedProcess& process) const;
   void take_news(const Visitor& visit);
   void order_kills();
+  void drop(const Choice& is_chosen);
+  void retire_ended_processes();
   void serve_requests();
   void hold_all();
+  bool write_file(HostFileWriter& writer, const Choice& is_chosen, bool with_events, bool finished);
   bool write(bool with_events, bool finished = false);
   bool set_unreadable_tapes_aside() const;
   bool save_and_remove_tapes();
@@ -67,6 +72,12 @@ class Watcher {
   uint64_t leave_at_ = UINT64_MAX;
   uint64_t oom_kills_ = host::oom_kill_count();
   uint64_t period_ = 0;  // that the last file promised
+
+  std::optional<HostFileWriter>
+      retirement_writer_;  // kept after a failure, so that retries write the same file
+  uint64_t retirement_due_ = 0;
+  bool has_newcomer_ = false;
+  std::atomic<size_t> retired_deaths_ = 0;  // in jobs that went on: no later death there is the first
 };
 
 // Watches until no process is left, including those that start meanwhile.
