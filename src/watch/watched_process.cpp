@@ -69,6 +69,7 @@ bool WatchedProcess::has_stuck_in_handler() {
 
 News WatchedProcess::news_of_ending() {
   const tape::Ending& ending = tape_.ending();
+  has_final_ending_ = ending.state == tape::EndingState::final;
   has_left_ = ending.kind == tape::EndingKind::exit && ending.call == tape::Call::none &&
               (ending.phase == tape::Phase::finalized ||
                (ending.phase == tape::Phase::started && ending.status == 0));

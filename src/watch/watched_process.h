@@ -30,6 +30,8 @@ class WatchedProcess {
   uint64_t job_key() const { return tape_.process().job_key; }  // the same for all ranks of one launch
   bool is_dead() const { return images_.view.fate.dead; }
   bool has_left() const { return has_left_ || is_dead(); }
+  // It is dead, or has been captured at an exit, abort or signal that it will not survive.
+  bool is_ending() const { return has_left() || has_final_ending_; }
   bool has_exited_well() const { return has_left_; }
   bool is_stopped() const { return status_ && status_->is_stopped(); }
   bool is_waiting() const { return !is_dead() && idle_timers_.is_waiting(); }
@@ -75,6 +77,7 @@ class WatchedProcess {
   uint64_t handler_time_ = 0;  // the ending whose handler is being timed
   uint64_t handler_ns_ = 0;
   bool has_left_ = false;
+  bool has_final_ending_ = false;
   bool is_final_ = false;  // the tables will not be copied again
   DeathWatch death_watch_;
 };

@@ -130,13 +130,12 @@ void Watcher::take_news(const Visitor& visit) {
   const bool is_stopping = tape::clock_ns() < stopping_until_;
   bool is_first_failure = false;
   bool has_failure = false;
-  bool has_leaver = false;
+  bool is_awaited = false;  // by a process that is about to end
   for (WatchedProcess& process : processes_) {
     const bool was_held = process.is_held();
     const News news = process.take_news();
-    if (news == News::none || is_bystander(process)) continue;
-    has_leaver = has_leaver || (news == News::left && !process.is_dead());
-    if (news == News::left) continue;
+    is_awaited = is_awaited || (news != News::none && !process.is_dead());
+    if (news == News::none || news == News::left || is_bystander(process)) continue;
     process.fate().after_stop = is_stopping || (was_held && news == News::ended);
     if (process.is_dead()) process.fate().oom_kills = host::oom_kill_count() - oom_kills_;
     if (process.fate().after_stop) continue;
@@ -146,9 +145,13 @@ void Watcher::take_news(const Visitor& visit) {
   }
   order_kills();
   if (is_first_failure) hold_all();
-  const bool all_have_left = std::all_of(processes_.begin(), processes_.end(),
-                                         [](const WatchedProcess& one) { return one.has_left(); });
-  if (has_failure || (has_leaver && all_have_left)) write(is_first_failure || all_have_left, all_have_left);
+  // Slurm's proctrack/cgroup kills the watcher as soon as the last rank is gone, so the host is cleared while
+  // that rank still waits. The tapes stay mapped, and are saved again if the watcher lives to see more.
+  if ((is_awaited || has_failure) && std::ranges::all_of(processes_, &WatchedProcess::is_ending)) {
+    save_and_remove_tapes(true);
+  } else if (has_failure) {
+    write(is_first_failure);
+  }
   if (has_failure && visit) visit(*this, true);
   for (WatchedProcess& process : processes_) process.release();
   drop([&](const WatchedProcess& process) { return process.is_dead() && is_bystander(process); });
@@ -214,7 +217,16 @@ void Watcher::serve_requests() {
   }
   for (WatchedProcess& process : processes_)
     if (wants_stacks && !process.is_held()) process.take_stacks();
-  if (served_ != before && leave_at_ == UINT64_MAX) write(true);
+  if (served_ == before || leave_at_ != UINT64_MAX) return;
+  if (kill_at_ == UINT64_MAX) {
+    write(true);
+    return;
+  }
+  // The job is about to be ended. Slurm kills the watcher along with the ranks, so there this is its last
+  // word.
+  save_and_remove_tapes(std::ranges::all_of(processes_, [](const WatchedProcess& process) {
+    return process.tape().process().launcher == tape::Launcher::slurm;
+  }));
 }
 
 bool Watcher::is_waiting() const {
@@ -271,8 +283,8 @@ bool Watcher::set_unreadable_tapes_aside() const {
                              [&](const fs::path& path) { return kept.take(path) || errno == ENOENT; });
 }
 
-bool Watcher::save_and_remove_tapes() {
-  if (!write(true, true)) {
+bool Watcher::save_and_remove_tapes(bool finished) {
+  if (!write(true, finished)) {
     writer_.note_trouble(
         fmt::format("its tapes could not be saved, and are left in {}. Make room, and run "
                     "`ranktape collect`",
@@ -281,7 +293,9 @@ bool Watcher::save_and_remove_tapes() {
   }
   for (const WatchedProcess& process : processes_) unlink(process.path().c_str());
   if (std::ranges::all_of(processes_, &WatchedProcess::has_exited_well)) writer_.discard_if_unwanted();
-  return set_unreadable_tapes_aside();
+  if (!set_unreadable_tapes_aside()) return false;
+  directory_.remove_if_unused();
+  return true;
 }
 
 bool Watcher::run(const Visitor& visit) {
@@ -293,8 +307,8 @@ bool Watcher::run(const Visitor& visit) {
     if (have_all_ended() || tape::clock_ns() >= leave_at_ || !visit) break;
     if (is_tick) {
       serve_requests();
-      if (tape::clock_ns() - written_at_ >= std::min(period_, intervals_.write_period_ns(is_waiting())))
-        write(false);
+      const uint64_t period = std::min(period_, intervals_.write_period_ns(is_waiting()));
+      if (tape::clock_ns() - written_at_ >= period && kill_at_ == UINT64_MAX) write(false);
       visit(*this, false);
     }
     std::unique_lock lock(mutex_);
@@ -304,7 +318,7 @@ bool Watcher::run(const Visitor& visit) {
     is_woken_ = false;
     is_tick = tape::clock_ns() >= due;
   }
-  const bool is_cleared = save_and_remove_tapes();
+  const bool is_cleared = save_and_remove_tapes(true);
   std::list<WatchedProcess> gone;
   const std::lock_guard lock(mutex_);
   gone.swap(processes_);
@@ -312,10 +326,7 @@ bool Watcher::run(const Visitor& visit) {
 }
 
 void watch_host(TapeDirectory directory, const Watcher::Visitor& visit) {
-  while (directory.is_held() && Watcher(directory).run(visit)) {
-    directory.remove_if_unused();
-    if (directory.is_held()) usleep(10'000);
-  }
+  while (directory.is_held() && Watcher(directory).run(visit) && directory.is_held()) usleep(10'000);
 }
 
 }  // namespace ranktape::watch

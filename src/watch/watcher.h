@@ -47,7 +47,7 @@ class Watcher {
   bool write_file(HostFileWriter& writer, const Choice& is_chosen, bool with_events, bool finished);
   bool write(bool with_events, bool finished = false);
   bool set_unreadable_tapes_aside() const;
-  bool save_and_remove_tapes();
+  bool save_and_remove_tapes(bool finished);
   bool is_waiting() const;
   bool have_all_ended();
 
