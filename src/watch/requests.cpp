@@ -22,8 +22,7 @@ fs::path path_of(const fs::path& recording, uint32_t number, Ask ask) {
   return recording / tape::kRequestsName / fmt::format("{:08}{}", number, kAsks[static_cast<size_t>(ask)]);
 }
 
-}  // namespace
-
+// Ascending.
 std::vector<Request> read_requests(const fs::path& recording) {
   std::vector<Request> requests;
   for (const fs::path& path : tape::list_directory(recording / tape::kRequestsName)) {
@@ -35,12 +34,29 @@ std::vector<Request> read_requests(const fs::path& recording) {
   return requests;
 }
 
+}  // namespace
+
+// A watcher passes over numbers that are not above the last that it served. So a request is sure to be served
+// only if no other has its number or a higher one once it is in place. Otherwise it is posted again, which is
+// harmless.
 uint32_t post_request(const fs::path& recording, Ask ask) {
-  const std::vector<Request> earlier = read_requests(recording);
-  const uint32_t number = earlier.empty() ? 1 : earlier.back().number + 1;
-  const fs::path path = path_of(recording, number, ask);
-  mkdir(path.parent_path().c_str(), 0700);
-  return tape::Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600)) ? number : 0;
+  constexpr int kMostAttempts = 1000;
+  constexpr uint64_t kLongestPauseUs = 2000;
+  mkdir((recording / tape::kRequestsName).c_str(), 0700);
+  for (int attempt = 0; attempt < kMostAttempts; attempt++) {
+    const std::vector<Request> posted = read_requests(recording);
+    const uint32_t number = posted.empty() ? 1 : posted.back().number + 1;
+    const tape::Descriptor file(
+        open(path_of(recording, number, ask).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    if (!file && errno != EEXIST) return 0;
+    const auto is_rival = [&](const Request& other) {
+      return other.number > number || (other.number == number && other.ask != ask);
+    };
+    if (file && std::ranges::none_of(read_requests(recording), is_rival)) return number;
+    // Two posters that each saw the other must not collide again.
+    usleep(static_cast<useconds_t>(mix(tape::clock_ns(), static_cast<uint64_t>(getpid())) % kLongestPauseUs));
+  }
+  return 0;
 }
 
 bool is_served(const fs::path& recording, uint32_t number) {
@@ -65,6 +81,26 @@ void remove_requests(const fs::path& recording) {
   for (const Request& request : read_requests(recording))
     remove_request(recording, request.number, request.ask);
   rmdir((recording / tape::kRequestsName).c_str());
+}
+
+RequestReader::RequestReader(fs::path recording) : recording_(std::move(recording)) {
+  for (const Request& request : read_requests(recording_)) {
+    if (request.ask == Ask::finish) break;
+    last_taken_ = request.number;
+  }
+}
+
+// A listing may miss a file that is made meanwhile, and still show a later one. So the first listing only
+// finds the highest number, and the second has all requests up to it.
+std::vector<Request> RequestReader::take_new() {
+  std::vector<Request> requests = read_requests(recording_);
+  if (requests.empty() || requests.back().number <= last_taken_) return {};
+  const uint32_t highest = requests.back().number;
+  requests = read_requests(recording_);
+  std::erase_if(requests,
+                [&](const Request& one) { return one.number <= last_taken_ || one.number > highest; });
+  last_taken_ = highest;
+  return requests;
 }
 
 }  // namespace ranktape::watch

@@ -1,4 +1,5 @@
-// What the monitor asks of the watchers: numbered files in a directory of the recording, which they poll.
+// What `run`, `top` and the monitor ask of the watchers: numbered, empty files in a directory of the
+// recording, which the watchers poll. Each watcher notes the highest number that it has served in its state.
 #pragma once
 
 #include <cstdint>
@@ -21,19 +22,35 @@ struct Request {
   Ask ask;
 };
 
-// Gives the request's number, or zero if the recording cannot be written to.
+// Gives the request's number, or zero if it cannot be written. Any number of processes may post at once.
 uint32_t post_request(const std::filesystem::path& recording, Ask ask);
 
-// Ascending.
-std::vector<Request> read_requests(const std::filesystem::path& recording);
-
+// Whether the watchers that are still heard from have all served it.
 bool is_served(const std::filesystem::path& recording, uint32_t number);
 
 // Posts a request, and waits a few seconds at most for all hosts to serve it.
 uint32_t ask_hosts(const std::filesystem::path& recording, Ask ask,
                    const std::function<bool()>& gives_up = {});
+
+// Only for a request that a later one has followed, or its number would be used again.
 void remove_request(const std::filesystem::path& recording, uint32_t number, Ask ask);
 
 void remove_requests(const std::filesystem::path& recording);
+
+// A watcher's side.
+class RequestReader {
+ public:
+  // Requests that are already there were meant for earlier processes, except that the command is over.
+  explicit RequestReader(std::filesystem::path recording);
+
+  // Those that have been posted since the last call, oldest first.
+  std::vector<Request> take_new();
+
+  uint32_t last_taken() const { return last_taken_; }
+
+ private:
+  std::filesystem::path recording_;
+  uint32_t last_taken_ = 0;
+};
 
 }  // namespace ranktape::watch

@@ -22,12 +22,6 @@ bool has_died_unfinalized(const WatchedProcess& process) {
 
 }  // namespace
 
-Watcher::Watcher(TapeDirectory& directory) : directory_(directory) {
-  // Earlier requests were meant for earlier processes.
-  for (const Request& request : read_requests(recording_))
-    if (request.ask != Ask::finish) served_ = request.number;
-}
-
 void Watcher::wake() {
   const std::lock_guard lock(mutex_);
   is_woken_ = true;
@@ -202,11 +196,9 @@ void Watcher::retire_ended_processes() {
 void Watcher::serve_requests() {
   if (tape::clock_ns() < requests_due_) return;
   requests_due_ = tape::clock_ns() + intervals_.request_period_ns();
-  const uint32_t before = served_;
+  const uint32_t before = requests_.last_taken();
   bool wants_stacks = false;
-  for (const Request& request : read_requests(recording_)) {
-    if (request.number <= before) continue;
-    served_ = request.number;
+  for (const Request& request : requests_.take_new()) {
     const uint64_t now = tape::clock_ns();
     if (request.ask == Ask::finish) leave_at_ = std::min(leave_at_, now + kLeaveDelay);
     if (request.ask == Ask::end) kill_at_ = std::min(kill_at_, now + kKillDelay);
@@ -217,7 +209,7 @@ void Watcher::serve_requests() {
   }
   for (WatchedProcess& process : processes_)
     if (wants_stacks && !process.is_held()) process.take_stacks();
-  if (served_ == before || leave_at_ != UINT64_MAX) return;
+  if (requests_.last_taken() == before || leave_at_ != UINT64_MAX) return;
   if (kill_at_ == UINT64_MAX) {
     write(true);
     return;
@@ -257,7 +249,7 @@ bool Watcher::write_file(HostFileWriter& writer, const Choice& is_chosen, bool w
                             getpid(),
                             tape::read_anchor(tapes[0]->process().counts_cycles != 0),
                             static_cast<uint32_t>(tapes.size()),
-                            served_,
+                            requests_.last_taken(),
                             finished,
                             host::host_memory_bytes(),
                             period_};

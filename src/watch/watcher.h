@@ -21,7 +21,7 @@ class Watcher {
   // Called after every tick, with whether a process is being kept from dying.
   using Visitor = std::function<void(const Watcher&, bool is_urgent)>;
 
-  explicit Watcher(TapeDirectory& directory);
+  explicit Watcher(TapeDirectory& directory) : directory_(directory) {}
 
   // With no visitor, it only saves what is there. Otherwise it returns once every process has ended, or the
   // job is over. Says whether the tapes could be saved, and so have been removed.
@@ -56,6 +56,7 @@ class Watcher {
   HostFileWriter writer_{recording_, directory_.path()};
   Intervals intervals_;
   ExitOrder exit_order_{directory_.path()};
+  RequestReader requests_{recording_};
   uint64_t requests_due_ = 0;
 
   std::mutex mutex_;  // over is_woken_, and over the list of processes where a DeathWatch reads it
@@ -64,7 +65,6 @@ class Watcher {
   std::list<WatchedProcess> processes_;
   std::set<std::filesystem::path> known_;
   std::vector<std::filesystem::path> unreadable_;
-  uint32_t served_ = 0;
   uint64_t ticked_at_ = tape::clock_ns();
   uint64_t written_at_ = 0;
   uint64_t stopping_until_ = 0;

@@ -6,6 +6,6 @@ add_executable(unit_tests ${sources})
 target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR})
 # Nothing here runs for long, and optimizing would double the time of the build.
 target_compile_options(unit_tests PRIVATE -O0)
-target_link_libraries(unit_tests PRIVATE ranktape_report ranktape_inject GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE ranktape_watch ranktape_inject GTest::gtest_main)
 set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_test(NAME unit COMMAND unit_tests)
