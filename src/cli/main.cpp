@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "cli/commands/commands.h"
+#include "cli/missing_dash.h"
 #include "cli/output.h"
 
 namespace ranktape::cli {
@@ -132,6 +133,29 @@ CLI::App& add_check(CLI::App& app, CheckOptions& options) {
   return check;
 }
 
+// `words` begin with the subcommand. The words of the job that `run` starts are not looked at.
+void refuse_missing_dashes(const CLI::App& app, const std::vector<std::string>& words) {
+  const std::vector<const CLI::App*> named =
+      app.get_subcommands([&](const CLI::App* one) { return !words.empty() && one->get_name() == words[0]; });
+  if (named.empty()) return;
+  const CLI::App& subcommand = *named[0];
+  std::vector<std::string> long_names;
+  for (const CLI::Option* option : subcommand.get_options())
+    long_names.insert(long_names.end(), option->get_lnames().begin(), option->get_lnames().end());
+  // `-help` has always shown the help.
+  std::erase(long_names, "help");
+  for (size_t i = 1; i < words.size() && words[i] != "--"; i++) {
+    if (!words[i].starts_with('-')) {
+      if (subcommand.get_prefix_command()) return;
+    } else if (const CLI::Option* option = subcommand.get_option_no_throw(words[i]); option != nullptr) {
+      if (option->get_items_expected_min() > 0) i++;
+    } else if (const std::optional<std::string> meant = option_meant_by(words[i], long_names)) {
+      throw UsageError(
+          fmt::format("{} has no option {}. Write {}, with two dashes", words[0], words[i], *meant));
+    }
+  }
+}
+
 int dispatch(std::vector<std::string> words) {
   if (words.size() == 3 && words[0] == "watch") return watch(words[1], words[2]);
   if (words.size() >= 3 && words[0] == "collect-host")
@@ -173,6 +197,7 @@ int dispatch(std::vector<std::string> words) {
     command.assign(dashes, words.end());
     words.erase(dashes, words.end());
   }
+  refuse_missing_dashes(app, words);
   std::reverse(words.begin(), words.end());
   try {
     app.parse(words);
@@ -220,7 +245,7 @@ int main(int count, char** arguments) {
     return cli::dispatch(std::move(words));
   } catch (const UsageError& error) {
     cli::say(std::string(error.what()) + ".");
-    return cli::kBadUsage;
+    return is_run ? cli::kOwnFailure : cli::kBadUsage;
   } catch (const UserError& error) {
     cli::say(std::string(error.what()) + ".");
   } catch (const std::exception& error) {
