@@ -10,6 +10,7 @@
 #include "cli/run/supervisor.h"
 #include "report/injections.h"
 #include "tape/format/variables.h"
+#include "watch/requests.h"
 
 namespace ranktape::cli {
 namespace {
@@ -38,13 +39,14 @@ class Runner {
       if (command < 0) return refuse(errno);
       const int ended =
           Supervisor(workspace_, signals_, monitor, printer_, options_.stack_signal).supervise(command);
+      watch::remove_requests(workspace_.recording());
       const int signal = WIFSIGNALED(ended) ? WTERMSIG(ended) : 0;
       const int status = monitor.manifest().ended_hang ? kEndedHang
                          : signal != 0                 ? 128 + signal
                                                        : WEXITSTATUS(ended);
       try {
         if (conclude(monitor, status, signal, round)) return status;
-      } catch (const UserError& error) {
+      } catch (const std::exception& error) {
         say(workspace_.has_kept_files()
                 ? fmt::format("the recording cannot be read, but this host's part is in {}: {}",
                               shell_word(workspace_.kept_directory().native()), error.what())

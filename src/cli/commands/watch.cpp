@@ -3,12 +3,13 @@
 #include <sys/resource.h>
 
 #include <cstring>
-#include <thread>
+#include <future>
 
 #include "base/error.h"
 #include "cli/commands/commands.h"
 #include "cli/output.h"
 #include "cli/run/finding_printer.h"
+#include "cli/run/monitor_errors.h"
 #include "report/printable.h"
 #include "tape/format/variables.h"
 #include "watch/orphaned_tapes.h"
@@ -40,6 +41,15 @@ class OwnMonitor {
   OwnMonitor(std::string recording, std::string tapes)
       : recording_(std::move(recording)), tapes_(std::move(tapes)) {}
 
+  // The ranks still need their watcher, whatever goes wrong here.
+  void attempt(const std::function<void()>& step) {
+    try {
+      step();
+    } catch (const std::exception& error) {
+      if (const std::optional<std::string> message = errors_.message_for(error)) tell(*message);
+    }
+  }
+
   void visit(const watch::Watcher& watcher, bool is_urgent) {
     if (const tape::Process* process = watcher.rank_zero(); process != nullptr) {
       rank_zero_ = process->pid;
@@ -48,7 +58,7 @@ class OwnMonitor {
     if (!monitor_) return;
     const std::optional<watch::Alert> alert = monitor_->look(is_urgent);
     if (!alert) return;
-    printer_->announce(open_stderr().get(), *alert, monitor_->symbols());
+    attempt([&] { printer_->announce(open_stderr().get(), *alert, monitor_->symbols()); });
     if (!alert->ends_job) return;
     monitor_->note_stop(0);
     watch::post_request(recording_, watch::Ask::end);
@@ -67,13 +77,16 @@ class OwnMonitor {
                                  O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
   }
 
+  void tell(std::string_view message) const {
+    tape::write_all(open_stderr().get(), fmt::format("ranktape: {}\n", report::printable(message)));
+  }
+
   void start(uint64_t first_start) {
     RunOptions options;
     try {
       options = parse_options({});
     } catch (const UserError& error) {
-      tape::write_all(open_stderr().get(),
-                      fmt::format("ranktape: {}. The defaults are used.\n", report::printable(error.what())));
+      tell(fmt::format("{}. The defaults are used.", error.what()));
     }
     options.policy.first_start = first_start;
     monitor_.emplace(recording_, job::Manifest{.tapes = tapes_, .rules = options.rules, .seed = options.seed},
@@ -86,6 +99,7 @@ class OwnMonitor {
   int32_t rank_zero_ = 0;
   std::optional<watch::Monitor> monitor_;
   std::optional<FindingPrinter> printer_;
+  MonitorErrors errors_;
 };
 
 }  // namespace
@@ -96,19 +110,15 @@ int watch(const std::string& recording, const std::string& tapes) {
     throw UserError("`watch` is started by a recorded job, and not by hand. See `ranktape --help`");
   leave_rank_behind();
   const bool has_run = getenv(tape::kJobVariable) != nullptr;
-  // The recording of another job may be on a file system that stalls.
-  std::thread sweeper([&] { watch::sweep_beside(tapes); });
+  // On a thread of its own, because the recording of another job may be on a file system that stalls. The
+  // future also keeps an exception there from ending this job's watcher.
+  const std::future<void> sweep = std::async(std::launch::async, [&] { watch::sweep_beside(tapes); });
   OwnMonitor monitor(recording, tapes);
   watch::watch_host({tapes, recording, tape::Descriptor(tape::kWatcherLockDescriptor)},
                     [&](const watch::Watcher& watcher, bool is_urgent) {
-                      try {
-                        if (!has_run) monitor.visit(watcher, is_urgent);
-                      } catch (const UserError&) {
-                        // The recording has been removed or is full. The ranks still need their watcher.
-                      }
+                      if (!has_run) monitor.attempt([&] { monitor.visit(watcher, is_urgent); });
                     });
-  monitor.conclude();
-  sweeper.join();
+  monitor.attempt([&] { monitor.conclude(); });
   return 0;
 }
 

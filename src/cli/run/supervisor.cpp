@@ -50,7 +50,7 @@ void Supervisor::handle(Signals::Caught signal) {
   if (is_interrupt(signal.number)) {
     const bool is_first = monitor_.manifest().interrupt == 0;
     monitor_.note_stop(signal.number);
-    if (is_first) watch::ask_hosts(workspace_.recording(), watch::Ask::hold);
+    if (is_first) attempt([&] { watch::ask_hosts(workspace_.recording(), watch::Ask::hold); });
   }
   if (!signal.reached_job || getpgid(command_) != getpgrp()) kill(command_, signal.number);
   if (signal.number == SIGTSTP) raise(SIGSTOP);
@@ -60,7 +60,7 @@ void Supervisor::handle(Signals::Caught signal) {
 // ended.
 void Supervisor::end_job() {
   monitor_.note_stop(0);
-  watch::ask_hosts(workspace_.recording(), watch::Ask::end);
+  attempt([&] { watch::ask_hosts(workspace_.recording(), watch::Ask::end); });
   std::set<pid_t> asked;
   for (const int signal : {SIGTERM, SIGKILL}) {
     asked.clear();
@@ -78,16 +78,22 @@ void Supervisor::end_job() {
   }
 }
 
-// Whatever goes wrong with the recording, the job goes on.
-void Supervisor::look() {
+// Whatever goes wrong with the recording, the job goes on, and so does the watch for a hang.
+void Supervisor::attempt(const std::function<void()>& step) {
   try {
-    const std::optional<watch::Alert> alert = is_blind_ ? std::nullopt : monitor_.look();
-    if (alert) printer_.announce(STDERR_FILENO, *alert, monitor_.symbols());
-    if (alert && alert->ends_job) end_job();
+    step();
   } catch (const std::exception& error) {
-    is_blind_ = true;
-    say(fmt::format("no longer watching the job: {}", error.what()));
+    if (const std::optional<std::string> message = errors_.message_for(error)) say(*message);
   }
+}
+
+void Supervisor::look() {
+  std::optional<watch::Alert> alert;
+  attempt([&] {
+    alert = monitor_.look();
+    if (alert) printer_.announce(STDERR_FILENO, *alert, monitor_.symbols());
+  });
+  if (alert && alert->ends_job) attempt([&] { end_job(); });
 }
 
 void Supervisor::save_recording() {
@@ -113,26 +119,20 @@ void Supervisor::save_recording() {
     return hosts.empty();
   });
   reap();
-  watch::remove_requests(recording);
 }
 
 int Supervisor::supervise(pid_t command) {
   command_ = command;
   for (reap(); !status_; reap()) {
-    if (const std::optional<Signals::Caught> signal = signals_.next(kLookPeriod)) {
-      try {
-        handle(*signal);
-      } catch (const std::exception& error) {
-        say(error.what());
-      }
-    }
+    if (const std::optional<Signals::Caught> signal = signals_.next(kLookPeriod))
+      attempt([&] { handle(*signal); });
     reap();
     if (!status_) look();
   }
   // A signal to the whole group may have ended the command before it was read here.
   while (const std::optional<Signals::Caught> signal = signals_.next(0))
     if (is_interrupt(signal->number) && signal->number != stack_signal_) monitor_.note_stop(signal->number);
-  save_recording();
+  attempt([&] { save_recording(); });
   return status_.value_or(0);
 }
 

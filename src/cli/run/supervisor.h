@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/run/finding_printer.h"
+#include "cli/run/monitor_errors.h"
 #include "cli/run/signals.h"
 #include "cli/run/workspace.h"
 
@@ -21,6 +22,7 @@ class Supervisor {
   int supervise(pid_t command);
 
  private:
+  void attempt(const std::function<void()>& step);
   void reap();
   void handle(Signals::Caught signal);
   void look();
@@ -35,7 +37,7 @@ class Supervisor {
   int stack_signal_;
   pid_t command_ = 0;
   std::optional<int> status_;
-  bool is_blind_ = false;
+  MonitorErrors errors_;
 };
 
 }  // namespace ranktape::cli
