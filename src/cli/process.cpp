@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "tape/format/variables.h"
 #include "tape/io/files.h"
 
 namespace ranktape::cli {
@@ -34,6 +35,13 @@ pid_t spawn(const Launch& launch) {
     if (launch.input >= 0) dup2(launch.input, STDIN_FILENO);
     if (launch.output >= 0) dup2(launch.output, STDOUT_FILENO);
     if (launch.errors >= 0) dup2(launch.errors, STDERR_FILENO);
+    if (launch.watcher_lock >= 0) {
+      setsid();
+      // The pipe may have the number at which a watcher expects its lock.
+      ends[1] = fcntl(ends[1], F_DUPFD_CLOEXEC, tape::kWatcherLockDescriptor + 1);
+      dup2(launch.watcher_lock, tape::kWatcherLockDescriptor);
+      fcntl(tape::kWatcherLockDescriptor, F_SETFD, 0);
+    }
     if (launch.ignores_children) std::signal(SIGCHLD, SIG_IGN);
     sigprocmask(SIG_SETMASK, &launch.blocked, nullptr);
     execvpe(arguments[0], arguments.data(), environment.data());

@@ -18,6 +18,8 @@ struct Launch {
   int input = -1;  // if not negative, these replace stdin, stdout and stderr
   int output = -1;
   int errors = -1;
+  int watcher_lock =
+      -1;  // if not negative, the process is a watcher: it gets this lock and a session of its own
   bool own_group = false;
   bool ignores_children = false;  // SIGCHLD
 };

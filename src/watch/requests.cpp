@@ -2,9 +2,10 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-
 #include <sys/stat.h>
+
 #include <algorithm>
+#include <map>
 
 #include "job/recording.h"
 #include "tape/format/variables.h"
@@ -59,10 +60,12 @@ uint32_t post_request(const fs::path& recording, Ask ask) {
   return 0;
 }
 
+// The state of a watcher that was killed seems alive for some seconds, beside that of its replacement.
 bool is_served(const fs::path& recording, uint32_t number) {
-  const std::vector<tape::HostView> hosts = job::live_hosts(recording);
-  return std::all_of(hosts.begin(), hosts.end(),
-                     [&](const tape::HostView& host) { return host.request >= number; });
+  std::map<std::string, uint32_t> served;
+  for (const tape::HostView& host : job::live_hosts(recording))
+    served[host.name] = std::max(served[host.name], host.request);
+  return std::ranges::all_of(served, [&](const auto& host) { return host.second >= number; });
 }
 
 void remove_request(const fs::path& recording, uint32_t number, Ask ask) {

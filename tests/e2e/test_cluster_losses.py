@@ -68,6 +68,7 @@ class Losses(ClusterTest):
             kill -KILL $(processes_of node2 -x ranktape); echo killed; wait $!
             {line(RANKTAPE, 'collect', 'recording', '--', 'mpirun.mpich', '-hosts', 'node0,node1,node2')}""", OMPI4)
         job.await_stdout("killed")
+        job.await_stderr("the watcher on node2 has stopped writing, so a hang that involves its ranks may go unnoticed")
         open_gate()
         self.assertIn("the watcher on node2 fell silent", job.finish().stderr)
         self.assert_healthy(job)

@@ -1,5 +1,6 @@
 """The job survives whatever happens to the recorder, which is safe among other users."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -13,6 +14,19 @@ from stacks import BUILD, STACKS, Stack
 
 NOBODY = 65534
 AS_NOBODY = ["setpriv", "--reuid", NOBODY, "--regid", NOBODY, "--clear-groups"]
+
+
+def watchers_of(job: Job) -> list[int]:
+    found = []
+    for path in job.path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):  # the process has just ended
+            found += [int(path.name)] * (b"\0watch\0" in (path / "cmdline").read_bytes())
+    return found
+
+
+def watcher_of(job: Job) -> int:
+    watcher, = watchers_of(job)
+    return watcher
 
 
 class Survival(JobTest):
@@ -55,25 +69,22 @@ class Survival(JobTest):
     def test_deleted_tapes(self, stack: Stack) -> None:
         self.assert_healthy(self.survive(stack, lambda job: [shutil.rmtree(path) for path in job.path("/dev/shm").glob("ranktape-*")]))
 
-    @staticmethod
-    def watcher_of(job: Job) -> int:
-        watcher, = (path for path in job.path("/proc").glob("[0-9]*") if b"\0watch\0" in (path / "cmdline").read_bytes())
-        return int(watcher.name)
-
     @on_stacks()
     def test_a_killed_watcher(self, stack: Stack) -> None:
-        self.assert_healthy(self.survive(stack, lambda job: job.signal(signal.SIGKILL, self.watcher_of(job))))
+        self.assert_healthy(self.survive(stack, lambda job: job.signal(signal.SIGKILL, watcher_of(job))))
 
     @on_stacks("mpich")  # Hydra kills the others at once
     def test_a_watcher_that_wakes_after_all_have_died_names_the_first(self, stack: Stack) -> None:
         self.make_gate()
         job = self.start_recorded(stack.launch(4, stack.compile("held_up.c")))
         job.await_calls("MPI_Barrier", 0, 1, 2)
-        pids, watcher = [rank["pid"] for rank in job.report()["ranks"]], self.watcher_of(job)
+        pids, watcher = [rank["pid"] for rank in job.report()["ranks"]], watcher_of(job)
+        job.signal(signal.SIGSTOP)  # or `run` would continue the watcher
         job.signal(signal.SIGSTOP, watcher)
         job.signal(signal.SIGKILL, pids[2])
         job.await_true(lambda: not any(os.path.exists(job.path(f"/proc/{pid}/fd/0")) for pid in pids), "the end of all ranks")
         job.signal(signal.SIGCONT, watcher)
+        job.signal(signal.SIGCONT)
         self.assert_diagnosed(job.finish(), "crash", "rank-killed", [2])
 
     @on_stacks()

@@ -1,9 +1,11 @@
 """A hang is still found, or the user is told at once, when the monitor or a watcher meets with trouble."""
 
+import signal
+
 from harness import LIBRARY, RANKTAPE, Job, JobTest, main
 from shell import STACK
 from stacks import Word
-from test_robustness import record_of
+from test_robustness import record_of, watcher_of, watchers_of
 
 
 class GatedDeadlock(JobTest):
@@ -39,6 +41,34 @@ class MonitorErrors(GatedDeadlock):
 
     def test_without_run(self) -> None:
         self.recover("env", f"LD_PRELOAD={LIBRARY}", "RANKTAPE_DIR=recording", "RANKTAPE_ON_HANG=kill")
+
+
+class OnTheHostOfRun(GatedDeadlock):
+    def test_a_killed_watcher_is_replaced(self) -> None:
+        job = self.start_job()
+        job.signal(signal.SIGKILL, watcher_of(job))
+        self.assert_hang_is_ended(job)
+        self.assertEqual((job.status, job.report()["notes"]), (124, []), job)
+
+    def test_a_stopped_watcher_is_continued(self) -> None:
+        job = self.start_job()
+        job.signal(signal.SIGSTOP, watcher_of(job))
+        self.assert_hang_is_ended(job)
+
+    def test_a_watcher_that_is_killed_again_and_again(self) -> None:
+        open_gate = self.make_gate()
+        job = self.start_recorded(STACK.launch(2, STACK.compile("held_up.c")))
+        job.await_stdout("at the gate")
+
+        def kill_until_told() -> bool:
+            for watcher in watchers_of(job):
+                job.signal(signal.SIGKILL, watcher)
+                job.await_true(lambda killed=watcher: not job.path(f"/proc/{killed}").exists(), "the watcher's end")
+            return "is not started again, so a hang that involves its ranks may go unnoticed" in job.stderr
+
+        job.await_true(kill_until_told, "the warning")
+        open_gate()
+        self.assert_healthy(job.finish())
 
 
 if __name__ == "__main__":

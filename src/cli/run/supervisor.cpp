@@ -1,5 +1,6 @@
 #include "cli/run/supervisor.h"
 
+#include <fmt/format.h>
 #include <sys/wait.h>
 
 #include <set>
@@ -14,7 +15,7 @@ namespace {
 
 constexpr uint64_t kLookPeriod = 100 * kMillisecond;
 constexpr uint64_t kEndLimitMs = 5000;
-constexpr uint64_t kSaveLimitMs = 15'000;
+constexpr uint64_t kSaveLimit = 15 * kSecond;
 
 bool is_interrupt(int signal) {
   return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
@@ -32,9 +33,7 @@ void Supervisor::reap() {
 std::vector<pid_t> Supervisor::children(bool watchers) const {
   std::vector<pid_t> pids = host::children_of(getpid());
   std::erase_if(pids, [&](pid_t pid) {
-    const std::string words = tape::read_file(fmt::format("/proc/{}/cmdline", pid)).value_or("");
-    const bool is_watcher = words.ends_with(workspace_.local_tapes().filename().native() + '\0');
-    return pid == signals_.canary() || printer_.is_hook(pid) || is_watcher != watchers;
+    return pid == signals_.canary() || printer_.is_hook(pid) || local_watcher_.is_watcher(pid) != watchers;
   });
   return pids;
 }
@@ -87,7 +86,23 @@ void Supervisor::attempt(const std::function<void()>& step) {
   }
 }
 
+void Supervisor::check_watchers() {
+  constexpr size_t kMostNamed = 8;
+  local_watcher_.replace_if_gone();
+  local_watcher_.continue_if_stopped();
+  const std::vector<std::string> silent = silent_hosts_.take_new();
+  if (silent.empty() || monitor_.manifest().ended_hang) return;
+  const std::span named = std::span(silent).first(std::min(silent.size(), kMostNamed));
+  say(fmt::format(
+      "the watcher on {}{} has stopped writing, so a hang that involves its ranks may go unnoticed. After "
+      "the "
+      "job, `ranktape collect` fetches its tapes",
+      fmt::join(named, ", "),
+      named.size() < silent.size() ? fmt::format(" and {} more", silent.size() - named.size()) : ""));
+}
+
 void Supervisor::look() {
+  attempt([&] { check_watchers(); });
   std::optional<watch::Alert> alert;
   attempt([&] {
     alert = monitor_.look();
@@ -96,29 +111,29 @@ void Supervisor::look() {
   if (alert && alert->ends_job) attempt([&] { end_job(); });
 }
 
+void Supervisor::await_watchers(const std::function<bool()>& are_done) {
+  for (const uint64_t deadline = tape::clock_ns() + kSaveLimit; tape::clock_ns() < deadline; usleep(8000)) {
+    reap();
+    if (are_done()) return;
+    local_watcher_.continue_if_stopped();
+  }
+}
+
 void Supervisor::save_recording() {
   const std::filesystem::path& recording = workspace_.recording();
   watch::post_request(recording, watch::Ask::finish);
-  await(kSaveLimitMs / 4, [&] {
-    reap();
-    if (children(true).empty()) return true;
-    usleep(6000);
-    return false;
-  });
+  await_watchers([&] { return children(true).empty(); });
   for (const pid_t watcher : children(true)) {
     kill(watcher, SIGKILL);
     waitpid(watcher, nullptr, 0);
   }
   // Tapes that are still here have lost their watcher.
   watch::rescue_tapes(recording, workspace_.local_tapes());
-  await(kSaveLimitMs, [&] {
-    std::vector<tape::HostView> hosts = job::live_hosts(recording);
-    std::erase_if(hosts, [](const tape::HostView& host) {
+  await_watchers([&] {
+    return std::ranges::all_of(job::live_hosts(recording), [](const tape::HostView& host) {
       return host.name == host::host_name() && !host::process_status(host.watcher_pid);
     });
-    return hosts.empty();
   });
-  reap();
 }
 
 int Supervisor::supervise(pid_t command) {

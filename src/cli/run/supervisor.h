@@ -2,9 +2,11 @@
 #pragma once
 
 #include "cli/run/finding_printer.h"
+#include "cli/run/local_watcher.h"
 #include "cli/run/monitor_errors.h"
 #include "cli/run/signals.h"
 #include "cli/run/workspace.h"
+#include "watch/silent_hosts.h"
 
 namespace ranktape::cli {
 
@@ -25,9 +27,11 @@ class Supervisor {
   void attempt(const std::function<void()>& step);
   void reap();
   void handle(Signals::Caught signal);
+  void check_watchers();
   void look();
   void end_job();
   std::vector<pid_t> children(bool watchers) const;
+  void await_watchers(const std::function<bool()>& are_done);
   void save_recording();
 
   const Workspace& workspace_;
@@ -37,6 +41,8 @@ class Supervisor {
   int stack_signal_;
   pid_t command_ = 0;
   std::optional<int> status_;
+  LocalWatcher local_watcher_{workspace_};
+  watch::SilentHosts silent_hosts_{workspace_.recording()};
   MonitorErrors errors_;
 };
 

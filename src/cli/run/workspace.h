@@ -15,6 +15,7 @@ class Workspace {
   Workspace(const RunOptions& options, const std::vector<std::string>& command, const std::string& title);
 
   const std::string& name() const { return name_; }  // as the user would write it
+  const std::string& job_id() const { return job_id_; }
   const std::filesystem::path& recording() const { return recording_; }
   const std::filesystem::path& local_tapes() const { return local_tapes_; }
   // Of this host: the files that the recording did not take.
