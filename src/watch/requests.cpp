@@ -81,8 +81,7 @@ uint32_t ask_hosts(const fs::path& recording, Ask ask, const std::function<bool(
 }
 
 void remove_requests(const fs::path& recording) {
-  for (const Request& request : read_requests(recording))
-    remove_request(recording, request.number, request.ask);
+  for (const fs::path& path : tape::list_directory(recording / tape::kRequestsName)) unlink(path.c_str());
   rmdir((recording / tape::kRequestsName).c_str());
 }
 

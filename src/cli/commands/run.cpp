@@ -7,6 +7,7 @@
 #include "base/quantities.h"
 #include "cli/commands/commands.h"
 #include "cli/output.h"
+#include "cli/run/nesting.h"
 #include "cli/run/supervisor.h"
 #include "report/injections.h"
 #include "tape/format/variables.h"
@@ -39,6 +40,7 @@ class Runner {
       if (command < 0) return refuse(errno);
       const int ended =
           Supervisor(workspace_, signals_, monitor, printer_, options_.stack_signal).supervise(command);
+      had_inner_run_ = had_inner_run(workspace_.recording());
       watch::remove_requests(workspace_.recording());
       const int signal = WIFSIGNALED(ended) ? WTERMSIG(ended) : 0;
       const int status = monitor.manifest().ended_hang ? kEndedHang
@@ -129,8 +131,12 @@ class Runner {
   }
 
   std::string last_line(const watch::Alert& alert, const std::string& rate, bool is_kept) const {
+    const bool is_recorded_elsewhere = had_inner_run_ && alert.job.worlds.empty();
     std::string line =
-        report::outcome_text(alert.job, alert.diagnosis) + (rate.empty() ? "." : "; " + rate + ".");
+        (is_recorded_elsewhere ? "the command has a `ranktape run` of its own, which recorded the job"
+                               : report::outcome_text(alert.job, alert.diagnosis)) +
+        (rate.empty() ? "." : "; " + rate + ".");
+    if (is_recorded_elsewhere) return line;
     for (const std::string& note : alert.job.notes) line += " " + note;
     for (const std::string& note : alert.diagnosis.notes) line += " " + note;
     for (const std::string& note : report::injection_notes(alert.job)) line += " " + note;
@@ -142,6 +148,7 @@ class Runner {
   Workspace workspace_;
   Launch launch_;
   FindingPrinter printer_;
+  bool had_inner_run_ = false;
 };
 
 }  // namespace
@@ -149,6 +156,7 @@ class Runner {
 RunResult run_job(const OptionTexts& texts, const std::vector<std::string>& command,
                   const std::string& title) {
   if (command.empty()) throw UserError("run needs a command, as in `ranktape run -- mpirun -n 4 ./app`");
+  separate_from_outer_run();
   Runner runner(parse_options(texts), command, title);
   const int status = runner.run();
   runner.result.status = status;

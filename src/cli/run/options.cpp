@@ -36,6 +36,10 @@ const std::array<OptionInfo, 10> kRunOptions = {{
 
 namespace {
 
+const OptionInfo& info_of(std::optional<std::string> OptionTexts::*text) {
+  return *std::ranges::find(kRunOptions, text, &OptionInfo::text);
+}
+
 class Reader {
  public:
   explicit Reader(OptionTexts texts) : texts_(std::move(texts)) {}
@@ -44,8 +48,7 @@ class Reader {
   template <typename Parse>
   auto read(std::optional<std::string> OptionTexts::*text, Parse parse, std::string_view wanted)
       -> decltype(parse("")) {
-    const OptionInfo& info = *std::find_if(kRunOptions.begin(), kRunOptions.end(),
-                                           [&](const OptionInfo& one) { return one.text == text; });
+    const OptionInfo& info = info_of(text);
     const char* variable = getenv(info.variable);
     const std::optional<std::string>& flag = texts_.*text;
     if (!flag && (variable == nullptr || variable[0] == '\0')) return std::nullopt;
@@ -69,6 +72,8 @@ auto choice_of(std::string_view no, std::string_view yes) {
 }
 
 }  // namespace
+
+const char* variable_of(std::optional<std::string> OptionTexts::*text) { return info_of(text).variable; }
 
 std::string lower_case(std::string_view text) {
   std::string letters(trimmed(text));
@@ -111,6 +116,7 @@ RunOptions parse_options(OptionTexts texts) {
       static_cast<uint64_t>(reader.read(&OptionTexts::repeat, count, "a number of runs, from 1").value_or(0));
   const std::optional<uint64_t> hang_after = reader.read(&OptionTexts::hang_after, parse_duration,
                                                          "a time from 1ms to 366d, such as 90, 90s or 1m30s");
+  options.has_hang_after = hang_after.has_value();
   options.policy.hang_after_ns = hang_after.value_or(job::kDefaultHangAfter);
   options.policy.ends_proven =
       reader.read(&OptionTexts::on_hang, choice_of("report", "kill"), "report or kill")

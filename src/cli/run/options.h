@@ -31,9 +31,12 @@ struct OptionInfo {
 
 extern const std::array<OptionInfo, 10> kRunOptions;
 
+const char* variable_of(std::optional<std::string> OptionTexts::*text);
+
 struct RunOptions {
   std::string directory;  // empty if none was given
   watch::Policy policy;
+  bool has_hang_after = false;
   bool keeps_all = false;
   uint64_t repeat = 0;  // zero if not given
   uint64_t tape_bytes = tape::kDefaultBytes;

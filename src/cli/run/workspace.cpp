@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/quantities.h"
 #include "cli/process.h"
+#include "cli/run/nesting.h"
 #include "tape/format/variables.h"
 #include "tape/io/files.h"
 #include "watch/requests.h"
@@ -59,6 +60,19 @@ void assign(std::vector<std::string>& environment, std::string_view name, const 
   *found = prefix + value + (prepends && *found != prefix ? ":" + found->substr(prefix.size()) : "");
 }
 
+// An outer `run` may have put in its own library, perhaps that of another installation. One recorder is
+// enough.
+std::string preload_list(const fs::path& library) {
+  std::string list = library;
+  const char* given = getenv("LD_PRELOAD");
+  for (std::string_view rest = given != nullptr ? given : ""; !rest.empty();) {
+    const std::string_view entry = rest.substr(0, rest.find_first_of(": "));
+    if (!entry.empty() && file_name(entry) != library.filename().native()) list.append(":").append(entry);
+    rest.remove_prefix(std::min(rest.size(), entry.size() + 1));
+  }
+  return list;
+}
+
 }  // namespace
 
 fs::path tapes_of(const fs::path& recording, std::string_view job_id) {
@@ -73,10 +87,11 @@ fs::path tapes_of(const fs::path& recording, std::string_view job_id) {
 Workspace::Workspace(const RunOptions& options, const std::vector<std::string>& command,
                      const std::string& title)
     : library_(find_library()),
-      job_id_(fmt::format("{}-{:x}", getpid(), tape::clock_ns(CLOCK_REALTIME))),
+      inner_run_variables_(variables_for_inner_run(options)),
       tape_bytes_(options.tape_bytes) {
   make_directory(options.directory, title.empty() ? program_name(command) : title);
   recording_ = fs::canonical(name_);
+  job_id_ = new_job_id(recording_);
   local_tapes_ = tapes_of(recording_, job_id_);
 }
 
@@ -106,10 +121,11 @@ void Workspace::make_directory(const std::string& given, const std::string& titl
 
 std::vector<std::string> Workspace::job_environment(const job::Manifest& manifest) const {
   std::vector<std::string> environment = current_environment();
-  // LD_PRELOAD is split at spaces, and the library path is not.
+  for (const auto& [name, value] : inner_run_variables_) assign(environment, name, value);
+  // The loader splits LD_PRELOAD at spaces, but not LD_LIBRARY_PATH, so a path with spaces goes there.
   const bool has_space = library_.native().find(' ') != std::string::npos;
   if (has_space) assign(environment, "LD_LIBRARY_PATH", library_.parent_path(), true);
-  assign(environment, "LD_PRELOAD", has_space ? library_.filename() : library_, true);
+  assign(environment, "LD_PRELOAD", preload_list(has_space ? library_.filename() : library_));
   assign(environment, tape::kDirVariable, recording_);
   assign(environment, tape::kJobVariable, job_id_);
   assign(environment, tape::kTapeSizeVariable, std::to_string(tape_bytes_));

@@ -1,6 +1,8 @@
 // Where `run` records, and the environment that makes a job record there.
 #pragma once
 
+#include <map>
+
 #include "cli/run/options.h"
 #include "tape/io/kept_files.h"
 
@@ -34,6 +36,7 @@ class Workspace {
   void make_directory(const std::string& given, const std::string& title);
 
   std::filesystem::path library_;
+  std::map<std::string, std::string> inner_run_variables_;
   std::string job_id_;
   uint64_t tape_bytes_;
   std::string name_;
