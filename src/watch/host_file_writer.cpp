@@ -8,6 +8,7 @@
 #include "host/procfs.h"
 #include "tape/format/clock.h"
 #include "tape/format/variables.h"
+#include "tape/io/disk_reserve.h"
 
 namespace ranktape::watch {
 
@@ -21,7 +22,12 @@ HostFileWriter::HostFileWriter(std::filesystem::path recording, const std::files
 
 // It is tried every time: a network file system may show the recording late, and a full disk may be cleared.
 bool HostFileWriter::put_in_recording(const std::string& name, std::string_view bytes) {
-  if (recording_.empty() || !tape::replace_file(recording_ / name, bytes)) return false;
+  if (recording_.empty()) return false;
+  if (!tape::replace_file(recording_ / name, bytes)) {
+    if (!tape::release_reserve_if_full(recording_)) return false;
+    has_found_disk_full_ = true;
+    if (!tape::replace_file(recording_ / name, bytes)) return false;
+  }
   has_seen_recording_ = true;
   kept_.remove(name);
   return true;
@@ -30,6 +36,12 @@ bool HostFileWriter::put_in_recording(const std::string& name, std::string_view 
 HostFileWriter::Place HostFileWriter::put(const std::string& name, std::string_view bytes) {
   if (put_in_recording(name, bytes)) return Place::recording;
   return kept_.put(name, bytes) ? Place::kept : Place::nowhere;
+}
+
+// Until the job is over, the little room that a full disk has left is for the hosts' states.
+HostFileWriter::Place HostFileWriter::put_tapes(std::string_view bytes, bool finished) {
+  if (has_found_disk_full_ && !finished && kept_.put(saved_name_, bytes)) return Place::kept;
+  return put(saved_name_, bytes);
 }
 
 void HostFileWriter::note_trouble(std::string_view reason) {
@@ -53,7 +65,7 @@ bool HostFileWriter::write(tape::HostView host, std::span<const tape::ProcessIma
   const auto encode = [&](const tape::HistoryOf& events) {
     return tape::encode_host_file(host, facts_, processes, events);
   };
-  const Place saved = history_of ? put(saved_name_, encode(history_of)) : Place::nowhere;
+  const Place saved = history_of ? put_tapes(encode(history_of), host.finished) : Place::nowhere;
   if (!host.finished || saved == Place::nowhere) {
     put(state_name_, encode({}));
   } else if (saved == Place::recording) {

@@ -24,6 +24,7 @@ class HostFileWriter {
 
   bool put_in_recording(const std::string& name, std::string_view bytes);
   Place put(const std::string& name, std::string_view bytes);
+  Place put_tapes(std::string_view bytes, bool finished);
   void update_clock();
 
   std::filesystem::path recording_;
@@ -34,6 +35,7 @@ class HostFileWriter {
   tape::HostFacts facts_;
   uint64_t writes_ = 0;
   bool has_seen_recording_ = false;
+  bool has_found_disk_full_ = false;
 };
 
 }  // namespace ranktape::watch

@@ -49,15 +49,19 @@ class ClusterTest(JobTest):
     def run_line(self, launch: Sequence[Word], *options: Word, name: str = "recording") -> str:
         return line(RANKTAPE, "run", "-o", name, *options, "--", *launch)
 
-    def start_script(self, script: str, launcher: Launcher, hosts: int = 3, **settings: Any) -> Job:
-        """The script runs on the login host. What the hosts then have in /dev/shm is listed in `left`."""
+    def start_script(self, script: str, launcher: Launcher, hosts: int = 3, before: str = "", **settings: Any) -> Job:
+        """The script runs on the login host. What the hosts then have in /dev/shm is listed in `left`.
+
+        `before` runs before the hosts exist, so they share what it mounts.
+        """
         if launcher.stack.why_missing:
             self.skip(launcher.stack.why_missing)
         nodes = " ".join(f"node{i}" for i in range(hosts))
         listing = f"for host in {nodes}; do on-host $host ls /dev/shm; done | grep ranktape- >left"
         slurm = [LAB / "with-slurm"] if launcher.slurm_mpi else []
         whole = f"{script}\nstatus=$?\nfor i in $(seq 200); do {listing} || break; sleep 0.05; done; exit $status"
-        return self.start([LAB / "with-hosts", hosts, *slurm, "bash", "-c", whole], limit_s=150, **settings)
+        prepared = ["bash", "-c", f'{before}\nexec "$@"', "bash"] if before else []
+        return self.start([*prepared, LAB / "with-hosts", hosts, *slurm, "bash", "-c", whole], limit_s=150, **settings)
 
     def record_on(self, launcher: Launcher, launch: Sequence[Word], *options: Word, before: str = "", hosts: int = 3) -> Job:
         job = self.start_script(f"{before}\n{self.run_line(launch, *options)}", launcher, hosts).finish()

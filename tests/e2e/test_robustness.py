@@ -53,7 +53,7 @@ class Survival(JobTest):
         small = ["sh", "-c", 'mkdir recording && mount -t tmpfs -o size=1m none recording && exec "$@"', "sh"]
         job = self.survive(stack, lambda job: self.fill(job.path(self.work / "recording")), *small)
         self.assertEqual(job.status, 0)
-        self.assertNotIn("healthy", job.stderr)
+        self.assertIn("healthy: 2 ranks", job.stderr)
 
     @on_stacks("mpich")
     def test_a_full_directory_of_tapes(self, stack: Stack) -> None:

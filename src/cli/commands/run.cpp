@@ -11,6 +11,7 @@
 #include "cli/run/supervisor.h"
 #include "report/injections.h"
 #include "tape/format/variables.h"
+#include "tape/io/disk_reserve.h"
 #include "watch/requests.h"
 
 namespace ranktape::cli {
@@ -35,6 +36,7 @@ class Runner {
   int run() {
     for (uint64_t round = 1;; round++) {
       watch::Monitor monitor = start_monitor(round);
+      tape::reserve_space(workspace_.recording());
       launch_.environment = workspace_.job_environment(monitor.manifest());
       const pid_t command = spawn(launch_);
       if (command < 0) return refuse(errno);
