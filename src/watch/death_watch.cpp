@@ -6,7 +6,8 @@
 namespace ranktape::watch {
 namespace {
 
-constexpr uint64_t kExecDoubt = 300 * kMillisecond;
+// A process that has not begun to exit this long after its futex was released has called exec.
+constexpr uint64_t kLongestExit = 300 * kMillisecond;
 
 }  // namespace
 
@@ -40,13 +41,14 @@ void DeathWatch::watch() {
   }
 }
 
-// The order matters: the launcher is about to kill the others, and to reap this one.
+// The deaths are counted first, because the launcher is about to kill the other ranks. The wait status comes
+// next, because it is lost once the launcher has reaped this one.
 void DeathWatch::note_death() {
   fate_.dead = true;
   fate_.died_alone = count_deaths_() == 1;
-  const uint64_t deadline = tape::clock_ns() + kExecDoubt;
+  const uint64_t deadline = tape::clock_ns() + kLongestExit;
   const bool has_ending = tape_.ending().time != 0 && tape_.ending().state == tape::EndingState::final;
-  // An exec ends the recorder's thread too.
+  // An exec releases the futex too, so wait to see the process exit.
   while (const std::optional<host::TaskStatus> status = host::process_status(tape_.process().pid)) {
     if (status->wait_status != 0 || status->is_exiting || has_ending) {
       fate_.wait_status = status->wait_status;

@@ -1,4 +1,5 @@
-// A thread that sleeps on a process's life word, to hear its doorbell and to see its death at once.
+// A thread that sleeps on the robust futex in a process's tape. The kernel wakes it when the process dies,
+// and the process does when it wants to be captured.
 #pragma once
 
 #include <atomic>

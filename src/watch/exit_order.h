@@ -1,5 +1,6 @@
-// The order in which processes let go of their tapes. The kernel keeps it, also while the watcher has no
-// processor, and a dying process does so before its launcher hears of it.
+// The order in which processes closed their tapes, and so died. inotify keeps it even while the watcher gets
+// no processor, and a dying process closes its tape before its launcher hears of the death and kills the
+// others.
 #pragma once
 
 #include <vector>
@@ -12,7 +13,7 @@ class ExitOrder {
  public:
   explicit ExitOrder(const std::filesystem::path& tapes);
 
-  // Among the tapes that have been closed for good, or else the largest number.
+  // From 0 for the first tape that was closed. SIZE_MAX for one that is still open.
   size_t position_of(const std::filesystem::path& tape);
 
  private:

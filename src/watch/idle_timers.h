@@ -15,7 +15,7 @@ class IdleTimers {
   // Fills in the view's threads and workers. Only a quiet process is looked at through the kernel.
   void describe(int32_t pid, Sampler& sampler, tape::ProcessView& view);
 
-  // Taking stacks wakes threads, which is no sign of life.
+  // Taking stacks wakes sleeping threads, and that must not count as progress.
   void note_disturbance();
 
   bool is_waiting() const { return waiting_; }
@@ -35,7 +35,7 @@ class IdleTimers {
     uint64_t first_time = 0;
     uint64_t first_processor_ns = 0;
     uint64_t processor_ns = 0;
-    bool is_disturbed = false;  // and not yet seen asleep again, or at work
+    bool is_disturbed = false;  // by taking its stack, and not looked at since
   };
 
   void look_at(int32_t pid, int32_t tid, Sampler& sampler, std::map<int32_t, Look>& looks);
@@ -46,7 +46,7 @@ class IdleTimers {
   std::vector<int32_t> runtime_threads_;
   uint64_t activity_ = 0;
   uint64_t quiet_ns_ = 0;
-  uint64_t looked_at_ = 0;  // on the scale of quiet_ns_
+  uint64_t looked_at_ = 0;  // what quiet_ns_ was at the last look
   bool waiting_ = false;
 };
 

@@ -1,4 +1,5 @@
-// How often a watcher looks and writes. Both fall as the job grows, to spare the host and the file system.
+// How often a watcher looks and writes. It does both less often as the job grows, to spare the host and the
+// file system.
 #pragma once
 
 #include <algorithm>
@@ -12,7 +13,7 @@ struct Intervals {
   size_t ranks_here = 1;
   size_t ranks_in_all = 1;
   uint64_t longest_wait_ns = 0;
-  uint64_t write_cost_ns = 0;  // of processor time
+  uint64_t write_cost_ns = 0;  // the processor time that the last state took
 
   bool is_alert() const { return longest_wait_ns >= kSecond; }
 
@@ -21,7 +22,7 @@ struct Intervals {
                                 kSecond);
   }
 
-  // For the memory of processes that are busy.
+  // How often /proc is read for a process that keeps making calls. Zero means at every tick.
   uint64_t status_period_ns() const { return ranks_here > 16 ? 5 * tick_ns() : 0; }
 
   uint64_t write_period_ns(bool is_waiting) const {
@@ -32,7 +33,7 @@ struct Intervals {
     return std::max(usual, std::min(write_cost_ns * (is_alert() ? 20 : 300), 20 * kSecond));
   }
 
-  // Each look at the requests is one at the file system.
+  // Each look at the requests lists a directory of the shared file system. Zero means at every tick.
   uint64_t request_period_ns() const {
     return ranks_in_all > 16 * ranks_here ? std::min(write_period_ns(true) / 4, kSecond) : 0;
   }

@@ -29,7 +29,7 @@ LiveTape::LiveTape(const std::filesystem::path& path)
     throw UserError("the library and the program are of different versions");
 }
 
-// Pages that were allocated and never touched count as holes.
+// Pages that the process has never touched count as holes in the file, and are skipped.
 std::string LiveTape::copy(tape::Part part) const {
   tape::Extents written;
   for (off_t low = 0, high = 0;

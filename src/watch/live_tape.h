@@ -21,7 +21,7 @@ class LiveTape {
 
   tape::Control& control() const { return entries<tape::Control>(tape::SectionKind::control)[0]; }
   const tape::Process& process() const { return entries<tape::Process>(tape::SectionKind::process)[0]; }
-  // So that a core of the living process tells its own time.
+  // Puts the present time into the tape, so that a core of the process shows how long its calls have lasted.
   void set_clock(const tape::Anchor& now) const {
     entries<tape::Process>(tape::SectionKind::process)[0].latest = now;
   }

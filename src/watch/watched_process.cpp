@@ -82,30 +82,32 @@ News WatchedProcess::news_of_ending() {
   return ending.kind == tape::EndingKind::terminated ? News::ended : News::failed;
 }
 
-// Until its first call a process has no thread that owns its life word.
+// A process owns the futex in its tape only from its first recorded call. Before that, only /proc shows its
+// death.
 News WatchedProcess::news_of_death() {
   const tape::Fate* seen = death_watch_.death();
-  const bool is_guarded = (tape::load(tape_.control().life) & (FUTEX_TID_MASK | FUTEX_OWNER_DIED)) != 0;
+  const bool owns_futex = (tape::load(tape_.control().life) & (FUTEX_TID_MASK | FUTEX_OWNER_DIED)) != 0;
   const bool is_gone = !status_ || (status_->state == 'Z' && host::threads_of(images_.view.pid).size() < 2);
   const bool is_replaced = status_ && !status_->is_exiting && status_->stack_start != 0 &&
                            status_->stack_start != first_status_->stack_start;
-  // The death watch tells more, but of a process that was gone before its watcher came there is no more to
-  // tell.
-  const bool awaits_guard = is_marked_dead(tape_) && first_status_;
-  if (seen == nullptr && (is_guarded ? awaits_guard || status_ : !is_gone && !is_replaced)) return News::none;
-  tape::Fate& mine = fate();
-  mine.dead = true;
-  mine.replaced = seen != nullptr ? seen->replaced : is_replaced;
-  mine.died_alone = seen != nullptr && seen->died_alone;
-  mine.wait_status = seen != nullptr           ? seen->wait_status
-                     : status_ && !is_replaced ? status_->wait_status
-                                               : -1;
-  mine.time_ns = seen != nullptr ? seen->time_ns : first_status_ ? tape::clock_ns() : 0;
+  // The death watch also learns the time and the wait status, so wait for it, unless the process was gone
+  // before this watcher started.
+  const bool awaits_death_watch = is_marked_dead(tape_) && first_status_;
+  if (seen == nullptr && (owns_futex ? awaits_death_watch || status_ : !is_gone && !is_replaced))
+    return News::none;
+  tape::Fate& death = fate();
+  death.dead = true;
+  death.replaced = seen != nullptr ? seen->replaced : is_replaced;
+  death.died_alone = seen != nullptr && seen->died_alone;
+  death.wait_status = seen != nullptr           ? seen->wait_status
+                      : status_ && !is_replaced ? status_->wait_status
+                                                : -1;
+  death.time_ns = seen != nullptr ? seen->time_ns : first_status_ ? tape::clock_ns() : 0;
   if (!is_held()) copy_tables();
   is_final_ = true;
   const bool is_told = tape_.ending().time != 0 && (tape_.ending().state == tape::EndingState::final ||
                                                     images_.view.ending_stack.tid != 0);
-  return has_left_ || is_told || (mine.replaced && !is_guarded) ? News::left : News::ended;
+  return has_left_ || is_told || (death.replaced && !owns_futex) ? News::left : News::ended;
 }
 
 News WatchedProcess::take_news() {

@@ -13,7 +13,7 @@ namespace ranktape::watch {
 enum class News : uint8_t {
   none,
   left,    // it exited in good order
-  ended,   // by a signal that is no fault of its own, or without a word
+  ended,   // by a signal from outside, or with no ending in its tape
   failed,  // by a fault, an abort or an early exit
 };
 
@@ -46,8 +46,8 @@ class WatchedProcess {
   News take_news();
   void release();
 
-  // Keeps the tables as they are now for a while, so that the teardown of a job does not overwrite its
-  // failure.
+  // Freezes the copy of the tables for a few seconds, so that the files show the process as it was at a
+  // failure, and not as the job's teardown leaves it.
   void hold();
   void take_stacks();
 

@@ -9,11 +9,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A gap of more ticks means that the watcher was suspended, most likely with the job.
-constexpr uint64_t kLongestTick = 5;
-constexpr uint64_t kStopTime = 5 * kSecond;
-constexpr uint64_t kKillDelay = 3 * kSecond;
-constexpr uint64_t kLeaveDelay = 2 * kSecond;
+// A longer gap between two ticks means that the watcher was suspended, most likely along with the job. Such
+// time does not count as waiting.
+constexpr uint64_t kMostTicksPerGap = 5;
+constexpr uint64_t kStopTime =
+    5 * kSecond;  // after a request to stop the job, in which no death is a failure
+constexpr uint64_t kKillDelay = 3 * kSecond;   // given to the launcher, before the watcher kills the ranks
+constexpr uint64_t kLeaveDelay = 2 * kSecond;  // given to ranks that outlive the command
 constexpr uint64_t kRetryDelay = 3 * kSecond;
 
 bool has_died_unfinalized(const WatchedProcess& process) {
@@ -63,7 +65,7 @@ void Watcher::find_tapes() {
 void Watcher::tick() {
   const uint64_t now = tape::clock_ns();
   const uint64_t elapsed =
-      std::min(now - std::exchange(ticked_at_, now), kLongestTick * intervals_.tick_ns());
+      std::min(now - std::exchange(ticked_at_, now), kMostTicksPerGap * intervals_.tick_ns());
   find_tapes();
   for (WatchedProcess& process : processes_) process.read_status(intervals_.status_period_ns());
   const bool is_suspended =
@@ -83,7 +85,8 @@ void Watcher::tick() {
   }
 }
 
-// A helper that a rank runs may link MPI without using it.
+// A tool that a rank starts inherits that rank's number, and may link MPI without using it. It is not part of
+// the job.
 bool Watcher::is_bystander(const WatchedProcess& watched) const {
   const tape::Process& process = watched.tape().process();
   return process.has_called == 0 &&
@@ -104,7 +107,8 @@ void Watcher::hold_all() {
   for (WatchedProcess* process : held) process->take_stacks();
 }
 
-// On a busy host the guards may all wake late, and then in any order.
+// On a busy host the death watches may all wake late, and in any order. The order in which the tapes were
+// closed then says which of the killed processes died first, and that one gets the earliest time.
 void Watcher::order_kills() {
   std::vector<WatchedProcess*> killed;
   for (WatchedProcess& process : processes_) {
@@ -214,8 +218,7 @@ void Watcher::serve_requests() {
     write(true);
     return;
   }
-  // The job is about to be ended. Slurm kills the watcher along with the ranks, so there this is its last
-  // word.
+  // The job is about to be ended. Slurm kills the watcher along with the ranks, so there it writes no more.
   save_and_remove_tapes(std::ranges::all_of(processes_, [](const WatchedProcess& process) {
     return process.tape().process().launcher == tape::Launcher::slurm;
   }));
@@ -226,7 +229,7 @@ bool Watcher::is_waiting() const {
                      [](const WatchedProcess& process) { return process.is_waiting() || process.is_held(); });
 }
 
-// The last of those that are known may have ended since another started.
+// A new process may have started just before the last known one ended, so the directory is listed once more.
 bool Watcher::have_all_ended() {
   const auto are_all_dead = [&] { return std::ranges::all_of(processes_, &WatchedProcess::is_dead); };
   if (!are_all_dead()) return false;
@@ -268,7 +271,7 @@ bool Watcher::write(bool with_events, bool finished) {
   return is_saved;
 }
 
-// They may be of another version of ranktape, which could still read them.
+// Such tapes may be of another version of ranktape, which could still read them.
 bool Watcher::set_unreadable_tapes_aside() const {
   const tape::KeptFiles kept(directory_.path());
   return std::ranges::all_of(unreadable_,

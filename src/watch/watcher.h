@@ -18,7 +18,8 @@ namespace ranktape::watch {
 
 class Watcher {
  public:
-  // Called after every tick, with whether a process is being kept from dying.
+  // Called after every tick. It is also called, with `is_urgent`, while a failed process waits to be
+  // released.
   using Visitor = std::function<void(const Watcher&, bool is_urgent)>;
 
   explicit Watcher(TapeDirectory& directory) : directory_(directory) {}
@@ -27,7 +28,7 @@ class Watcher {
   // job is over. Says whether the tapes could be saved, and so have been removed.
   bool run(const Visitor& visit);
 
-  // Null if it does not live on this host.
+  // Null unless rank 0 is alive on this host.
   const tape::Process* rank_zero() const;
 
  private:
@@ -59,7 +60,7 @@ class Watcher {
   RequestReader requests_{recording_};
   uint64_t requests_due_ = 0;
 
-  std::mutex mutex_;  // over is_woken_, and over the list of processes where a DeathWatch reads it
+  std::mutex mutex_;  // for is_woken_, and for changes to processes_, which the death watches read
   std::condition_variable woken_;
   bool is_woken_ = false;
   std::list<WatchedProcess> processes_;
@@ -71,7 +72,7 @@ class Watcher {
   uint64_t kill_at_ = UINT64_MAX;
   uint64_t leave_at_ = UINT64_MAX;
   uint64_t oom_kills_ = host::oom_kill_count();
-  uint64_t period_ = 0;  // that the last file promised
+  uint64_t period_ = 0;  // within which the last state said that the next would come
 
   std::optional<HostFileWriter>
       retirement_writer_;  // kept after a failure, so that retries write the same file

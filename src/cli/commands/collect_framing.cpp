@@ -25,7 +25,8 @@ struct Frame {
   uint64_t expected_check() const { return hash_text(all().substr(sizeof check)); }
 };
 
-// Launchers read in powers of two, so lines of this length are not cut. srun cuts those over 1,024.
+// Launchers read output in blocks whose size is a power of two, so a line of 512 bytes is never split between
+// two blocks. srun also cuts lines of more than 1,024 bytes.
 static_assert(kMark.size() + 2 * sizeof(Frame) + 1 == 512);
 
 }  // namespace

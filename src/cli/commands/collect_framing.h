@@ -16,7 +16,7 @@ class FramedReader {
  public:
   // Says whether the line was one of a payload.
   bool take(std::string_view line);
-  // One for each sender. It is empty if a line of that sender is missing.
+  // One for each sender. It holds nothing if a line of that sender is missing.
   std::vector<std::optional<std::string>> payloads() const;
 
  private:

@@ -18,9 +18,10 @@
 namespace ranktape::cli {
 namespace {
 
-// The watcher starts with a rank's binding, limits and directory. Signals stay blocked, so that it outlasts a
-// batch system's SIGTERM, and leaves when the ranks have.
-void leave_rank_behind() {
+// The watcher inherits the processor binding, the limits and the working directory of the rank that started
+// it. Its signals stay blocked, so that it survives a batch system's SIGTERM and can save the ranks' last
+// state.
+void drop_inherited_settings() {
   cpu_set_t all;
   std::memset(&all, 0xff, sizeof all);
   sched_setaffinity(0, sizeof all, &all);
@@ -71,7 +72,8 @@ class OwnMonitor {
   }
 
  private:
-  // Opened only for a moment: the launcher waits for all who hold a rank's output.
+  // It is opened only for a moment, because the launcher does not end while any process holds a rank's
+  // output.
   tape::Descriptor open_stderr() const {
     return tape::Descriptor(open(fmt::format("/proc/{}/fd/2", rank_zero_).c_str(),
                                  O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
@@ -108,7 +110,7 @@ int watch(const std::string& recording, const std::string& tapes) {
   if (!std::filesystem::path(tapes).filename().string().starts_with("ranktape-") ||
       fcntl(tape::kWatcherLockDescriptor, F_GETFD) < 0)
     throw UserError("`watch` is started by a recorded job, and not by hand. See `ranktape --help`");
-  leave_rank_behind();
+  drop_inherited_settings();
   const bool has_run = getenv(tape::kJobVariable) != nullptr;
   // On a thread of its own, because the recording of another job may be on a file system that stalls. The
   // future also keeps an exception there from ending this job's watcher.

@@ -1,4 +1,5 @@
-// The options of `run`. Each has a variable, which is all that a job without `run` can use.
+// The options of `run`. Each has an environment variable, so that a job that is recorded without `run` can
+// set it.
 #pragma once
 
 #include <array>
@@ -55,7 +56,7 @@ std::optional<uint64_t> parse_duration(std::string_view text);
 // USR1, sigusr1, 10 and RTMIN+2.
 std::optional<int> parse_signal(std::string_view text);
 
-// Also without the blanks around it.
+// Also removes the blanks around the text.
 std::string lower_case(std::string_view text);
 
 }  // namespace ranktape::cli

@@ -1,5 +1,6 @@
-// A signal does not say whether it went to one process or to its group, and a launcher that gets Ctrl-C twice
-// skips its clean-up. So a canary sits in the group with every signal blocked, and shows which ones it got.
+// A signal that went to the whole process group must not be passed on, because a launcher that gets Ctrl-C
+// twice skips its clean-up. But a signal does not say how it was addressed. So a child, the canary, sits in
+// the group with every signal blocked: a signal that is pending there went to the group.
 #include "cli/run/signals.h"
 
 #include <fcntl.h>
@@ -50,7 +51,8 @@ void Signals::restore_in(Launch& launch) const {
   launch.ignores_children = ignored_children_;
 }
 
-// It has another name than ours, so that `pkill ranktape` misses it. It ends with its input.
+// The canary is `cat`, so that a signal sent to ranktape by name misses it. It ends when `run` does, since
+// its input is then closed.
 void Signals::start_canary() {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return;

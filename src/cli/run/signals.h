@@ -36,7 +36,7 @@ class Signals {
   bool ignored_children_ = false;
   pid_t canary_ = -1;
   tape::Descriptor canary_input_;
-  uint64_t shared_ = 0;  // signals that a dismissed canary had, and that are still to be read
+  uint64_t shared_ = 0;  // signals that an earlier canary got, and that next() has not yet returned
 };
 
 }  // namespace ranktape::cli

@@ -55,8 +55,8 @@ void Supervisor::handle(Signals::Caught signal) {
   if (signal.number == SIGTSTP) raise(SIGSTOP);
 }
 
-// The launcher is asked first, so that it cleans up. A script's launcher comes to us once the script has
-// ended.
+// SIGTERM comes first, so that the launcher cleans up. If the command is a script, its launcher becomes a
+// child of `run` once the script has ended, and is then signalled in turn.
 void Supervisor::end_job() {
   monitor_.note_stop(0);
   attempt([&] { watch::ask_hosts(workspace_.recording(), watch::Ask::end); });

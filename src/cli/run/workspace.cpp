@@ -134,7 +134,8 @@ std::vector<std::string> Workspace::job_environment(const job::Manifest& manifes
     assign(environment, tape::kInjectVariable, fmt::to_string(fmt::join(manifest.rules, ";")));
     assign(environment, tape::kSeedVariable, std::to_string(manifest.seed));
   }
-  // Open MPI 5 passes these on to other hosts. preload/os/launcher.cpp sees to Open MPI 4.
+  // These lists make Open MPI 5 pass the variables on to other hosts. preload/os/launcher.cpp does so for
+  // Open MPI 4.
   for (const char* list : {"PMIX_MCA_pmdl_ompi_include_envars", "PMIX_MCA_pmdl_ompi5_include_envars"}) {
     const char* given = getenv(list);
     assign(environment, list,
