@@ -38,12 +38,6 @@ HostFileWriter::Place HostFileWriter::put(const std::string& name, std::string_v
   return kept_.put(name, bytes) ? Place::kept : Place::nowhere;
 }
 
-// Until the job is over, the little room that a full disk has left is for the hosts' states.
-HostFileWriter::Place HostFileWriter::put_tapes(std::string_view bytes, bool finished) {
-  if (has_found_disk_full_ && !finished && kept_.put(saved_name_, bytes)) return Place::kept;
-  return put(saved_name_, bytes);
-}
-
 void HostFileWriter::note_trouble(std::string_view reason) {
   put(host::host_name() + tape::kTroubleSuffix, reason);
 }
@@ -57,26 +51,37 @@ void HostFileWriter::update_clock() {
     clock_ = reading;
 }
 
-bool HostFileWriter::write(tape::HostView host, std::span<const tape::ProcessImages* const> processes,
-                           const tape::HistoryOf& history_of) {
+std::string HostFileWriter::encode(const HostSnapshot& snapshot, const tape::HistoryOf& history_of) {
   update_clock();
-  if (writes_++ == 0 || history_of) facts_ = host::host_facts(processes);
+  if (writes_++ == 0 || history_of) facts_ = host::host_facts(snapshot.images);
+  tape::HostView host = snapshot.host;
   host.clock = clock_;
-  const auto encode = [&](const tape::HistoryOf& events) {
-    return tape::encode_host_file(host, facts_, processes, events);
-  };
-  const Place saved = history_of ? put_tapes(encode(history_of), host.finished) : Place::nowhere;
-  if (!host.finished || saved == Place::nowhere) {
-    put(state_name_, encode({}));
-  } else if (saved == Place::recording) {
+  return tape::encode_host_file(host, facts_, snapshot.images, history_of);
+}
+
+bool HostFileWriter::save_tapes(const HostSnapshot& snapshot) {
+  if (snapshot.tapes.empty()) return true;
+  const std::string bytes = encode(
+      snapshot, [&](size_t i) { return tape::read_history(snapshot.tapes[i]->copy(tape::Part::events)); });
+  // Until the job is over, the little room that a full disk has left is for the hosts' states.
+  const bool spares_disk = has_found_disk_full_ && !snapshot.host.finished;
+  saved_in_ = spares_disk && kept_.put(saved_name_, bytes) ? Place::kept : put(saved_name_, bytes);
+  return saved_in_ != Place::nowhere;
+}
+
+void HostFileWriter::write_state(const HostSnapshot& snapshot) {
+  if (snapshot.tapes.empty()) return;
+  if (!snapshot.host.finished || saved_in_ == Place::nowhere) {
+    put(state_name_, encode(snapshot, {}));
+    return;
+  }
+  if (saved_in_ == Place::recording) {
     unlink((recording_ / state_name_).c_str());
-    kept_.remove(state_name_);
   } else {
     // The state is much smaller than the tapes and holds the diagnosis, so the recording may still take it.
-    put_in_recording(state_name_, encode({}));
-    kept_.remove(state_name_);
+    put_in_recording(state_name_, encode(snapshot, {}));
   }
-  return saved != Place::nowhere;
+  kept_.remove(state_name_);
 }
 
 void HostFileWriter::discard_if_unwanted() const {

@@ -184,7 +184,7 @@ void Watcher::retire_ended_processes() {
   };
   if (std::ranges::none_of(processes_, is_retiring)) return;
   if (!retirement_writer_) retirement_writer_.emplace(recording_, directory_.path());
-  if (!write_file(*retirement_writer_, is_retiring, true, true)) {
+  if (!retirement_writer_->save_tapes(take_snapshot(true, is_retiring))) {
     retirement_due_ = tape::clock_ns() + kRetryDelay;
     return;
   }
@@ -237,60 +237,63 @@ bool Watcher::have_all_ended() {
   return are_all_dead();
 }
 
-// Says whether a whole copy of the chosen processes' tapes is in place.
-bool Watcher::write_file(HostFileWriter& writer, const Choice& is_chosen, bool with_events, bool finished) {
-  std::vector<const tape::ProcessImages*> images;
-  std::vector<const LiveTape*> tapes;
+HostSnapshot Watcher::take_snapshot(bool finished, const Choice& is_chosen) {
+  HostSnapshot snapshot;
   for (WatchedProcess& process : processes_) {
-    if (!is_chosen(process)) continue;
+    if (is_chosen && !is_chosen(process)) continue;
     process.refresh();
-    images.push_back(&process.images());
-    tapes.push_back(&process.tape());
+    snapshot.images.push_back(&process.images());
+    snapshot.tapes.push_back(&process.tape());
   }
-  if (tapes.empty()) return true;
-  const tape::HostView host{host::host_name(),
-                            getpid(),
-                            tape::read_anchor(tapes[0]->process().counts_cycles != 0),
-                            static_cast<uint32_t>(tapes.size()),
-                            requests_.last_taken(),
-                            finished,
-                            host::host_memory_bytes(),
-                            period_};
-  const auto history_of = [&](size_t i) { return tape::read_history(tapes[i]->copy(tape::Part::events)); };
-  return writer.write(host, images, with_events ? tape::HistoryOf(history_of) : nullptr);
+  snapshot.host = {
+      host::host_name(),
+      getpid(),
+      tape::read_anchor(!snapshot.tapes.empty() && snapshot.tapes[0]->process().counts_cycles != 0),
+      static_cast<uint32_t>(snapshot.tapes.size()),
+      requests_.last_taken(),
+      finished,
+      host::host_memory_bytes(),
+      intervals_.write_period_ns(is_waiting())};
+  return snapshot;
 }
 
-bool Watcher::write(bool with_events, bool finished) {
-  const uint64_t cost_before = tape::clock_ns(CLOCK_THREAD_CPUTIME_ID);
-  period_ = intervals_.write_period_ns(is_waiting());
-  const bool is_saved = write_file(
-      writer_, [](const WatchedProcess&) { return true; }, with_events, finished);
-  if (!with_events) intervals_.write_cost_ns = tape::clock_ns(CLOCK_THREAD_CPUTIME_ID) - cost_before;
+void Watcher::write_state(const HostSnapshot& snapshot) {
+  writer_.write_state(snapshot);
+  period_ = snapshot.host.period_ns;
   written_at_ = tape::clock_ns();
   oom_kills_ = host::oom_kill_count();
-  return is_saved;
 }
 
-// Such tapes may be of another version of ranktape, which could still read them.
-bool Watcher::set_unreadable_tapes_aside() const {
-  const tape::KeptFiles kept(directory_.path());
-  return std::ranges::all_of(unreadable_,
-                             [&](const fs::path& path) { return kept.take(path) || errno == ENOENT; });
+void Watcher::write(bool with_events) {
+  const uint64_t cost_before = tape::clock_ns(CLOCK_THREAD_CPUTIME_ID);
+  const HostSnapshot snapshot = take_snapshot(false);
+  if (with_events) writer_.save_tapes(snapshot);
+  write_state(snapshot);
+  if (!with_events) intervals_.write_cost_ns = tape::clock_ns(CLOCK_THREAD_CPUTIME_ID) - cost_before;
 }
 
-bool Watcher::save_and_remove_tapes(bool finished) {
-  if (!write(true, finished)) {
-    writer_.note_trouble(
-        fmt::format("its tapes could not be saved, and are left in {}. Make room, and run "
-                    "`ranktape collect`",
-                    directory_.path().string()));
-    return false;
-  }
+bool Watcher::remove_tapes() {
   for (const WatchedProcess& process : processes_) unlink(process.path().c_str());
   if (std::ranges::all_of(processes_, &WatchedProcess::has_exited_well)) writer_.discard_if_unwanted();
-  if (!set_unreadable_tapes_aside()) return false;
+  // A tape that could not be read may be of another version of ranktape, which still can.
+  const tape::KeptFiles kept(directory_.path());
+  for (const fs::path& path : unreadable_)
+    if (!kept.take(path) && errno != ENOENT) return false;
   directory_.remove_if_unused();
   return true;
+}
+
+// The state comes last, because `run` takes it as the sign that it may end the job, and this watcher with it.
+bool Watcher::save_and_remove_tapes(bool finished) {
+  const HostSnapshot snapshot = take_snapshot(finished);
+  const bool is_saved = writer_.save_tapes(snapshot);
+  if (!is_saved)
+    writer_.note_trouble(
+        fmt::format("its tapes could not be saved, and are left in {}. Make room, and run `ranktape collect`",
+                    directory_.path().string()));
+  const bool is_cleared = is_saved && remove_tapes();
+  write_state(snapshot);
+  return is_cleared;
 }
 
 bool Watcher::run(const Visitor& visit) {

@@ -45,9 +45,10 @@ class Watcher {
   void retire_ended_processes();
   void serve_requests();
   void hold_all();
-  bool write_file(HostFileWriter& writer, const Choice& is_chosen, bool with_events, bool finished);
-  bool write(bool with_events, bool finished = false);
-  bool set_unreadable_tapes_aside() const;
+  HostSnapshot take_snapshot(bool finished, const Choice& is_chosen = {});  // by default of all processes
+  void write_state(const HostSnapshot& snapshot);
+  void write(bool with_events);
+  bool remove_tapes();
   bool save_and_remove_tapes(bool finished);
   bool is_waiting() const;
   bool have_all_ended();
@@ -74,8 +75,8 @@ class Watcher {
   uint64_t oom_kills_ = host::oom_kill_count();
   uint64_t period_ = 0;  // within which the last state said that the next would come
 
-  std::optional<HostFileWriter>
-      retirement_writer_;  // kept after a failure, so that retries write the same file
+  // It outlasts a failed write, so that retries go to the same file.
+  std::optional<HostFileWriter> retirement_writer_;
   uint64_t retirement_due_ = 0;
   bool has_newcomer_ = false;
   std::atomic<size_t> retired_deaths_ = 0;  // in jobs that went on: no later death there is the first
