@@ -39,6 +39,8 @@ constinit probe::RealSymbol real_signal("signal");
 constinit probe::RealSymbol real_sysv_signal("sysv_signal");
 constinit probe::RealSymbol real_sigset("sigset");
 constinit probe::RealSymbol real_sigaltstack("sigaltstack");
+constinit std::array real_jumps = {probe::RealSymbol("longjmp"), probe::RealSymbol("_longjmp"),
+                                   probe::RealSymbol("siglongjmp"), probe::RealSymbol("__longjmp_chk")};
 
 sighandler_t set_handler(probe::RealSymbol& real, int signal, sighandler_t handler) {
   return probe::change_handler(reinterpret_cast<probe::SetHandler>(real.get()), signal, handler);
@@ -60,6 +62,7 @@ void on_load(int count, char** arguments, char** environment) {
   preload::prepare_exec(environment);
   for (probe::RealSymbol* real : {&real_signal, &real_sysv_signal, &real_sigset, &real_sigaltstack})
     real->get();
+  for (probe::RealSymbol& real : real_jumps) real.get();
   probe::kernel_action(SIGSEGV, nullptr, nullptr);  // likewise for sigaction()
   inject::arm();
   preload::prepare_launcher({arguments, static_cast<size_t>(count)});
@@ -99,6 +102,18 @@ RANKTAPE_EXPORT int sigaltstack(const stack_t* wanted, stack_t* previous) noexce
   if (wanted != nullptr) probe::use_signal_stack_if_none();
   return 0;
 }
+
+// Each has its real name only for the linker, because <setjmp.h> may redirect that name to another.
+#define RANKTAPE_JUMP(name, index)                                                  \
+  RANKTAPE_EXPORT void wrapped_##name(void* target, int value) asm(#name);          \
+  void wrapped_##name(void* target, int value) {                                    \
+    probe::note_jump();                                                             \
+    reinterpret_cast<void (*)(void*, int)>(real_jumps[index].get())(target, value); \
+  }
+RANKTAPE_JUMP(longjmp, 0)
+RANKTAPE_JUMP(_longjmp, 1)
+RANKTAPE_JUMP(siglongjmp, 2)
+RANKTAPE_JUMP(__longjmp_chk, 3)
 
 RANKTAPE_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                                    void* (*routine)(void*), void* argument) noexcept {

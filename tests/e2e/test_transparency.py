@@ -28,7 +28,9 @@ class Loader(Transparent):
 
 class Signals(Transparent):
     def check(self, stack: Stack, part: str, stdout: str) -> None:
-        self.assert_prints(stack.launch(1, stack.compile("handlers.c", "-Wno-deprecated-declarations"), part), stdout)
+        # Lazy binding would use much of the stack that the program leaves untouched.
+        program = stack.compile("handlers.c", "-Wno-deprecated-declarations", "-Wl,-z,now")
+        self.assert_prints(stack.launch(1, program, part), stdout)
 
     @on_stacks()
     def test_siginterrupt_and_the_variants_of_signal(self, stack: Stack) -> None:
@@ -41,6 +43,10 @@ class Signals(Transparent):
     @on_stacks()
     def test_a_handler_that_was_left_by_a_jump_is_no_crash(self, stack: Stack) -> None:
         self.check(stack, "jump", "recovered\n")
+
+    @on_stacks()
+    def test_nor_is_one_that_was_left_for_another_context(self, stack: Stack) -> None:
+        self.check(stack, "switch", "recovered\n")
 
     @on_stacks()
     def test_threads_fit_under_a_limit_of_address_space(self, stack: Stack) -> None:

@@ -45,12 +45,16 @@ Ending& ending() { return *recorder.tape.ending; }
 
 uint64_t stack_pointer() { return reinterpret_cast<uint64_t>(__builtin_frame_address(0)); }
 
-// A handler that recovers by longjmp() never returns. It has been left once the stack pointer is outside it,
-// or later calls have written over its signal frame.
+uint64_t current_fingerprint() {
+  return frame_fingerprint(ending().handler_high, ending().registers.dwarf[tape::processor::kStackPointer]);
+}
+
+// A handler that throws, or switches to another context, never returns. It has been left once the stack
+// pointer is outside it, or later calls have written over its signal frame.
 bool is_in_handler(uint64_t stack) {
   return ending().time != 0 && ending().state == EndingState::in_handler && ending().tid == thread_id() &&
          stack >= ending().handler_low && stack < ending().handler_high &&
-         frame_fingerprint(ending().handler_high) == handler_fingerprint;
+         current_fingerprint() == handler_fingerprint;
 }
 
 bool is_decided() {
@@ -139,7 +143,7 @@ void record_signal(EndingKind kind, const siginfo_t& info, const ucontext_t& con
   entry.registers = tape::processor::registers_of(context);
   entry.state = EndingState::in_handler;
   entry.handler_high = reinterpret_cast<uint64_t>(&context);
-  handler_fingerprint = frame_fingerprint(entry.handler_high);
+  handler_fingerprint = current_fingerprint();
   const auto signal_stack = reinterpret_cast<uint64_t>(context.uc_stack.ss_sp);
   const bool on_signal_stack = entry.handler_high - signal_stack < context.uc_stack.ss_size;
   entry.handler_low = on_signal_stack ? signal_stack : entry.handler_high - Ending::kHandlerDepth;
@@ -198,6 +202,12 @@ void note_handler_returned(int signal) {
     await_capture();
   }
   if (entry.signal == signal) tape::store(entry.state, EndingState::returned);
+}
+
+void note_jump() {
+  if (!is_on() || !is_in_handler(stack_pointer()) || !is_recorded_process()) return;
+  const EndingLock lock;
+  if (is_in_handler(stack_pointer())) tape::store(ending().state, EndingState::returned);
 }
 
 void note_abort(EndingKind kind, int32_t status, std::string_view message) {

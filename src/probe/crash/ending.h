@@ -17,6 +17,8 @@ enum class Handler : uint8_t {
 // Records a signal before `handler` gets it. A signal that follows from an earlier one leaves that in place.
 void note_signal(tape::EndingKind kind, const siginfo_t& info, const ucontext_t& context, Handler handler);
 void note_handler_returned(int signal);
+// The thread is about to call longjmp(), which is how a handler recovers without returning.
+void note_jump();
 
 // `kind` tells MPI_Abort from a fatal error handler.
 void note_abort(tape::EndingKind kind, int32_t status, std::string_view message);

@@ -73,15 +73,16 @@ bool copy_to_interrupted_stack(SignalFrame& frame) {
   return true;
 }
 
-uint64_t frame_fingerprint(uint64_t context) {
-  constexpr uint64_t kLeastFrameBytes = 896;
+uint64_t frame_fingerprint(uint64_t context, uint64_t interrupted_stack_pointer) {
+  constexpr uint64_t kBytes = 896;  // no frame is smaller
   const KeepErrno keep_errno;
-  if (!can_read_word(context) || !can_read_word(context + kLeastFrameBytes - kMaskBytes)) return 0;
   uint64_t hash = 0;
-  for (const uint64_t word :
-       std::span(reinterpret_cast<const uint64_t*>(context), kLeastFrameBytes / sizeof(uint64_t)))
-    hash = mix(hash, word);
-  return hash | 1;
+  for (const uint64_t start : {context, (interrupted_stack_pointer - kBytes) & ~(sizeof hash - 1)}) {
+    if (!can_read_word(start) || !can_read_word(start + kBytes - kMaskBytes)) continue;
+    for (const uint64_t word : std::span(reinterpret_cast<const uint64_t*>(start), kBytes / sizeof hash))
+      hash = mix(hash, word);
+  }
+  return hash;
 }
 
 }  // namespace ranktape::probe

@@ -39,9 +39,9 @@ struct SignalFrame {
 // For a fresh frame, which then points to the copy. False if the interrupted stack has no room for it.
 bool copy_to_interrupted_stack(SignalFrame& frame);
 
-// A hash of the frame whose context is at this address, or zero if that is no longer mapped. It changes
-// when the stack is used for something else.
-uint64_t frame_fingerprint(uint64_t context);
+// A hash of both ends of a frame that is on the interrupted stack. It changes when that part of the stack is
+// used for something else.
+uint64_t frame_fingerprint(uint64_t context, uint64_t interrupted_stack_pointer);
 
 using FrameFunction = void (*)(int signal, siginfo_t* info, ucontext_t* context, void* argument);
 

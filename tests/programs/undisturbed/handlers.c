@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <ucontext.h>
 
 #include "../scenario.h"
 
@@ -15,6 +16,7 @@ static char* closed_page;
 static char small_stack[SMALL_STACK];
 static volatile uintptr_t handler_frame;
 static sigjmp_buf recovery;
+static ucontext_t recovery_context;
 
 static struct sigaction action_of(int number) {
   struct sigaction action;
@@ -82,11 +84,17 @@ static void* check_stacks(void* unused) {
 
 static void jump_back(int number) { siglongjmp(recovery, number); }
 
-/* Stays deeper in the stack than the handler was, for longer than a stuck handler is given. */
-static void finish_deep_down(void) {
+static void switch_back(int number) {
+  note_frame(number);
+  setcontext(&recovery_context);
+}
+
+/* Ends deeper in the stack than the handler was, after writing over only the top `used_bytes` of its frame.
+ */
+static void finish_deep_down(size_t used_bytes, int seconds) {
   char scratch[64 << 10];
-  memset(scratch, 0, sizeof scratch);
-  idle(3);
+  memset(scratch + sizeof scratch - used_bytes, 1, used_bytes);
+  idle(seconds);
   puts("recovered");
   exit(MPI_Finalize());
 }
@@ -108,10 +116,15 @@ int main(int count, char** arguments) {
     pthread_create(&thread, &roomy, check_stacks, NULL);
     pthread_join(thread, NULL);
     puts("stacks as asked");
-  } else {
+  } else if (strcmp(arguments[1], "jump") == 0) {
     handle(SIGSEGV, jump_back, 0);
     if (sigsetjmp(recovery, 1) == 0) fault_and_go_on();
-    finish_deep_down();
+    finish_deep_down(0, 0);
+  } else {
+    handle(SIGSEGV, switch_back, 0);
+    getcontext(&recovery_context);
+    if (handler_frame == 0) fault_and_go_on();
+    finish_deep_down(256, 3); /* for longer than a stuck handler is given */
   }
   return MPI_Finalize();
 }
