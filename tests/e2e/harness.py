@@ -18,6 +18,7 @@ OMPI5                 the prefix of Open MPI 5. Without it those tests skip, or 
 
 from __future__ import annotations
 
+import glob
 import itertools
 import json
 import os
@@ -34,7 +35,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from stacks import BUILD, MPI_ENVIRONMENT, MPI_STACKS, STACKS, TESTS, Stack, Word, line_of
+from stacks import BUILD, MPI_ENVIRONMENT, MPI_STACKS, PROGRAMS, STACKS, TESTS, Stack, Word, line_of
 
 RANKTAPE = BUILD / "bin" / "ranktape"
 LIBRARY = BUILD / "lib" / "libranktape.so"
@@ -227,6 +228,14 @@ class Job:
         return errors[0]
 
 
+def first_own_place(finding: Json) -> list[Json]:
+    """The first place, past a faulting frame in a library, which is there only where the library has debug information."""
+    places = finding["where"]
+    name = Path(places[0].get("file") or "?").name if places else "?"
+    is_own = any(PROGRAMS.rglob(glob.escape(name))) or (TESTS.parent / "examples" / name).exists()
+    return places[:1] if is_own else places[1:2]
+
+
 def own_lines(job: Job) -> list[str]:
     """The first lines of ranktape's messages on the job's stderr."""
     return [line for line in job.stderr.splitlines() if line.startswith("ranktape:")]
@@ -325,7 +334,7 @@ class JobTest(unittest.TestCase):
         self.assertIn(wanted, [f"{Path(place['file']).name}:{place['line']}" for place in places])
 
     def assert_points_at(self, finding: Json, source: Word, marker: str) -> None:
-        self.assert_has_place(finding["where"], source, marker)
+        self.assert_has_place(first_own_place(finding), source, marker)
 
 
 _turns = itertools.count()

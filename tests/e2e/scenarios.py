@@ -9,6 +9,7 @@ RANKTAPE_TEST_SHOW=1 prints what each job wrote to stderr, to read the findings 
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 import runpy
@@ -17,7 +18,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from harness import Job, JobTest, Json
+from harness import Job, JobTest, Json, first_own_place
 from stacks import PROGRAMS, Stack, Word, line_of, source_of
 
 WARNINGS = ("-Wall", "-Wextra")
@@ -30,10 +31,16 @@ PLAIN_KILL = ("--on-hang", "kill")  # ends only a proven hang
 EAGER_KILL = ("--on-hang", "kill", "--hang-after", "1s")
 EAGER_REPORT = ("--hang-after", "1s")
 
+LineOf = Callable[[str, str], int]  # given a file and a marker
+
 
 @dataclass(frozen=True)
 class Answer:
-    """What the first error finding must say. Fields with several values accept any of them, except `mentions`."""
+    """What the first error finding must say. Of `outcomes`, `kinds` and `where`, any one value will do.
+
+    Give several only where they are equally right. Where stacks differ, write a scenario for each. A place is a marker:
+    MARKER for the line of the source whose comment says `here: MARKER`, or FILE:MARKER.
+    """
 
     outcomes: Sequence[str]
     options: Sequence[str]  # of `run`
@@ -43,7 +50,10 @@ class Answer:
     victims: Set[int] = frozenset()  # each must be a victim, unless it is a culprit
     spared: Set[int] = frozenset()  # must not be victims
     confidence: str | None = None
-    where: Sequence[str] = ("cause",)  # markers in the source, or FILE:MARKER
+    culprit_confidence: str | None = None
+    blame: str | None = None
+    where: Sequence[str] = ("cause",)  # the first place in the program
+    also_at: Sequence[str] = ()  # places that must all be named, in any order
     mentions: Sequence[str] = ()  # patterns for the summary and the evidence
     never_mentions: Sequence[str] = ()
     world: int = 0
@@ -52,6 +62,11 @@ class Answer:
 
 HEALTHY = Answer(["healthy"], PLAIN_KILL)
 SUSPECTED_BUT_HEALTHY = Answer(["healthy"], EAGER_REPORT)  # outlasts --hang-after, so a suspicion is withdrawn
+
+
+def both(*markers: str) -> dict[str, Sequence[str]]:
+    """For places that are equally at fault, such as the calls of a cycle: all are named, in any order."""
+    return {"where": markers, "also_at": markers}
 
 
 def proven(kinds: str, culprits: Set[int], **details: Any) -> Answer:
@@ -97,29 +112,39 @@ class Scenario:
             return self.launch(stack, program)
         return stack.launch(self.ranks, program, *self.arguments)
 
-    def place(self, marker: str) -> str:
-        source, _, marker = marker.rpartition(":")
-        source = source or self.source
-        return f"{source}:{line_of(source, marker)}"
+    def marked(self, *markers: Sequence[str]) -> list[tuple[str, str]]:
+        """The file and the bare marker of each MARKER or FILE:MARKER."""
+        parts = [marker.rpartition(":") for marker in itertools.chain(*markers)]
+        return [(source or self.source, marker) for source, _, marker in parts]
 
 
-def faults_of_finding(scenario: Scenario, finding: Json) -> list[str]:
+def faults_of_places(scenario: Scenario, finding: Json, line_of_marker: LineOf) -> list[str]:
+    def lines(markers: Sequence[str]) -> list[str]:
+        return [f"{source}:{line_of_marker(source, marker)}" for source, marker in scenario.marked(markers)]
+
+    def named(places: Sequence[Json]) -> list[str]:
+        return [f"{Path(place.get('file') or '?').name}:{place.get('line')}" for place in places]
+
+    places = named(finding["where"][:4])
+    faults = [f"where {places}, want {place} too" for place in lines(scenario.answer.also_at) if place not in places]
+    if (first := lines(scenario.answer.where)) and not set(named(first_own_place(finding))) & set(first):
+        faults.append(f"where {places}, want {' or '.join(first)} first")
+    return faults
+
+
+def faults_of_finding(scenario: Scenario, finding: Json, line_of_marker: LineOf) -> list[str]:
     answer, faults = scenario.answer, []
     if finding["kind"] not in answer.kinds:
         faults.append(f"kind {finding['kind']}, want {' or '.join(answer.kinds)}")
-    if answer.confidence not in (None, finding["confidence"]):
-        faults.append(f"confidence {finding['confidence']}, want {answer.confidence}")
-    if finding["world"] != answer.world:
-        faults.append(f"world {finding['world']}, want {answer.world}")
+    for name in ("confidence", "culprit_confidence", "blame", "world"):
+        if (wanted := getattr(answer, name)) not in (None, finding.get(name)):
+            faults.append(f"{name} {finding.get(name)}, want {wanted}")
     culprits, victims = set(finding["culprits"]), set(finding["victims"])
     if not answer.culprits <= culprits <= answer.culprits | answer.also:
         faults.append(f"culprits {sorted(culprits)}, want {sorted(answer.culprits)}")
     if not answer.victims <= victims | culprits or victims & (culprits | answer.spared):
         faults.append(f"victims {sorted(victims)}, want {sorted(answer.victims - culprits)}")
-    places = [f"{Path(place.get('file') or '?').name}:{place.get('line')}" for place in finding["where"][:4]]
-    wanted = [scenario.place(marker) for marker in answer.where]
-    if wanted and not set(places) & set(wanted):
-        faults.append(f"where {places}, want {' or '.join(wanted)}")
+    faults += faults_of_places(scenario, finding, line_of_marker)
     # File names are left out, because those of the scenarios give the answer away.
     text = " ".join([finding["summary"], *finding["evidence"]]).replace(Path(scenario.source).stem, "")
     faults += [f"no mention of /{pattern}/" for pattern in answer.mentions if not re.search(pattern, text, re.I)]
@@ -129,27 +154,40 @@ def faults_of_finding(scenario: Scenario, finding: Json) -> list[str]:
     return faults
 
 
-def faults_of_run(scenario: Scenario, job: Job, report: Json) -> list[str]:
+def faults_of_report(scenario: Scenario, report: Json, line_of_marker: LineOf = line_of) -> list[str]:
+    """How the output of `report --json` differs from the scenario's answer."""
+    findings = report["findings"]
     if report["outcome"] not in scenario.answer.outcomes:
         return [f"outcome {report['outcome']}, want {' or '.join(scenario.answer.outcomes)}"]
-    errors = [finding for finding in report["findings"] if finding["severity"] == "error"]
-    if report["outcome"] == "healthy" and scenario.answer.kinds:
-        if [finding["severity"] for finding in report["findings"]] != ["warning"] or "WARNING" not in job.stderr:
-            return ["not one warning, in the report and from run"]
-        return faults_of_finding(scenario, report["findings"][0]) + [f"status {job.status}"] * (job.status != 0)
+    if not scenario.answer.kinds:
+        return [f"false alarm: {one['summary']}" for one in findings if not one["withdrawn"] or one["confidence"] == "proven"]
     if report["outcome"] == "healthy":
-        alarms = [finding for finding in report["findings"] if not finding["withdrawn"] or finding["confidence"] == "proven"]
-        return [f"false alarm: {alarm['summary']}" for alarm in alarms] + [f"status {job.status}"] * (job.status != 0)
+        if [one["severity"] for one in findings] != ["warning"]:
+            return ["not one warning"]
+        return faults_of_finding(scenario, findings[0], line_of_marker)
+    errors = [one for one in findings if one["severity"] == "error"]
     if not errors:
         return ["no finding"]
-    faults = faults_of_finding(scenario, errors[0])
+    faults = faults_of_finding(scenario, errors[0], line_of_marker)
     faults += [f"a second finding for one cause: {extra['summary']}" for extra in errors[1:]]
-    faults += [f"a warning: {one['summary']}" for one in report["findings"] if one not in errors and not one["withdrawn"]]
-    wrong_statuses = [OWN_FAILURE_STATUS] + [0] * (not scenario.answer.may_exit_with_zero)
-    if job.status in wrong_statuses or (report["outcome"] == "hang" and job.status != HANG_STATUS):
+    faults += [f"a warning: {one['summary']}" for one in findings if one not in errors and not one["withdrawn"]]
+    return faults
+
+
+def faults_of_run(scenario: Scenario, job: Job, report: Json) -> list[str]:
+    """Those of the report, or else those of the status and the messages of `run`."""
+    if faults := faults_of_report(scenario, report):
+        return faults
+    if report["outcome"] in ("healthy", "hang"):
+        is_right = job.status == (HANG_STATUS if report["outcome"] == "hang" else 0)
+    else:
+        is_right = job.status != OWN_FAILURE_STATUS and (job.status != 0 or scenario.answer.may_exit_with_zero)
+    if not is_right:
         faults.append(f"status {job.status}")
-    if errors[0]["kind"] not in job.stderr:
+    if scenario.answer.kinds and report["findings"][0]["kind"] not in job.stderr:
         faults.append("run did not print the finding")
+    if scenario.answer.kinds and report["outcome"] == "healthy" and "WARNING" not in job.stderr:
+        faults.append("run did not print a warning")
     return faults
 
 

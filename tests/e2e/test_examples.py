@@ -14,7 +14,7 @@ class Examples(JobTest):
         self.assertEqual(job.status, 124, job)
         finding = self.assert_diagnosed(job, "hang", "flush-stalled", [1])
         self.assert_points_at(finding, SOURCE, "cause")
-        self.assert_points_at(finding, SOURCE, "stuck")
+        self.assert_has_place(finding["where"], SOURCE, "stuck")
 
 
 if __name__ == "__main__":

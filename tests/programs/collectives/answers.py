@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from scenarios import Scenario, failure, proven
+from scenarios import Scenario, both, failure, likely, proven
 from stacks import OPEN_MPI_STACKS, Stack, Word
 
 MISMATCH = "collective-mismatch"
-EITHER = ["cause", "stuck"]
 
 
 def with_python(stack: Stack, program: Path) -> Sequence[Word]:
@@ -28,7 +27,7 @@ SCENARIOS = [
     Scenario("mismatch_operation.c", 12, proven(MISMATCH, {7}, victims=set(range(12))), OPEN_MPI_STACKS,
              variant="with_many_victims", arguments=[7]),
     Scenario("mismatch_tie.c", 5,
-             proven(MISMATCH, {1, 2, 3, 4}, victims={0}, where=EITHER, mentions=["MPI_Allgather", "MPI_Barrier"])),
+             proven(MISMATCH, {1, 2, 3, 4}, victims={0}, **both("cause", "stuck"), mentions=["MPI_Allgather", "MPI_Barrier"])),
     Scenario("mismatch_root.c", 4, failure("hang", MISMATCH, {1}, mentions=["MPI_Bcast", "root", "reversed"])),
     Scenario("mismatch_size.c", 4, failure("error", MISMATCH, {3}, mentions=["MPI_Allreduce", "800", "400"])),
     Scenario("mismatch_size_tie.c", 2, failure("error", MISMATCH, {1}, mentions=["MPI_Bcast", "120", "100"])),
@@ -52,7 +51,7 @@ SCENARIOS = [
     Scenario("mismatch_only_one_calls.c", 4,
              proven(MISMATCH, {0}, victims={1, 2, 3}, mentions=["MPI_Reduce", "MPI_Finalize"])),
     Scenario("mismatch_nonblocking.c", 3,
-             proven(MISMATCH, {1}, victims={0, 2}, where=EITHER, mentions=["MPI_Ibarrier", "MPI_Iallreduce"]),
+             proven(MISMATCH, {1}, victims={0, 2}, mentions=["MPI_Ibarrier", "MPI_Iallreduce"]),
              OPEN_MPI_STACKS),
     Scenario("mismatch_blocking_with_nonblocking.c", 4,
              proven(MISMATCH, {3}, victims={0, 1, 2}, mentions=["MPI_Barrier", "MPI_Ibarrier"])),
@@ -61,7 +60,7 @@ SCENARIOS = [
     Scenario("mismatch_topology_creation.c", 5,
              proven(MISMATCH, {4}, victims={0, 1, 2, 3}, mentions=["MPI_Cart_create"])),
     Scenario("mismatch_group_creation.c", 4,
-             failure("hang", MISMATCH, {2}, victims={1, 3}, where=EITHER, mentions=["MPI_Comm_create_group"])),
+             failure("hang", MISMATCH, {2}, victims={1, 3}, also_at=["stuck"], mentions=["MPI_Comm_create_group"])),
     Scenario("mismatch_intercommunicator.c", 4,
              proven(MISMATCH, {3}, victims={0, 1, 2}, mentions=["MPI_Allreduce", "coupler"])),
     Scenario("mismatch_fence.c", 4, proven(MISMATCH, {2}, victims={0, 1, 3}, mentions=["MPI_Win_fence"])),
@@ -71,4 +70,5 @@ SCENARIOS = [
              proven(MISMATCH, {2}, mentions=["MPI_Allreduce", "MPI_Barrier"]), ["mpich"]),
     Scenario("mismatch_spreads_through_grid.c", 6,
              proven(MISMATCH, {4}, victims={0, 1, 2, 3, 5}, mentions=["MPI_Barrier", "MPI_Allreduce"])),
+    Scenario("stall_in_reduction.c", 2, likely("stall", set(), also={0, 1}, where=[], also_at=["stuck"], mentions=["MPI_Allreduce"])),
 ]

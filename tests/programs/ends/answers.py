@@ -13,7 +13,7 @@ def with_small_stack(stack: Stack, program: Path) -> Sequence[Word]:
 
 SCENARIOS = [
     Scenario("killed_after_growing.c", 3, failure("crash", "rank-killed", {1}, where=[], mentions=["SIGKILL", "MiB"])),
-    Scenario("killed_while_waiting.c", 4, failure("crash", "rank-killed", {3}, where=[], mentions=["SIGKILL"])),
+    Scenario("killed_while_waiting.c", 4, failure("crash", "rank-killed", {3}, mentions=["SIGKILL"])),
     Scenario("exited_early.c", 4, failure("error", "rank-exited", {2}, mentions=[r"status\W+7", "MPI_Finalize"]),
              variant="by_exit", arguments=["exit", 7]),
     Scenario("exited_early.c", 3, failure("error", "rank-exited", {2}, where=["at-once"], mentions=[r"status\W+9"]),
@@ -21,11 +21,12 @@ SCENARIOS = [
     Scenario("exited_early.c", 3,
              failure("error", "rank-exited", {2}, where=[], mentions=["MPI_Finalize"], may_exit_with_zero=True),
              variant="with_success", arguments=["return", 0]),
+    # The fault is at the array itself only if the compiler probes the stack.
     Scenario("crash_stack_overflow.c", 3,
              failure("crash", "stack-overflow", {1}, where=["cause", "touch"], mentions=["stack"]),
              launch=with_small_stack),
     Scenario("crash_heap_abort.c", 3,
-             failure("crash hang", "signal", {0}, where=["cause", "free"], mentions=["SIGABRT"]), ["ompi4"]),
+             failure("crash", "signal", {0}, where=["free"], mentions=["SIGABRT"]), ["ompi4"]),
     Scenario("crash_handler_enters_barrier.c", 3, failure("crash", "signal", {1}, mentions=["SIGSEGV"])),
     Scenario("crash_lost_way.c", 2, failure("crash", "signal", {1}, mentions=["SIGSEGV in main", "jumped.*table"]),
              variant="into_data"),
@@ -46,6 +47,6 @@ SCENARIOS = [
     Scenario("error_communicator_leak.c", 1, failure("error", "library-error", {0}, mentions=[r"not freed at least \d+"]),
              ["mpich", "ompi4"]),
     Scenario("error_returned_then_abort.c", 3,
-             failure("error", "library-error", {1}, where=["cause", "abort"],
+             failure("error", "library-error", {1}, where=["cause", "abort"], also_at=["cause"],
                      mentions=["MPI_Send", "MPI_ERR_TAG|invalid tag"])),
 ]

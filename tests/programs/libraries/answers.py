@@ -34,7 +34,8 @@ SCENARIOS = [
                          mentions=["settings", "libfirst.so", "libsecond.so"])),
     # A function is bound to its namesake in the other library.
     with_plugins("scale_by_default",
-                 failure("crash", "symbol-clash", {1}, where=["library_plugin.c:call"], confidence="likely", mentions=["both define scale"])),
+                 failure("crash", "symbol-clash", {1}, where=["library_plugin.c:fault"], also_at=["library_plugin.c:call"],
+                         confidence="likely", mentions=["both define scale"])),
     with_plugins("overwritten",
                  failure("crash", "signal", {1}, where=["overwritten"],
                          mentions=["SIGBUS", "libfirst.so", r"is on /\S* \(\w+\)", "overwritten since"])),

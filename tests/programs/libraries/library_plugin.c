@@ -3,7 +3,7 @@
 int counter = 7;
 char spare[1 << 24]; /* a later, smaller library takes the top of the range, far from `counter` */
 int settings(void) { return 1; }
-int scale(const int* factor) { return *factor; }
+int scale(const int* factor) { return *factor; /* here: fault */ }
 #ifdef JOINS
 extern int* registered;
 __attribute__((constructor)) static void join(void) { registered = &counter; }

@@ -28,7 +28,7 @@ SCENARIOS = [
              ["ompi4", "ompi5"], variant="after_free", arguments=[8, "freed"]),
     Scenario("segment_shared_window.c", 2, failure("crash error", "shm-exhausted", set(), also={0, 1}, mentions=["/dev/shm", "96 MiB"]),
              ["ompi4", "ompi5"], variant="refused", launch=with_small_shm),
-    Scenario("segment_shared_window.c", 2, failure("crash", "shm-exhausted", {1}, mentions=["/dev/shm", "96 MiB"]),
+    Scenario("segment_shared_window.c", 2, failure("crash", "shm-exhausted", {1}, where=["fill"], also_at=["cause"], mentions=["/dev/shm", "96 MiB"]),
              ["mpich"], variant="granted", launch=with_small_shm),
 
     Scenario("window_put.c", 3, HEALTHY, variant="to_the_last_byte", arguments=[12]),

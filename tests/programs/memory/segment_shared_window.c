@@ -9,7 +9,7 @@ int main(int count, char** arguments) {
   MPI_Win window;
   MPI_Win_allocate_shared(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &table, &window); /* here: cause */
   if (count > 2) MPI_Win_free(&window);                                              /* here: free */
-  for (MPI_Aint at = 0; at < bytes; at += 4096) table[at] = 1;
+  for (MPI_Aint at = 0; at < bytes; at += 4096) table[at] = 1;                       /* here: fill */
   MPI_Barrier(MPI_COMM_WORLD);
   return MPI_Finalize();
 }

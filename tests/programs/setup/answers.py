@@ -28,7 +28,7 @@ SCENARIOS = [
              UCX_STACKS, variant="with_no_such_transport", env={"UCX_TLS": "dc"}),
     Scenario("settings_any.c", 2, failure("error", "configuration", set(), also={0, 1}, where=["start"], mentions=["OMPI_MCA_btl=portals9"]),
              ["ompi4", "ompi5"], variant="with_no_such_component", env={"OMPI_MCA_btl": "portals9"}),
-    Scenario("settings_any.c", 2, failure("error", "configuration", set(), also={0, 1}, where=["start", "cause"], mentions=["OMPI_MCA_btl=self"]),
+    Scenario("settings_any.c", 2, failure("error", "configuration", set(), also={0, 1}, where=["start"], mentions=["OMPI_MCA_btl=self"]),
              ["ompi4", "ompi5"], variant="with_only_self", env={"OMPI_MCA_btl": "self"}),
     Scenario("settings_any.c", 3, failure("hang error", "configuration", {2}, mentions=["allreduce_algorithm"]),
              ["ompi4", "ompi5"], variant="with_another_algorithm",

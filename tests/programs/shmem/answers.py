@@ -32,9 +32,9 @@ SCENARIOS = [
     Scenario("shmem_waits.c", 3, likely("wait-unsatisfied", {2}, mentions=["polled shmem_test"]), SHMEM_STACKS, variant="polling", arguments=[1, "poll"]),
     Scenario("shmem_waits.c", 3, likely("wait-unsatisfied", {1}, where=["wait"], mentions=["No rank"]), SHMEM_STACKS, variant="never_written", arguments=[0]),
     Scenario("shmem_counter.c", 4, likely("wait-unsatisfied", set(), also={1, 3}, mentions=["but not rank 2"]), SHMEM_STACKS),
-    Scenario("shmem_ring.c", 4, likely("wait-unsatisfied", {2}, where=["put"], mentions=["rank 1 wrote the same variable on rank 3"]),
+    Scenario("shmem_ring.c", 4, likely("wait-unsatisfied", {2}, where=["wait", "put"], also_at=["put"], mentions=["rank 1 wrote the same variable on rank 3"]),
              SHMEM_STACKS, variant="to_another_pe", arguments=["other"]),
-    Scenario("shmem_ring.c", 4, failure("crash error", "library-error signal", {1}, where=["put"], mentions=["no PE 4"]),
+    Scenario("shmem_ring.c", 4, failure("crash error", "library-error", {1}, where=["put"], mentions=["no PE 4"]),
              SHMEM_STACKS, variant="to_no_pe", arguments=["absent"]),
     Scenario("shmem_ring.c", 4, likely("collective-mismatch", {1}, where=["allocation"], mentions=["shmem_malloc", "8192", "4096"]),
              SHMEM_STACKS, variant="after_uneven_sizes", arguments=["size"]),
@@ -45,5 +45,5 @@ SCENARIOS = [
     # Open MPI 5 lets the second PE through.
     Scenario("shmem_lock_kept.c", 3, proven("lock-held", {2}, victims={0, 1}), ["shmem4"]),
     Scenario("shmem_skipped_reduction.c", 3, failure("hang", "collective-mismatch", {1}, mentions=["shmem_to_all"]), SHMEM_STACKS),
-    Scenario("shmem_quiet_unanswered.c", 3, likely("flush-stalled", {2}, mentions=["shmem_quiet", "pause"]), SHMEM_STACKS, env={"UCX_TLS": "posix,self"}),
+    Scenario("shmem_quiet_unanswered.c", 3, likely("flush-stalled", {2}, also_at=["stuck"], mentions=["shmem_quiet", "pause"]), SHMEM_STACKS, env={"UCX_TLS": "posix,self"}),
 ]

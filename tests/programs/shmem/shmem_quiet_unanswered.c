@@ -11,11 +11,11 @@ int main(void) {
   shmem_barrier_all();
   if (shmem_my_pe() == 2) {
     close(creat("asleep", 0600));
-    pause();
+    pause(); /* here: cause */
   } else if (shmem_my_pe() == 0) {
     while (access("asleep", F_OK) != 0) usleep(1000);
     shmem_long_p(&cell, 2, 2);
-    shmem_quiet(); /* here: cause */
+    shmem_quiet(); /* here: stuck */
   }
   shmem_barrier_all();
   shmem_finalize();

@@ -16,7 +16,7 @@ int main(int count, char** arguments) {
   if (is_mistake(arguments, "absent")) next = shmem_n_pes();
   shmem_int_p(flag, 1, next); /* here: put */
   shmem_quiet();
-  shmem_int_wait_until(flag, SHMEM_CMP_EQ, 1);
+  shmem_int_wait_until(flag, SHMEM_CMP_EQ, 1); /* here: wait */
   shmem_barrier_all();
   shmem_free(field);
   shmem_finalize();

@@ -24,7 +24,7 @@ SCENARIOS = [
              likely("flush-stalled", {0}, victims={1}, mentions=[r"endpoint 1 -> 0 \(tcp.*close", "asleep in read on socket"]),
              ["mpich"], env={"UCX_TLS": "tcp,self"}),
     Scenario("ucp_flush_unanswered.c", 3,
-             likely("flush-stalled", {2}, victims={0, 1}, where=["cause", "put"], mentions=[r"endpoint 0 -> 2 \(sysv", "last progressed"]), flags=UCP, env=SYSV),
+             likely("flush-stalled", {2}, victims={0, 1}, mentions=[r"endpoint 0 -> 2 \(sysv", "last progressed"]), flags=UCP, env=SYSV),
 
     Scenario("uct_client.c", 2, HEALTHY, variant="that_agrees", flags=UCT),
     Scenario("uct_client.c", 3, failure("crash", "abi-mismatch", {2}, mentions=["56 bytes", "gives it 52", r"libuct\.so", r"UCX 1\.\d+"]),

@@ -9,8 +9,8 @@ int main(void) {
   MPI_Barrier(MPI_COMM_WORLD);
   if (rank == 0) {
     finish(ucp_put_nbx(remote.endpoint, "ranktape", 8, remote.address, remote.key, &kPlain)); /* here: put */
-    finish(ucp_ep_flush_nbx(remote.endpoint, &kPlain)); /* here: cause */
+    finish(ucp_ep_flush_nbx(remote.endpoint, &kPlain)); /* here: stuck */
   }
-  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Barrier(MPI_COMM_WORLD); /* here: cause */
   return MPI_Finalize();
 }
