@@ -15,6 +15,7 @@ foreach(script IN LISTS scripts)
 endforeach()
 
 file(GLOB tables CONFIGURE_DEPENDS ../programs/*/answers.py)
+list(FILTER tables EXCLUDE REGEX "/verbs/answers.py$")  # e2e.verbs runs these, in its one virtual machine
 foreach(table IN LISTS tables)
   get_filename_component(folder ${table} DIRECTORY)
   get_filename_component(family ${folder} NAME)

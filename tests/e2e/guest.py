@@ -8,10 +8,23 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from harness import Job, environment
-from stacks import MPI_ENVIRONMENT, TESTS, Word
+from stacks import MPI_ENVIRONMENT, TESTS, Stack, Word, compile_plain
 
 JOB_LIMIT_S = 150  # the machine is emulated
 SETTINGS = {**MPI_ENVIRONMENT, "UCX_UD_VERBS_ETH_DGID_CHECK": "n", "RANKTAPE_TAPE_SIZE": "2M"}
+
+
+class SoftRoce(Stack):
+    """For programs that call libibverbs themselves, and need no launcher."""
+
+    def compile(self, source: Word, *flags: Word, name: str | None = None) -> Path:
+        return compile_plain(source, *flags, name=name)
+
+    def launch(self, ranks: int, *command: Word) -> list[Word]:
+        return list(command)
+
+
+SOFT_ROCE = SoftRoce("rxe", mpi="", options="")
 
 
 class GuestJob(Job):

@@ -22,6 +22,8 @@ def test_of(scenario: Scenario) -> Any:
 if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] not in families():
         sys.exit(f"{__doc__}\nFAMILY is one of: {' '.join(families())}")
+    if sys.argv[1] == "verbs":
+        sys.exit("These scenarios need a virtual machine, in which test_verbs.py runs them.")
     tests = {f"test_{scenario.name}": test_of(scenario) for scenario in scenarios_of(sys.argv.pop(1))}
     Scenarios = type("Scenarios", (ScenarioTest,), {"__module__": __name__, **tests})
     main()

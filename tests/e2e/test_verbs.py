@@ -6,23 +6,12 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from guest import run_in_guest
-from harness import FULL, RANKTAPE, Job, JobTest, main
+from guest import SOFT_ROCE, run_in_guest
+from harness import RANKTAPE, Job, JobTest, main
+from scenarios import HANG_STATUS, ScenarioTest, scenarios_of
 from stacks import BUILD, STACKS, Word, compile_plain
 
-FAULTS = "verbs_faults.c"
-# kind, whether the origin and the target are culprits, a marked line, and words of the summary
-ANSWERS = {
-    "stale-rkey": ("stale-mkey", False, True, "deregister", "had deregistered"),
-    "overrun": ("out-of-bounds", True, False, "post", "1 byte past the end"),
-    "unsignalled": ("out-of-bounds", True, False, "post", "3 bytes past the end"),
-    "no-right": ("completion-error", False, True, "register", "without the access right REMOTE_WRITE"),
-    "rnr": ("completion-error", False, True, "post", "no receive posted"),
-    "peer-gone": ("completion-error", False, True, "destroy", "peer is gone"),
-    "rnr-hang": ("unmatched-message", True, True, "post", "finds no receive"),
-}
-CASES = [(fault, *form) for fault in ANSWERS for form in ([], ["split"]) if form or FULL or fault not in ("unsignalled", "no-right")]
-CASES += [("stale-rkey", "split", "extended"), ("overrun", "extended", "lookup")]
+SCENARIOS = scenarios_of("verbs")
 UCX_ON_VERBS = ["-x", "UCX_TLS=rc_verbs,ud_verbs,self", "-x", "UCX_IB_GID_INDEX=1", "-x", "UCX_UD_VERBS_ETH_DGID_CHECK"]
 
 
@@ -40,13 +29,10 @@ def over_tcp(tool: str) -> list[Word]:
 
 
 def commands() -> dict[str, list[Word]]:
-    faults = compile_plain(FAULTS, "-libverbs")
+    faults = compile_plain("verbs_faults.c", "-libverbs")
     stack = STACKS["ompi4-ucx"]
-    hang = ["--hang-after", "1s", "--on-hang", "kill"]
     return {
-        **{"-".join(case): recorded([faults, *case], *(hang if "rnr-hang" in case else [])) for case in CASES},
-        "ok": recorded([faults, "ok", "split"]),
-        "memlock": recorded([faults, "memlock"]),
+        **{one.name: recorded([*one.command(SOFT_ROCE)], *one.answer.options) for one in SCENARIOS},
         "revoked": recorded([faults, "ok", "split"], "--inject", "revoke:ibv_post_recv"),
         "pingpong": over_tcp("ibv_rc_pingpong -g 1 -n 20"),
         "pingpong-new": over_tcp("ibv_rc_pingpong -g 1 -n 20 -N -e"),
@@ -58,7 +44,7 @@ def commands() -> dict[str, list[Word]]:
     }
 
 
-class OnSoftRoce(JobTest):
+class OnSoftRoce(ScenarioTest):
     jobs: dict[str, Job]
 
     @classmethod
@@ -97,27 +83,14 @@ class OnSoftRoce(JobTest):
         self.assertIn("adapter rxe0", self.jobs["mpi"].text_report("--markdown"))
 
     def test_a_good_write_and_send(self) -> None:
-        self.assert_healthy(self.jobs["ok"])
-        self.assertEqual(self.jobs["ok"].stdout, "success\nsuccess\n")
+        self.assertEqual(self.jobs["verbs_faults_ok_split"].stdout, "success\nsuccess\n")
 
-    def test_each_failure(self) -> None:
-        for case in CASES:
-            with self.subTest(case):
-                job = self.jobs["-".join(case)]
-                kind, blames_origin, blames_target, marker, words = ANSWERS[case[0]]
-                culprits = {0} if blames_origin else set()
-                culprits |= {int("split" in case)} if blames_target else set()
-                finding = self.assert_diagnosed(job, "hang" if "rnr-hang" in case else "error", kind, sorted(culprits))
-                self.assert_points_at(finding, FAULTS, "build" if marker == "post" and "extended" in case else marker)
-                self.assertIn(words, finding["summary"])
-                self.assertIn(words, job.stderr)
-                self.assertEqual(len(job.report()["findings"]), 1, job)
-                self.assertEqual(job.status, 124 if "rnr-hang" in case else 0)
-
-    def test_locked_memory(self) -> None:
-        finding = self.assert_diagnosed(self.jobs["memlock"], "error", "resource-limit", [0])
-        self.assert_points_at(finding, FAULTS, "lock")
-        self.assertIn("64 KiB", finding["summary"])
+    def test_each_scenario(self) -> None:
+        for scenario in SCENARIOS:
+            with self.subTest(scenario.name):
+                job = self.jobs[scenario.name]
+                self.assert_answer(scenario, job)
+                self.assertEqual(job.status, HANG_STATUS if "hang" in scenario.answer.outcomes else 0, job)
 
     def test_a_revoked_key(self) -> None:
         self.assert_diagnosed(self.jobs["revoked"], "error", "stale-mkey", [1])
