@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "cli/output.h"
-#include "job/input.h"
+#include "job/load/input.h"
 #include "watch/requests.h"
 
 namespace ranktape::cli {

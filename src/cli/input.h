@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/commands/commands.h"
-#include "job/recording.h"
+#include "job/load/recording.h"
 
 namespace ranktape::cli {
 

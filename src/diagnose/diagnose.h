@@ -1,17 +1,21 @@
-// Model in, findings out.
+// Model in, facts out. report/wording puts them into words.
 #pragma once
 
-#include "diagnose/collectives.h"
-#include "job/model.h"
+#include "diagnose/explanation.h"
 
 namespace ranktape::diagnose {
 
+struct WorldExplanation {
+  const AnalyzedWorld* world;
+  Explanation explanation;
+};
+
+// It points into the job.
 struct Diagnosis {
   job::Outcome outcome = job::Outcome::unknown;
-  std::vector<job::Finding> findings;  // the most important first
-  std::vector<std::string> notes;
-  std::map<std::pair<int32_t, int32_t>, RankSet>
-      awaited;  // by world and rank, for those that wait for others
+  std::vector<std::unique_ptr<const AnalyzedWorld>> worlds;
+  std::vector<WorldExplanation> findings;    // the most important first
+  std::vector<WorldExplanation> suspicions;  // waits that were cut short before they could be called a hang
 };
 
 Diagnosis diagnose(const job::Job& job);

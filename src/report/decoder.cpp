@@ -8,9 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/quantities.h"
-#include "job/addresses.h"
-#include "job/ends.h"
-#include "job/words.h"
+#include "report/wording/terms.h"
 
 namespace ranktape::report {
 namespace {
@@ -115,7 +113,7 @@ std::string dump(const Json& json, int indent) {
 
 template <typename Sink>
 void Decoder::visit_value(Sink& sink, const job::Rank& rank, const tape::ValueInfo& info, uint64_t value,
-                          uint64_t ticks) {
+                          job::Time time) {
   const std::string_view key = info.name;
   const bool shows_zero = info.kind == ValueKind::size || info.kind == ValueKind::queue_state;
   if (shows_zero ? value == tape::kNoSize : value == 0) return;
@@ -125,25 +123,25 @@ void Decoder::visit_value(Sink& sink, const job::Rank& rank, const tape::ValueIn
     case ValueKind::size: sink.add(key, value); break;
     case ValueKind::status: sink.add(key, static_cast<int64_t>(value)); break;
     case ValueKind::address: sink.add_address(key, value); break;
-    case ValueKind::text: sink.add(key, rank.text_at(value)); break;
+    case ValueKind::text: sink.add(key, job_.text(rank, job::TextId{static_cast<uint32_t>(value)})); break;
     case ValueKind::signal: sink.add(key, signal_name(static_cast<int32_t>(value))); break;
     case ValueKind::queue_state: sink.add(key, tape::name(static_cast<tape::QueueState>(value))); break;
     case ValueKind::completion: sink.add(key, tape::name(static_cast<tape::Status>(value))); break;
     case ValueKind::rights: sink.add(key, tape::rights_text(value)); break;
     case ValueKind::site: sink.add_spot(spot_of(rank, value)); break;
     case ValueKind::comm:
-      if (const tape::Comm* comm = rank.comm(value);
-          value == tape::kAllPes || (comm != nullptr && comm->name[0] != '\0')) {
-        sink.add(key, value == tape::kAllPes ? "all" : tape::bounded(comm->name));
+      if (const job::Comm* comm = rank.comm(value);
+          value == tape::kAllPes || (comm != nullptr && !comm->name.empty())) {
+        sink.add(key, value == tape::kAllPes ? "all" : std::string_view(comm->name));
       } else {
         sink.add(key, short_id(value));
       }
       break;
     case ValueKind::endpoint:
       sink.add_address(key, value);
-      peer = peer_through(rank, value, ticks);
+      peer = peer_through(rank, value, time);
       break;
-    case ValueKind::peer_uuid: peer = peers_.of_worker(value); break;
+    case ValueKind::peer_uuid: peer = peers_.with_id(value); break;
     case ValueKind::segment:
       sink.add(key, short_id(value));
       peer = peers_.owner_of_segment(rank, value);
@@ -156,12 +154,12 @@ void Decoder::visit_value(Sink& sink, const job::Rank& rank, const tape::ValueIn
 }
 
 [[gnu::noinline]] const job::Rank* Decoder::peer_through(const job::Rank& rank, uint64_t handle,
-                                                         uint64_t ticks) {
+                                                         job::Time time) {
   Route& route = routes_[{&rank, handle}];
-  if (ticks >= route.from && ticks < route.until) return route.peer;
-  const tape::Endpoint* endpoint = job::endpoint_at(rank, handle, ticks);
-  route = {ticks, endpoint != nullptr && endpoint->life.ended != 0 ? endpoint->life.ended : UINT64_MAX,
-           endpoint != nullptr ? peers_.of_worker(endpoint->peer_uuid) : nullptr};
+  if (time >= route.from && time < route.until) return route.peer;
+  const job::Endpoint* endpoint = job_.details(rank).endpoint_at(handle, time);
+  route = {time, endpoint != nullptr && endpoint->life.ended != 0 ? endpoint->life.ended : UINT64_MAX,
+           endpoint != nullptr ? peers_.with_id(endpoint->peer) : nullptr};
   return route.peer;
 }
 
@@ -177,18 +175,18 @@ void Decoder::visit_value(Sink& sink, const job::Rank& rank, const tape::ValueIn
   return spot;
 }
 
-std::string_view Decoder::name(const job::Rank& rank, const tape::Event& event) const {
-  const auto is_earlier = [&](const tape::Segment& one) {
+std::string_view Decoder::name(const job::Rank& rank, const job::Event& event) const {
+  const auto is_earlier = [&](const job::Segment& one) {
     return one.identity == event.values[0] && one.life.created < event.time && one.address != event.values[1];
   };
-  const bool creates =
-      event.type == tape::EventType::segment_map && peers_.owner_of_segment(rank, event.values[0]) == &rank &&
-      std::none_of(rank.whole().tape.segments.begin(), rank.whole().tape.segments.end(), is_earlier);
+  const bool creates = event.type == tape::EventType::segment_map &&
+                       peers_.owner_of_segment(rank, event.values[0]) == &rank &&
+                       std::ranges::none_of(job_.details(rank).segments, is_earlier);
   return creates ? "segment.create" : event_info(event.type).name;
 }
 
 template <typename Sink>
-void Decoder::visit(Sink sink, const job::Rank& rank, const tape::Event& event) {
+void Decoder::visit(Sink sink, const job::Rank& rank, const job::Event& event) {
   constexpr tape::ValueInfo kCollective{"collective", ValueKind::count};
   const tape::Role role = tape::role(event.call);
   const tape::EventInfo& info = event_info(event.type);
@@ -196,7 +194,8 @@ void Decoder::visit(Sink sink, const job::Rank& rank, const tape::Event& event) 
   sink.add("tid", event.tid);
   if (event.call != tape::Call::none) sink.add_name("call", tape::info(event.call).name);
   if (event.peer >= 0) sink.add(is_collective ? "root" : "peer", event.peer);
-  if (event.peer == tape::kAnyPeer && role < tape::Role::rma) sink.add("any_source", true);
+  if (event.peer == tape::kAnyPeer && (tape::is_message(role) || tape::is_on_requests(role)))
+    sink.add("any_source", true);
   if (event.tag >= 0) sink.add("tag", event.tag);
   if (event.tag == tape::kAnyTag) sink.add("any_tag", true);
   for (size_t i = 0; i < event.values.size(); i++)
@@ -206,13 +205,13 @@ void Decoder::visit(Sink sink, const job::Rank& rank, const tape::Event& event) 
         event.values[i], event.time);
 }
 
-void Decoder::add_fields(Json& json, const job::Rank& rank, const tape::Event& event) {
+void Decoder::add_fields(Json& json, const job::Rank& rank, const job::Event& event) {
   visit(Tree(json), rank, event);
 }
 
 // With everything inlined, the lengths of the keys are constants.
 [[gnu::flatten]] void Decoder::append_line(fmt::memory_buffer& lines, uint64_t time, const job::Rank& rank,
-                                           std::string_view name, const tape::Event* event) {
+                                           std::string_view name, const job::Event* event) {
   Line line(lines);
   line.put("{\"time_ns\":"sv);
   line.put_number(time);
@@ -223,20 +222,19 @@ void Decoder::add_fields(Json& json, const job::Rank& rank, const tape::Event& e
   if (event != nullptr) {
     visit(line, rank, *event);
   } else {
-    line.add("signal", signal_name(job::end_of(rank).signal));
+    line.add("signal", signal_name(rank.end.signal));
   }
   line.put("}\n"sv);
 }
 
-std::string Decoder::details(const job::Rank& rank, const tape::Event& event) {
+std::string Decoder::details(const job::Rank& rank, const job::Event& event) {
   Json json;
   add_fields(json, rank, event);
   std::vector<std::string> words;
   if (json.contains("call")) words.push_back(json["call"]);
-  const std::string at = json.contains("function")
-                             ? job::at_text(job::Place{0, json["function"], json["file"], json["line"]})
-                             : "";
-  if (event.tid == rank.view.pid) json.erase("tid");
+  const std::string at =
+      json.contains("function") ? at_text(job::Place{0, json["function"], json["file"], json["line"]}) : "";
+  if (event.tid == rank.pid) json.erase("tid");
   for (const char* shown : {"call", "function", "file", "line"}) json.erase(shown);
   // The peer comes first, because a narrow window cuts the end off.
   if (json.contains("peer")) words.push_back("peer=" + json["peer"].dump());

@@ -6,7 +6,8 @@
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 
-#include "job/finding.h"
+#include "job/model/finding.h"
+#include "job/model/peers.h"
 #include "report/trace.h"
 #include "tape/terms/events.h"
 
@@ -21,15 +22,15 @@ class Decoder {
  public:
   Decoder(const job::Job& job, const job::Peers& peers) : job_(job), peers_(peers) {}
 
-  std::string_view name(const job::Rank& rank, const tape::Event& event) const;
+  std::string_view name(const job::Rank& rank, const job::Event& event) const;
   // Adds all but the event's time, rank, layer and name.
-  void add_fields(Json& json, const job::Rank& rank, const tape::Event& event);
+  void add_fields(Json& json, const job::Rank& rank, const job::Event& event);
   // The whole event, as a line of jsonl. Building a Json for each takes many times as long.
   // `event` is null for a death that only the watcher saw.
   void append_line(fmt::memory_buffer& lines, uint64_t time, const job::Rank& rank, std::string_view name,
-                   const tape::Event* event);
+                   const job::Event* event);
   // "MPI_Send peer=1 tag=7 (app.c:12)". It is not yet printable.
-  std::string details(const job::Rank& rank, const tape::Event& event);
+  std::string details(const job::Rank& rank, const job::Event& event);
   // The same, with how long a call took, or the name of any other event.
   std::string describe(const job::Rank& rank, const Slice& slice);
 
@@ -42,15 +43,15 @@ class Decoder {
   class Line;
 
   template <typename Sink>
-  void visit(Sink sink, const job::Rank& rank, const tape::Event& event);
+  void visit(Sink sink, const job::Rank& rank, const job::Event& event);
   template <typename Sink>
   void visit_value(Sink& sink, const job::Rank& rank, const tape::ValueInfo& info, uint64_t value,
-                   uint64_t ticks);
+                   job::Time time);
   const Spot& spot_of(const job::Rank& rank, uint64_t site);
-  const job::Rank* peer_through(const job::Rank& rank, uint64_t endpoint, uint64_t ticks);
+  const job::Rank* peer_through(const job::Rank& rank, uint64_t endpoint, job::Time time);
 
   struct Route {
-    uint64_t from = 0;  // the ticks for which it holds
+    uint64_t from = 0;  // the times for which it holds
     uint64_t until = 0;
     const job::Rank* peer = nullptr;
   };

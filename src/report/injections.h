@@ -1,8 +1,8 @@
 // The faults that --inject made. They are told beside the findings, which know nothing of them.
 #pragma once
 
-#include "job/finding.h"
-#include "job/model.h"
+#include "job/model/finding.h"
+#include "job/model/job.h"
 
 namespace ranktape::report {
 

@@ -6,8 +6,7 @@
 
 #include "base/quantities.h"
 #include "base/rank_lists.h"
-#include "job/words.h"
-#include "tape/format/variables.h"
+#include "report/wording/terms.h"
 
 namespace ranktape::report {
 namespace {
@@ -61,13 +60,14 @@ std::string limit_text(uint64_t amount, bool is_size) {
   return amount == UINT64_MAX ? "unlimited" : is_size ? size_text(amount) : std::to_string(amount);
 }
 
-std::string version_of(const job::Rank& rank, const tape::Binary& binary, const tape::HostFacts& facts) {
+std::string version_of(const job::Rank& rank, const job::RankDetails& details, const tape::Binary& binary,
+                       const tape::HostFacts& facts) {
   const std::string_view name = file_name(binary.path);
-  const std::string_view said = rank.text_at(rank.tape.process.library_version);
+  const std::string_view said = details.library_version;
   if (starts_with_any(name, {"libmpi.", "libmpich.", "liboshmem."}) && !said.empty())
     return std::string(said) + ", ";
-  if (starts_with_any(name, {"libucp.", "libuct.", "libucs."}) && rank.tape.process.ucx_major != 0)
-    return job::ucx_text(rank.tape.process) + ", ";
+  if (starts_with_any(name, {"libucp.", "libuct.", "libucs."}) && rank.ucx.major != 0)
+    return rank.ucx.name() + ", ";
   const auto real = facts.real_names.find(binary.path);
   return real != facts.real_names.end() ? real->second + ", " : "";
 }
@@ -84,46 +84,49 @@ std::string file_system_of(const std::string& path, const tape::HostFacts& facts
 struct Tallies {
   Tally job, libraries, transports, variables, hosts;
 
-  void add_binaries(const job::Rank& rank, const tape::HostFacts& facts, std::span<const int32_t> ranks) {
+  void add_binaries(const job::Rank& rank, const job::RankDetails& details, const tape::HostFacts& facts,
+                    std::span<const int32_t> ranks) {
     std::map<std::string_view, std::set<std::string_view>> components;
-    for (const tape::Binary& binary : rank.loaded_binaries()) {
+    for (const tape::Binary& binary : details.binaries) {
       const std::string_view name = file_name(binary.path);
-      const bool is_program = &binary == rank.binaries().data();
+      const bool is_program = &binary == details.binaries.data();
       if (is_program ||
           starts_with_any(name, {"libmpi.", "libmpich.", "liboshmem.", "libopen-pal.", "libucp.", "libuct.",
                                  "libucs.", "libpmix.", "libibverbs.", "librdmacm.", "libfabric."}))
-        libraries.add(is_program ? "program" : std::string(name.substr(0, name.find('.'))),
-                      fmt::format("{}, {}build id {}{}", binary.path, version_of(rank, binary, facts),
-                                  binary.build_id.empty() ? "none" : binary.build_id,
-                                  file_system_of(binary.path, facts)),
-                      ranks);
+        libraries.add(
+            is_program ? "program" : std::string(name.substr(0, name.find('.'))),
+            fmt::format("{}, {}build id {}{}", binary.path, version_of(rank, details, binary, facts),
+                        binary.build_id.empty() ? "none" : binary.build_id,
+                        file_system_of(binary.path, facts)),
+            ranks);
       if (starts_with_any(name, {"mca_pml_", "mca_btl_", "mca_mtl_", "mca_osc_", "mca_coll_", "mca_spml_"}))
         components["Open MPI components loaded"].insert(name.substr(4, name.find('.') - 4));
       if (name.starts_with("libuct_"))
         components["UCX modules loaded"].insert(name.substr(7, name.find('.') - 7));
     }
-    for (const tape::Endpoint& endpoint : rank.tape.endpoints)
-      for (std::string_view rest = rank.text_at(endpoint.lanes); !rest.empty();
+    for (const job::Endpoint& endpoint : details.endpoints)
+      for (std::string_view rest = endpoint.transports; !rest.empty();
            rest.remove_prefix(std::min(rest.size() - 1, rest.find(' ')) + 1))
         components["transports and devices in use"].insert(rest.substr(0, rest.find(' ')));
-    if (const std::string_view found = rank.text_at(rank.tape.process.transports); !found.empty())
+    if (const std::string_view found = details.found_transports; !found.empty())
       components["transports that UCX found"].insert(found);
     for (const auto& [what, names] : components)
       transports.add(std::string(what), fmt::to_string(fmt::join(names, " ")), ranks);
   }
 
-  void add_process(const job::Rank& rank, const tape::HostFacts& facts, std::span<const int32_t> ranks) {
-    const tape::Process& process = rank.whole().tape.process;
-    job.add("program", std::string(rank.text_at(process.command)), ranks);
-    add_binaries(rank, facts, ranks);
-    for (const auto& [name, value] : rank.settings())
-      if (is_users(name)) variables.add(std::string(name), std::string(value), ranks);
-    if (!rank.view.is_unrecorded)
-      hosts.add(
-          "limits",
-          fmt::format("stack {}, descriptors {}, locked memory {}", limit_text(process.stack_limit, true),
-                      limit_text(process.descriptor_limit, false), limit_text(process.locked_limit, true)),
-          ranks);
+  void add_process(const job::Rank& rank, const job::RankDetails& details, const tape::HostFacts& facts,
+                   std::span<const int32_t> ranks) {
+    job.add("program", details.command, ranks);
+    add_binaries(rank, details, facts, ranks);
+    for (const auto& [name, value] : details.settings)
+      if (is_users(name)) variables.add(name, value, ranks);
+    if (!rank.unrecorded)
+      hosts.add("limits",
+                fmt::format("stack {}, descriptors {}, locked memory {}",
+                            limit_text(details.limits.stack_bytes, true),
+                            limit_text(details.limits.descriptors, false),
+                            limit_text(details.limits.locked_bytes, true)),
+                ranks);
   }
 
   void add_host(const tape::HostFacts& facts, std::span<const int32_t> ranks) {
@@ -144,15 +147,15 @@ void add_world(const job::Job& job, const job::World& world, Inventory& inventor
   std::map<std::pair<uint64_t, int32_t>, std::vector<int32_t>> alike;
   std::map<std::string, std::vector<int32_t>> placement;
   for (const job::Rank& rank : world.ranks) {
-    alike[{rank.likeness.setup, rank.likeness.setup != 0 ? 0 : rank.rank}].push_back(rank.rank);
-    placement[rank.host.name].push_back(rank.rank);
+    alike[{rank.fingerprints.setup, rank.fingerprints.setup != 0 ? 0 : rank.rank}].push_back(rank.rank);
+    placement[rank.host->name].push_back(rank.rank);
   }
   Tallies tallies;
   const tape::HostFacts unknown;
   for (const auto& [key, ranks] : alike) {
     const job::Rank& rank = *world.find(ranks[0]);
-    const auto facts = job.hosts.find(rank.host.name);
-    tallies.add_process(rank, facts != job.hosts.end() ? facts->second : unknown, ranks);
+    const auto facts = job.hosts.find(rank.host->name);
+    tallies.add_process(rank, job.details(rank), facts != job.hosts.end() ? facts->second : unknown, ranks);
   }
   const auto append = [&](std::vector<std::string>& to, const Tally& tally, std::string_view separator) {
     for (const std::string& line : tally.lines(world.ranks.size(), separator))

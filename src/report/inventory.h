@@ -1,7 +1,7 @@
 // What a job ran on, and with what. A line that does not hold for all ranks says for which it does.
 #pragma once
 
-#include "job/model.h"
+#include "job/model/job.h"
 
 namespace ranktape::report {
 

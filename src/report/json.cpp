@@ -1,14 +1,15 @@
 #include "report/json.h"
 
+#include <fmt/chrono.h>
+
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "job/activity.h"
-#include "job/words.h"
 #include "report/decoder.h"
 #include "report/injections.h"
 #include "report/stack_groups.h"
 #include "report/text.h"
+#include "report/wording/terms.h"
 #include "tape/terms/events.h"
 
 namespace ranktape::report {
@@ -16,6 +17,7 @@ namespace {
 
 constexpr int kSchema = 1;
 constexpr size_t kMostRanks = 1024;
+constexpr size_t kMostCulpritsWithStacks = 4096;
 constexpr size_t kMostRanksWithEndpoints = 64;
 
 Json json_of(const job::Finding& finding) {
@@ -23,9 +25,11 @@ Json json_of(const job::Finding& finding) {
   for (const job::Place& place : finding.where)
     where.push_back(
         {{"rank", place.rank}, {"function", place.function}, {"file", place.file}, {"line", place.line}});
-  return {{"kind", name(finding.kind)},
+  return {{"kind", finding.kind},
           {"severity", finding.is_error() ? "error" : "warning"},
           {"confidence", finding.proven ? "proven" : "likely"},
+          {"culprit_confidence", finding.culprits_proven ? "proven" : "likely"},
+          {"blame", name(finding.blame)},
           {"withdrawn", finding.withdrawn},
           {"world", finding.world},
           {"summary", finding.summary},
@@ -51,18 +55,17 @@ Json stack_json(const job::Job& job, const job::Rank& rank, const tape::RawStack
 
 Json pending_json(const job::Job& job, const job::Rank& rank) {
   Json operations = Json::array();
-  for (const tape::Operation* operation : job::pending(rank)) {
-    Json one = {{"call", tape::info(operation->call).name},
-                {"comm", job::comm_text(job, rank, operation->comm)}};
-    if (const tape::Comm* comm = rank.comm(operation->comm); comm != nullptr && comm->name[0] != '\0')
-      one["comm"] = tape::bounded(comm->name);
-    if (operation->peer >= 0)
-      one[operation->action == tape::Action::collective ? "root" : "peer"] = operation->peer;
-    if (operation->peer == tape::kAnyPeer) one["any_source"] = true;
-    if (operation->tag >= 0) one["tag"] = operation->tag;
-    if (operation->tag == tape::kAnyTag) one["any_tag"] = true;
-    if (operation->bytes != tape::kNoSize) one["bytes"] = operation->bytes;
-    if (const std::optional<job::Place> place = job::place_of_operation(job, rank, *operation))
+  for (const job::Operation& operation : rank.operations) {
+    Json one = {{"call", tape::info(operation.call).name}, {"comm", comm_text(job, rank, operation.comm)}};
+    if (const job::Comm* comm = rank.comm(operation.comm); comm != nullptr && !comm->name.empty())
+      one["comm"] = comm->name;
+    if (operation.peer >= 0) one["peer"] = operation.peer;
+    if (operation.root >= 0) one["root"] = operation.root;
+    if (operation.peer == tape::kAnyPeer) one["any_source"] = true;
+    if (operation.tag >= 0) one["tag"] = operation.tag;
+    if (operation.tag == tape::kAnyTag) one["any_tag"] = true;
+    if (operation.bytes != tape::kNoSize) one["bytes"] = operation.bytes;
+    if (const std::optional<job::Place> place = job::place_of_operation(job, rank, operation))
       one.update({{"function", place->function}, {"file", place->file}, {"line", place->line}});
     operations.push_back(std::move(one));
   }
@@ -71,17 +74,16 @@ Json pending_json(const job::Job& job, const job::Rank& rank) {
 
 Json endpoints_json(const job::Job& job, const job::Peers& peers, const job::Rank& rank) {
   Json endpoints = Json::array();
-  for (const tape::Endpoint& endpoint : rank.whole().tape.endpoints) {
+  for (const job::Endpoint& endpoint : job.details(rank).endpoints) {
     Json one = {{"layer", tape::name(endpoint.life.layer)},
-                {"transports", rank.text_at(endpoint.lanes)},
+                {"transports", endpoint.transports},
                 {"call", tape::info(endpoint.life.call).name},
-                {"created_ns", rank.time_of(endpoint.life.created) - job.start}};
-    if (endpoint.number != 0)
-      one.update({{"qp", endpoint.number},
-                  {"peer_qp", endpoint.peer_number},
-                  {"state", tape::name(endpoint.state)}});
-    if (endpoint.life.ended != 0) one["closed_ns"] = rank.time_of(endpoint.life.ended) - job.start;
-    if (const job::Rank* peer = peers.of_worker(endpoint.peer_uuid)) one["peer"] = peer->rank;
+                {"created_ns", endpoint.life.created - job.start}};
+    if (const auto& queue = endpoint.queue_pair; queue && queue->number != 0)
+      one.update(
+          {{"qp", queue->number}, {"peer_qp", queue->peer_number}, {"state", tape::name(queue->state)}});
+    if (endpoint.life.ended != 0) one["closed_ns"] = endpoint.life.ended - job.start;
+    if (const job::Rank* peer = peers.with_id(endpoint.peer)) one["peer"] = peer->rank;
     if (const std::optional<job::Place> place = job::place_of_site(job, rank, endpoint.life.site))
       one.update({{"function", place->function}, {"file", place->file}, {"line", place->line}});
     endpoints.push_back(std::move(one));
@@ -99,28 +101,45 @@ Json injections_json(const job::Job& job) {
   return all;
 }
 
-bool is_culprit(const diagnose::Diagnosis& diagnosis, const job::Rank& rank) {
+bool is_culprit(const WordedDiagnosis& diagnosis, const job::Rank& rank) {
   return std::any_of(diagnosis.findings.begin(), diagnosis.findings.end(), [&](const job::Finding& finding) {
     return finding.world == rank.world &&
            std::binary_search(finding.culprits.begin(), finding.culprits.end(), rank.rank);
   });
 }
 
+Json job_json(const job::Job& job) {
+  const job::Manifest& manifest = job.manifest;
+  const job::Time start = manifest.start_ns != 0 ? manifest.start_ns : job.worlds.empty() ? 0 : job.start;
+  const job::Time end = manifest.end_ns != 0 ? manifest.end_ns : job.last_seen();
+  const uint64_t milliseconds = (end - std::min(end, start)) / kMillisecond;
+  return {{"command", manifest.command},
+          {"status", manifest.status >= 0 ? Json(manifest.status) : Json()},
+          {"id", manifest.id},
+          {"user", manifest.user},
+          {"start",
+           start != 0 ? fmt::format("{:%FT%TZ}", fmt::gmtime(static_cast<time_t>(start / kSecond))) : ""},
+          {"seconds", static_cast<double>(milliseconds) / 1000}};
+}
+
+// What needs none of the rank's details.
+Json brief_rank_json(const job::Rank& rank) {
+  return {{"rank", rank.rank},     {"world", rank.world},         {"host", rank.host->name},
+          {"pid", rank.pid},       {"state", name(rank.state())}, {"call", rank.current_call()},
+          {"stack", Json::array()}};
+}
+
 Json rank_json(const job::Job& job, const job::Rank& rank) {
-  const tape::RawStack* main = job::main_stack(rank);
+  const tape::RawStack* main = job.main_stack(rank);
   Json threads = Json::array();
-  for (const tape::RawStack& stack : rank.view.stacks)
-    if (rank.view.stacks_current && main != nullptr && stack.tid != main->tid)
+  for (const tape::RawStack& stack : job.details(rank).stacks)
+    if (main != nullptr && stack.tid != main->tid)
       threads.push_back({{"tid", stack.tid}, {"stack", stack_json(job, rank, &stack)}});
-  return {{"rank", rank.rank},
-          {"world", rank.world},
-          {"host", rank.host.name},
-          {"pid", rank.view.pid},
-          {"state", job::state_of(rank)},
-          {"call", job::call_of(rank)},
-          {"stack", stack_json(job, rank, main)},
-          {"other_threads", threads},
-          {"pending", pending_json(job, rank)}};
+  Json json = brief_rank_json(rank);
+  json.update({{"stack", stack_json(job, rank, main)},
+               {"other_threads", threads},
+               {"pending", pending_json(job, rank)}});
+  return json;
 }
 
 Json groups_json(const job::Job& job, const job::World& world) {
@@ -131,54 +150,60 @@ Json groups_json(const job::Job& job, const job::World& world) {
   return groups;
 }
 
-std::set<int32_t> representatives(const job::Job& job, const job::World& world,
-                                  const diagnose::Diagnosis& diagnosis) {
-  std::set<int32_t> ranks;
-  for (const job::Finding& finding : diagnosis.findings)
-    if (finding.world == world.index) ranks.insert(finding.culprits.begin(), finding.culprits.end());
-  for (const StackGroup& group : group_stacks(job, world, {}, false)) ranks.insert(group.ranks[0]);
-  return ranks;
+// They are written one by one, because a tree of very many would take more memory than the job does.
+void append_ranks(std::string& text, const job::Job& job, const job::World& world,
+                  const WordedDiagnosis& diagnosis, bool all_ranks) {
+  const bool shows_all = all_ranks || world.ranks.size() <= kMostRanks;
+  std::set<int32_t> representatives;
+  for (const StackGroup& group : shows_all ? std::vector<StackGroup>() : group_stacks(job, world, {}, false))
+    representatives.insert(group.ranks[0]);
+  const job::Peers peers(job);
+  size_t culprits = 0;
+  for (const job::Rank& rank : world.ranks) {
+    const bool is_accused = is_culprit(diagnosis, rank);
+    const bool is_detailed = (is_accused && ++culprits <= kMostCulpritsWithStacks) || shows_all ||
+                             representatives.contains(rank.rank);
+    if (!is_detailed && !is_accused) continue;
+    Json json = is_detailed ? rank_json(job, rank) : brief_rank_json(rank);
+    // There may be one for each pair of ranks.
+    if (all_ranks || world.ranks.size() <= kMostRanksWithEndpoints || (is_accused && is_detailed))
+      json["endpoints"] = endpoints_json(job, peers, rank);
+    text += fmt::format("{}\n{}", text.ends_with('[') ? "" : ",", dump(json, is_detailed ? 1 : -1));
+  }
 }
 
 }  // namespace
 
 std::string finding_json(const job::Finding& finding) { return dump(json_of(finding)) + "\n"; }
 
-std::string report_json(const job::Job& job, const diagnose::Diagnosis& diagnosis,
-                        const stacks::Symbols& symbols, bool all_ranks) {
+std::string report_json(const job::Job& job, const WordedDiagnosis& diagnosis, const stacks::Symbols& symbols,
+                        bool all_ranks) {
   Json findings = Json::array();
   for (const job::Finding& finding : diagnosis.findings) findings.push_back(json_of(finding));
-  Json ranks = Json::array();
-  const job::Peers peers(job);
-  for (const job::World& world : job.worlds) {
-    const bool shows_all = all_ranks || world.ranks.size() <= kMostRanks;
-    const std::set<int32_t> shown = shows_all ? std::set<int32_t>() : representatives(job, world, diagnosis);
-    for (const job::Rank& rank : world.ranks) {
-      if (!shows_all && !shown.contains(rank.rank)) continue;
-      ranks.push_back(rank_json(job, rank));
-      // There may be one for each pair of ranks.
-      if (all_ranks || world.ranks.size() <= kMostRanksWithEndpoints || is_culprit(diagnosis, rank))
-        ranks.back()["endpoints"] = endpoints_json(job, peers, rank);
-    }
-  }
-  return dump({{"schema", kSchema},
-               {"outcome", name(diagnosis.outcome)},
-               {"findings", findings},
-               {"ranks", ranks},
-               {"injections", injections_json(job)},
-               {"notes", all_notes(job, diagnosis, symbols)}},
-              1) +
-         "\n";
+  std::string text = dump({{"schema", kSchema},
+                           {"outcome", name(diagnosis.outcome)},
+                           {"job", job_json(job)},
+                           {"findings", std::move(findings)}},
+                          1);
+  text.replace(text.rfind("\n}"), std::string::npos, ",\n \"ranks\": [");
+  for (const job::World& world : job.worlds) append_ranks(text, job, world, diagnosis, all_ranks);
+  // The notes come last, because looking up the ranks' stacks adds to them.
+  text += "\n ]," +
+          dump({{"injections", injections_json(job)}, {"notes", all_notes(job, diagnosis, symbols)}}, 1)
+              .substr(1) +
+          "\n";
+  return text;
 }
 
 std::string attach_json(const job::Job& job, const Survey& survey, const stacks::Symbols& symbols) {
   Json ranks = Json::array();
   for (const job::Rank& rank : job.worlds[0].ranks) {
     ranks.push_back(rank_json(job, rank));
-    ranks.back()["moving"] = rank.view.is_moving;
+    ranks.back()["moving"] = rank.unrecorded && rank.unrecorded->is_moving;
   }
   return dump({{"schema", kSchema},
                {"outcome", name(job::Outcome::running)},
+               {"job", job_json(job)},
                {"findings", Json::array()},
                {"ranks", ranks},
                {"groups", groups_json(job, job.worlds[0])},

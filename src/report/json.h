@@ -1,7 +1,7 @@
 // The report as scripts read it. Its fields are a contract: they are added to, and never changed.
 #pragma once
 
-#include "diagnose/diagnose.h"
+#include "report/diagnosis.h"
 #include "report/survey.h"
 
 namespace ranktape::report {
@@ -9,8 +9,8 @@ namespace ranktape::report {
 std::string finding_json(const job::Finding& finding);
 
 // Past 1,024 ranks, and without `all_ranks`, it holds the culprits and one rank of each group of alike ranks.
-std::string report_json(const job::Job& job, const diagnose::Diagnosis& diagnosis,
-                        const stacks::Symbols& symbols, bool all_ranks);
+std::string report_json(const job::Job& job, const WordedDiagnosis& diagnosis, const stacks::Symbols& symbols,
+                        bool all_ranks);
 
 // The same shape, for a job that was not recorded.
 std::string attach_json(const job::Job& job, const Survey& survey, const stacks::Symbols& symbols);

@@ -39,7 +39,7 @@ std::string lines_of(std::span<const std::string> lines) {
 }
 
 // Its end, which is nearest to the failure.
-std::string last_events(const job::Job& job, const diagnose::Diagnosis& diagnosis, size_t room) {
+std::string last_events(const job::Job& job, const WordedDiagnosis& diagnosis, size_t room) {
   std::string text = last_moments_text(job, diagnosis, {}, kLastCalls, {});
   const auto size = [&] {
     return text.size() + 4 * static_cast<size_t>(std::count(text.begin(), text.end(), '\n'));
@@ -50,7 +50,7 @@ std::string last_events(const job::Job& job, const diagnose::Diagnosis& diagnosi
 
 }  // namespace
 
-std::string report_markdown(const job::Job& job, const diagnose::Diagnosis& diagnosis,
+std::string report_markdown(const job::Job& job, const WordedDiagnosis& diagnosis,
                             const stacks::Symbols& symbols) {
   const TextStyle style{.width = 110};
   const bool has_error = !diagnosis.findings.empty() && diagnosis.findings[0].is_error();
@@ -58,7 +58,7 @@ std::string report_markdown(const job::Job& job, const diagnose::Diagnosis& diag
   for (const job::Finding& finding : diagnosis.findings) findings += finding_text(job, finding, style);
   const Inventory inventory = inventory_of(job);
   std::string text = fmt::format("## ranktape " RANKTAPE_VERSION ": {}{}\n", name(diagnosis.outcome),
-                                 has_error ? fmt::format(", {}", name(diagnosis.findings[0].kind)) : "");
+                                 has_error ? fmt::format(", {}", diagnosis.findings[0].kind) : "");
   text += section("Findings", findings, 3500);
   text += section("Stacks", stacks_text(job, diagnosis.findings, {}), 2500);
   text += section("Last events", last_events(job, diagnosis, 3000), 3000);

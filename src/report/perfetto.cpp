@@ -5,13 +5,10 @@
 #include <nlohmann/json.hpp>
 
 #include "base/quantities.h"
-#include "job/activity.h"
-#include "job/addresses.h"
-#include "job/ends.h"
-#include "job/events.h"
-#include "job/words.h"
+#include "job/model/events.h"
 #include "report/decoder.h"
 #include "report/timeline.h"
+#include "report/wording/terms.h"
 
 namespace ranktape::report {
 namespace {
@@ -20,9 +17,9 @@ using tape::EventType;
 
 double microseconds(uint64_t ns) { return static_cast<double>(ns) / 1000; }
 
-class Writer {
+class PerfettoWriter {
  public:
-  Writer(std::FILE* to, const job::Job& job, const Selection& selection)
+  PerfettoWriter(std::FILE* to, const job::Job& job, const Selection& selection)
       : to_(to), job_(job), selection_(selection) {
     fmt::print(to_, R"({{"displayTimeUnit": "ns", "traceEvents": [)");
   }
@@ -33,7 +30,7 @@ class Writer {
     trace_ = trace_of(job_, rank);
     const std::string world = job_.worlds.size() > 1 ? fmt::format("world {} ", rank.world) : "";
     put("M", "process_name", 0, 0,
-        {{"args", {{"name", fmt::format("{}rank {} ({})", world, rank.rank, rank.host.name)}}}});
+        {{"args", {{"name", fmt::format("{}rank {} ({})", world, rank.rank, rank.host->name)}}}});
     put("M", "process_sort_index", 0, 0, {{"args", {{"sort_index", pid_}}}});
     threads_.clear();
     flushes_.clear();
@@ -46,18 +43,18 @@ class Writer {
     }
     for (const auto& [key, begin] : flushes_) add_flush(begin, std::nullopt);
     add_objects();
-    if (const job::End end = job::end_of(rank);
+    if (const job::End& end = rank.end;
         end.kind == job::EndKind::killed && selection_.has_kind(tape::Layer::os, "process.kill"))
       mark(signal_name(end.signal), "signal", since_start(job_, end.time), "p", Json::object());
   }
 
   // On the first culprit, where it ended or began to wait.
   void add_finding(const job::Finding& finding) {
-    const job::End end = job::end_of(*rank_);
-    const uint64_t time = finding.outcome == job::Outcome::hang ? rank_->seen() - job::quiet_ns(*rank_)
+    const job::End& end = rank_->end;
+    const uint64_t time = finding.outcome == job::Outcome::hang ? rank_->seen - rank_->quiet_ns()
                           : end.kind != job::EndKind::none      ? end.time
-                                                                : rank_->seen();
-    mark(std::string(name(finding.kind)), "finding", since_start(job_, time), "g",
+                                                                : rank_->seen;
+    mark(finding.kind, "finding", since_start(job_, time), "g",
          {{"summary", finding.summary}, {"evidence", finding.evidence}, {"advice", finding.advice}});
   }
 
@@ -92,12 +89,12 @@ class Writer {
   int32_t track(int32_t tid) {
     if (std::find(threads_.begin(), threads_.end(), tid) == threads_.end()) {
       threads_.push_back(tid);
-      put("M", "thread_name", tid, 0, {{"args", {{"name", tid == rank_->view.pid ? "main" : "thread"}}}});
+      put("M", "thread_name", tid, 0, {{"args", {{"name", tid == rank_->pid ? "main" : "thread"}}}});
     }
     return tid;
   }
 
-  Json fields(const tape::Event& event) {
+  Json fields(const job::Event& event) {
     Json json;
     decoder_.add_fields(json, *rank_, event);
     json.erase("tid");
@@ -107,7 +104,7 @@ class Writer {
   void mark(const std::string& name, const char* category, uint64_t time, const char* scope,
             const Json& arguments) {
     if (selection_.overlaps(time, time))
-      put("i", name, track(rank_->view.pid), time, {{"cat", category}, {"s", scope}, {"args", arguments}});
+      put("i", name, track(rank_->pid), time, {{"cat", category}, {"s", scope}, {"args", arguments}});
   }
 
   void lifetime(const char* category, const std::string& name, uint64_t begin, uint64_t end,
@@ -124,7 +121,7 @@ class Writer {
   }
 
   void add_call(const Slice& slice) {
-    const tape::Event& event = slice.begin.event;
+    const job::Event& event = slice.begin.event;
     if (!is_drawn(slice)) return;
     Json arguments = fields(event);
     arguments["returned"] = slice.has_returned;
@@ -142,7 +139,7 @@ class Writer {
   }
 
   void note_message(const Moment& moment, const Slice& slice) {
-    const tape::Event& event = moment.event;
+    const job::Event& event = moment.event;
     const std::optional<job::MessageEnd> end = job::message_end(*rank_, event);
     if (!end || !is_drawn(slice)) return;
     // An arrow belongs to the slice that holds its time, and a slice does not hold its own end.
@@ -151,7 +148,7 @@ class Writer {
   }
 
   void add_moment(const Moment& moment, const Slice& slice) {
-    const tape::Event& event = moment.event;
+    const job::Event& event = moment.event;
     const std::pair flush(event.values[0], event.values[2]);
     if (tape::is_numbered(event.type)) return note_message(moment, slice);
     if (event.type == EventType::flush_begin || event.type == EventType::flush_end) {
@@ -168,24 +165,25 @@ class Writer {
         {{"cat", tape::name(event.layer)}, {"s", "t"}, {"args", fields(event)}});
   }
 
-  void add_object(const char* kind, const tape::Life& life, const std::string& name, Json arguments) {
+  void add_object(const char* kind, const job::Life& life, const std::string& name, Json arguments) {
     if (!selection_.has_kind(life.layer, fmt::format("{}.create", kind))) return;
-    arguments["made_by"] = fmt::format("{}{}", tape::info(life.call).name,
-                                       job::at_text(job::place_of_site(job_, *rank_, life.site)));
+    arguments["made_by"] =
+        fmt::format("{}{}", tape::info(life.call).name, at_text(job::place_of_site(job_, *rank_, life.site)));
     arguments["released"] = life.ended != 0;
-    lifetime(kind, name, since_start(job_, rank_->time_of(life.created)),
-             life.ended != 0 ? since_start(job_, rank_->time_of(life.ended)) : trace_.last_seen, arguments);
+    lifetime(kind, name, since_start(job_, life.created),
+             life.ended != 0 ? since_start(job_, life.ended) : trace_.last_seen, arguments);
   }
 
   // Objects of one name share a track, so the names are few and the details are arguments.
   void add_objects() {
-    for (const tape::Endpoint& endpoint : rank_->whole().tape.endpoints)
-      add_object("endpoint", endpoint.life, "endpoint",
-                 {{"what", job::endpoint_text(peers_, *rank_, endpoint)}});
-    for (const tape::Segment& segment : rank_->whole().tape.segments)
-      add_object("segment", segment.life, "segment", {{"what", job::segment_text(peers_, *rank_, segment)}});
-    for (const tape::Mkey& mkey : rank_->tape.mkeys)
-      add_object("mkey", mkey.life, "mkey", {{"what", job::mkey_text(peers_, mkey)}});
+    for (const job::Endpoint& endpoint : job_.details(*rank_).endpoints)
+      add_object("endpoint", endpoint.life, "endpoint", {{"what", endpoint_text(peers_, *rank_, endpoint)}});
+    for (const job::Segment& segment : job_.details(*rank_).segments)
+      add_object("segment", segment.life, "segment", {{"what", segment_text(peers_, *rank_, segment)}});
+    for (const job::Region& region : rank_->regions)
+      add_object("mkey", region.life, "mkey", {{"what", region_text(region)}});
+    for (const job::RemoteKey& key : job_.details(*rank_).remote_keys)
+      add_object("mkey", key.life, "mkey", {{"what", key_text(peers_, key)}});
   }
 
   std::FILE* to_;
@@ -207,9 +205,9 @@ class Writer {
 
 }  // namespace
 
-void write_perfetto(std::FILE* to, const job::Job& job, const diagnose::Diagnosis& diagnosis,
+void write_perfetto(std::FILE* to, const job::Job& job, const WordedDiagnosis& diagnosis,
                     const Selection& selection) {
-  Writer writer(to, job, selection);
+  PerfettoWriter writer(to, job, selection);
   std::vector<job::Finding> unmarked = diagnosis.findings;
   for (const job::World& world : job.worlds) {
     for (const job::Rank& rank : world.ranks) {

@@ -5,8 +5,7 @@
 #include <algorithm>
 
 #include "base/quantities.h"
-#include "job/activity.h"
-#include "job/words.h"
+#include "report/wording/terms.h"
 
 namespace ranktape::report {
 namespace {
@@ -58,15 +57,14 @@ std::vector<Frame> folded(std::vector<Frame> frames, bool keeps_innermost) {
 
 // What the tape alone tells of a rank whose stack could not be taken.
 std::vector<std::string> lines_without_stack(const job::Job& job, const job::Rank& rank) {
-  const tape::Thread* thread = rank.main_thread();
-  const std::string_view state = job::state_of(rank);
-  if (thread == nullptr || state == "finished") return {fmt::format("({})", state)};
+  const job::Thread* thread = rank.main_thread();
+  const job::State state = rank.state();
+  if (thread == nullptr || state == job::State::finished) return {fmt::format("({})", name(state))};
   const std::optional<job::Place> place = job::place_of_site(job, rank, thread->call.site);
   const std::string_view call = tape::info(thread->call.call).name;
-  const std::string note = state == "killed" ? "killed" : "no stack";
-  if (thread->inside == 0 || !place)
-    return {
-        fmt::format("({}; {} {}{})", note, thread->inside != 0 ? "in" : "after", call, job::at_text(place))};
+  const std::string note = state == job::State::killed ? "killed" : "no stack";
+  if (!thread->is_inside || !place)
+    return {fmt::format("({}; {} {}{})", note, thread->is_inside ? "in" : "after", call, at_text(place))};
   return {
       place->function + (place->line != 0 ? fmt::format(" {}:{}", file_name(place->file), place->line) : ""),
       fmt::format("{} ({})", call, note)};
@@ -76,13 +74,13 @@ std::vector<std::string> lines_without_stack(const job::Job& job, const job::Ran
 using Key = std::pair<bool, std::vector<std::string>>;
 
 std::vector<Key> keys_of(const job::Job& job, const job::Rank& rank, bool internals) {
-  const tape::RawStack* main = job::main_stack(rank);
+  const tape::RawStack* main = job.main_stack(rank);
   std::vector<std::string> lines =
       main != nullptr ? stack_lines(job, rank, *main, internals) : lines_without_stack(job, rank);
   if (rank.is_stopped() && !lines.empty()) lines.back() += " (stopped)";
   std::vector<Key> keys{{false, std::move(lines)}};
-  for (const tape::RawStack& stack : rank.view.stacks) {
-    if (!rank.view.stacks_current || main == nullptr || stack.tid == main->tid) continue;
+  for (const tape::RawStack& stack : job.details(rank).stacks) {
+    if (main == nullptr || stack.tid == main->tid) continue;
     // Idle workers of a thread pool have no frame of the program's own, and libc starts those of MPI.
     const std::vector<Frame> frames = job.frames(rank, stack);
     const Frame* own = job::own_frame(frames);
@@ -98,8 +96,7 @@ std::vector<std::string> stack_lines(const job::Job& job, const job::Rank& rank,
                                      bool internals) {
   std::vector<Frame> frames = job.frames(rank, stack);
   std::reverse(frames.begin(), frames.end());
-  const bool is_fault = &stack == &rank.view.ending_stack &&
-                        rank.tape.ending.kind == tape::EndingKind::fault && rank.tape.ending.code > 0;
+  const bool is_fault = &stack == &job.details(rank).end_stack && rank.end.is_trap();
   if (!internals) frames = folded(std::move(frames), is_fault);
   std::vector<std::string> lines;
   if (stack.truncated) lines.emplace_back("...");
@@ -120,11 +117,11 @@ std::vector<std::string> stack_lines(const job::Job& job, const job::Rank& rank,
 std::vector<StackGroup> group_stacks(const job::Job& job, const job::World& world,
                                      std::span<const int32_t> culprits, bool internals) {
   std::map<Key, std::vector<int32_t>> alike;
-  std::map<std::pair<uint64_t, std::string_view>, std::vector<std::vector<int32_t>*>> by_likeness;
+  std::map<std::pair<uint64_t, job::State>, std::vector<std::vector<int32_t>*>> by_fingerprint;
   for (const job::Rank& rank : world.ranks) {
-    const uint64_t likeness = internals ? rank.likeness.stacks : rank.likeness.place;
-    auto& lists = by_likeness[{likeness, likeness != 0 ? job::state_of(rank) : ""}];
-    if (likeness == 0) lists.clear();
+    const uint64_t fingerprint = internals ? rank.fingerprints.stacks : rank.fingerprints.place;
+    auto& lists = by_fingerprint[{fingerprint, rank.state()}];
+    if (fingerprint == 0) lists.clear();
     if (lists.empty())
       for (Key& key : keys_of(job, rank, internals)) lists.push_back(&alike[std::move(key)]);
     for (std::vector<int32_t>* ranks : lists)
@@ -135,14 +132,17 @@ std::vector<StackGroup> group_stacks(const job::Job& job, const job::World& worl
   groups.reserve(alike.size());
   for (auto& [key, ranks] : alike) groups.push_back({std::move(ranks), key.second, key.first});
   const auto order = [&](const StackGroup& group) {
-    const bool is_innocent = std::none_of(culprits.begin(), culprits.end(), [&](int32_t rank) {
-      return std::binary_search(group.ranks.begin(), group.ranks.end(), rank);
-    });
+    const bool is_innocent = std::ranges::none_of(
+        group.ranks, [&](int32_t rank) { return std::ranges::binary_search(culprits, rank); });
     return std::tuple(is_innocent, group.of_other_threads, group.ranks.size(), group.ranks[0]);
   };
-  std::stable_sort(groups.begin(), groups.end(),
-                   [&](const StackGroup& a, const StackGroup& b) { return order(a) < order(b); });
-  return groups;
+  std::vector<std::pair<decltype(order(groups[0])), size_t>> keys;
+  for (size_t i = 0; i < groups.size(); i++) keys.emplace_back(order(groups[i]), i);
+  std::ranges::sort(keys);
+  std::vector<StackGroup> ordered;
+  ordered.reserve(groups.size());
+  for (const auto& [key, index] : keys) ordered.push_back(std::move(groups[index]));
+  return ordered;
 }
 
 }  // namespace ranktape::report

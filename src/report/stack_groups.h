@@ -1,7 +1,7 @@
 // Merges the stacks of a world's ranks into groups.
 #pragma once
 
-#include "job/model.h"
+#include "job/model/job.h"
 
 namespace ranktape::report {
 

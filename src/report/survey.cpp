@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "base/rank_lists.h"
-#include "job/words.h"
 #include "report/stack_groups.h"
+#include "report/wording/terms.h"
 
 namespace ranktape::report {
 namespace {
@@ -35,9 +35,9 @@ Survey survey_of(const job::Job& job) {
   });
   Survey survey;
   for (const job::Rank& rank : world.ranks) {
-    if (rank.view.is_moving) survey.moving.push_back(rank.rank);
+    if (rank.unrecorded && rank.unrecorded->is_moving) survey.moving.push_back(rank.rank);
     if (most != groups.end() ? !std::binary_search(most->ranks.begin(), most->ranks.end(), rank.rank)
-                             : rank.view.call.empty())
+                             : rank.current_call().empty())
       survey.odd.push_back(rank.rank);
   }
   if (survey.odd.size() == world.ranks.size() || survey.moving.size() == world.ranks.size())

@@ -4,11 +4,10 @@
 
 #include "base/quantities.h"
 #include "base/rank_lists.h"
-#include "job/activity.h"
-#include "job/words.h"
 #include "report/injections.h"
 #include "report/printable.h"
 #include "report/stack_groups.h"
+#include "report/wording/terms.h"
 
 namespace ranktape::report {
 namespace {
@@ -55,12 +54,11 @@ std::string pending_text(const job::Job& job, std::span<const Finding> findings,
   size_t listed = 0;
   for (const job::World& world : job.worlds) {
     for (const job::Rank& rank : world.ranks) {
-      std::vector<const tape::Operation*> operations = job::pending(rank);
+      std::vector<const job::Operation*> operations;
       // A blocking collective is in the stacks already.
-      std::erase_if(operations, [](const tape::Operation* operation) {
-        return operation->action == tape::Action::collective &&
-               tape::info(operation->call).arguments.find('r') == std::string_view::npos;
-      });
+      for (const job::Operation& operation : rank.operations)
+        if (!operation.is_collective() || tape::returns_request(operation.call))
+          operations.push_back(&operation);
       const bool is_culprit =
           !findings.empty() && findings[0].world == world.index &&
           findings[0].culprits.size() <= kMostPendingRanks &&
@@ -68,12 +66,12 @@ std::string pending_text(const job::Job& job, std::span<const Finding> findings,
       if (operations.empty() || (!is_culprit && listed++ >= kMostPendingRanks)) continue;
       const std::string lead = fmt::format(
           "  {}rank {}  ", job.worlds.size() > 1 ? fmt::format("world {} ", world.index) : "", rank.rank);
-      for (const tape::Operation* operation :
+      for (const job::Operation* operation :
            std::span(operations).first(std::min(operations.size(), kMostPendingEach)))
         text += paragraph(lead,
                           fmt::format("{}{} {}", tape::info(operation->call).name,
-                                      job::at_text(job::place_of_operation(job, rank, *operation)),
-                                      job::envelope_text(job, rank, *operation)),
+                                      at_text(job::place_of_operation(job, rank, *operation)),
+                                      envelope_text(job, rank, *operation)),
                           style);
       if (operations.size() > kMostPendingEach)
         text +=
@@ -84,6 +82,21 @@ std::string pending_text(const job::Job& job, std::span<const Finding> findings,
     text += fmt::format("  and those of {}, which --json --all-ranks lists\n",
                         counted(listed - kMostPendingRanks, "more rank"));
   return text.empty() ? text : "Pending operations:\n" + text;
+}
+
+std::string culprit_text(const Finding& finding, const TextStyle& style) {
+  constexpr std::array kBlames = {"", " The fault is the program's.", " The fault is a library's.",
+                                  " The fault is in the environment."};
+  constexpr std::array kLikelyBlames = {"", " The fault is probably the program's.",
+                                        " The fault is probably a library's.",
+                                        " The fault is probably in the environment."};
+  const auto& blames = finding.proven ? kBlames : kLikelyBlames;
+  if (finding.culprits.empty()) return "";
+  return paragraph(
+      finding.culprits_proven ? "  Culprit: " : "  Suspect: ",
+      fmt::format("{}{}.{}", ranks_text(finding.culprits), finding.culprits_proven ? "" : " (a guess)",
+                  blames[static_cast<size_t>(finding.blame)]),
+      style);
 }
 
 }  // namespace
@@ -123,7 +136,7 @@ std::string standing_text(const job::Job& job, const Finding& finding) {
 
 std::string headline_text(const job::Job& job, const Finding& finding, const TextStyle& style) {
   const std::string heading =
-      fmt::format("{}  {} {}", severity_word(finding), name(finding.kind), standing_text(job, finding));
+      fmt::format("{}  {} {}", severity_word(finding), finding.kind, standing_text(job, finding));
   return paragraph("ranktape: ", heading, style, finding.is_error() ? Tone::alarm : Tone::warning) +
          paragraph("  ", finding.summary, style, Tone::strong);
 }
@@ -131,6 +144,7 @@ std::string headline_text(const job::Job& job, const Finding& finding, const Tex
 std::string finding_text(const job::Job& job, const Finding& finding, const TextStyle& style) {
   std::string text = headline_text(job, finding, style);
   if (finding.withdrawn) return text;
+  text += culprit_text(finding, style);
   for (const std::string& line : finding.evidence) text += paragraph("    - ", line, style);
   if (finding.outcome == Outcome::hang && !finding.victims.empty())
     text +=
@@ -162,7 +176,7 @@ std::string notes_text(std::span<const std::string> notes, const TextStyle& styl
   return text;
 }
 
-std::string outcome_text(const job::Job& job, const diagnose::Diagnosis& diagnosis) {
+std::string outcome_text(const job::Job& job, const WordedDiagnosis& diagnosis) {
   size_t ranks = 0;
   for (const job::World& world : job.worlds) ranks += world.ranks.size();
   const std::string count = counted(ranks, "rank");
@@ -178,7 +192,7 @@ std::string outcome_text(const job::Job& job, const diagnose::Diagnosis& diagnos
   return "unknown: nothing was recorded";
 }
 
-std::string report_text(const job::Job& job, const diagnose::Diagnosis& diagnosis, const TextStyle& style) {
+std::string report_text(const job::Job& job, const WordedDiagnosis& diagnosis, const TextStyle& style) {
   std::string text;
   if (diagnosis.findings.empty() || !diagnosis.findings[0].is_error())
     text += paragraph("ranktape: ", outcome_text(job, diagnosis), style);
@@ -188,7 +202,7 @@ std::string report_text(const job::Job& job, const diagnose::Diagnosis& diagnosi
          pending_text(job, diagnosis.findings, style);
 }
 
-std::vector<std::string> all_notes(const job::Job& job, const diagnose::Diagnosis& diagnosis,
+std::vector<std::string> all_notes(const job::Job& job, const WordedDiagnosis& diagnosis,
                                    const stacks::Symbols& symbols) {
   std::vector<std::string> notes = job.notes;
   notes.insert(notes.end(), diagnosis.notes.begin(), diagnosis.notes.end());

@@ -1,7 +1,8 @@
 // The report as people read it. All that comes from a job is made printable here.
 #pragma once
 
-#include "diagnose/diagnose.h"
+#include "report/diagnosis.h"
+#include "stacks/symbols.h"
 
 namespace ranktape::report {
 
@@ -34,13 +35,13 @@ std::string stacks_text(const job::Job& job, std::span<const job::Finding> findi
 std::string notes_text(std::span<const std::string> notes, const TextStyle& style);
 
 // One sentence on a job that has no error finding.
-std::string outcome_text(const job::Job& job, const diagnose::Diagnosis& diagnosis);
+std::string outcome_text(const job::Job& job, const WordedDiagnosis& diagnosis);
 
 // Everything but the notes, which grow while it is written.
-std::string report_text(const job::Job& job, const diagnose::Diagnosis& diagnosis, const TextStyle& style);
+std::string report_text(const job::Job& job, const WordedDiagnosis& diagnosis, const TextStyle& style);
 
 // What could not be seen or named.
-std::vector<std::string> all_notes(const job::Job& job, const diagnose::Diagnosis& diagnosis,
+std::vector<std::string> all_notes(const job::Job& job, const WordedDiagnosis& diagnosis,
                                    const stacks::Symbols& symbols);
 
 }  // namespace ranktape::report

@@ -7,10 +7,9 @@
 #include <set>
 
 #include "base/quantities.h"
-#include "job/ends.h"
-#include "job/events.h"
-#include "job/words.h"
+#include "job/model/events.h"
 #include "report/decoder.h"
+#include "report/wording/terms.h"
 
 namespace ranktape::report {
 namespace {
@@ -28,11 +27,10 @@ std::set<std::string> for_each_event(const job::Job& job, const Decoder& decoder
     for (const job::Rank& rank : world.ranks) {
       if (!selection.has_rank(rank.rank)) continue;
       ranks.push_back(&rank);
-      if (const job::End end = job::end_of(rank); end.kind == job::EndKind::killed)
-        kills.emplace(end.time, &rank);
+      if (const job::End& end = rank.end; end.kind == job::EndKind::killed) kills.emplace(end.time, &rank);
     }
   }
-  const auto offer = [&](uint64_t time, const job::Rank& rank, const tape::Event* event) {
+  const auto offer = [&](uint64_t time, const job::Rank& rank, const job::Event* event) {
     const std::string_view name = event != nullptr ? decoder.name(rank, *event) : kKill;
     time = since_start(job, time);
     if (!name.empty() && selection.overlaps(time, time) &&
@@ -43,7 +41,7 @@ std::set<std::string> for_each_event(const job::Job& job, const Decoder& decoder
     for (; !kills.empty() && kills.begin()->first < time; kills.erase(kills.begin()))
       offer(kills.begin()->first, *kills.begin()->second, nullptr);
   };
-  job::EventBatches batches(ranks);
+  job::EventBatches batches(job, ranks);
   for (std::vector<job::EventBatches::Entry> batch; !(batch = batches.next()).empty();) {
     for (const job::EventBatches::Entry& entry : batch) {
       offer_kills_before(entry.time);
@@ -60,7 +58,7 @@ std::string lead_of(const job::Job& job, const job::Rank& rank, uint64_t time) {
                      job.worlds.size() > 1 ? fmt::format("world {} ", rank.world) : "", rank.rank);
 }
 
-std::string kill_text(const job::Rank& rank) { return "signal=" + signal_name(job::end_of(rank).signal); }
+std::string kill_text(const job::Rank& rank) { return "signal=" + signal_name(rank.end.signal); }
 
 bool is_alarming(tape::EventType type) {
   using tape::EventType;
@@ -86,9 +84,8 @@ uint64_t failure_time(const job::Job& job, const job::Finding* finding) {
   uint64_t time = 0;
   for (const job::World& world : job.worlds) {
     for (const job::Rank& rank : world.ranks) {
-      const job::End end = job::end_of(rank);
-      if (end.kind > job::EndKind::completed && !rank.view.fate.after_stop)
-        time = std::max(time, since_start(job, end.time));
+      const job::End& end = rank.end;
+      if (end.is_untimely() && !rank.end.after_stop) time = std::max(time, since_start(job, end.time));
     }
   }
   return finding != nullptr && time != 0 ? time : UINT64_MAX;
@@ -112,7 +109,7 @@ class LastMoments {
     if (count > 0 && trace.whole_from != 0)
       blocks_.emplace_back(
           0, paragraph(lead_of(job_, rank, trace.whole_from), "earlier events were overwritten", style_));
-    const job::End end = job::end_of(rank);
+    const job::End& end = rank.end;
     if (const uint64_t time = since_start(job_, end.time);
         end.kind == job::EndKind::killed && selection_.overlaps(time, time))
       blocks_.emplace_back(
@@ -181,13 +178,14 @@ void write_text(std::FILE* to, const job::Job& job, const Selection& selection, 
   const job::Peers peers(job);
   Decoder decoder(job, peers);
   for_each_event(job, decoder, selection,
-                 [&](uint64_t time, const job::Rank& rank, std::string_view name, const tape::Event* event) {
+                 [&](uint64_t time, const job::Rank& rank, std::string_view name, const job::Event* event) {
                    const std::string text = fmt::format(
                        "{:<5} {:<16} {}", tape::name(event != nullptr ? event->layer : tape::Layer::os), name,
                        event != nullptr ? decoder.details(rank, *event) : kill_text(rank));
                    const Tone tone = event == nullptr || is_alarming(event->type) ? Tone::alarm
-                                     : event->layer > tape::Layer::shmem          ? Tone::quiet
-                                                                                  : Tone::plain;
+                                     : event->layer != tape::Layer::mpi && event->layer != tape::Layer::shmem
+                                         ? Tone::quiet
+                                         : Tone::plain;
                    fmt::print(to, "{}", paragraph(lead_of(job, rank, time), text, style, tone));
                  });
 }
@@ -203,7 +201,7 @@ std::set<std::string> write_jsonl(std::FILE* to, const job::Job& job, const Sele
   };
   std::set<std::string> damage = for_each_event(
       job, decoder, selection,
-      [&](uint64_t time, const job::Rank& rank, std::string_view name, const tape::Event* event) {
+      [&](uint64_t time, const job::Rank& rank, std::string_view name, const job::Event* event) {
         decoder.append_line(lines, time, rank, name, event);
         if (lines.size() >= 1 << 16) flush();
       });
@@ -211,7 +209,7 @@ std::set<std::string> write_jsonl(std::FILE* to, const job::Job& job, const Sele
   return damage;
 }
 
-std::string last_moments_text(const job::Job& job, const diagnose::Diagnosis& diagnosis,
+std::string last_moments_text(const job::Job& job, const WordedDiagnosis& diagnosis,
                               const Selection& selection, size_t count, const TextStyle& style) {
   constexpr size_t kSmallJob = 8;
   const job::Finding* finding =
@@ -241,7 +239,7 @@ std::string last_moments_text(const job::Job& job, const diagnose::Diagnosis& di
                           style));
 }
 
-void write_last_moments(std::FILE* to, const job::Job& job, const diagnose::Diagnosis& diagnosis,
+void write_last_moments(std::FILE* to, const job::Job& job, const WordedDiagnosis& diagnosis,
                         const Selection& selection, size_t count, const TextStyle& style) {
   const bool has_error = !diagnosis.findings.empty() && diagnosis.findings[0].is_error();
   fmt::print(to, "{}{}", last_moments_text(job, diagnosis, selection, count, style),
@@ -254,16 +252,16 @@ std::optional<std::string> overwritten_note(const job::Job& job, const Selection
   uint64_t whole_from = 0;
   for (const job::World& world : job.worlds) {
     for (const job::Rank& rank : world.ranks) {
-      const tape::Overwritten lost =
-          selection.has_rank(rank.rank) ? job::overwritten_of(rank) : tape::Overwritten{};
-      count += lost.count;
-      if (lost.count != 0) whole_from = std::max(whole_from, rank.time_of(lost.whole_from));
+      const job::History lost =
+          selection.has_rank(rank.rank) ? job::first_stretch_of(job, rank) : job::History{};
+      count += lost.overwritten;
+      if (lost.overwritten != 0) whole_from = std::max(whole_from, lost.whole_from);
     }
   }
   if (count == 0) return std::nullopt;
   return fmt::format(
       "{} were overwritten, and the timeline is whole only from {}. A larger --tape-size keeps more.",
-      counted(count, "older event"), job::moment_text(job, whole_from));
+      counted(count, "older event"), moment_text(job, whole_from));
 }
 
 }  // namespace ranktape::report

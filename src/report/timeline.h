@@ -5,7 +5,7 @@
 #include <optional>
 #include <set>
 
-#include "diagnose/diagnose.h"
+#include "report/diagnosis.h"
 #include "report/text.h"
 
 namespace ranktape::report {
@@ -29,14 +29,14 @@ std::set<std::string> write_jsonl(std::FILE* to, const job::Job& job, const Sele
 
 // Each rank's last `count` calls up to the failure, with the events below them. Without a choice of ranks, a
 // large job shows those of its finding.
-std::string last_moments_text(const job::Job& job, const diagnose::Diagnosis& diagnosis,
+std::string last_moments_text(const job::Job& job, const WordedDiagnosis& diagnosis,
                               const Selection& selection, size_t count, const TextStyle& style);
 // The same, and then the finding.
-void write_last_moments(std::FILE* to, const job::Job& job, const diagnose::Diagnosis& diagnosis,
+void write_last_moments(std::FILE* to, const job::Job& job, const WordedDiagnosis& diagnosis,
                         const Selection& selection, size_t count, const TextStyle& style);
 
 // In perfetto.cpp: the Trace Event JSON that Perfetto opens.
-void write_perfetto(std::FILE* to, const job::Job& job, const diagnose::Diagnosis& diagnosis,
+void write_perfetto(std::FILE* to, const job::Job& job, const WordedDiagnosis& diagnosis,
                     const Selection& selection);
 
 // Says from when on the history is whole, if older events were overwritten.

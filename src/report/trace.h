@@ -4,14 +4,14 @@
 #include <span>
 #include <vector>
 
-#include "job/model.h"
+#include "job/model/job.h"
 
 namespace ranktape::report {
 
 // Times are nanoseconds since the start of the job.
 struct Moment {
   uint64_t time;
-  tape::Event event;
+  job::Event event;
 };
 
 // A call, or an event that lies in none.

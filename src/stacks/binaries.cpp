@@ -102,15 +102,10 @@ tape::Binary binary_of(const tape::Tape& tape, const tape::Module& module) {
           module.high};
 }
 
-std::vector<tape::Binary> binaries_of(const tape::Tape& tape, bool with_unloaded) {
-  std::vector<tape::Module> modules = tape.modules;
-  if (!with_unloaded) std::erase_if(modules, [](const tape::Module& module) { return module.unloaded != 0; });
-  std::stable_sort(modules.begin(), modules.end(), [](const tape::Module& a, const tape::Module& b) {
-    return a.unloaded - 1 > b.unloaded - 1;
-  });
+std::vector<tape::Binary> binaries_of(const tape::Tape& tape) {
   std::vector<tape::Binary> binaries;
-  binaries.reserve(modules.size());
-  for (const tape::Module& module : modules) binaries.push_back(binary_of(tape, module));
+  for (const tape::Module& module : tape.modules)
+    if (module.unloaded == 0) binaries.push_back(binary_of(tape, module));
   return binaries;
 }
 

@@ -17,8 +17,8 @@ namespace ranktape::stacks {
 
 tape::Binary binary_of(const tape::Tape& tape, const tape::Module& module);
 
-// The binaries in the tape's list of modules, with those that are still loaded first.
-std::vector<tape::Binary> binaries_of(const tape::Tape& tape, bool with_unloaded);
+// Those in the tape's list that are still loaded.
+std::vector<tape::Binary> binaries_of(const tape::Tape& tape);
 
 // The executable files in `maps` that are not among `known`.
 std::vector<tape::Binary> other_binaries(std::span<const Mapping> maps, std::span<const tape::Binary> known);

@@ -1,8 +1,8 @@
 // Where the file of a binary may be found, when it is no longer where it ran.
 #pragma once
 
-#include "tape/format/observation.h"
 #include "tape/io/files.h"
+#include "tape/terms/host.h"
 
 namespace ranktape::stacks {
 

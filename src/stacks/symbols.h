@@ -10,7 +10,7 @@
 
 #include "stacks/frame.h"
 #include "stacks/search.h"
-#include "tape/format/observation.h"
+#include "tape/terms/host.h"
 
 namespace ranktape::stacks {
 

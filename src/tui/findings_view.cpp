@@ -83,11 +83,14 @@ std::vector<Line> finding_lines(const Snapshot& snapshot, const job::Finding& fi
   const Ink ink = finding.is_error() && !is_early ? Ink::red : Ink::yellow;
   Line heading(" ");
   heading.add(fmt::format(" {} ", is_early ? "SUSPECT" : report::severity_word(finding)), {ink, true});
-  heading.add(fmt::format(" {}", name(finding.kind)), {Ink::strong});
+  heading.add(fmt::format(" {}", finding.kind), {Ink::strong});
   heading.add(is_early ? fmt::format(" (a likely hang after {})", duration_text(snapshot.hang_after_ns))
                        : " " + report::standing_text(snapshot.job, finding));
   if (!finding.culprits.empty())
-    heading.add(is_early ? "  points at " : "  at fault: ").add(ranks_text(finding.culprits), {ink});
+    heading.add(is_early                  ? "  points at "
+                : finding.culprits_proven ? "  at fault: "
+                                          : "  a guess: ")
+        .add(ranks_text(finding.culprits), {ink});
   std::vector<Line> lines{heading};
   append(lines, wrapped(Line(" "), finding.summary, width - 1));
   if (!in_full || finding.withdrawn) return lines;

@@ -26,8 +26,9 @@ Ink ink_of(const Slice& slice) {
   const tape::Role role = tape::role(slice.begin.event.call);
   if (!slice.has_returned) return Ink::red;
   if (tape::is_collective(role)) return Ink::magenta;
-  if (role >= tape::Role::send && role <= tape::Role::free_request) return Ink::green;
-  return role >= tape::Role::rma && role != tape::Role::other ? Ink::cyan : Ink::blue;
+  if (tape::is_message(role) || tape::is_on_requests(role)) return Ink::green;
+  return tape::is_one_sided(role) || tape::layer_of(slice.begin.event.call) != tape::Layer::mpi ? Ink::cyan
+                                                                                                : Ink::blue;
 }
 
 std::string_view short_name(const Slice& slice) {

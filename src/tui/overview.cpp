@@ -119,16 +119,15 @@ using Cells = std::array<std::string, 7>;
 
 Cells cells_of(const Snapshot& snapshot, const Entry& entry) {
   const Row& row = *entry.rows[0];
-  Cells cells{snapshot.label(row.id()), row.rank->host.name, std::string(row.state), row.call,
-              time_text(entry.time_ns), awaited_text(row),   rate_text(entry.rate)};
+  Cells cells{snapshot.label(row.id()), row.rank->host->name, std::string(row.state), row.call,
+              time_text(entry.time_ns), awaited_text(row),    rate_text(entry.rate)};
   if (entry.rows.size() == 1) return cells;
   std::vector<int32_t> ranks;
   std::set<std::string_view> hosts;
   for (const Row* other : entry.rows) {
     ranks.push_back(other->rank->rank);
-    hosts.insert(other->rank->host.name);
-    if (other->awaited != row.awaited && !(other->awaited && row.awaited && *other->awaited == *row.awaited))
-      cells[5] = "various";
+    hosts.insert(other->rank->host->name);
+    if (other->awaited != row.awaited) cells[5] = "various";
   }
   const std::string list =
       (snapshot.job.worlds.size() > 1 ? fmt::format("{}:", row.rank->world) : "") + rank_list(ranks);

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/parse.h"
 #include "base/rank_lists.h"
-#include "tape/format/variables.h"
 
 namespace ranktape::tui {
 namespace {
@@ -12,12 +12,12 @@ namespace {
 bool comes_before(const Entry& a, const Entry& b, Order order) {
   const Row& first = *a.rows[0];
   const Row& second = *b.rows[0];
-  const auto awaited = [](const Row& row) { return row.awaited ? row.awaited->front() : INT32_MAX; };
+  const auto awaited = [](const Row& row) { return row.awaited.empty() ? INT32_MAX : row.awaited.front(); };
   switch (order) {
     case Order::oddity:
       return std::tuple(!first.is_culprit, a.alike, first.likeness) <
              std::tuple(!second.is_culprit, b.alike, second.likeness);
-    case Order::host: return strverscmp(first.rank->host.name.c_str(), second.rank->host.name.c_str()) < 0;
+    case Order::host: return strverscmp(first.rank->host->name.c_str(), second.rank->host->name.c_str()) < 0;
     case Order::state: return first.state < second.state;
     case Order::call: return first.call < second.call;
     case Order::time: return a.time_ns > b.time_ns;
@@ -38,7 +38,7 @@ bool Pattern::matches(const Row& row) const {
       return row.rank->rank >= range.first && row.rank->rank <= range.second;
     });
   return text_.empty() || strcasestr(row.call.c_str(), text_.c_str()) != nullptr ||
-         strcasestr(row.rank->host.name.c_str(), text_.c_str()) != nullptr ||
+         strcasestr(row.rank->host->name.c_str(), text_.c_str()) != nullptr ||
          strcasestr(std::string(row.state).c_str(), text_.c_str()) != nullptr;
 }
 

@@ -5,10 +5,8 @@
 
 #include "base/quantities.h"
 #include "base/rank_lists.h"
-#include "job/activity.h"
-#include "job/addresses.h"
-#include "job/words.h"
 #include "report/decoder.h"
+#include "report/wording/terms.h"
 #include "tui/view.h"
 
 namespace ranktape::tui {
@@ -25,22 +23,21 @@ class Sheet {
         snapshot_(session.snapshot()),
         job_(snapshot_.job),
         row_(row),
-        rank_(row.rank->whole()),
+        rank_(*row.rank),
         width_(width) {}
 
   std::vector<Line> lines() {
     add_threads();
     add_pending();
-    if (rank_.likeness.place != 0 && !session_.picture.traces.contains(row_.id())) {
+    if (rank_.fingerprints.place != 0 && !session_.picture.traces.contains(row_.id())) {
       add_heading("Reading...");
       return std::move(lines_);
     }
-    add_objects("Endpoints", rank_.whole().tape.endpoints,
-                [&](const tape::Endpoint& one) { return job::endpoint_text(snapshot_.peers, rank_, one); });
-    add_objects("Segments", rank_.whole().tape.segments,
-                [&](const tape::Segment& one) { return job::segment_text(snapshot_.peers, rank_, one); });
-    add_objects("Mkeys", rank_.tape.mkeys,
-                [&](const tape::Mkey& one) { return job::mkey_text(snapshot_.peers, one); });
+    add_objects("Endpoints", job_.details(rank_).endpoints,
+                [&](const job::Endpoint& one) { return report::endpoint_text(snapshot_.peers, rank_, one); });
+    add_objects("Segments", job_.details(rank_).segments,
+                [&](const job::Segment& one) { return report::segment_text(snapshot_.peers, rank_, one); });
+    add_objects("Mkeys", mkeys(), [](const Mkey& one) { return one.text; });
     add_events();
     return std::move(lines_);
   }
@@ -48,6 +45,19 @@ class Sheet {
   std::vector<int> headings;  // their lines
 
  private:
+  struct Mkey {
+    job::Life life;
+    std::string text;
+  };
+
+  std::vector<Mkey> mkeys() const {
+    std::vector<Mkey> all;
+    for (const job::Region& one : rank_.regions) all.push_back({one.life, report::region_text(one)});
+    for (const job::RemoteKey& one : job_.details(rank_).remote_keys)
+      all.push_back({one.life, report::key_text(snapshot_.peers, one)});
+    return all;
+  }
+
   void add_heading(const std::string& text) {
     if (!lines_.empty()) lines_.emplace_back();
     headings.push_back(static_cast<int>(lines_.size()));
@@ -58,17 +68,17 @@ class Sheet {
     for (Line& line : wrapped(Line("   "), text, width_ - 1, look)) lines_.push_back(std::move(line));
   }
 
-  std::string moment(uint64_t ticks) const { return job::moment_text(job_, rank_.time_of(ticks)); }
+  std::string moment(job::Time time) const { return report::moment_text(job_, time); }
 
   void add_threads() {
-    const tape::RawStack* main = job::main_stack(rank_);
+    const tape::RawStack* main = job_.main_stack(rank_);
     std::vector<const tape::RawStack*> stacks;
     if (main != nullptr) stacks.push_back(main);
-    for (const tape::RawStack& stack : rank_.view.stacks)
-      if (rank_.view.stacks_current && main != nullptr && stack.tid != main->tid) stacks.push_back(&stack);
+    for (const tape::RawStack& stack : job_.details(rank_).stacks)
+      if (main != nullptr && stack.tid != main->tid) stacks.push_back(&stack);
     for (const tape::RawStack* stack : stacks) {
-      add_heading(stack->tid == rank_.view.pid ? "Stack of the main thread"
-                                               : fmt::format("Stack of thread {}", stack->tid));
+      add_heading(stack->tid == rank_.pid ? "Stack of the main thread"
+                                          : fmt::format("Stack of thread {}", stack->tid));
       const std::vector<std::string> frames =
           report::stack_lines(job_, rank_, *stack, session_.shows_internals);
       for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) add_item(*frame);
@@ -80,24 +90,23 @@ class Sheet {
   }
 
   void add_pending() {
-    const std::vector<const tape::Operation*> operations = job::pending(rank_);
+    const std::vector<job::Operation>& operations = rank_.operations;
     std::vector<std::string> items;
-    for (const tape::Flush& flush : rank_.tape.flushes) {
-      if (flush.life.ended != 0) continue;
-      const tape::Endpoint* endpoint = job::endpoint_at(rank_, flush.endpoint, flush.life.created);
+    for (const job::TransportRequest& flush : rank_.transport_requests) {
+      const job::Endpoint* endpoint = job_.details(rank_).endpoint_at(flush.endpoint, flush.life.created);
       items.push_back(fmt::format(
           "{} of {}, since {}, in {}{}",
-          tape::has_trait(flush.life.call, tape::kRemoteAccess) ? "transfer" : "flush",
-          endpoint != nullptr ? job::endpoint_text(snapshot_.peers, rank_, *endpoint) : "a whole worker",
+          flush.kind == job::TransportRequest::Kind::transfer ? "transfer" : "flush",
+          endpoint != nullptr ? report::endpoint_text(snapshot_.peers, rank_, *endpoint) : "a whole worker",
           moment(flush.life.created), tape::info(flush.life.call).name,
-          job::at_text(job::place_of_site(job_, rank_, flush.life.site))));
+          report::at_text(job::place_of_site(job_, rank_, flush.life.site))));
     }
     const size_t count = items.size() + operations.size();
-    for (const tape::Operation* operation :
+    for (const job::Operation& operation :
          std::span(operations).first(std::min(operations.size(), kMostEach)))
-      items.push_back(fmt::format("{}{} {}, since {}", tape::info(operation->call).name,
-                                  job::at_text(job::place_of_operation(job_, rank_, *operation)),
-                                  job::envelope_text(job_, rank_, *operation), moment(operation->since)));
+      items.push_back(fmt::format("{}{} {}, since {}", tape::info(operation.call).name,
+                                  report::at_text(job::place_of_operation(job_, rank_, operation)),
+                                  report::envelope_text(job_, rank_, operation), moment(operation.since)));
     add_heading(fmt::format("Pending ({})", count));
     for (const std::string& item : items) add_item(item, {Ink::yellow});
     if (count > items.size()) add_item(fmt::format("and {} more", count - items.size()), {Ink::dim});
@@ -115,14 +124,14 @@ class Sheet {
     });
     add_heading(fmt::format("{} ({})", title, objects.size()));
     for (const Object* object : std::span(sorted).first(std::min(sorted.size(), kMostEach))) {
-      const tape::Life& life = object->life;
+      const job::Life& life = object->life;
       Line& line =
           lines_.emplace_back("   ").add(describe(*object), {life.ended == 0 ? Ink::plain : Ink::dim});
       line.add(life.ended != 0 ? "  released at " + moment(life.ended) : "", {Ink::magenta});
       const std::string origin =
           fmt::format("  from {}{} at {}",
                       life.call != tape::Call::none ? tape::info(life.call).name : "outside any call",
-                      job::at_text(job::place_of_site(job_, rank_, life.site)), moment(life.created));
+                      report::at_text(job::place_of_site(job_, rank_, life.site)), moment(life.created));
       line.add_cell(origin, width_ - line.columns() > 12 ? width_ - line.columns() : 0, {Ink::dim});
     }
     if (sorted.size() > kMostEach)
@@ -172,13 +181,13 @@ class RankView : public View {
     if (std::exchange(shown_, row->id()) != row->id()) scroll_ = {};
     wants.traces = {row->id()};
     Line title(fmt::format(" Rank {}", session.snapshot().label(row->id())), {Ink::strong});
-    title.add(fmt::format("  pid {} on {}  ", row->rank->view.pid, row->rank->host.name))
+    title.add(fmt::format("  pid {} on {}  ", row->rank->pid, row->rank->host->name))
         .add(row->state, look_of_state(row->state));
     if (row->time_ns >= job::kSettled) title.add(" for " + duration_text(row->time_ns));
     if (row->is_culprit) title.add("  ").add(" AT FAULT ", {Ink::red, true});
     screen.lines.push_back(title);
     screen.lines.emplace_back(" " + row->call +
-                              (row->awaited ? ", waits for " + ranks_text(*row->awaited) : ""));
+                              (row->awaited.empty() ? "" : ", waits for " + ranks_text(row->awaited.list())));
     screen.lines.emplace_back();
     Sheet sheet(session, *row, screen.width);
     scroll_.draw(sheet.lines(), screen);

@@ -6,8 +6,7 @@
 #include <set>
 
 #include "base/quantities.h"
-#include "job/activity.h"
-#include "job/words.h"
+#include "report/wording/terms.h"
 
 namespace ranktape::tui {
 namespace {
@@ -22,38 +21,38 @@ job::Job& looked_at_early(job::Job& job) {
 // Collectives and one-sided operations count as messages.
 uint64_t messages_of(const job::Rank& rank) {
   uint64_t count = 0;
-  for (const tape::Channel& channel : rank.tape.channels) count += channel.sent;
-  for (const tape::Comm& comm : rank.tape.comms) count += comm.entered;
+  for (const job::Channel& channel : rank.channels) count += channel.sent;
+  for (const job::Comm& comm : rank.comms) count += comm.collectives_entered;
+  for (const job::RmaChannel& channel : rank.rma_channels) count += channel.started;
   return count;
 }
 
 double rate_of(const Row& row, const Row* before) {
-  if (row.time_ns >= kSecond || row.rank->view.fate.dead) return 0;
-  const uint64_t seen = row.rank->view.seen_ns;
-  if (before != nullptr && before->rank->view.seen_ns >= seen) return before->rate;
-  const uint64_t since =
-      before != nullptr ? before->rank->view.seen_ns : row.rank->tape.process.start.monotonic_ns;
+  if (row.time_ns >= kSecond || row.rank->end.is_dead) return 0;
+  const uint64_t seen = row.rank->seen;
+  if (before != nullptr && before->rank->seen >= seen) return before->rate;
+  const uint64_t since = before != nullptr ? before->rank->seen : row.rank->started;
   const uint64_t count = row.messages - std::min(row.messages, before != nullptr ? before->messages : 0);
   return seen > since ? static_cast<double>(count) * kSecond / static_cast<double>(seen - since) : 0;
 }
 
-std::string call_text(const job::Job& job, const job::Rank& rank, std::string_view state) {
-  const tape::Thread* thread = rank.main_thread();
-  if (state == "finished") return "";
-  if (thread == nullptr) return rank.view.is_unrecorded ? rank.view.call : "before its first call";
+std::string call_text(const job::Job& job, const job::Rank& rank, job::State state) {
+  const job::Thread* thread = rank.main_thread();
+  if (state == job::State::finished) return "";
+  if (thread == nullptr) return rank.unrecorded ? rank.unrecorded->call : "before its first call";
   const std::string_view call = tape::info(thread->call.call).name;
-  const bool is_inside = !job::call_of(rank).empty() || state == "running";
+  const bool is_inside = !rank.current_call().empty() || state == job::State::running;
   std::optional<job::Place> place =
       is_inside ? job::place_of_site(job, rank, thread->call.site) : std::nullopt;
-  if (const tape::RawStack* stack = job::main_stack(rank); stack != nullptr && (!place || place->line == 0)) {
+  if (const tape::RawStack* stack = job.main_stack(rank); stack != nullptr && (!place || place->line == 0)) {
     const std::vector<stacks::Frame> frames = job.frames(rank, *stack);
     if (const stacks::Frame* own = job::own_frame(frames)) place = job::place_of_frame(rank, *own);
   }
-  if (is_inside) return fmt::format("{}{}", call, job::at_text(place));
+  if (is_inside) return fmt::format("{}{}", call, report::at_text(place));
   if (place)
     return fmt::format("in {}{}", ranktape::short_name(place->function),
-                       place->line != 0 ? job::at_text(place) : "");
-  return fmt::format("after {}{}", call, job::at_text(job::place_of_site(job, rank, thread->call.site)));
+                       place->line != 0 ? report::at_text(place) : "");
+  return fmt::format("after {}{}", call, report::at_text(job::place_of_site(job, rank, thread->call.site)));
 }
 
 }  // namespace
@@ -61,7 +60,7 @@ std::string call_text(const job::Job& job, const job::Rank& rank, std::string_vi
 Snapshot::Snapshot(job::Job recorded, const Snapshot* before)
     : job(std::move(recorded)),
       hang_after_ns(job.manifest.hang_after_ns),
-      diagnosis(diagnose::diagnose(looked_at_early(job))),
+      diagnosis(report::diagnosis_of(looked_at_early(job), true)),
       peers(job) {
   std::set<RankId> culprits;
   for (const job::Finding& finding : diagnosis.findings)
@@ -72,20 +71,19 @@ Snapshot::Snapshot(job::Job recorded, const Snapshot* before)
   std::map<std::tuple<int32_t, bool, std::string_view, std::string>, size_t> alike;
   for (const job::World& world : job.worlds) {
     for (const job::Rank& rank : world.ranks) {
-      Row& row = rows.emplace_back(Row{&rank, job::state_of(rank)});
-      std::string& call = calls[{rank.likeness.place, row.state}];
-      if (call.empty() || rank.likeness.place == 0) call = call_text(job, rank, row.state);
+      Row& row = rows.emplace_back(Row{&rank, name(rank.state())});
+      std::string& call = calls[{rank.fingerprints.place, row.state}];
+      if (call.empty() || rank.fingerprints.place == 0) call = call_text(job, rank, rank.state());
       row.call = call;
-      row.time_ns = std::max(job::quiet_ns(rank), rank.view.stopped_ns);
-      if (const auto awaited = diagnosis.awaited.find(row.id()); awaited != diagnosis.awaited.end())
-        row.awaited = awaited->second;
+      row.time_ns = std::max(rank.quiet_ns(), rank.stopped_ns);
+      row.awaited = diagnosis.awaited[static_cast<size_t>(world.index)][static_cast<size_t>(rank.rank)];
       row.messages = messages_of(rank);
       row.rate = rate_of(row, before != nullptr ? before->find(row.id()) : nullptr);
       row.is_culprit = culprits.contains(row.id());
       row.likeness =
           alike.try_emplace({world.index, row.is_culprit, row.state, row.call}, alike.size()).first->second;
-      names.insert(rank.host.name);
-      age_ns = std::max(age_ns, report::since_start(job, rank.seen()));
+      names.insert(rank.host->name);
+      age_ns = std::max(age_ns, report::since_start(job, rank.seen));
     }
   }
   hosts = names.size();

@@ -3,7 +3,8 @@
 
 #include <memory>
 
-#include "diagnose/diagnose.h"
+#include "job/model/peers.h"
+#include "report/diagnosis.h"
 #include "report/stack_groups.h"
 #include "report/trace.h"
 
@@ -17,7 +18,7 @@ struct Row {
   std::string_view state;
   std::string call;  // with its place
   uint64_t time_ns = 0;
-  diagnose::RankSet awaited;  // may be null
+  report::RankSet awaited;
   uint64_t messages = 0;
   double rate = 0;
   bool is_culprit = false;
@@ -40,7 +41,7 @@ struct Snapshot {
 
   job::Job job;
   uint64_t hang_after_ns;
-  diagnose::Diagnosis diagnosis;
+  report::WordedDiagnosis diagnosis;
   job::Peers peers;
   std::vector<Row> rows;  // by id
   size_t hosts = 0;

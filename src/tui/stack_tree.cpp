@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <set>
 
+#include "base/parse.h"
 #include "base/rank_lists.h"
-#include "tape/format/variables.h"
 #include "tui/view.h"
 
 namespace ranktape::tui {
@@ -69,7 +69,7 @@ class StackTree : public View {
     if (tree_.empty()) return screen.lines.push_back(Line(" Merging...", {Ink::dim}));
     const std::vector<Row>& rows = session.snapshot().rows;
     if (session.snapshot().job.live &&
-        std::any_of(rows.begin(), rows.end(), [](const Row& row) { return !row.rank->view.stacks_current; }))
+        std::any_of(rows.begin(), rows.end(), [](const Row& row) { return !row.rank->has_current_stacks; }))
       screen.lines.emplace_back(" Ranks without a stack show only their call. Press s to take all stacks.",
                                 Look{Ink::dim});
     list(screen);

@@ -24,7 +24,7 @@ void Session::follow_wait() {
   const Row* row = focus();
   if (row == nullptr) return;
   const Row* next = nullptr;
-  for (const int32_t rank : row->awaited ? std::span(*row->awaited) : std::span<const int32_t>()) {
+  for (const int32_t rank : row->awaited) {
     const Row* awaited = snapshot().find({row->rank->world, rank});
     if (awaited != nullptr && awaited != row && (next == nullptr || awaited->is_culprit > next->is_culprit))
       next = awaited;
@@ -79,9 +79,9 @@ Look look_of_state(std::string_view state) {
 
 std::string awaited_text(const Row& row) {
   constexpr size_t kMostListed = 256;
-  if (!row.awaited) return "";
-  const std::string list = row.awaited->size() <= kMostListed ? rank_list(*row.awaited) : "";
-  return !list.empty() && list.size() <= 24 ? list : counted(row.awaited->size(), "rank");
+  if (row.awaited.empty()) return "";
+  const std::string list = row.awaited.size() <= kMostListed ? rank_list(row.awaited.list()) : "";
+  return !list.empty() && list.size() <= 24 ? list : counted(row.awaited.size(), "rank");
 }
 
 }  // namespace ranktape::tui

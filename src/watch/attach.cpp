@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "host/procfs.h"
-#include "job/sighting.h"
+#include "job/load/unrecorded.h"
 #include "stacks/binaries.h"
 #include "tape/format/variables.h"
 #include "watch/sampler.h"
@@ -69,7 +69,9 @@ std::string refusal_text(int32_t pid) {
 class Tracer {
  public:
   explicit Tracer(Sighted& sighted)
-      : sighted_(sighted), pid_(sighted.rank.view.pid), unwinder_(sighted.rank.view.binaries, {pid_}) {}
+      : sighted_(sighted),
+        pid_(sighted.lone.process.view.pid),
+        unwinder_(sighted.lone.process.view.binaries, {pid_}) {}
 
   void sample() {
     std::vector<int32_t> tids = host::threads_of(pid_);
@@ -84,7 +86,7 @@ class Tracer {
         stacks.push_back(unwinder_.unwind(*taken));
     }
     const std::optional<host::TaskStatus> status = host::process_status(pid_);
-    tape::ProcessView& view = sighted_.rank.view;
+    tape::ProcessView& view = sighted_.lone.process.view;
     if (!status || status->is_exiting) return;
     view.stopped_ns = status->state == 'T' ? 1 : 0;
     const bool has_main = !stacks.empty() && stacks[0].tid == pid_;
@@ -118,7 +120,7 @@ std::vector<Sighted> find_ranks(int32_t pid) {
   };
   const uint64_t now = tape::clock_ns(CLOCK_REALTIME);
   const tape::Process own =
-      job::sighted_process(pid, "", split(proc_file(pid, "environ"), '\0'), now).tape.process;
+      job::unrecorded_process(pid, "", split(proc_file(pid, "environ"), '\0'), now).process.tape.process;
   const bool is_rank = own.launcher_rank >= 0 && own.launcher != tape::Launcher::slurm;
   const int32_t root = is_rank ? given->parent : pid;
   const std::set<std::string> ports = given->name == "srun" ? ports_of(pid) : std::set<std::string>();
@@ -128,22 +130,22 @@ std::vector<Sighted> find_ranks(int32_t pid) {
   std::map<std::pair<uint64_t, int32_t>, std::pair<bool, Sighted>> by_rank;
   for (const auto& [one, parent] : parents) {
     const std::vector<std::string> environment = split(proc_file(one, "environ"), '\0');
-    job::Rank rank = job::sighted_process(one, "", environment, now);
-    const tape::Process process = rank.tape.process;
+    job::LoneProcess lone = job::unrecorded_process(one, "", environment, now);
+    const tape::Process process = lone.process.tape.process;
     const bool belongs = is_below(one, root) || (own.job_key != 0 && own.job_key == process.job_key) ||
                          std::any_of(environment.begin(), environment.end(),
                                      [&](const std::string& entry) { return ports.contains(entry); });
     if (process.launcher_rank < 0 || !belongs || one == getpid()) continue;
-    rank.host.name = host::host_name();
+    lone.host.name = host::host_name();
     const std::vector<stacks::Mapping> maps = stacks::parse_maps(proc_file(one, "maps"));
-    rank.view.binaries = stacks::mapped_binaries(one, maps);
+    lone.process.view.binaries = stacks::mapped_binaries(one, maps);
     const bool communicates = std::any_of(maps.begin(), maps.end(), [](const stacks::Mapping& mapping) {
       return tape::is_runtime_library(mapping.path) && mapping.path.find("libranktape") == std::string::npos;
     });
     const auto [entry, is_new] = by_rank.try_emplace({process.job_key, process.launcher_rank});
     auto& [has_library, holder] = entry->second;
-    if (is_new || (communicates && (!has_library || is_below(holder.rank.view.pid, one))))
-      entry->second = {communicates, {std::move(rank), {}}};
+    if (is_new || (communicates && (!has_library || is_below(holder.lone.process.view.pid, one))))
+      entry->second = {communicates, {std::move(lone), {}}};
   }
   if (by_rank.empty())
     throw UserError(
@@ -163,8 +165,8 @@ void sample_ranks(std::span<Sighted> ranks, size_t samples, uint64_t interval_ns
     if (round != 0) std::this_thread::sleep_for(std::chrono::nanoseconds(interval_ns));
     for (Tracer& tracer : tracers) tracer.sample();
     if (std::all_of(ranks.begin(), ranks.end(),
-                    [](const Sighted& one) { return !one.rank.view.stack_trouble.empty(); }))
-      throw UserError(ranks[0].rank.view.stack_trouble);
+                    [](const Sighted& one) { return !one.lone.process.view.stack_trouble.empty(); }))
+      throw UserError(ranks[0].lone.process.view.stack_trouble);
   }
 }
 

@@ -1,12 +1,12 @@
 // Looks at a job that has no recorder, from outside and without changing it.
 #pragma once
 
-#include "job/model.h"
+#include "job/load/assembly.h"
 
 namespace ranktape::watch {
 
 struct Sighted {
-  job::Rank rank;                       // with the last sample
+  job::LoneProcess lone;                // with the last sample
   std::vector<tape::RawStack> earlier;  // of its main thread
 };
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "host/procfs.h"
-#include "job/activity.h"
 #include "tape/format/futex.h"
 
 namespace ranktape::watch {

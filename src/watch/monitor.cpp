@@ -1,6 +1,7 @@
 #include "watch/monitor.h"
 
 #include <fmt/core.h>
+#include <pwd.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -8,8 +9,6 @@
 
 #include "base/error.h"
 #include "host/procfs.h"
-#include "job/activity.h"
-#include "job/ends.h"
 #include "tape/format/variables.h"
 #include "tape/io/files.h"
 #include "watch/requests.h"
@@ -32,8 +31,8 @@ bool has_moved_since(const job::Job& job, const Finding& finding, uint64_t time)
   if (static_cast<size_t>(finding.world) >= job.worlds.size()) return true;
   const auto has_moved = [&](int32_t number) {
     const job::Rank* rank = job.worlds[static_cast<size_t>(finding.world)].find(number);
-    return rank != nullptr && rank->seen() - job::quiet_ns(*rank) > time &&
-           job::quiet_ns(*rank) < job.manifest.hang_after_ns;
+    return rank != nullptr && rank->seen - rank->quiet_ns() > time &&
+           rank->quiet_ns() < job.manifest.hang_after_ns;
   };
   return std::any_of(finding.culprits.begin(), finding.culprits.end(), has_moved) ||
          std::any_of(finding.victims.begin(), finding.victims.end(), has_moved);
@@ -45,20 +44,31 @@ int32_t launcher_left_by(const job::Job& job) {
   int32_t launcher = 0;
   for (const job::World& world : job.worlds) {
     for (const job::Rank& rank : world.ranks) {
-      if (!rank.view.fate.dead) return 0;
-      if (rank.host.name == host::host_name()) launcher = rank.view.parent_pid;
+      if (!rank.end.is_dead) return 0;
+      if (rank.host->name == host::host_name()) launcher = rank.parent_pid;
     }
   }
   return tape::is_launcher_name(host::process_status(launcher).value_or(host::TaskStatus{}).name) ? launcher
                                                                                                   : 0;
 }
 
-// Worlds are in the order of their starts.
-int32_t world_started_at(const job::Job& job, uint64_t ticks) {
-  for (const job::World& world : job.worlds)
-    for (const job::Rank& rank : world.ranks)
-      if (rank.tape.process.start.ticks == ticks) return world.index;
+// Worlds are in the order of their starts, and an earlier job may have had the same pid.
+int32_t world_of_process(const job::Job& job, int32_t pid) {
+  for (auto world = job.worlds.rbegin(); world != job.worlds.rend(); ++world)
+    for (const job::Rank& rank : world->ranks)
+      if (rank.pid == pid && rank.host->name == host::host_name()) return world->index;
   return INT32_MAX;
+}
+
+std::string batch_job_id() {
+  for (const char* name : {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"})
+    if (const char* id = getenv(name)) return id;
+  return "";
+}
+
+std::string user_name() {
+  const passwd* entry = getpwuid(geteuid());
+  return entry != nullptr ? entry->pw_name : std::to_string(geteuid());
 }
 
 }  // namespace
@@ -66,6 +76,9 @@ int32_t world_started_at(const job::Job& job, uint64_t ticks) {
 Monitor::Monitor(std::filesystem::path recording, job::Manifest manifest, Policy policy)
     : recording_(std::move(recording)), policy_(policy), manifest_(std::move(manifest)) {
   manifest_.hang_after_ns = policy.hang_after_ns;
+  manifest_.id = batch_job_id();
+  manifest_.user = user_name();
+  manifest_.start_ns = tape::clock_ns(CLOCK_REALTIME);
   manifest_.clock = tape::read_file_clock(recording_);
   if (!job::write_manifest(recording_, manifest_))
     throw UserError(fmt::format("cannot write to {}: {}. Choose another directory with -o",
@@ -86,9 +99,9 @@ bool Monitor::is_told(const Finding& finding) const {
 Alert Monitor::assess() {
   Alert alert{read()};
   alert.job.manifest = manifest_;
-  alert.diagnosis = diagnose::diagnose(alert.job);
+  alert.diagnosis = report::diagnosis_of(alert.job);
   std::vector<Finding>& findings = alert.diagnosis.findings;
-  const int32_t first_world = policy_.first_start != 0 ? world_started_at(alert.job, policy_.first_start) : 0;
+  const int32_t first_world = policy_.member_pid != 0 ? world_of_process(alert.job, policy_.member_pid) : 0;
   std::erase_if(findings, [&](const Finding& finding) { return finding.world < first_world; });
   std::erase_if(told_, [&](const Told& told) {
     const auto is_same = [&](const Finding& other) { return other.has_same_cause(told.finding); };
@@ -125,9 +138,9 @@ bool Monitor::should_end(const Alert& alert) const {
     if (finding.outcome == Outcome::hang) continue;
     // A job may outlive its failure: stuck in a handler, or waiting for a rank that is gone.
     for (const job::Rank& rank : alert.job.worlds[static_cast<size_t>(finding.world)].ranks) {
-      const bool waits = job::state_of(rank) == "waiting" &&
-                         job::quiet_ns(rank) >= std::max(policy_.hang_after_ns, kTeardownTime);
-      if (!rank.view.fate.dead && (rank.view.fate.stuck_in_handler_ns != 0 || (waits && policy_.ends_likely)))
+      const bool waits = rank.state() == job::State::waiting &&
+                         rank.quiet_ns() >= std::max(policy_.hang_after_ns, kTeardownTime);
+      if (!rank.end.is_dead && (rank.end.stuck_in_handler_ns != 0 || (waits && policy_.ends_likely)))
         return true;
     }
   }
@@ -192,6 +205,7 @@ void Monitor::note_stop(int32_t signal) {
 
 Alert Monitor::conclude(int32_t status, int32_t command_signal) {
   manifest_.status = status;
+  manifest_.end_ns = tape::clock_ns(CLOCK_REALTIME);
   manifest_.command_signal = command_signal;
   job::write_manifest(recording_, manifest_);
   Alert alert = assess();

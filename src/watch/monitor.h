@@ -1,8 +1,8 @@
 // Reads the hosts' state while a job runs, and decides when it has hung. It never blocks.
 #pragma once
 
-#include "diagnose/diagnose.h"
-#include "job/recording.h"
+#include "job/load/recording.h"
+#include "report/diagnosis.h"
 
 namespace ranktape::watch {
 
@@ -10,14 +10,14 @@ struct Policy {
   uint64_t hang_after_ns = job::kDefaultHangAfter;
   bool ends_proven = false;
   bool ends_likely = false;
-  // Where the recording may hold earlier jobs: when, in its ticks, a process of this one started.
-  uint64_t first_start = 0;
+  // Where the recording may hold earlier jobs: a process of this one, on this host.
+  int32_t member_pid = 0;
 };
 
 // What is new since the last look.
 struct Alert {
   job::Job job;
-  diagnose::Diagnosis diagnosis;
+  report::WordedDiagnosis diagnosis;
   std::vector<job::Finding> found;
   std::vector<job::Finding> withdrawn;
   bool ends_job = false;

@@ -5,7 +5,7 @@
 #include <sys/file.h>
 
 #include "base/error.h"
-#include "job/recording.h"
+#include "job/load/recording.h"
 #include "tape/format/variables.h"
 #include "watch/watcher.h"
 

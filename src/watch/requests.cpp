@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <map>
 
-#include "job/recording.h"
+#include "job/load/recording.h"
 #include "tape/format/variables.h"
 #include "tape/io/files.h"
 

@@ -149,7 +149,7 @@ std::optional<stacks::Sample> Sampler::sample(int32_t tid) {
 }
 
 stacks::Unwinder Sampler::unwinder(const tape::Tape& tables, tape::ProcessView& view) const {
-  std::vector<tape::Binary> binaries = stacks::binaries_of(tables, false);
+  std::vector<tape::Binary> binaries = stacks::binaries_of(tables);
   std::string maps = tape::read_file(fmt::format("/proc/{}/maps", pid_)).value_or("");
   if (maps.empty()) maps = tables.ending_maps;
   const std::vector<stacks::Mapping> mappings = stacks::parse_maps(maps);

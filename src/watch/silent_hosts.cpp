@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "job/recording.h"
+#include "job/load/recording.h"
 #include "tape/format/clock.h"
 
 namespace ranktape::watch {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "job/ends.h"
+#include "job/model/end.h"
 #include "tape/format/futex.h"
 
 namespace ranktape::watch {

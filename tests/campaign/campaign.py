@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Runs random correct MPI programs and their mutants under ranktape, and scores its findings.
 
-The targets: no correct program gets an error finding; every mutant that hangs is detected; and for 95% of
-those, the first error finding names the mutated rank among at most two culprits, or in a deadlock's cycle.
+The targets: no correct program gets an error finding; every mutant that hangs is detected; and for 98% of
+those, the first error finding names the mutated rank among at most two culprits, or among a deadlock's.
+Culprits that a finding calls proven always include that rank.
 A mutant that does not hang is replaced by the next seed's. RANKTAPE_TEST_FULL=1 selects 500 of each.
 """
 
@@ -23,7 +24,6 @@ from score import missed_targets, table
 from stacks import ROTATION, installed_stacks, stack_for
 from trial import CORRECT, Result, Setup, Trial
 
-# The least count at which 95% allows a miss.
 QUICK_COUNT = 20
 FULL_COUNT = 500
 SEEDS_PER_HANG = 10

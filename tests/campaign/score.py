@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from trial import CORRECT, Result
 
-MISNAMED_PERCENT = 5
-COLUMNS = ("correct", "passed", "mutants", "hung", "detected", "named", "named %")
+MISNAMED_PERCENT = 2
+COLUMNS = ("correct", "passed", "mutants", "hung", "detected", "named", "named %", "proven")
 
 
 def row(label: str, cells: Sequence[object]) -> str:
@@ -24,6 +25,7 @@ def figures(results: list[Result], recorded: bool) -> list[object]:
             sum(result.detected for result in results),
             named,
             f"{100 * named / hung:.1f}" if hung else "-",
+            sum(result.culprit_proven for result in results),
         ]
     return cells
 
@@ -49,7 +51,8 @@ def missed_targets(results: list[Result], wanted_hangs: int) -> list[str]:
     hung = sum(result.hung for result in results)
     if hung < wanted_hangs:
         missed.append(f"only {hung} of {wanted_hangs} mutants hung")
-    allowed = hung * MISNAMED_PERCENT // 100
+    # A short run may have one or two misses, as it cannot show a rate this small.
+    allowed = math.ceil(hung * MISNAMED_PERCENT / 100) if hung < 100 else hung * MISNAMED_PERCENT // 100
     misnamed = sum(bool(result.misnamed) for result in results)
     if misnamed > allowed:
         missed.append(f"{misnamed} of {hung} hangs were blamed on other ranks, and {allowed} may be")

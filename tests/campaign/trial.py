@@ -46,6 +46,7 @@ class Result:
     hung: bool = False
     detected: bool = False
     named: bool = False
+    culprit_proven: bool = False
     confirmed_bare: bool = False
     # A fault fails the campaign by itself. Misnamed culprits do only when there are too many.
     fault: str = ""
@@ -103,7 +104,7 @@ class Trial:
         (self.work / "report.json").write_bytes(asked.stdout)
         try:
             report = json.loads(asked.stdout)
-            keys = ("kind", "severity", "confidence", "summary", "culprits")
+            keys = ("kind", "severity", "confidence", "culprit_confidence", "summary", "culprits")
             return report["outcome"], [{key: finding[key] for key in keys} for finding in report["findings"]]
         except (ValueError, KeyError, TypeError) as error:
             raise BadReport(f"report does not follow the contract: {error!r}") from None
@@ -174,6 +175,9 @@ class Trial:
         result.detected = True
         result.named = names_rank(errors[0], mutant.rank)
         result.misnamed = "" if result.named else describe(errors[0])
+        result.culprit_proven = errors[0]["culprit_confidence"] == "proven"
+        if result.culprit_proven and mutant.rank not in errors[0]["culprits"]:
+            return f"the culprits are called proven, and are wrong: {describe(errors[0])}"
         return ""
 
     def run(self) -> Result:

@@ -5,9 +5,9 @@
 #include <sys/mman.h>
 
 #include "cli/run/fault_rules.h"
-#include "job/bundle.h"
-#include "job/clocks.h"
-#include "job/input.h"
+#include "job/load/bundle.h"
+#include "job/load/clocks.h"
+#include "job/load/input.h"
 #include "report/json.h"
 #include "report/markdown.h"
 #include "report/timeline.h"
@@ -48,7 +48,7 @@ void show(job::Job job, const stacks::Symbols& symbols) {
   // The largest job that is allowed takes seconds, and shows nothing new.
   for (job::World& world : job.worlds)
     if (world.size > 1000) return;
-  const diagnose::Diagnosis diagnosis = diagnose::diagnose(job);
+  const report::WordedDiagnosis diagnosis = report::diagnosis_of(job, true);
   job::align_by_causality(job);
   report::report_text(job, diagnosis, {.width = 80});
   report::report_json(job, diagnosis, symbols, false);
@@ -57,17 +57,17 @@ void show(job::Job job, const stacks::Symbols& symbols) {
 }
 
 void fuzz_tape(std::string_view input, stacks::Symbols& symbols) {
-  job::Rank rank{.host = {.now = {1, 1, 1}, .finished = true}};
-  tape::read_image(input, rank.tape);
-  rank.events = std::make_shared<const tape::History>(tape::read_history(input));
-  rank.tape.ending_stack.clear();
-  for (const tape::Thread& thread : rank.tape.threads)
-    rank.view.threads.push_back({.tid = static_cast<int32_t>(thread.tid), .quiet_ns = 100 * kSecond});
+  job::LoneProcess lone{.host = {.now = {1, 1, 1}, .finished = true}};
+  tape::read_image(input, lone.process.tape);
+  lone.events = std::make_shared<const tape::History>(tape::read_history(input));
+  lone.process.tape.ending_stack.clear();
+  for (const tape::Thread& thread : lone.process.tape.threads)
+    lone.process.view.threads.push_back({.tid = static_cast<int32_t>(thread.tid), .quiet_ns = 100 * kSecond});
   job::Assembly assembly(symbols);
-  assembly.add_dump(rank);
-  rank.view.pid++;
-  rank.tape.process.mpi_rank ^= 1;
-  assembly.add_dump(rank);
+  assembly.add_process(lone);
+  lone.process.view.pid++;
+  lone.process.tape.process.mpi_rank ^= 1;
+  assembly.add_process(lone);
   show(assembly.finish({}), symbols);
 }
 

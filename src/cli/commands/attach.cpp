@@ -8,7 +8,7 @@
 #include "cli/commands/commands.h"
 #include "cli/input.h"
 #include "cli/output.h"
-#include "job/sighting.h"
+#include "job/load/unrecorded.h"
 #include "report/json.h"
 
 namespace ranktape::cli {
@@ -32,7 +32,8 @@ int attach(const AttachOptions& options) {
   watch::sample_ranks(sighted, static_cast<size_t>(samples.value_or(1)), *interval);
   job::Assembly assembly(symbols);
   assembly.job.manifest.is_snapshot = true;
-  for (const watch::Sighted& one : sighted) assembly.add_dump(one.rank);
+  assembly.notes_missing_ranks = false;
+  for (const watch::Sighted& one : sighted) assembly.add_process(one.lone);
   job::Job job = assembly.finish({});
   if (job.worlds.size() > 1)
     throw UserError(fmt::format("{} jobs run below process {}. Give the pid of one launcher",
@@ -40,15 +41,14 @@ int attach(const AttachOptions& options) {
   job::name_calls(job);
   for (job::Rank& rank : job.worlds[0].ranks) {
     const auto& earlier = std::find_if(sighted.begin(), sighted.end(), [&](const auto& one) {
-                            return one.rank.view.pid == rank.view.pid;
+                            return one.lone.process.view.pid == rank.pid;
                           })->earlier;
-    rank.view.is_moving = std::any_of(earlier.begin(), earlier.end(), [&](const tape::RawStack& stack) {
-      return !report::is_same_place(job, rank, stack, earlier[0]);
-    });
+    rank.unrecorded.value().is_moving = std::any_of(
+        earlier.begin(), earlier.end(),
+        [&](const tape::RawStack& stack) { return !report::is_same_place(job, rank, stack, earlier[0]); });
   }
-  for (std::string& note : job.notes)
-    if (note.starts_with("The recording lacks"))
-      note = fmt::format("Not on this host, or gone: {}.", ranks_text(job.worlds[0].missing()));
+  if (const std::vector<int32_t> missing = job.worlds[0].missing(); !missing.empty())
+    job.notes.push_back(fmt::format("Not on this host, or gone: {}.", ranks_text(missing)));
 
   const report::Survey survey = report::survey_of(job);
   if (options.json) return write_output(report::attach_json(job, survey, symbols)), 0;
@@ -56,7 +56,7 @@ int attach(const AttachOptions& options) {
   style.internals = options.internals;
   std::string text = report::paragraph(
       "ranktape: ",
-      fmt::format("{} on {}, {}", counted(sighted.size(), "rank"), sighted[0].rank.host.name,
+      fmt::format("{} on {}, {}", counted(sighted.size(), "rank"), sighted[0].lone.host.name,
                   counted(static_cast<uint64_t>(samples.value_or(1)), "sample")),
       style);
   text += report::survey_text(job, survey, style);

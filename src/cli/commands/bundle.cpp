@@ -1,4 +1,4 @@
-#include "job/bundle.h"
+#include "job/load/bundle.h"
 
 #include <fmt/format.h>
 #include <set>
@@ -8,7 +8,7 @@
 #include "cli/commands/commands.h"
 #include "cli/input.h"
 #include "cli/output.h"
-#include "job/archive.h"
+#include "job/load/archive.h"
 #include "report/json.h"
 #include "report/markdown.h"
 #include "report/printable.h"
@@ -34,8 +34,8 @@ std::string variables_text(const job::Job& job) {
   std::set<uint64_t> seen;
   for (const job::World& world : job.worlds)
     for (const job::Rank& rank : world.ranks)
-      if (rank.likeness.setup == 0 || seen.insert(rank.likeness.setup).second)
-        for (const auto& [name, value] : rank.settings()) names.insert(name);
+      if (rank.fingerprints.setup == 0 || seen.insert(rank.fingerprints.setup).second)
+        for (const auto& [name, value] : job.details(rank).settings) names.insert(name);
   return names.empty() ? "none" : fmt::to_string(fmt::join(names, " "));
 }
 
@@ -45,7 +45,7 @@ int bundle(const BundleOptions& options) {
   check_target(options);
   stacks::Symbols symbols(search_of(options.input));
   const job::Job job = open_input(options.input.paths, symbols, job::Depth::events);
-  const diagnose::Diagnosis diagnosis = diagnose::diagnose(job);
+  const report::WordedDiagnosis diagnosis = report::diagnosis_of(job);
   const report::TextStyle style = style_for(STDOUT_FILENO);
   std::optional<job::ArchiveWriter> archive;
   if (!options.lists) archive.emplace(options.output.value_or(""));

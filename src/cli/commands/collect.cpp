@@ -16,7 +16,7 @@
 #include "cli/output.h"
 #include "cli/process.h"
 #include "cli/run/workspace.h"
-#include "job/recording.h"
+#include "job/load/recording.h"
 #include "tape/io/kept_files.h"
 
 namespace ranktape::cli {

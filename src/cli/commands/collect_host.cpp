@@ -9,7 +9,7 @@
 #include "cli/commands/commands.h"
 #include "cli/process.h"
 #include "host/procfs.h"
-#include "job/recording.h"
+#include "job/load/recording.h"
 #include "tape/io/kept_files.h"
 #include "watch/orphaned_tapes.h"
 

@@ -10,7 +10,7 @@ inline constexpr int kOwnFailure = 125;
 struct RunResult {
   int status = 0;
   bool was_interrupted = false;
-  std::optional<job::Kind> first_kind;
+  std::string first_kind;  // of the first error finding, if there is one
 };
 // `title` names the recording, in place of the program's name.
 RunResult run_job(const OptionTexts& texts, const std::vector<std::string>& command,

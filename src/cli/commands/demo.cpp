@@ -3,22 +3,22 @@
 #include "base/error.h"
 #include "cli/commands/commands.h"
 #include "cli/output.h"
-#include "job/recording.h"
+#include "job/load/recording.h"
 
 namespace ranktape::cli {
 namespace {
 
 struct Demo {
   std::string_view name;
-  job::Kind kind;
+  std::string_view kind;
   std::string_view story;
 };
 
 constexpr auto kDemos = std::to_array<Demo>({
-    {"vanished-segment", job::Kind::segment_gone,
+    {"vanished-segment", "segment-gone",
      "rank 1 gives its shared memory back while rank 0 still writes to it"},
-    {"stale-mkey", job::Kind::stale_mkey, "rank 1 deregisters a region, and rank 0 then uses its key"},
-    {"stalled-flush", job::Kind::flush_stalled, "rank 0 flushes a message that rank 1 never receives"},
+    {"stale-mkey", "stale-mkey", "rank 1 deregisters a region, and rank 0 then uses its key"},
+    {"stalled-flush", "flush-stalled", "rank 0 flushes a message that rank 1 never receives"},
 });
 
 std::vector<Demo> demos_named(const std::optional<std::string>& given) {
@@ -27,7 +27,7 @@ std::vector<Demo> demos_named(const std::optional<std::string>& given) {
       name.begin(), name.end(), [](char letter) { return letter == '_' || letter == ' '; }, '-');
   std::vector<Demo> chosen;
   std::copy_if(kDemos.begin(), kDemos.end(), std::back_inserter(chosen),
-               [&](const Demo& demo) { return !given || name == demo.name || name == job::name(demo.kind); });
+               [&](const Demo& demo) { return !given || name == demo.name || name == demo.kind; });
   if (chosen.empty())
     throw UsageError(fmt::format(
         "there is no demo \"{}\". Give vanished-segment, stale-mkey or stalled-flush, or no name for all",
@@ -54,7 +54,7 @@ int demo(const DemoOptions& options) {
     if (result.first_kind != one.kind)
       throw UserError(fmt::format(
           "the demo should have given a finding of the kind {}. The lines above may say why it did not",
-          job::name(one.kind)));
+          one.kind));
   }
   return 0;
 }

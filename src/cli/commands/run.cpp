@@ -91,7 +91,7 @@ class Runner {
   bool conclude(watch::Monitor& monitor, int status, int signal, uint64_t round) {
     const watch::Alert alert = monitor.conclude(status, signal);
     printer_.announce(STDERR_FILENO, alert, monitor.symbols());
-    const diagnose::Diagnosis& diagnosis = alert.diagnosis;
+    const report::WordedDiagnosis& diagnosis = alert.diagnosis;
     const bool has_error = !diagnosis.findings.empty() && diagnosis.findings[0].is_error();
     const bool was_interrupted = monitor.manifest().interrupt != 0;
     result.was_interrupted = was_interrupted;

@@ -10,7 +10,7 @@
 #include "cli/commands/commands.h"
 #include "cli/input.h"
 #include "cli/output.h"
-#include "job/clocks.h"
+#include "job/load/clocks.h"
 #include "tape/format/variables.h"
 #include "tape/terms/events.h"
 
@@ -100,10 +100,10 @@ int timeline(const TimelineOptions& options) {
   try {
     const report::TextStyle style = style_for(STDOUT_FILENO, SIZE_MAX);
     if (options.last) {
-      report::write_last_moments(stdout, job, diagnose::diagnose(job), selection,
+      report::write_last_moments(stdout, job, report::diagnosis_of(job), selection,
                                  static_cast<size_t>(last.value_or(1)), style);
     } else if (format == "perfetto") {
-      report::write_perfetto(stdout, job, diagnose::diagnose(job), selection);
+      report::write_perfetto(stdout, job, report::diagnosis_of(job), selection);
     } else if (format == "jsonl") {
       for (const std::string& note : report::write_jsonl(stdout, job, selection))
         if (std::find(job.notes.begin(), job.notes.end(), note) == job.notes.end()) job.notes.push_back(note);

@@ -7,8 +7,7 @@
 #include <csignal>
 
 #include "base/quantities.h"
-#include "job/activity.h"
-#include "job/input.h"
+#include "job/load/input.h"
 #include "report/text.h"
 
 namespace ranktape::cli {
@@ -148,7 +147,7 @@ void TopLoader::add_details(const Wants& wants) {
     if (row == nullptr || draft_.traces.contains(id)) continue;
     draft_.traces[id] = std::make_shared<const report::Trace>(report::trace_of(job, *row->rank));
     // In a large job the first of these reads a whole host, which no key should wait for.
-    for (const tape::Segment& segment : row->rank->whole().tape.segments)
+    for (const job::Segment& segment : job.details(*row->rank).segments)
       draft_.snapshot->peers.owner_of_segment(*row->rank, segment.identity);
     has_news_ = true;
   }
@@ -181,8 +180,8 @@ void TopLoader::serve(Command command) {
 void TopLoader::work() {
   // Reading the libraries' symbols is slow the first time, and the user is still reading the first screen.
   if (const tui::Row* row = tui::Session{draft_}.focus();
-      row != nullptr && job::main_stack(*row->rank) != nullptr)
-    draft_.snapshot->job.frames(*row->rank, *job::main_stack(*row->rank));
+      row != nullptr && draft_.snapshot->job.main_stack(*row->rank) != nullptr)
+    draft_.snapshot->job.frames(*row->rank, *draft_.snapshot->job.main_stack(*row->rank));
   for (Wants wants; !is_dismissed_;) {
     std::deque<Command> commands;
     {

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <thread>
 
-#include "job/recording.h"
+#include "job/load/recording.h"
 #include "tape/io/files.h"
 #include "tui/app.h"
 #include "watch/requests.h"

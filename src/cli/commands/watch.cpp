@@ -54,7 +54,7 @@ class OwnMonitor {
   void visit(const watch::Watcher& watcher, bool is_urgent) {
     if (const tape::Process* process = watcher.rank_zero(); process != nullptr) {
       rank_zero_ = process->pid;
-      if (!monitor_) start(process->start.ticks);
+      if (!monitor_) start(process->pid);
     }
     if (!monitor_) return;
     const std::optional<watch::Alert> alert = monitor_->look(is_urgent);
@@ -83,14 +83,14 @@ class OwnMonitor {
     tape::write_all(open_stderr().get(), fmt::format("ranktape: {}\n", report::printable(message)));
   }
 
-  void start(uint64_t first_start) {
+  void start(int32_t member_pid) {
     RunOptions options;
     try {
       options = parse_options({});
     } catch (const UserError& error) {
       tell(fmt::format("{}. The defaults are used.", error.what()));
     }
-    options.policy.first_start = first_start;
+    options.policy.member_pid = member_pid;
     monitor_.emplace(recording_, job::Manifest{.tapes = tapes_, .rules = options.rules, .seed = options.seed},
                      options.policy);
     printer_.emplace(recording_, options.on_finding, std::vector<std::string>());

@@ -70,7 +70,7 @@ void FindingPrinter::announce(int descriptor, const watch::Alert& alert, const s
   const report::TextStyle style = brief_style(descriptor);
   std::string text;
   for (const job::Finding& finding : alert.withdrawn)
-    text += fmt::format("ranktape: the job has moved on, so {} ({}) is withdrawn\n", name(finding.kind),
+    text += fmt::format("ranktape: the job has moved on, so {} ({}) is withdrawn\n", finding.kind,
                         ranks_text(finding.culprits));
   for (const job::Finding& finding :
        std::span(alert.found).first(std::min(alert.found.size(), kMostFindings)))

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <utility>
 #include <vector>
-#include "tape/format/observation.h"
+#include "tape/terms/host.h"
 
 namespace ranktape::tape {
 

@@ -8,7 +8,7 @@ namespace {
 
 // These are part of the format, and may only grow at their end.
 struct Brief {
-  Likeness likeness;
+  Fingerprints fingerprints;
   uint64_t seen_ns;
   uint64_t first_resident_bytes;
   uint64_t resident_bytes;
@@ -50,16 +50,16 @@ class Hasher {
   explicit Hasher(const Tape& tape) : tape_(tape) {}
 
   void add(uint64_t value) {
-    likeness.place = mix(likeness.place, value);
-    likeness.stacks = mix(likeness.stacks, value);
+    fingerprints.place = mix(fingerprints.place, value);
+    fingerprints.stacks = mix(fingerprints.stacks, value);
   }
 
   void add_stack(const RawStack& stack) {
     bool is_in_library = false;
     for (auto address = stack.addresses.rbegin(); address != stack.addresses.rend(); ++address) {
       const auto [hash, is_runtime] = code_at(*address);
-      likeness.stacks = mix(likeness.stacks, hash);
-      if (!is_in_library) likeness.place = mix(likeness.place, hash);
+      fingerprints.stacks = mix(fingerprints.stacks, hash);
+      if (!is_in_library) fingerprints.place = mix(fingerprints.place, hash);
       is_in_library = is_in_library || is_runtime;
     }
     add(stack.truncated ? 1 : 2);
@@ -76,13 +76,13 @@ class Hasher {
     return {address, false};
   }
 
-  Likeness likeness;
+  Fingerprints fingerprints;
 
  private:
   const Tape& tape_;
 };
 
-Likeness likeness_of(const ProcessView& view, const Tape& tape) {
+Fingerprints fingerprints_of(const ProcessView& view, const Tape& tape) {
   Hasher hasher(tape);
   for (const Thread& thread : tape.threads)
     if (thread.of_runtime == 0)
@@ -91,7 +91,7 @@ Likeness likeness_of(const ProcessView& view, const Tape& tape) {
   for (const RawStack& stack : view.stacks)
     if (view.stacks_current) hasher.add_stack(stack);
   hasher.add_stack(view.ending_stack);
-  uint64_t& setup = hasher.likeness.setup;
+  uint64_t& setup = hasher.fingerprints.setup;
   for (const Module& module : tape.modules)
     setup += hash_text({reinterpret_cast<const char*>(module.build_id.data()), module.build_id.size()},
                        hash_text(tape.text_at(module.path)));
@@ -100,14 +100,14 @@ Likeness likeness_of(const ProcessView& view, const Tape& tape) {
     if (must_agree(line.substr(0, line.find('=')))) setup += hash_text(line);
     rest.remove_prefix(std::min(rest.size(), line.size() + 1));
   }
-  return {hasher.likeness.place | 1, hasher.likeness.stacks | 1, setup | 1};
+  return {hasher.fingerprints.place | 1, hasher.fingerprints.stacks | 1, setup | 1};
 }
 
 }  // namespace
 
 std::string summary_image(const ProcessView& view, Tape tape) {
   const Fate& fate = view.fate;
-  Brief brief{likeness_of(view, tape),
+  Brief brief{fingerprints_of(view, tape),
               view.seen_ns,
               view.first_resident_bytes,
               view.resident_bytes,
@@ -170,7 +170,7 @@ RecordedProcess read_summary(std::string_view image) {
     if (section.kind == SectionKind::brief_workers) read_entries(image, section, view.workers);
     if (section.kind == SectionKind::endpoint_uuids) read_entries(image, section, process.endpoint_uuids);
   }
-  process.likeness = brief.likeness;
+  process.fingerprints = brief.fingerprints;
   view.pid = brief.pid;
   view.parent_pid = brief.parent_pid;
   view.seen_ns = brief.seen_ns;

@@ -8,7 +8,7 @@
 namespace ranktape::tape {
 
 // Hashes that are equal where ranks look alike, so that one can stand for the others. Zero if not known.
-struct Likeness {
+struct Fingerprints {
   uint64_t place = 0;  // their calls, and their stacks down to the entry into a library
   uint64_t stacks = 0;
   uint64_t setup = 0;  // their libraries and settings
@@ -17,8 +17,8 @@ struct Likeness {
 struct RecordedProcess {
   ProcessView view;
   Tape tape;
-  uint32_t index = 0;  // in its file
-  Likeness likeness;   // set only if it was read from a summary
+  uint32_t index = 0;         // in its file
+  Fingerprints fingerprints;  // set only if it was read from a summary
   std::vector<uint64_t> endpoint_uuids;
 };
 

@@ -1,0 +1,363 @@
+// The kinds of finding: the facts that each states, and at the end the one table that orders them.
+//
+// A kind is decided in rules/FAMILY/KIND.cpp, and put into words in report/wording/FAMILY.cpp. hooks.h
+// explains its functions. Facts point into the job and its AnalyzedWorld.
+#pragma once
+
+#include <variant>
+
+#include "diagnose/hooks.h"
+#include "diagnose/joins/accesses.h"
+#include "diagnose/joins/completions.h"
+#include "diagnose/joins/near_misses.h"
+#include "diagnose/joins/segments.h"
+
+namespace ranktape::diagnose {
+
+// Family "setup"
+
+struct WrongLauncher {
+  static OfWorld of_world;
+
+  const job::Rank* first;
+};
+
+struct Configuration {
+  static Behind behind;
+
+  const job::Rank* rank;
+  const job::Incident* failure;                     // of UCX, which found no transport; or null
+  std::vector<const SetupDifference*> differences;  // none if the settings are at fault though all share them
+  std::vector<std::string> selections;              // the names of the variables that choose transports
+};
+
+struct ResourceLimit {
+  static Behind behind;
+  static OfTransport of_transport;
+
+  const job::Rank* rank;
+  tape::Limit limit;
+  job::Usage usage;              // how much was used is known only without `failure`
+  const job::Incident* failure;  // null if the rank only ended at its limit
+};
+
+// Family "libraries"
+
+struct UnloadedLibrary {
+  static Behind behind;
+
+  const job::Rank* rank;
+  const job::UnloadedBinary* library;
+  const stacks::Symbol* symbol;  // that was at the address, or null
+  bool is_jump;
+  bool is_range_reused;
+};
+
+struct SymbolClash {
+  static Behind behind;
+
+  struct Definition {
+    const tape::Binary* binary;
+    const stacks::Symbol* symbol;
+  };
+  const job::Rank* rank;
+  Definition meant;
+  Definition bound;
+};
+
+struct AbiMismatch {
+  static FindMistakes find_mistakes;
+
+  const job::Rank* rank;
+  const job::Incident* incident;  // a WrongStride
+};
+
+// Family "memory"
+
+struct ShmExhausted {
+  static Behind behind;
+
+  const job::Rank* rank;
+  const job::Incident* failure;    // null if the rank faulted on a new page
+  const tape::FileSystem* system;  // null if nothing is known of it
+  const job::Segment* segment;     // that the page is in, or null
+  size_t segments_on_host;
+  uint64_t bytes_on_host;
+};
+
+struct SegmentGone {
+  static Behind behind;
+
+  struct OwnFile {  // that the program has mapped itself
+    const job::Rank* rank;
+    const stacks::Mapping* mapping;
+  };
+  struct FailedAttach {
+    const job::Rank* rank;
+    const job::Incident* failure;
+  };
+  std::variant<SegmentFault, OwnFile, FailedAttach> loss;
+  job::Time time;
+  const job::Rank* culprit;
+  std::vector<OwnerAction> actions;
+};
+
+struct UnregisteredAddress {
+  static FindMistakes find_mistakes;
+  static OfTransport of_transport;
+
+  std::variant<AsymmetricArgument, BadAccess, FailedRequest> how;
+};
+
+struct StaleMkey {
+  static FindMistakes find_mistakes;
+  static OfTransport of_transport;
+  static Behind behind;
+
+  struct DestroyedKey {
+    const job::Rank* rank;
+    const job::Incident* use;
+    const job::RemoteKey* key;
+  };
+  std::variant<DestroyedKey, BadAccess, FailedRequest, SegmentFault> how;
+};
+
+struct OutOfBounds {
+  static FindMistakes find_mistakes;
+  static OfTransport of_transport;
+
+  std::variant<AsymmetricArgument, BadAccess, FailedRequest> how;
+};
+
+struct BufferReleased {
+  static FindMistakes find_mistakes;
+  static Behind behind;
+
+  const job::Rank* owner;
+  // An operation whose buffer is not mapped, a window whose memory is not, or a DeadBuffer.
+  std::variant<const job::Operation*, const job::Comm*, const job::Incident*> what;
+  bool failed_elsewhere = false;  // another rank showed it
+};
+
+struct StackOverflow {
+  static OfEnd of_end;
+
+  const job::Rank* rank;
+  uint64_t stack_bytes;
+};
+
+// Family "ends"
+
+struct RankKilled {
+  static OfEnd of_end;
+  static BehindAll behind_all;
+
+  const job::Rank* rank;
+  size_t lost_hosts = 0;            // if not zero, the rank is the first of those that fell silent with them
+  std::optional<uint64_t> lead_ns;  // before the next rank died
+  bool is_order_clear = false;
+  bool may_be_killed_together = false;
+};
+
+struct RankExited {
+  static OfEnd of_end;
+
+  const job::Rank* rank;
+};
+
+struct CompletionError {
+  static OfTransport of_transport;
+
+  FailedRequest request;
+};
+
+struct Signal {
+  static OfEnd of_end;
+
+  enum class Reason : uint8_t {
+    unhandled,  // a signal that is no fault, such as SIGPIPE
+    sent,       // by another process
+    assertion,
+    uncaught_exception,
+    checked_overrun,
+    corrupt_heap,
+    abort,
+    cut_core,  // what it first was is in the missing part of a core
+    raised,
+    integer_division,
+    floating_point,
+    illegal_instruction,
+    overwritten_return,
+    unreported_address,
+    bad_jump,
+    missing_page,  // of a mapped file
+    bad_address,
+  };
+  enum class FileChange : uint8_t { unknown, none, replaced, removed, overwritten, too_short };
+
+  const job::Rank* rank;
+  Reason reason;
+  const job::Operation* operation = nullptr;  // whose buffer holds the address
+  FileChange file_change = FileChange::unknown;
+  bool is_file_code = false;
+};
+
+// Family "waiting"
+
+struct RankStopped {
+  static Weigh weigh;
+  static OfWaits of_waits;
+
+  WaitEdge waiter;
+  bool is_traced;
+};
+
+struct LockHeld {
+  static Weigh weigh;
+  static OfWaits of_waits;
+
+  struct Holder {
+    const job::Rank* rank;
+    const job::Lock* lock;
+  };
+  WaitEdge waiter;
+  std::vector<Holder> holders;  // the first few, beginning with one that `waiter` waits for
+};
+
+struct FlushStalled {
+  static Weigh weigh;
+  static OfWaits of_waits;
+
+  enum class Silence : uint8_t { unexplained, target_away, worker_starved };
+  WaitEdge flush;
+  int32_t target;
+  ServedRequest served;
+  Silence silence;
+};
+
+struct WaitUnsatisfied {
+  static Weigh weigh;
+  static OfWaits of_waits;
+
+  WaitEdge waiter;
+  std::vector<RemoteWrite> writes;  // to its variable, the latest first
+  Ranks silent;                     // the few that have not written it, where most have
+  // If nobody has written it:
+  size_t written_elsewhere = 0;          // on so many other ranks
+  std::vector<RemoteWrite> misdirected;  // to the rank that got the most
+  const job::Rank* outside = nullptr;    // one that makes no calls
+};
+
+struct CollectiveMismatch {
+  static Weigh weigh;
+  static OfWaits of_waits;
+  static Behind behind;
+
+  // Groups of ranks that wait for each other, each in a collective on another communicator.
+  struct Crossed {
+    struct Group {
+      WaitEdge edge;
+      Ranks ranks;
+    };
+    std::vector<Group> groups;  // the culprits' first
+    bool has_changed_habit =
+        false;  // the first used the last one's communicator, in earlier calls at that line
+  };
+  std::variant<const Mismatch*, Crossed> how;
+};
+
+struct RankOutside {
+  static Weigh weigh;
+  static OfWaits of_waits;
+
+  WaitEdge waiter;
+  const job::Rank* rank;  // one that `waiter` waits for
+  double processor_share;
+};
+
+struct UnmatchedMessage {
+  static Weigh weigh;
+  static OfWaits of_waits;
+
+  struct Receive {
+    WaitEdge edge;
+    std::optional<int32_t> source;  // for a wildcard, the likeliest
+    std::vector<NearMiss> near_misses;
+    SourceCounts counts;  // only for a wildcard
+  };
+  struct PostedSend {  // of a queue pair, whose peer has no receive
+    WaitEdge edge;
+    Connection connection;
+  };
+  std::variant<Receive, PostedSend> how;
+};
+
+struct Deadlock {
+  static Weigh weigh;
+  static OfWaits of_waits;
+
+  std::vector<WaitEdge> cycle;
+  // Messages that wildcards took in place of a send of the cycle, from a rank that sent more than the others.
+  const Flow* surplus = nullptr;
+  // Or, with no cycle, threads of one rank that wait for each other's mutexes or ends.
+  const job::Rank* rank = nullptr;
+  std::vector<const job::Thread*> threads;
+};
+
+// Family "unexplained"
+
+struct LibraryError {
+  static OfEnd of_end;
+
+  enum class Misuse : uint8_t { none, after_finalize, before_init, no_such_pe };
+  struct Leak {
+    const job::Comm* example;
+    size_t count;  // of those that its line made, and nothing freed
+  };
+  const job::Rank* rank;
+  Misuse misuse = Misuse::none;
+  std::optional<Leak> leak;
+  const job::Operation* small_receive = nullptr;
+  const Flow* large_message = nullptr;  // that it was to take
+};
+
+struct Stall {
+  static Weigh weigh;
+  static OfWaits of_waits;
+
+  WaitEdge waiter;
+  Ranks far_ahead;  // no longer remember what they called in place of the waiter's collective
+};
+
+// The table: the facts of each kind, and its name in reports. Causes come before their effects. It decides
+// between candidates whose clues weigh the same, and orders the findings of a hang.
+#define RANKTAPE_KINDS(KIND)                        \
+  KIND(WrongLauncher, "wrong-launcher")             \
+  KIND(Configuration, "configuration")              \
+  KIND(ResourceLimit, "resource-limit")             \
+  KIND(UnloadedLibrary, "unloaded-library")         \
+  KIND(SymbolClash, "symbol-clash")                 \
+  KIND(AbiMismatch, "abi-mismatch")                 \
+  KIND(ShmExhausted, "shm-exhausted")               \
+  KIND(SegmentGone, "segment-gone")                 \
+  KIND(UnregisteredAddress, "unregistered-address") \
+  KIND(StaleMkey, "stale-mkey")                     \
+  KIND(OutOfBounds, "out-of-bounds")                \
+  KIND(BufferReleased, "buffer-released")           \
+  KIND(StackOverflow, "stack-overflow")             \
+  KIND(RankKilled, "rank-killed")                   \
+  KIND(RankExited, "rank-exited")                   \
+  KIND(CompletionError, "completion-error")         \
+  KIND(Signal, "signal")                            \
+  KIND(RankStopped, "rank-stopped")                 \
+  KIND(LockHeld, "lock-held")                       \
+  KIND(FlushStalled, "flush-stalled")               \
+  KIND(WaitUnsatisfied, "wait-unsatisfied")         \
+  KIND(CollectiveMismatch, "collective-mismatch")   \
+  KIND(RankOutside, "rank-outside")                 \
+  KIND(UnmatchedMessage, "unmatched-message")       \
+  KIND(Deadlock, "deadlock")                        \
+  KIND(LibraryError, "library-error")               \
+  KIND(Stall, "stall")
+
+}  // namespace ranktape::diagnose

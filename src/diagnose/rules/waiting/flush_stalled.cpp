@@ -1,0 +1,95 @@
+// flush-stalled: a flush, or another one-sided call, waits for a target that does not answer.
+#include <set>
+
+#include "diagnose/explanation.h"
+
+namespace ranktape::diagnose {
+namespace {
+
+bool is_outside(const AnalyzedWorld& world, int32_t number) {
+  return world.find(number) != nullptr && world.find(number)->state() == job::State::outside;
+}
+
+// Finds the targets that can be seen not to answer: the worker that serves the flush is not being progressed,
+// or where that worker is not known, the target makes no calls.
+class SilentTargets {
+ public:
+  explicit SilentTargets(const AnalyzedWorld& world) : world_(world), allowance_(world.detail_allowance()) {}
+
+  Ranks of(const WaitEdge& flush) {
+    const bool looks_closely = allowance_ != 0;
+    allowance_ -= looks_closely ? 1 : 0;
+    const RankSet& targets = flush.need->awaited;
+    Ranks silent;
+    Ranks answering;
+    for (const ServedRequest& one :
+         served_requests(world_, flush.rank(), flush.wait->thread->tid, looks_closely))
+      if (one.worker != nullptr && targets.contains(one.target->rank))
+        (one.worker->is_neglected() ? silent : answering).push_back(one.target->rank);
+    answering = sorted(std::move(answering));
+    // Flushes of all targets share their set, and it need not be gone through for each.
+    if (targets.identity() == nullptr || seen_.insert(targets.identity()).second || looks_closely)
+      for (const int32_t target : targets)
+        if (is_outside(world_, target) && !std::ranges::binary_search(answering, target))
+          silent.push_back(target);
+    return sorted(std::move(silent));
+  }
+
+ private:
+  const AnalyzedWorld& world_;
+  size_t allowance_;
+  std::set<const void*> seen_;
+};
+
+FlushStalled facts_of(const AnalyzedWorld& world, const WaitEdge& flush, int32_t target) {
+  const int32_t tid = flush.wait->thread->tid;
+  FlushStalled facts{
+      flush, target, {flush.rank().transport_request_of(tid)}, FlushStalled::Silence::unexplained};
+  for (const ServedRequest& one : served_requests(world, flush.rank(), tid, true))
+    if (one.target->rank == target && facts.served.target == nullptr) facts.served = one;
+  // A program that calls UCX itself progresses its workers between its calls.
+  if (!tape::is_transport(flush.operation().call) && is_outside(world, target)) {
+    facts.silence = FlushStalled::Silence::target_away;
+  } else if (facts.served.worker != nullptr && facts.served.worker->is_neglected()) {
+    facts.silence = FlushStalled::Silence::worker_starved;
+  }
+  return facts;
+}
+
+job::Blame blame_for(const FlushStalled& facts) {
+  const tape::Call call = facts.flush.operation().call;
+  if (call == tape::Call::MPI_Finalize) return job::Blame::library;
+  switch (facts.silence) {
+    case FlushStalled::Silence::target_away: return job::Blame::program;
+    case FlushStalled::Silence::worker_starved:
+      return tape::is_transport(call) ? job::Blame::program : job::Blame::library;
+    default: return job::Blame::unknown;
+  }
+}
+
+}  // namespace
+
+std::optional<Claim> FlushStalled::weigh(const WaitGraph& /*graph*/, const Root& root) {
+  if (root.shape != Root::Shape::dead_end || !root.edges[0].is(Dependency::target)) return std::nullopt;
+  return Claim{Clue::kRecorded, {root.edges[0]}, &Claim::kAllAlike};
+}
+
+Explanation FlushStalled::of_waits(const WaitGraph& graph, const Claim& claim) {
+  SilentTargets silent_targets(graph.world);
+  Ranks culprits;
+  WaitEdge shown = longest(claim.edges);
+  std::optional<int32_t> shown_target;
+  for (const WaitEdge& one : claim.edges) {
+    const Ranks silent = silent_targets.of(one);
+    append(culprits, silent);
+    if (!silent.empty() && (!shown_target || one.waited_ns() > shown.waited_ns()))
+      std::tie(shown, shown_target) = std::pair(one, silent[0]);
+  }
+  if (!shown_target)
+    std::ranges::remove_copy(shown.need->awaited, std::back_inserter(culprits), shown.rank().rank);
+  const FlushStalled facts = facts_of(graph.world, shown, shown_target.value_or(culprits[0]));
+  return {facts, sorted(std::move(culprits)), shown_target ? Doubt::none : Doubt::unexplained,
+          blame_for(facts)};
+}
+
+}  // namespace ranktape::diagnose

@@ -1,0 +1,35 @@
+// rank-outside: ranks wait for one that makes no calls. It computes, sleeps, or waits for something else.
+#include "diagnose/explanation.h"
+
+namespace ranktape::diagnose {
+
+std::optional<Claim> RankOutside::weigh(const WaitGraph& /*graph*/, const Root& root) {
+  const std::optional<WaitEdge> waiter =
+      root.shape == Root::Shape::absent_rank ? root.longest_waiter() : std::nullopt;
+  return waiter ? std::optional(Claim{0, {*waiter}, &Claim::kAllAlike}) : std::nullopt;
+}
+
+Explanation RankOutside::of_waits(const WaitGraph& graph, const Claim& claim) {
+  const WaitEdge& edge = longest(claim.edges);
+  const int32_t awaited =
+      *std::ranges::find_if(claim.ranks, [&](int32_t one) { return edge.need->awaited.contains(one); });
+  RankOutside facts{edge, graph.world.find(awaited), 0};
+  bool is_in_kernel = false;
+  for (const job::Thread& thread : facts.rank->threads) {
+    if (thread.of_runtime) continue;
+    facts.processor_share += thread.processor_share;
+    is_in_kernel = is_in_kernel || thread.state == job::KernelState::uninterruptible;
+  }
+  const bool has_wildcard = std::ranges::any_of(claim.edges, [](const WaitEdge& one) {
+    return one.is(Dependency::message) && !one.is_direct() && one.need->awaited.size() > 2;
+  });
+  return {.facts = facts,
+          .culprits = claim.ranks,
+          .doubt = has_wildcard                   ? Doubt::wildcard
+                   : edge.is(Dependency::unknown) ? Doubt::circumstantial
+                                                  : Doubt::none,
+          // Only a device or a file system keeps a thread in an uninterruptible sleep.
+          .blame = is_in_kernel ? job::Blame::environment : job::Blame::program};
+}
+
+}  // namespace ranktape::diagnose

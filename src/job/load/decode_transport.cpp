@@ -1,0 +1,110 @@
+// The objects below MPI, and what went wrong with them.
+#include "job/load/decode.h"
+
+namespace ranktape::job {
+namespace {
+
+Life decode_life(const tape::Life& life, uint64_t end_site, const ProcessClock& clock) {
+  return {clock(life.created), clock(life.ended), life.site, end_site, static_cast<int32_t>(life.tid),
+          life.call,           life.layer};
+}
+
+bool is_region(const tape::Mkey& mkey) { return mkey.address != 0 || mkey.bytes != 0; }
+
+Endpoint decode_endpoint(const tape::Tape& tape, const tape::Endpoint& one, const ProcessClock& clock) {
+  Endpoint endpoint{decode_life(one.life, one.end_site, clock), one.handle, one.worker, one.peer_uuid,
+                    std::string(tape.text_at(one.lanes))};
+  if (one.life.layer == tape::Layer::verbs || one.uuid != 0 || one.number != 0)
+    endpoint.queue_pair = {.id = one.uuid,
+                           .protection_domain = one.worker,
+                           .oldest_post_time = clock(one.post_time),
+                           .oldest_post_site = one.post_site,
+                           .number = one.number,
+                           .peer_number = one.peer_number,
+                           .unanswered = one.unanswered,
+                           .sends = one.sends,
+                           .receives = one.receives,
+                           .state = one.state,
+                           .rights = one.rights,
+                           .shares_receives = (one.flags & tape::Endpoint::kSharedReceives) != 0,
+                           .retries_forever = (one.flags & tape::Endpoint::kRetriesForever) != 0,
+                           .is_reliable = (one.flags & tape::Endpoint::kReliable) != 0};
+  return endpoint;
+}
+
+BadCompletion decode_completion(const tape::BadCompletion& one, const ProcessClock& clock) {
+  BadCompletion completion{clock(one.time), one.site,         one.endpoint, one.peer_uuid,  one.request,
+                           one.status,      one.vendor_error, one.layer,    one.is_own != 0};
+  std::ranges::transform(one.posts, completion.posts.begin(), [&](const tape::Post& post) {
+    return Post{clock(post.time), post.site, post.address, post.bytes, post.key, post.opcode};
+  });
+  return completion;
+}
+
+// Nothing for a kind that this release does not know.
+std::optional<decltype(Incident::what)> decode_what(const tape::Incident& one) {
+  using tape::IncidentKind;
+  const auto [a, b, c, d] = one.values;
+  const TextId text{one.text};
+  switch (one.kind) {
+    case IncidentKind::ucx_failure: return UcxFailure{text, static_cast<UcxStatus>(a), b};
+    case IncidentKind::endpoint_error: return EndpointError{static_cast<UcxStatus>(a), b};
+    case IncidentKind::log: return LogLine{text};
+    case IncidentKind::exhausted:
+      return Exhaustion{text, static_cast<int32_t>(a), b, static_cast<tape::Limit>(c), d};
+    case IncidentKind::truncated: return Truncation{a, b, c};
+    case IncidentKind::unregistered: return AsymmetricAddress{text, a, b, c, d != 0, one.peer};
+    case IncidentKind::released_key: return ReleasedKeyUse{a};
+    case IncidentKind::dead_buffer: return DeadBuffer{a, b, static_cast<tape::Call>(c)};
+    case IncidentKind::stride: return WrongStride{text, a, b, c};
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace
+
+void decode_transport(const tape::RecordedProcess& process, const ProcessClock& clock, Rank& rank) {
+  // A table of keys with fewer entries has not begun to reuse them, however small the tape.
+  constexpr size_t kSurelyAllKeys = 128;
+  const tape::Tape& tape = process.tape;
+  for (const tape::Worker& one : tape.workers) {
+    const auto view = std::ranges::find(process.view.workers, one.handle, &tape::WorkerView::handle);
+    rank.workers.push_back({decode_life(one.life, 0, clock), one.handle, one.uuid, one.progress,
+                            view != process.view.workers.end() ? view->idle_ns : 0});
+  }
+  rank.queue_pair_ids = process.endpoint_uuids;
+  for (const tape::Endpoint& one : tape.endpoints)
+    if (one.uuid != 0) rank.queue_pair_ids.push_back(one.uuid);
+  rank.has_all_regions = tape.mkeys.size() < kSurelyAllKeys;
+  for (const tape::Mkey& one : tape.mkeys)
+    if (is_region(one))
+      rank.regions.push_back({decode_life(one.life, one.end_site, clock), one.address, one.bytes, one.window,
+                              one.domain, one.key, one.rights});
+  for (const tape::Flush& one : tape.flushes)
+    if (one.life.ended == 0)
+      rank.transport_requests.push_back({decode_life(one.life, 0, clock),
+                                         tape::has_trait(one.life.call, tape::kRemoteAccess)
+                                             ? TransportRequest::Kind::transfer
+                                             : TransportRequest::Kind::flush,
+                                         one.worker, one.endpoint, one.peer_uuid});
+  for (const tape::BadCompletion& one : tape.completions)
+    rank.bad_completions.push_back(decode_completion(one, clock));
+  for (const tape::Incident& one : tape.incidents)
+    if (const auto what = decode_what(one))
+      rank.incidents.push_back(
+          {clock(one.time), clock(one.latest), one.count, one.site, one.caller, one.call, one.layer, *what});
+}
+
+void decode_transport(const tape::Tape& tape, const ProcessClock& clock, RankDetails& details) {
+  for (const tape::Endpoint& one : tape.endpoints)
+    details.endpoints.push_back(decode_endpoint(tape, one, clock));
+  for (const tape::Segment& one : tape.segments)
+    details.segments.push_back({decode_life(one.life, one.end_site, clock), one.identity, one.address,
+                                one.bytes, std::string(tape::bounded(one.name)), one.kind, one.of_peer != 0,
+                                one.went_with_key != 0});
+  for (const tape::Mkey& one : tape.mkeys)
+    if (!is_region(one))
+      details.remote_keys.push_back({decode_life(one.life, one.end_site, clock), one.handle, one.peer_uuid});
+}
+
+}  // namespace ranktape::job

@@ -1,0 +1,101 @@
+// Things that went wrong in a rank, whether or not they ended the job.
+#pragma once
+
+#include <variant>
+
+#include "job/model/transport.h"
+
+namespace ranktape::job {
+
+// The values of ucs_status_t that a diagnosis tells apart. Others occur too.
+enum class UcxStatus : int64_t { unreachable = -6, no_device = -14, shmem_segment = -17 };
+
+struct UcxFailure {
+  TextId function;
+  UcxStatus status;
+  PeerId peer;
+};
+
+struct EndpointError {
+  UcxStatus status;
+  PeerId peer;
+};
+
+// Of UCX's log, or an asynchronous event of an adapter.
+struct LogLine {
+  TextId text;
+};
+
+struct Exhaustion {
+  TextId subject;  // the function that failed, or the file that found no room
+  int32_t error;
+  uint64_t bytes;  // that were asked for
+  tape::Limit limit;
+  uint64_t amount;  // that the limit allows
+};
+
+struct Truncation {
+  uint64_t segment;  // its identity
+  uint64_t new_bytes;
+  uint64_t old_bytes;
+};
+
+// An argument of OpenSHMEM that does not lie within a symmetric segment.
+struct AsymmetricAddress {
+  TextId argument;
+  uint64_t address;
+  uint64_t bytes;
+  uint64_t heap_end;
+  bool is_on_stack;
+  int32_t peer;
+};
+
+struct ReleasedKeyUse {
+  uint64_t key;  // its handle
+};
+
+// The buffer of a pending request is in a stack frame that has returned.
+struct DeadBuffer {
+  uint64_t address;
+  Site posted;
+  tape::Call call;
+};
+
+// The caller steps through a list of the library's by another size than its elements have.
+struct WrongStride {
+  TextId name;  // that it read between two elements
+  uint64_t caller_bytes;
+  uint64_t library_bytes;
+  uint64_t elements;
+};
+
+// The first at each place is kept.
+struct Incident {
+  Time first = 0;
+  Time latest = 0;
+  uint64_t count = 1;
+  Site site = 0;    // of the outermost recorded call
+  Site caller = 0;  // of the function itself
+  tape::Call call = tape::Call::none;
+  tape::Layer layer = tape::Layer::mpi;
+  std::variant<UcxFailure, EndpointError, LogLine, Exhaustion, Truncation, AsymmetricAddress, ReleasedKeyUse,
+               DeadBuffer, WrongStride>
+      what;
+
+  // Null if it is of another sort.
+  template <typename What>
+  const What* as() const {
+    return std::get_if<What>(&what);
+  }
+};
+
+// A fault rule that has fired. Reports name these, and no diagnosis reads them.
+struct Injection {
+  Time first = 0;
+  uint64_t count = 0;
+  Site site = 0;
+  TextId rule{};
+  tape::Call call = tape::Call::none;
+};
+
+}  // namespace ranktape::job

@@ -1,0 +1,48 @@
+#include "report/diagnosis.h"
+
+#include "diagnose/diagnose.h"
+#include "report/wording/finding.h"
+
+namespace ranktape::report {
+namespace {
+
+std::vector<RankSet> awaited_by_rank(const diagnose::AnalyzedWorld& world) {
+  std::vector<RankSet> all(static_cast<size_t>(world.size));
+  for (const job::Rank& rank : world.ranks) {
+    std::vector<const RankSet*> sets;
+    for (const diagnose::Wait& wait : world.waits_of(rank.rank))
+      for (const diagnose::Need& need : wait.needs)
+        if (!need.awaited.empty()) sets.push_back(&need.awaited);
+    if (sets.empty()) continue;
+    // Uniting a large set with others would copy it for each rank that shares it.
+    constexpr size_t kLargestUnited = 1024;
+    RankSet& own = all[static_cast<size_t>(rank.rank)] = **std::ranges::max_element(sets, {}, &RankSet::size);
+    if (sets.size() == 1 || own.size() > kLargestUnited) continue;
+    diagnose::Ranks united;
+    for (const RankSet* set : sets) diagnose::append(united, *set);
+    own = RankSet::of(std::move(united));
+  }
+  return all;
+}
+
+}  // namespace
+
+WordedDiagnosis diagnosis_of(const job::Job& job, bool lists_awaited) {
+  const diagnose::Diagnosis facts = diagnose::diagnose(job);
+  WordedDiagnosis worded{facts.outcome};
+  for (const auto& [world, explanation] : facts.findings)
+    worded.findings.push_back(finding_of(*world, explanation));
+  worded.findings.insert(worded.findings.end(), job.manifest.withdrawn.begin(), job.manifest.withdrawn.end());
+  for (const auto& [world, explanation] : facts.suspicions)
+    worded.notes.push_back("Too early to call a hang: " + finding_of(*world, explanation).summary);
+  if (facts.outcome == job::Outcome::unknown && !job.has_calls() && !job.damaged && job.notes.empty())
+    worded.notes.emplace_back(
+        "No call of MPI, UCX or verbs reached this directory. If the ranks ran on hosts that do not share "
+        "it, `ranktape collect` fetches them. A static binary cannot be recorded, "
+        "nor one that is started without LD_PRELOAD or with RANKTAPE_DISABLE.");
+  if (lists_awaited)
+    for (const auto& world : facts.worlds) worded.awaited.push_back(awaited_by_rank(*world));
+  return worded;
+}
+
+}  // namespace ranktape::report

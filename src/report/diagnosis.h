@@ -1,0 +1,22 @@
+// A job's diagnosis in words. Every view shows this one.
+#pragma once
+
+#include "diagnose/joins/rank_set.h"
+#include "job/model/job.h"
+
+namespace ranktape::report {
+
+using diagnose::RankSet;
+
+// It does not point into the job.
+struct WordedDiagnosis {
+  job::Outcome outcome = job::Outcome::unknown;
+  std::vector<job::Finding> findings;  // the most important first
+  std::vector<std::string> notes;
+  // By world and rank: whom it waits for. Only if it was asked for.
+  std::vector<std::vector<RankSet>> awaited;
+};
+
+WordedDiagnosis diagnosis_of(const job::Job& job, bool lists_awaited = false);
+
+}  // namespace ranktape::report

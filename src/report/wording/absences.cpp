@@ -1,0 +1,84 @@
+// The words for rank-stopped, rank-outside and stall: waits for ranks that do not wait themselves.
+#include "report/wording/writer.h"
+
+namespace ranktape::report {
+namespace {
+
+// "Rank 0 has waited ... for rank 1, which ...". The culprits are those that are waited for.
+void word_wait_for_culprits(Writer& out, const diagnose::WaitEdge& waiter) {
+  const diagnose::Ranks& ranks = out.found.culprits;
+  out.add_evidence("{}", out.edge_text(waiter));
+  out.say("Rank {} {}", waiter.rank().rank, out.waited(*waiter.wait));
+  const auto awaited =
+      std::ranges::find_if(ranks, [&](int32_t rank) { return waiter.need->awaited.contains(rank); });
+  if (awaited != ranks.end()) {
+    out.say(" for rank {}, which {}", *awaited, out.doing(*awaited));
+    out.add_place_of_rank(*awaited);
+  }
+  out.say(".");
+  if (ranks.size() > 1) out.say(" In all, {} are awaited.", ranks_text(ranks));
+  for (const int32_t rank : first_few(ranks)) {
+    if (awaited != ranks.end() && rank == *awaited) continue;
+    out.add_evidence("rank {} {}", rank, out.doing(rank));
+    if (out.finding.where.size() < 3) out.add_place_of_rank(rank);
+  }
+  out.add_places(waiter);
+}
+
+}  // namespace
+
+void word(Writer& out, const diagnose::RankStopped& facts) {
+  word_wait_for_culprits(out, facts.waiter);
+  const job::Rank& rank = *out.world.find(out.found.culprits[0]);
+  out.add_evidence("rank {} (pid {} on {}) has been stopped for {}, by {}", rank.rank, rank.pid,
+                   rank.host->name, duration_text(rank.stopped_ns),
+                   facts.is_traced ? "a debugger" : "SIGSTOP or a signal like it");
+  if (facts.is_traced) return out.advise("Let the debugger continue or detach.");
+  out.advise("Resume it with `kill -CONT {}` on {}, and find what stopped it.", rank.pid, rank.host->name);
+}
+
+void word(Writer& out, const diagnose::RankOutside& facts) {
+  word_wait_for_culprits(out, facts.waiter);
+  const job::Rank& rank = *facts.rank;
+  const bool is_idle = facts.processor_share < job::kIdleShare;
+  const job::Thread* thread = rank.main_thread();
+  out.add_evidence("rank {} (pid {} on {}) {}{}", rank.rank, rank.pid, rank.host->name,
+                   is_idle ? "is not using the processor"
+                           : fmt::format("is using {:.0f}% of a processor", facts.processor_share * 100),
+                   thread != nullptr
+                       ? fmt::format(", and left {}{} {} ago", call_name(thread->call.call),
+                                     out.at(rank, thread->call.site), duration_text(rank.quiet_ns()))
+                       : "");
+  out.add_mutex_waits(rank);
+  if (is_idle)
+    return out.advise("Find what rank {} is waiting for at that line: input, a file, a child or a lock.",
+                      rank.rank);
+  out.advise("Check whether rank {} is in a loop that never ends. If it is only slow, raise --hang-after.",
+             rank.rank);
+}
+
+void word(Writer& out, const diagnose::Stall& facts) {
+  word_wait_for_culprits(out, facts.waiter);
+  if (facts.waiter.is(diagnose::Dependency::unknown)) {
+    out.say(" What it waits for is not recorded.");
+    out.advise(
+        "Read the stacks with `ranktape report --internals`. If the call is only slow, raise --hang-after.");
+  } else if (!facts.waiter.is(diagnose::Dependency::progress)) {
+    out.advise("Find what keeps {} from getting there. If that is only slow, raise --hang-after.",
+               ranks_text(out.found.culprits));
+  } else if (tape::role(facts.waiter.operation().call) == tape::Role::init) {
+    out.say(" The ranks have all begun it, so it is slow, or stuck below MPI.");
+    out.advise(
+        "If a start of this size can take so long, raise --hang-after. Otherwise run `ranktape check`.");
+  } else if (!facts.far_ahead.empty()) {
+    out.say(" That collective is too long ago on {} for the calls to be compared.",
+            ranks_text(facts.far_ahead));
+    out.advise("Check that all members give it the same root, counts and datatypes.");
+  } else {
+    out.say(" The operation is matched, so it is slow, or stuck below MPI.");
+    out.advise(
+        "If this much data or I/O can take so long, raise --hang-after. Otherwise try another transport.");
+  }
+}
+
+}  // namespace ranktape::report

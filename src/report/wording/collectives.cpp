@@ -1,0 +1,164 @@
+// The words for collective-mismatch.
+#include "report/wording/writer.h"
+
+namespace ranktape::report {
+namespace {
+
+using diagnose::Mismatch;
+using diagnose::Side;
+using Aspect = Mismatch::Aspect;
+
+std::string reduction_name(uint8_t reduction) {
+  constexpr std::array kNames = {"MPI_OP_NULL", "MPI_MAX",    "MPI_MIN",    "MPI_SUM",     "MPI_PROD",
+                                 "MPI_LAND",    "MPI_BAND",   "MPI_LOR",    "MPI_BOR",     "MPI_LXOR",
+                                 "MPI_BXOR",    "MPI_MAXLOC", "MPI_MINLOC", "MPI_REPLACE", "MPI_NO_OP"};
+  return reduction < kNames.size() ? kNames[reduction] : "an operation of the program's own";
+}
+
+std::string arguments_text(const job::Collective& call, Aspect aspect) {
+  switch (aspect) {
+    case Aspect::root: return fmt::format(" with root {}", call.root);
+    case Aspect::size: return " with " + counted(call.bytes, "byte");
+    case Aspect::reduction: return " with " + reduction_name(call.reduction);
+    default: return call.call == tape::Call::shmem_finalize && call.site == 0 ? " by exiting" : "";
+  }
+}
+
+// Behind a Fortran binding only the stack has the line, and only while the rank is in that call.
+std::optional<job::Place> place_of_side(const Writer& out, const Side& side) {
+  for (const int32_t number : first_few(side.ranks)) {
+    const job::Rank& rank = *out.world.find(number);
+    std::optional<job::Place> place =
+        job::place_of_site(out.job, rank, number == side.ranks[0] ? side.call.site : 0);
+    const job::Thread* thread = rank.main_thread();
+    if ((!place || place->line == 0) && thread != nullptr && thread->is_inside &&
+        thread->call.call == side.call.call && thread->call.collective_number == side.call.number)
+      place = job::place_of_thread(out.job, rank, thread->tid);
+    if (place) return place;
+  }
+  return std::nullopt;
+}
+
+void advise_on_mismatch(Writer& out, const Mismatch& mismatch) {
+  const std::string culprits = ranks_text(mismatch.culprits);
+  switch (mismatch.aspect) {
+    case Aspect::root:
+      return out.advise("All members must name the same root. Check how it is computed on {}.", culprits);
+    case Aspect::size:
+      if (tape::has_trait(mismatch.sides[0].call.call, tape::kAllocates))
+        return out.advise(
+            "All PEs must allocate the same size, or later blocks lie at other offsets. Ask for the largest "
+            "that any needs, also on {}.",
+            culprits);
+      return out.advise("Count times datatype must be the same on all members. Check both on {}.", culprits);
+    case Aspect::reduction:
+      return out.advise("All members must give the same operation. Check it on {}.", culprits);
+    case Aspect::counts:
+      return out.advise(
+          "Each member must expect of another exactly the bytes that it sends. Check the counts and "
+          "datatypes on {}.",
+          mismatch.sides.size() == 2 ? ranks_text({mismatch.sides[0].ranks[0], mismatch.sides[1].ranks[0]})
+                                     : culprits);
+    case Aspect::call:
+      return out.advise(
+          "All members must call the same collectives in the same order. Look for a branch, an early return "
+          "or an error path that was taken on {} alone.",
+          culprits);
+  }
+}
+
+std::string imbalance_text(const Mismatch& mismatch) {
+  const diagnose::Imbalance& imbalance = mismatch.imbalance;
+  const int32_t first = mismatch.sides[0].ranks[0];
+  if (imbalance.parties.empty()) return "several members send other amounts than their peers expect";
+  if (imbalance.parties.size() == 1)
+    return fmt::format("rank {} disagrees with several members about their blocks' sizes", first);
+  const int32_t second = mismatch.sides[1].ranks[0];
+  if (!imbalance.is_one_block)
+    return fmt::format("ranks {} and {} each send another amount than the other expects", first, second);
+  const auto surplus = static_cast<uint64_t>(imbalance.surplus);
+  return fmt::format("rank {} sends {} {} than rank {} expects of it", first,
+                     counted(imbalance.surplus > 0 ? surplus : -surplus, "byte"),
+                     imbalance.surplus > 0 ? "more" : "less", second);
+}
+
+void word_counts(Writer& out, const Mismatch& mismatch, const std::string& comm) {
+  for (const Side& side : mismatch.sides)
+    if (side.ranks[0] == mismatch.culprits[0]) out.add_place(place_of_side(out, side));
+  for (const Side& side : first_few(mismatch.sides)) {
+    const std::optional<job::Place> place = place_of_side(out, side);
+    out.add_place(place);
+    out.add_evidence("rank {}{} sends {} to the others, and expects {} of them", side.ranks[0],
+                     at_text(place), counted(side.sums.sent, "byte"), side.sums.received);
+  }
+  out.say("In {}{}, collective {} on {}, {}.", call_name(mismatch.sides[0].call.call), out.at_first_place(),
+          mismatch.number, comm, imbalance_text(mismatch));
+}
+
+void word_sides(Writer& out, const Mismatch& mismatch, const std::string& comm) {
+  std::vector<const Side*> sides;
+  sides.reserve(mismatch.sides.size());
+  for (const Side& side : mismatch.sides) sides.push_back(&side);
+  std::ranges::stable_partition(
+      sides, [&](const Side* side) { return std::ranges::binary_search(side->ranks, mismatch.culprits[0]); });
+  if (sides.size() > kMostLines) sides.erase(sides.begin() + kMostLines - 1, sides.end() - 1);
+  std::vector<std::string> calls;
+  for (const Side* side : sides) {
+    const std::optional<job::Place> place = place_of_side(out, *side);
+    out.add_place(place);
+    calls.push_back(fmt::format("{} called {}{}{}", ranks_text(side->ranks), call_name(side->call.call),
+                                at_text(place), arguments_text(side->call, mismatch.aspect)));
+  }
+  out.say("{} where {}, as collective {} on {}.", capitalized(calls[0]), calls.back(), mismatch.number, comm);
+  out.finding.evidence.assign(calls.begin() + 1, calls.end() - 1);
+}
+
+void word_mismatch(Writer& out, const Mismatch* found) {
+  const Mismatch& mismatch = *found;
+  const job::Rank& first = *out.world.find(mismatch.sides[0].ranks[0]);
+  (mismatch.aspect == Aspect::counts ? word_counts : word_sides)(out, mismatch,
+                                                                 comm_text(out.job, first, mismatch.comm));
+  if (const int32_t root = mismatch.sides[0].call.root;
+      (mismatch.aspect == Aspect::size || mismatch.aspect == Aspect::counts) && root >= 0)
+    out.add_evidence("the root is rank {}", root);
+  if (const job::Collective* last = first.comm(mismatch.comm)->collective(mismatch.number - 1))
+    out.add_evidence("the collective before it was {}{}", call_name(last->call), out.at(first, last->site));
+  diagnose::Ranks shown{first.rank, mismatch.sides.back().ranks[0]};
+  if (shown[0] == shown[1]) shown.pop_back();
+  for (const int32_t rank : shown)
+    if (const std::span<const diagnose::Wait> waits = out.world.waits_of(rank);
+        !waits.empty() && !waits[0].is_over())
+      out.add_evidence("rank {} {}", rank, out.waited(waits[0]));
+  out.add_place_of_rank(mismatch.culprits[0]);
+  advise_on_mismatch(out, mismatch);
+}
+
+void word_mismatch(Writer& out, const diagnose::CollectiveMismatch::Crossed& crossed) {
+  std::vector<std::string> calls;
+  for (const auto& [edge, ranks] : first_few(crossed.groups)) {
+    const job::Operation& operation = edge.operation();
+    out.add_places(edge);
+    out.add_evidence("{}", out.edge_text(edge));
+    calls.push_back(
+        fmt::format("{} called {}{}{}", ranks_text(ranks), call_name(operation.call),
+                    at_text(job::place_of_operation(out.job, edge.rank(), operation)),
+                    operation.comm != 0 ? " on " + comm_text(out.job, edge.rank(), operation.comm) : ""));
+  }
+  out.say("{} where {}{}.", capitalized(calls[0]), calls.back(),
+          crossed.has_changed_habit ? "" : ", and each side waits for the other");
+  if (const diagnose::WaitEdge& waiter = crossed.groups.back().edge; crossed.has_changed_habit)
+    out.add_evidence("the earlier calls at that line on rank {} were on {}", crossed.groups[0].ranks[0],
+                     comm_text(out.job, waiter.rank(), waiter.operation().comm));
+  out.advise(
+      "Check which communicator is passed here on {}, and whether a collective was skipped or two were "
+      "called in another order.",
+      ranks_text(out.found.culprits));
+}
+
+}  // namespace
+
+void word(Writer& out, const diagnose::CollectiveMismatch& facts) {
+  std::visit([&](const auto& how) { word_mismatch(out, how); }, facts.how);
+}
+
+}  // namespace ranktape::report

@@ -1,0 +1,87 @@
+// When a hang is proven, when it is only likely, and when threads make it none at all.
+#include <gtest/gtest.h>
+
+#include "tests/unit/model_builder.h"
+
+namespace ranktape::unit {
+namespace {
+
+Model receiving_pair(uint64_t quiet_ns = 3 * kSecond) {
+  Model model(3, quiet_ns);
+  model.receive(0, 1);
+  model.receive(1, 0);
+  return model;
+}
+
+TEST(Proof, NeedsTwoSecondsOfStillness) {
+  EXPECT_TRUE(receiving_pair().finding().proven);
+  EXPECT_EQ(receiving_pair(kSecond).verdict(), "");
+}
+
+TEST(Proof, IsNotGivenWhereAnythingIsUnknown) {
+  const std::vector<std::function<void(job::Rank&)>> doubts = {
+      [](job::Rank& rank) { rank.losses.set(static_cast<size_t>(tape::Loss::channels)); },
+      [](job::Rank& rank) { rank.comms[0].is_partly_recorded = true; },
+      [](job::Rank& rank) { rank.is_thread_multiple = true; },
+      [](job::Rank& rank) { rank.threads[0].is_nested = true; },
+      [](job::Rank& rank) { rank.operations[0].peer = tape::kAnyPeer; },
+      [](job::Rank& rank) {
+        rank.channels.push_back({tape::kWorldComm, 0, 0, 1});
+      },
+      [](job::Rank& rank) { rank.is_stale = true; }};
+  for (size_t i = 0; i < doubts.size(); i++) {
+    Model model = receiving_pair();
+    doubts[i](model[1]);
+    EXPECT_EQ(model.verdict(), "") << "doubt " << i;
+  }
+}
+
+TEST(Proof, ThatTheLastSnapshotLacksLeavesALikelyHangIfTheJobWasEndedForIt) {
+  Model model = receiving_pair();
+  model[1].is_thread_multiple = true;
+  model.terminate(false);
+  EXPECT_EQ(model.diagnosis().outcome, job::Outcome::interrupted);
+  EXPECT_TRUE(model.diagnosis().notes.at(0).starts_with("Too early to call a hang"));
+  model.terminate(true);
+  EXPECT_EQ(model.diagnosis().outcome, job::Outcome::hang);
+  EXPECT_EQ(model.verdict(), "deadlock likely, culprits 0,1 proven, program");
+}
+
+TEST(Threads, AHeartbeatLeavesADeadlockLikely) {
+  for (const uint64_t since_last_beat : {0 * kMillisecond, 900 * kMillisecond, 5000 * kMillisecond}) {
+    Model model = receiving_pair(kLongWait);
+    for (const int32_t rank : {0, 1}) model.add_thread(rank, since_last_beat);
+    EXPECT_EQ(model.verdict(), "deadlock likely, culprits 0,1 proven, program") << since_last_beat;
+    EXPECT_MENTIONS(model.finding(), "its thread 101 still makes calls");
+  }
+}
+
+TEST(Threads, AHeartbeatThatWaitsForItsPeersBeatHidesNothing) {
+  Model model = receiving_pair(kLongWait);
+  model.add_thread(0, 600 * kMillisecond);
+  model.receive(0, 2, 9, kMainThread + 1);
+  model[2].threads[0].quiet_ns = 0;
+  EXPECT_EQ(model.verdict(), "deadlock likely, culprits 0,1 proven, program");
+}
+
+TEST(Threads, ListenersBesideThreadsAtWorkAreNoHang) {
+  for (const bool is_wildcard : {false, true}) {
+    Model model(2, 0);
+    for (const int32_t rank : {0, 1}) {
+      model.add_thread(rank, kLongWait);
+      model.receive(rank, is_wildcard ? tape::kAnyPeer : 1 - rank, 9, kMainThread + 1);
+    }
+    EXPECT_EQ(model.verdict(), "");
+  }
+}
+
+TEST(Threads, AWaitForRanksAtWorkIsNoStallWhileItsOwnRankWorksToo) {
+  Model model(2);
+  model.collective(0, Call::MPI_Barrier);
+  model.add_thread(0, 0);
+  model[1].threads[0].quiet_ns = 0;
+  EXPECT_EQ(model.verdict(), "");
+}
+
+}  // namespace
+}  // namespace ranktape::unit
