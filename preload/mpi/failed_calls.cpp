@@ -53,8 +53,8 @@ bool has_tried_to_open(const MpiCall& call, int code) {
 bool take_back(const tape::Operation& operation, tape::Comm* comm) {
   const Role role = tape::role(operation.call);
   if (is_message(role))
-    return operation.action >= tape::Action::receive || operation.order == 0 ||
-           probe::uncount_send(operation);
+    return operation.action >= tape::Action::receive || tape::has_argument(operation.call, "q") ||
+           operation.peer < 0 || operation.comm == 0 || probe::uncount_send(operation);
   // A collective that frees its object or has a tally has left more behind than its place in the history.
   if (!tape::is_collective(role) || role == Role::create_group || tape::has_argument(operation.call, "yvjJ"))
     return false;

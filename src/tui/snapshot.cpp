@@ -21,7 +21,9 @@ job::Job& looked_at_early(job::Job& job) {
 // Collectives and one-sided operations count as messages.
 uint64_t messages_of(const job::Rank& rank) {
   uint64_t count = 0;
-  for (const job::Channel& channel : rank.channels) count += channel.sent;
+  for (const job::Channel& channel : rank.channels)
+    count += channel.tag != tape::kOtherTags ? channel.sent : 0;
+  for (const job::TagTotal& total : rank.tag_totals) count += total.sent;
   for (const job::Comm& comm : rank.comms) count += comm.collectives_entered;
   for (const job::RmaChannel& channel : rank.rma_channels) count += channel.started;
   return count;

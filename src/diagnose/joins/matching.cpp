@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace ranktape::diagnose {
 namespace {
@@ -138,9 +139,10 @@ void Matching::claim_messages(const job::Rank& receiver) {
       const bool had_doubt = std::ranges::any_of(
           choosers, [&](const Envelope& earlier) { return depends_on(pattern, earlier); });
       Flow* first = offers.flows.empty() ? nullptr : offers.flows.back();
-      const Match& match = matches_[start + i] = {
-          first != nullptr, offers.has_exact_counts && !had_doubt && !receive.is_cancelled,
-          first != nullptr ? first->envelope.source : pattern.source};
+      const Match& match =
+          matches_[start + i] = {first != nullptr && first->envelope.tag != kOtherTags,
+                                 offers.has_exact_counts && !had_doubt && !receive.is_cancelled,
+                                 first != nullptr ? first->envelope.source : pattern.source};
       if (first == nullptr || action == tape::Action::probe) continue;
       first->claimed++;
       if (pattern.source == kAnyPeer || pattern.tag == kAnyTag) first->wildcard_site = receive.site;

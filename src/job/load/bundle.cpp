@@ -36,7 +36,8 @@ std::set<uint64_t> sites_of(const tape::Tape& tape, const tape::History& history
   for (const tape::Thread& one : tape.threads)
     sites.insert({one.call.site, one.second.site, one.polled_probe.site, one.failure.site});
   for (const tape::Request& one : tape.requests) sites.insert(one.operation.site);
-  for (const tape::Channel& one : tape.channels) sites.insert({one.send_site, one.wildcard_site});
+  for (const tape::Channel& one : tape.channels)
+    if (one.tag != tape::kOtherTags) sites.insert({one.send_site, one.wildcard_site});
   for (const tape::Comm& one : tape.comms) {
     sites.insert(one.site);
     for (const tape::Collective& collective : one.history) sites.insert(collective.site);

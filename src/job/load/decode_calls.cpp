@@ -188,6 +188,9 @@ void decode_calls(const tape::RecordedProcess& process, const ProcessClock& cloc
     if (one.tag == tape::kRmaTag) {
       rank.rma_channels.push_back(
           {one.comm, one.peer, one.sent, one.received, one.send_site, clock(one.send_time)});
+    } else if (one.tag == tape::kOtherTags) {
+      rank.tag_totals.push_back(
+          {one.comm, one.peer, one.sent, one.received, one.sent_tags(), one.received_tags()});
     } else {
       rank.channels.push_back({one.comm, one.peer, one.tag, one.sent, one.received, one.send_site,
                                one.send_bytes, clock(one.send_time), one.wildcard_site});

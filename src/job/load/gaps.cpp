@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/rank_lists.h"
+#include "job/load/folded_tags.h"
 
 namespace ranktape::job {
 namespace {
@@ -42,6 +43,10 @@ void note_gaps(Job& job, World& world) {
                                        "locks", "libraries", "transport objects"});
   std::map<std::string, std::vector<int32_t>> gaps;
   mark_ages(world);
+  if (std::vector<int32_t> in_doubt = unfold_tags(world); !in_doubt.empty())
+    gaps
+        ["more messages are under way than the tapes have tags for, so it is not known whether one matches a "
+         "pending receive; a larger --tape-size makes room"] = std::move(in_doubt);
   for (const Rank& rank : world.ranks) {
     for (size_t loss = 0; loss < kTables.size(); loss++)
       if (rank.losses[loss])

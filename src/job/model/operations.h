@@ -64,6 +64,16 @@ struct Channel {
   Site wildcard_site = 0;  // of the last wildcard receive that took a message from here
 };
 
+// The messages exchanged with one peer under all the tags that a rank has stopped counting one by one.
+struct TagTotal {
+  CommId comm = 0;
+  int32_t peer = tape::kNoPeer;
+  uint64_t sent = 0;
+  uint64_t received = 0;
+  uint64_t sent_tags = 0;  // the sum of tape::tag_weight() over those messages
+  uint64_t received_tags = 0;
+};
+
 // The puts, gets and atomics to one target of one window.
 struct RmaChannel {
   CommId window = 0;

@@ -94,6 +94,7 @@ struct Rank {
   std::vector<Thread> threads;
   std::vector<Operation> operations;  // posted and not yet completed, oldest first. Probes are included.
   std::vector<Channel> channels;
+  std::vector<TagTotal> tag_totals;
   std::vector<RmaChannel> rma_channels;
   std::vector<Comm> comms;
   std::vector<Lock> locks;

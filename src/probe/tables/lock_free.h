@@ -78,6 +78,10 @@ class KeyIndex {
     return place(key, [&](int32_t slot, uint64_t present) { return present == 0 && take(slot, key); });
   }
 
+  int32_t slot_at(uint64_t key, uint32_t step) const {
+    return static_cast<int32_t>((((key * 0x9e3779b97f4a7c15) >> 36) + step) & mask_);
+  }
+
   uint64_t key_at(int32_t slot) const { return tape::load(keys_[slot]); }
   // Only a slot that other threads may want is taken atomically. A locked instruction waits for all earlier
   // stores, and so for the message that was just sent.
@@ -85,14 +89,11 @@ class KeyIndex {
     if (is_contested) return claim<uint64_t>(keys_[slot], 0, key);
     return key_at(slot) == 0 && (tape::store(keys_[slot], key), true);
   }
+  bool change(int32_t slot, uint64_t from, uint64_t to) { return claim(keys_[slot], from, to); }
   void erase(int32_t slot) { tape::store(keys_[slot], 0); }
 
  private:
   static constexpr uint32_t kWindow = 48;
-
-  int32_t slot_at(uint64_t key, uint32_t step) const {
-    return static_cast<int32_t>((((key * 0x9e3779b97f4a7c15) >> 36) + step) & mask_);
-  }
 
   uint64_t* keys_ = nullptr;
   uint32_t mask_ = 0;

@@ -27,7 +27,11 @@ void add_history(Writer& out, const WaitEdge& edge) {
   const job::Operation& receive = edge.operation();
   const job::Rank* source = out.world.find(receive.peer);
   const diagnose::Matching& matching = out.world.matching;
-  if (source == nullptr || receive.tag < 0 ||
+  // A source that has folded old tags into a total no longer knows what it has sent under each.
+  const auto is_with_receiver = [&](const job::TagTotal& total) {
+    return total.comm == receive.comm && total.peer == edge.rank().rank;
+  };
+  if (source == nullptr || receive.tag < 0 || std::ranges::any_of(source->tag_totals, is_with_receiver) ||
       matching.flow(edge.rank().rank, {receive.comm, receive.peer, tape::kOtherTags}).is_ambiguous)
     return;
   const diagnose::Flow& flow = matching.flow(edge.rank().rank, {receive.comm, receive.peer, receive.tag});

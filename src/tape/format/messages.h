@@ -72,6 +72,13 @@ struct Channel {
   uint64_t send_bytes;
   uint64_t send_time;
   uint64_t wildcard_site;  // of the last wildcard receive that took a message from here
+
+  // A total, whose tag is kOtherTags, has no last send. Two of those fields hold the sums of tag_weight()
+  // over its messages instead, modulo 2^64. Tapes of release 0.1.0 do not have the sums.
+  uint64_t& sent_tags() { return send_bytes; }
+  uint64_t& received_tags() { return wildcard_site; }
+  uint64_t sent_tags() const { return send_bytes; }
+  uint64_t received_tags() const { return wildcard_site; }
 };
 
 struct Group {

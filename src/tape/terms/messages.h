@@ -69,4 +69,18 @@ inline int32_t member_at(const Range* begin, const Range* end, int32_t position)
 constexpr uint64_t sender_weight(uint64_t position) { return mix(1, position) | 1; }
 constexpr uint64_t receiver_weight(uint64_t position) { return mix(2, position) | 1; }
 
+// With the multiplier's inverse modulo 2^64, this undoes itself.
+constexpr uint64_t scramble(uint64_t value, uint64_t multiplier) {
+  for (int round = 0; round < 2; round++) value = (value ^ value >> 32) * multiplier;
+  return value ^ value >> 32;
+}
+
+// What a message adds to the checksum of tags in a total, and the tag that has a given weight. Nearly all
+// numbers are the weight of no tag, and give more than INT32_MAX.
+constexpr uint64_t tag_weight(int32_t tag) {
+  return scramble(static_cast<uint64_t>(tag) + 1, 0xd6e8feb86659fd93);
+}
+constexpr uint64_t tag_with_weight(uint64_t weight) { return scramble(weight, 0xcfee444d8b59a89b) - 1; }
+static_assert(tag_with_weight(tag_weight(INT32_MAX)) == INT32_MAX);
+
 }  // namespace ranktape::tape

@@ -4,7 +4,8 @@ still be proven after tools, callbacks, errors or a long run."""
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from scenarios import HEALTHY, SPAWNING_STACKS, Scenario, proven
+from harness import Job, Json
+from scenarios import HEALTHY, SPAWNING_STACKS, Scenario, ScenarioTest, likely, proven
 from stacks import Stack, Word
 
 Launch = Callable[[Stack, Path], Sequence[Word]]
@@ -18,6 +19,10 @@ def with_library(source: str, name: str, ranks: int, *arguments: Word, flags: Se
         return stack.launch(ranks, *stack.export("LD_PRELOAD", library), program, *arguments)
 
     return launch
+
+
+def states_the_doubt(test: ScenarioTest, job: Job, report: Json) -> None:
+    test.assertIn("not known whether one matches", " ".join(report["notes"]), job)
 
 
 SCENARIOS = [
@@ -34,4 +39,8 @@ SCENARIOS = [
     Scenario("slow_finalize_callback.f90", 2, HEALTHY, ["ompi4", "mpich"]),
     Scenario("handled_errors_then_deadlock.cpp", 2, proven("deadlock", {0, 1}), flags=["-DOMPI_SKIP_MPICXX"]),
     Scenario("bursts_then_deadlock.c", 2, proven("deadlock", {0, 1})),
+    Scenario("tag_for_each_step.c", 2, proven("unmatched-message", {0, 1}, mentions=["tag 1000000", "tag 1000001"]),
+             arguments=["skips"], flags=["-DTAGS=1000000"]),
+    Scenario("tag_for_each_step.c", 2, likely("unmatched-message", {0, 1}, never_mentions=["is matched"]), ["ompi4"],
+             variant="and_a_sender_far_ahead", arguments=["ahead"], check=states_the_doubt),
 ]
