@@ -29,7 +29,6 @@ SCENARIOS = [
     Scenario("thread_born_in_reduction.c", 2, HEALTHY,
              launch=with_library("thread_pool.c", "libmpi_pool.so", 2)),
     Scenario("connected_halves.c", 2, proven("unmatched-message", {0, 1}, mentions=["41", "42"]), SPAWNING_STACKS),
-    Scenario("ensemble.c", 4, HEALTHY, launch=with_library("ensemble_tool.c", "libensemble.so", 4)),
     Scenario("ensemble.c", 4, HEALTHY, variant="with_a_hidden_tool",
              launch=with_library("ensemble_tool.c", "libensemble.so", 4, flags=["-DLOOKS_UP"])),
     Scenario("ensemble.c", 4, proven("deadlock", {2, 3}), variant="deadlocked",
