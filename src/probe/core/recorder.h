@@ -97,7 +97,8 @@ inline uint64_t now() { return tape::read_ticks(recorder.counts_cycles); }
 inline void note_loss(tape::Loss loss, int32_t change = 1) {
   constexpr uint32_t kStuckAt = 1U << 31;  // so that the count never wraps round to zero
   uint32_t& count = recorder.tape.process->lost[static_cast<size_t>(loss)];
-  if (tape::load(count) < kStuckAt) __atomic_add_fetch(&count, change, __ATOMIC_RELAXED);
+  if (tape::load(count) < kStuckAt)
+    __atomic_add_fetch(&count, static_cast<uint32_t>(change), __ATOMIC_RELAXED);
 }
 
 // Gives the empty text when there is no room. Signal-safe.

@@ -69,7 +69,7 @@ constexpr size_t kSpills = 5;
 
 constinit RequestTable taped_requests;
 constinit std::array<RequestTable*, kSpills> spills{};
-constinit uint32_t spilled_requests = 0;
+constinit int32_t spilled_requests = 0;
 
 void count_spilled(int32_t change) {
   __atomic_add_fetch(&spilled_requests, change, __ATOMIC_RELAXED);
