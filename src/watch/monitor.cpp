@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "host/procfs.h"
+#include "job/load/recording_files.h"
 #include "tape/format/variables.h"
 #include "tape/io/files.h"
 #include "watch/requests.h"
@@ -80,7 +81,7 @@ Monitor::Monitor(std::filesystem::path recording, job::Manifest manifest, Policy
   manifest_.user = user_name();
   manifest_.start_ns = tape::clock_ns(CLOCK_REALTIME);
   manifest_.clock = tape::read_file_clock(recording_);
-  if (!job::write_manifest(recording_, manifest_))
+  if (!job::update_manifest(recording_, manifest_))
     throw UserError(fmt::format("cannot write to {}: {}. Choose another directory with -o",
                                 recording_.string(), std::strerror(errno)));
 }
@@ -118,7 +119,7 @@ Alert Monitor::assess() {
       manifest_.withdrawn.push_back(warning);
     return true;
   });
-  if (!alert.withdrawn.empty()) job::write_manifest(recording_, manifest_);
+  if (!alert.withdrawn.empty()) job::update_manifest(recording_, manifest_);
   return alert;
 }
 
@@ -200,14 +201,14 @@ void Monitor::note_stop(int32_t signal) {
   if (manifest_.stop_time_ns == 0 || signal == 0) manifest_.stop_time_ns = tape::clock_ns(CLOCK_REALTIME);
   if (manifest_.interrupt == 0) manifest_.interrupt = signal;
   manifest_.ended_hang = manifest_.ended_hang || signal == 0;
-  job::write_manifest(recording_, manifest_);
+  job::update_manifest(recording_, manifest_);
 }
 
 Alert Monitor::conclude(int32_t status, int32_t command_signal) {
   manifest_.status = status;
   manifest_.end_ns = tape::clock_ns(CLOCK_REALTIME);
   manifest_.command_signal = command_signal;
-  job::write_manifest(recording_, manifest_);
+  job::update_manifest(recording_, manifest_);
   Alert alert = assess();
   tell(alert);
   for (const Finding& finding : alert.diagnosis.findings)

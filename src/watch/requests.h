@@ -7,6 +7,8 @@
 #include <functional>
 #include <vector>
 
+#include "tape/io/kept_files.h"
+
 namespace ranktape::watch {
 
 enum class Ask : uint8_t {
@@ -41,7 +43,7 @@ void remove_requests(const std::filesystem::path& recording);
 class RequestReader {
  public:
   // Requests that are already there were meant for earlier processes, except that the command is over.
-  explicit RequestReader(std::filesystem::path recording);
+  RequestReader(std::filesystem::path recording, const std::filesystem::path& tapes);
 
   // Those that have been posted since the last call, oldest first.
   std::vector<Request> take_new();
@@ -50,6 +52,7 @@ class RequestReader {
 
  private:
   std::filesystem::path recording_;
+  tape::KeptFiles kept_;
   uint32_t last_taken_ = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "job/load/recording.h"
+#include "job/load/recording_files.h"
 #include "tape/format/clock.h"
 
 namespace ranktape::watch {
@@ -17,7 +18,7 @@ constexpr uint64_t kRestPerFile = 5 * kMillisecond;
 std::vector<fs::path> latest_states(const fs::path& recording) {
   using Age = std::pair<fs::file_time_type, bool>;  // at the same time, a state is the later
   std::map<fs::path, std::pair<Age, fs::path>> latest_of_host;
-  for (const fs::path& path : tape::list_directory(recording)) {
+  for (const fs::path& path : job::files_of(recording)) {
     if (!job::is_host_file(path)) continue;
     std::error_code error;
     const Age age{fs::last_write_time(path, error), path.extension() == tape::kStateSuffix};

@@ -58,7 +58,7 @@ class Watcher {
   HostFileWriter writer_{recording_, directory_.path()};
   Intervals intervals_;
   ExitOrder exit_order_{directory_.path()};
-  RequestReader requests_{recording_};
+  RequestReader requests_{recording_, directory_.path()};
   uint64_t requests_due_ = 0;
 
   std::mutex mutex_;  // for is_woken_, and for changes to processes_, which the death watches read

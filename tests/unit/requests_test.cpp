@@ -24,7 +24,7 @@ class Requests : public testing::Test {
 
 TEST_F(Requests, EachOfManyPostedAtOnceReachesTheWatcher) {
   constexpr size_t kEach = 100;
-  RequestReader reader(recording_);
+  RequestReader reader(recording_, recording_ / "tapes");
   std::map<Ask, std::vector<uint32_t>> posted = {{Ask::save, {}}, {Ask::end, {}}, {Ask::events, {}}};
   std::atomic<size_t> posting = posted.size();
   std::vector<std::jthread> posters;
@@ -49,7 +49,7 @@ TEST_F(Requests, EachOfManyPostedAtOnceReachesTheWatcher) {
 
 TEST_F(Requests, ALateWatcherStillHearsThatTheCommandIsOver) {
   for (const Ask ask : {Ask::end, Ask::finish, Ask::events}) post_request(recording_, ask);
-  const std::vector<Request> taken = RequestReader(recording_).take_new();
+  const std::vector<Request> taken = RequestReader(recording_, recording_ / "tapes").take_new();
   ASSERT_FALSE(taken.empty());
   EXPECT_EQ(taken[0].ask, Ask::finish);
 }

@@ -17,7 +17,7 @@
 #include "cli/process.h"
 #include "cli/run/workspace.h"
 #include "job/load/recording.h"
-#include "tape/io/kept_files.h"
+#include "tape/io/files.h"
 
 namespace ranktape::cli {
 namespace {
@@ -67,7 +67,7 @@ bool sync_to_disk(const fs::path& path) {
 // Says whether the host may now remove its file.
 bool store(const SentFile& file, const fs::path& recording) {
   const fs::path path = recording / fs::path(file.name).filename();
-  if (!tape::is_written_for_host(path)) return false;
+  if (!is_collected(path, file.was_kept)) return false;
   std::error_code error;
   const bool is_absent = !fs::exists(path, error) && !error;
   const uint64_t present_ns = time_written(path);

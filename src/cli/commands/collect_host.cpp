@@ -23,7 +23,7 @@ constexpr uint64_t kTurnLimitMs = 10'000;
 std::vector<SentFile> files_left_here(const fs::path& recording, const tape::KeptFiles& kept) {
   std::vector<SentFile> files;
   const auto add = [&](const fs::path& path, bool was_kept) {
-    if (!tape::is_written_for_host(path)) return;
+    if (!is_collected(path, was_kept)) return;
     // The time is read first, so that a file which is replaced meanwhile never seems newer than it is.
     const uint64_t written_ns = time_written(path);
     if (std::optional<std::string> bytes = tape::read_file(path))

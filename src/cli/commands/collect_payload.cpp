@@ -2,13 +2,19 @@
 
 #include <fmt/core.h>
 
+#include "job/load/recording.h"
 #include "tape/io/host_file.h"
 #include "tape/io/json.h"
+#include "tape/io/kept_files.h"
 
 namespace ranktape::cli {
 
 RANKTAPE_JSON(SentFile, name, bytes, written_ns, was_kept)
 RANKTAPE_JSON(HostPayload, host, files)
+
+bool is_collected(const std::filesystem::path& path, bool was_kept) {
+  return tape::is_written_for_host(path) || (was_kept && path.filename() == job::kManifestName);
+}
 
 std::string encode_payload(const HostPayload& payload) { return tape::packed(payload); }
 

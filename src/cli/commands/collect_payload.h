@@ -21,6 +21,9 @@ struct HostPayload {
   std::vector<SentFile> files;
 };
 
+// A host's own files, and a job.json that the monitor had to keep there.
+bool is_collected(const std::filesystem::path& path, bool was_kept);
+
 std::string encode_payload(const HostPayload& payload);
 HostPayload decode_payload(std::string_view bytes);
 

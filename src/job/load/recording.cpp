@@ -9,6 +9,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "job/load/recording_files.h"
 #include "tape/format/variables.h"
 
 namespace ranktape::job {
@@ -17,7 +18,7 @@ namespace fs = std::filesystem;
 bool is_recording_file(const fs::path& path) {
   if (path.extension() == ".new") return is_recording_file(path.stem());
   return is_host_file(path) || path.filename() == kManifestName || path.extension() == tape::kTroubleSuffix ||
-         path.filename() == tape::kRequestsName;
+         path.filename() == tape::kRequestsName || path.filename() == tape::kDiskFullName;
 }
 
 bool holds_recording(const fs::path& directory) {
@@ -30,7 +31,7 @@ tape::FileClock clock_for(const fs::path& recording) {
   static std::map<fs::path, tape::FileClock> measured;
   const std::lock_guard lock(mutex);
   if (const auto found = measured.find(recording); found != measured.end()) return found->second;
-  const std::vector<fs::path> paths = tape::list_directory(recording);
+  const std::vector<fs::path> paths = files_of(recording);
   if (std::none_of(paths.begin(), paths.end(),
                    [](const fs::path& path) { return path.extension() == tape::kStateSuffix; }))
     return {};
@@ -39,7 +40,7 @@ tape::FileClock clock_for(const fs::path& recording) {
 
 std::vector<tape::HostView> live_hosts(const fs::path& recording) {
   std::vector<tape::HostView> hosts;
-  for (const fs::path& path : tape::list_directory(recording)) {
+  for (const fs::path& path : files_of(recording)) {
     if (path.extension() != tape::kStateSuffix) continue;
     tape::RecordFile file({path});
     const std::optional<tape::HostView> host = tape::read_host_view(file);
@@ -50,7 +51,7 @@ std::vector<tape::HostView> live_hosts(const fs::path& recording) {
 
 uint64_t fingerprint_of(const fs::path& recording) {
   uint64_t fingerprint = 0;
-  for (const fs::path& path : tape::list_directory(recording))
+  for (const fs::path& path : files_of(recording))
     if (struct stat status{};
         (is_host_file(path) || path.filename() == kManifestName) && stat(path.c_str(), &status) == 0)
       fingerprint = mix(mix(fingerprint, status.st_ino), tape::to_ns(status.st_mtim));
@@ -64,7 +65,7 @@ void copy_recording(const fs::path& recording, const fs::path& to) {
   manifest.is_snapshot = manifest.is_snapshot || !live_hosts(recording).empty();
   const bool is_made = mkdir(to.c_str(), 0700) == 0;
   std::error_code error(is_made && write_manifest(to, manifest) ? 0 : errno, std::generic_category());
-  for (const fs::path& path : tape::list_directory(recording))
+  for (const fs::path& path : files_of(recording))
     if (!error && (path.extension() == tape::kSavedSuffix || path.extension() == tape::kTroubleSuffix))
       fs::copy_file(path, to / path.filename(), error);
   if (!error) return;
@@ -80,7 +81,10 @@ void add_recording(Assembly& assembly, const fs::path& recording, Depth depth, c
                                 recording.string(),
                                 error ? error.message() : "it holds no job.json and no tapes"));
   std::vector<tape::FilePart> files;
-  for (fs::path& path : tape::list_directory(recording)) files.push_back({std::move(path)});
+  std::vector<fs::path> paths = files_of(recording);
+  std::ranges::move(notes_on_files(recording, paths), std::back_inserter(assembly.job.notes));
+  files.reserve(paths.size());
+  for (fs::path& path : paths) files.push_back({std::move(path)});
   assembly.add_files(files, {.checks_events = depth == Depth::tables || depth == Depth::events}, depth,
                      progress);
 }

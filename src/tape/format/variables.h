@@ -34,7 +34,8 @@ inline constexpr int kWatcherLockDescriptor = 3;
 inline constexpr const char* kRequestsName = "requests";  // a directory in a recording
 inline constexpr const char* kKeptSuffix =
     ".kept";  // beside the tapes: what could not be saved in the recording
-inline constexpr const char* kTroubleSuffix = ".trouble";  // in a recording: why a host's recorder is off
+inline constexpr const char* kDiskFullName = "disk-was-full";  // an empty file in a recording
+inline constexpr const char* kTroubleSuffix = ".trouble";      // in a recording: why a host's recorder is off
 
 // Tells the tapes of two jobs on one host apart.
 constexpr uint64_t job_hash(std::string_view recording, std::string_view job) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdio>
 
 #include "tape/format/variables.h"
 #include "tape/io/files.h"
@@ -34,7 +35,13 @@ void reserve_space(const std::filesystem::path& recording) {
 
 bool release_reserve_if_full(const std::filesystem::path& recording) {
   if (errno != ENOSPC && errno != EDQUOT) return false;
-  unlink(reserve_in(recording).c_str());
+  // The reserve is emptied and becomes the mark, because a full disk may not allow a new file.
+  const std::filesystem::path mark = recording / kDiskFullName;
+  const std::filesystem::path reserve = reserve_in(recording);
+  if (truncate(reserve.c_str(), 0) != 0 || rename(reserve.c_str(), mark.c_str()) != 0) {
+    unlink(reserve.c_str());
+    const Descriptor file(open(mark.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
+  }
   return true;
 }
 

@@ -10,7 +10,7 @@ namespace ranktape::tape {
 void reserve_space(const std::filesystem::path& recording);
 
 // To be called when a write to the recording has failed. If errno says that the disk or the quota is full,
-// gives the space back, and says that the write is worth another try.
+// gives the space back, marks the recording, and says that the write is worth another try.
 bool release_reserve_if_full(const std::filesystem::path& recording);
 
 }  // namespace ranktape::tape

@@ -19,7 +19,7 @@ bool is_own_directory(const std::filesystem::path& path) {
 bool is_written_for_host(const std::filesystem::path& path) {
   constexpr size_t kIdDigits = 13;
   if (path.extension() != kStateSuffix && path.extension() != kSavedSuffix)
-    return path.extension() == kTroubleSuffix;
+    return path.extension() == kTroubleSuffix || path.filename() == kDiskFullName;
   const std::string id = path.stem().extension();
   return id.size() > kIdDigits && id.find_first_not_of("0123456789abcdef", 1) == std::string::npos;
 }
