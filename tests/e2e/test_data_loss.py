@@ -1,5 +1,6 @@
 """Nothing of a recording is removed until another copy is in place."""
 
+import json
 from pathlib import Path
 
 from cluster import line
@@ -60,6 +61,19 @@ class Watcher(ScriptTest):
             rm -r recording; {run(launch(2, 'hello.c'))} && cp -r {KEPT} kept""")
         self.assert_healthy(job)
         self.assertEqual([len(report(self.work / name)["ranks"]) for name in ("recording", "kept")], [2, 2])
+
+
+class Monitor(ScriptTest):
+    def test_a_directory_that_is_used_again_keeps_its_withdrawn_findings(self) -> None:
+        open_gate = self.make_gate()
+        first = self.start(["sh", "-c", run(launch(2, "held_up.c"), "--hang-after", "500ms")])
+        first.await_stderr("HANG +rank-outside")
+        open_gate()
+        before = first.finish().report()["findings"]
+        second = self.start(["env", f"LD_PRELOAD={LIBRARY}", "RANKTAPE_DIR=recording", "sh", "-c", launch(1, "held_up.c")], linger=True)
+        second.await_true(lambda: "held_up" not in str(json.loads((second.recording / "job.json").read_text())["command"]), "its job.json")
+        open_gate()
+        self.assertEqual([finding["summary"] for finding in second.finish().report()["findings"]], [before[0]["summary"]])
 
 
 class Collect(ScriptTest):

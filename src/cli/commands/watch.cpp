@@ -36,6 +36,16 @@ void drop_inherited_settings() {
   fcntl(tape::kWatcherLockDescriptor, F_SETFD, FD_CLOEXEC);
 }
 
+// A directory that is used again keeps its earlier jobs. Their withdrawn findings are only in job.json, which
+// is about to be replaced.
+std::vector<job::Finding> earlier_withdrawn(const std::string& recording) {
+  try {
+    return job::read_manifest(recording).value_or(job::Manifest{}).withdrawn;
+  } catch (const UserError&) {
+    return {};
+  }
+}
+
 // Without `run`, the watcher of rank 0 is the monitor, and speaks through that rank's stderr.
 class OwnMonitor {
  public:
@@ -91,7 +101,11 @@ class OwnMonitor {
       tell(fmt::format("{}. The defaults are used.", error.what()));
     }
     options.policy.member_pid = member_pid;
-    monitor_.emplace(recording_, job::Manifest{.tapes = tapes_, .rules = options.rules, .seed = options.seed},
+    monitor_.emplace(recording_,
+                     job::Manifest{.withdrawn = earlier_withdrawn(recording_),
+                                   .tapes = tapes_,
+                                   .rules = options.rules,
+                                   .seed = options.seed},
                      options.policy);
     printer_.emplace(recording_, options.on_finding, std::vector<std::string>());
   }
