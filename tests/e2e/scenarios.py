@@ -50,8 +50,8 @@ class Answer:
     victims: Set[int] = frozenset()  # each must be a victim, unless it is a culprit
     spared: Set[int] = frozenset()  # must not be victims
     confidence: str | None = None
-    culprit_confidence: str | None = None
-    blame: str | None = None
+    culprit_confidence: str | None = "proven"  # "likely" where no recording could tell; None where either is fair
+    blame: str | None = "program"  # None where it is a matter of opinion
     where: Sequence[str] = ("cause",)  # the first place in the program
     also_at: Sequence[str] = ()  # places that must all be named, in any order
     mentions: Sequence[str] = ()  # patterns for the summary and the evidence

@@ -12,7 +12,8 @@ SCENARIOS = [
              likely("rank-outside", {2}, victims={0, 1}, mentions=["relax", BUSY], never_mentions=[ASLEEP])),
     Scenario("outside_with_idle_bystander.c", 4,
              likely("rank-outside", {3}, victims={1, 2}, spared={0}, mentions=["pause"])),
-    Scenario("stopped_inside_collective.c", 4, likely("rank-stopped", {2}, victims={0, 1, 3}, mentions=["stopped"])),
+    Scenario("stopped_inside_collective.c", 4, likely("rank-stopped", {2}, blame="environment", victims={0, 1, 3},
+                                                      mentions=["stopped"])),
     Scenario("stopped_in_receive.c", 3,
-             likely("rank-stopped", {1}, victims={0, 2}, mentions=["stopped"])),
+             likely("rank-stopped", {1}, blame="environment", victims={0, 2}, mentions=["stopped"])),
 ]

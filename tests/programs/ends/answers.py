@@ -12,8 +12,10 @@ def with_small_stack(stack: Stack, program: Path) -> Sequence[Word]:
 
 
 SCENARIOS = [
-    Scenario("killed_after_growing.c", 3, failure("crash", "rank-killed", {1}, where=[], mentions=["SIGKILL", "MiB"])),
-    Scenario("killed_while_waiting.c", 4, failure("crash", "rank-killed", {3}, mentions=["SIGKILL"])),
+    Scenario("killed_after_growing.c", 3, failure("crash", "rank-killed", {1}, culprit_confidence=None, blame=None, where=[],
+                                                  mentions=["SIGKILL", "MiB"])),
+    Scenario("killed_while_waiting.c", 4, failure("crash", "rank-killed", {3}, culprit_confidence=None, blame="environment",
+                                                  mentions=["SIGKILL"])),
     Scenario("exited_early.c", 4, failure("error", "rank-exited", {2}, mentions=[r"status\W+7", "MPI_Finalize"]),
              variant="by_exit", arguments=["exit", 7]),
     Scenario("exited_early.c", 3, failure("error", "rank-exited", {2}, where=["at-once"], mentions=[r"status\W+9"]),
@@ -38,7 +40,7 @@ SCENARIOS = [
     Scenario("error_invalid_rank.c", 3,
              failure("error", "library-error", {2}, mentions=["MPI_Send", "MPI_ERR_RANK|invalid rank"])),
     Scenario("error_truncated.c", 3,
-             failure("error", "library-error", {2}, also={1}, mentions=["MPI_Recv", "truncate"])),
+             failure("error", "library-error", {2}, culprit_confidence="likely", also={1}, mentions=["MPI_Recv", "truncate"])),
     Scenario("error_out_of_time.c", 2, failure("error", "library-error", {1}, where=["early"], mentions=["not called MPI_Init"]),
              variant="early"),
     Scenario("error_out_of_time.c", 2,

@@ -30,13 +30,14 @@ SCENARIOS = [
                  "-DJOINS"),
     # A variable is bound to a function of the other library.
     with_plugins("configure",
-                 failure("crash", "symbol-clash", {1}, where=["library_plugin.c:write"], confidence="proven",
+                 failure("crash", "symbol-clash", {1}, blame=None, where=["library_plugin.c:write"], confidence="proven",
                          mentions=["settings", "libfirst.so", "libsecond.so"])),
     # A function is bound to its namesake in the other library.
     with_plugins("scale_by_default",
-                 failure("crash", "symbol-clash", {1}, where=["library_plugin.c:fault"], also_at=["library_plugin.c:call"],
+                 failure("crash", "symbol-clash", {1}, culprit_confidence=None, blame=None, where=["library_plugin.c:fault"],
+                         also_at=["library_plugin.c:call"],
                          confidence="likely", mentions=["both define scale"])),
     with_plugins("overwritten",
-                 failure("crash", "signal", {1}, where=["overwritten"],
+                 failure("crash", "signal", {1}, blame=None, where=["overwritten"],
                          mentions=["SIGBUS", "libfirst.so", r"is on /\S* \(\w+\)", "overwritten since"])),
 ]

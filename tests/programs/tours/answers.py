@@ -33,8 +33,10 @@ def nothing_else_pending(test: ScenarioTest, job: Job, report: Json) -> None:
 
 def tour(source: str, stacks: Sequence[str] = ()) -> Iterator[Scenario]:
     yield Scenario(source, 4, HEALTHY, stacks, check=all_recorded(source))
-    yield Scenario(source, 4, proven("deadlock", {1, 2}, victims={0, 3}, where=["tour.h:stuck"]), stacks,
-                   variant="then_deadlock", arguments=["hang"], check=nothing_else_pending)
+    # Earlier wildcard receives leave room for doubt about the culprits.
+    sureness = None if "MPI_ANY_SOURCE" in source_of(source).read_text() else "proven"
+    answer = proven("deadlock", {1, 2}, victims={0, 3}, culprit_confidence=sureness, where=["tour.h:stuck"])
+    yield Scenario(source, 4, answer, stacks, variant="then_deadlock", arguments=["hang"], check=nothing_else_pending)
 
 
 SCENARIOS = [

@@ -8,7 +8,8 @@ UCP = ["-lucp", "-lucs"]
 UCT = ["-Wl,--no-as-needed", "-lucp", "-luct", "-lucs"]
 
 SCENARIOS = [
-    Scenario("ucp_connect.c", 3, failure("error", "configuration", {2}, mentions=["UCX_TLS=tcp", "UNREACHABLE"]),
+    Scenario("ucp_connect.c", 3, failure("error", "configuration", {2}, culprit_confidence="likely", blame="environment",
+                                         mentions=["UCX_TLS=tcp", "UNREACHABLE"]),
              ["ompi4", "ompi5"], variant="with_nothing_in_common", flags=UCP, env={"UCX_TLS": "posix,self"}, launch=with_odd_rank("UCX_TLS=tcp")),
     *(Scenario("ucp_connect.c", 3, failure("error", "segment-gone", {2}, mentions=["destroyed the worker", "attach"]),
                variant=f"owner_gone_{env['UCX_TLS'][:-5]}", arguments=["gone"], flags=UCP, env=env) for env in (POSIX, SYSV)),
@@ -17,17 +18,22 @@ SCENARIOS = [
     Scenario("ucp_put.c", 3, warning("out-of-bounds", {0}, mentions=["4 bytes past"]), variant="past_the_end", arguments=[4092], flags=UCP, env=POSIX),
     Scenario("ucp_put.c", 3, failure("crash", "unregistered-address", {0}, victims={2}), variant="wild", arguments=[1 << 36], flags=UCP, env=POSIX),
     Scenario("ucp_put.c", 3, warning("stale-mkey", {2}, where=["withdrawal"]), variant="withdrawn", arguments=[0, "withdrawn"], flags=UCP, env=POSIX),
-    Scenario("ucp_destroyed_key.c", 2, failure("crash healthy", "stale-mkey", {1}, mentions=["destroyed"]), flags=UCP, env=POSIX),
-    Scenario("ucp_destroyed_key.c", 2, failure("crash", "stale-mkey", {1}, mentions=["released the remote key"]),
+    Scenario("ucp_destroyed_key.c", 2, failure("crash healthy", "stale-mkey", {1}, culprit_confidence=None,
+                                               mentions=["destroyed"]), flags=UCP, env=POSIX),
+    Scenario("ucp_destroyed_key.c", 2, failure("crash", "stale-mkey", {1}, culprit_confidence=None,
+                                               mentions=["released the remote key"]),
              variant="by_pointer", arguments=["x"], flags=UCP, env=SYSV),
     Scenario("finalize_close_unanswered.c", 2,
-             likely("flush-stalled", {0}, victims={1}, mentions=[r"endpoint 1 -> 0 \(tcp.*close", "asleep in read on socket"]),
+             likely("flush-stalled", {0}, blame="library", victims={1},
+                    mentions=[r"endpoint 1 -> 0 \(tcp.*close", "asleep in read on socket"]),
              ["mpich"], env={"UCX_TLS": "tcp,self"}),
     Scenario("ucp_flush_unanswered.c", 3,
              likely("flush-stalled", {2}, victims={0, 1}, mentions=[r"endpoint 0 -> 2 \(sysv", "last progressed"]), flags=UCP, env=SYSV),
 
     Scenario("uct_client.c", 2, HEALTHY, variant="that_agrees", flags=UCT),
-    Scenario("uct_client.c", 3, failure("crash", "abi-mismatch", {2}, mentions=["56 bytes", "gives it 52", r"libuct\.so", r"UCX 1\.\d+"]),
+    Scenario("uct_client.c", 3, failure("crash", "abi-mismatch", {2}, blame=None,
+                                        mentions=["56 bytes", "gives it 52", r"libuct\.so", r"UCX 1\.\d+"]),
              variant="larger", arguments=[4], flags=UCT),
-    Scenario("uct_client.c", 2, failure("crash", "abi-mismatch", {1}, mentions=["48 bytes", "gives it 52"]), variant="smaller_optimized", arguments=[-4], flags=[*UCT, "-O2"]),
+    Scenario("uct_client.c", 2, failure("crash", "abi-mismatch", {1}, blame=None, mentions=["48 bytes", "gives it 52"]),
+             variant="smaller_optimized", arguments=[-4], flags=[*UCT, "-O2"]),
 ]
