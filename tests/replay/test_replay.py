@@ -13,7 +13,7 @@ from saved import HERE, Saved, all_saved  # first, because it puts tests/e2e on 
 from harness import main, output_of, report, timeline
 from scenarios import faults_of_report
 
-FINDINGS = HERE.parent.parent / "docs" / "findings.md"
+KINDS = HERE.parent.parent / "src" / "diagnose" / "kinds.h"
 
 
 class Replay(unittest.TestCase):
@@ -25,9 +25,9 @@ class Replay(unittest.TestCase):
         self.assertTrue(times and times == sorted(times), "the timeline is empty or out of order")
 
     def test_every_kind_has_a_recording(self) -> None:
-        documented = set(re.findall(r"^\| `([a-z-]+)` \|", FINDINGS.read_text(), re.MULTILINE))
+        declared = set(re.findall(r'KIND\(\w+, "([a-z-]+)"', KINDS.read_text()))
         recorded = {kinds[0] for saved in all_saved() if len(kinds := saved.scenario.answer.kinds) == 1}
-        self.assertEqual(recorded, documented, f"Each kind in {FINDINGS.name} needs a scenario, saved with tests/replay/record.")
+        self.assertEqual(recorded, declared, f"Each kind in {KINDS.name} needs a scenario, saved with tests/replay/record.")
 
 
 for one in all_saved():
