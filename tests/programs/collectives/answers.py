@@ -16,7 +16,8 @@ def with_python(stack: Stack, program: Path) -> Sequence[Word]:
 SCENARIOS = [
     Scenario("mismatch_same_line.c", 4, proven(MISMATCH, {3}, culprit_confidence=None, victims={0, 1, 2},
                                                mentions=["MPI_COMM_WORLD", "shared"])),
-    Scenario("mismatch_team_count.c", 4, failure("error", MISMATCH, {1}, mentions=["MPI_Bcast"])),
+    # Here and in mismatch_size.c, the error may end the job before a majority has entered the call.
+    Scenario("mismatch_team_count.c", 4, failure("error", MISMATCH, {1}, culprit_confidence=None, mentions=["MPI_Bcast"])),
     Scenario("mismatch_fortran_leader.f90", 4,
              proven(MISMATCH, {3}, victims={0, 1, 2}, mentions=["MPI_Bcast", "MPI_Barrier"]),
              ["ompi4", "ompi4-ucx", "mpich"]),
@@ -31,7 +32,8 @@ SCENARIOS = [
              proven(MISMATCH, {1, 2, 3, 4}, culprit_confidence="likely", victims={0}, **both("cause", "stuck"),
                     mentions=["MPI_Allgather", "MPI_Barrier"])),
     Scenario("mismatch_root.c", 4, failure("hang", MISMATCH, {1}, mentions=["MPI_Bcast", "root", "reversed"])),
-    Scenario("mismatch_size.c", 4, failure("error", MISMATCH, {3}, mentions=["MPI_Allreduce", "800", "400"])),
+    Scenario("mismatch_size.c", 4,
+             failure("error", MISMATCH, {3}, culprit_confidence=None, mentions=["MPI_Allreduce", "800", "400"])),
     Scenario("mismatch_size_tie.c", 2, failure("error", MISMATCH, {1}, culprit_confidence="likely",
                                                mentions=["MPI_Bcast", "120", "100"])),
     *(  # MPICH gets away with the wrong table.
