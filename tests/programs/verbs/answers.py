@@ -32,5 +32,5 @@ SCENARIOS = [
     *fault("peer-gone", "completion-error", {TARGET}, "destroy", "peer is gone", ""),
     *fault("rnr-hang", "unmatched-message", {ORIGIN, TARGET}, "post", "finds no receive", ""),
     run_as("memlock", Answer(["error"], PLAIN_KILL, ["resource-limit"], {0}, where=["lock"], mentions=["64 KiB"],
-                             may_exit_with_zero=True)),
+                             blame="environment", may_exit_with_zero=True)),
 ]
