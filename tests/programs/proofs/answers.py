@@ -40,6 +40,7 @@ SCENARIOS = [
     Scenario("bursts_then_deadlock.c", 2, proven("deadlock", {0, 1})),
     Scenario("tag_for_each_step.c", 2, proven("unmatched-message", {0, 1}, mentions=["tag 1000000", "tag 1000001"]),
              arguments=["skips"], flags=["-DTAGS=1000000"]),
-    Scenario("tag_for_each_step.c", 2, likely("unmatched-message", {0, 1}, never_mentions=["is matched"]), ["ompi4"],
+    Scenario("tag_for_each_step.c", 2,
+             likely("unmatched-message", {0, 1}, culprit_confidence=None, never_mentions=["is matched"]), ["ompi4"],
              variant="and_a_sender_far_ahead", arguments=["ahead"], check=states_the_doubt),
 ]
