@@ -71,6 +71,14 @@ TEST(Large, AllFlushToOneRankThatIsAway) {
   }
 }
 
+TEST(Large, RanksThatOnlyWaitInAFlushAreVictims) {
+  const Model model = all_ranks([](Model& all, int32_t rank, job::CommId window) {
+    if (rank == 7) all.collective(rank, Call::MPI_Barrier);
+    if (rank != 7) all.block(rank, {.comm = window, .peer = tape::kAnyPeer, .call = Call::MPI_Win_flush_all});
+  });
+  EXPECT_EQ(model.verdict(), "flush-stalled likely, culprits 7 likely, unknown");
+}
+
 TEST(Large, AllWaitForOneLock) {
   const Model model = all_ranks([](Model& all, int32_t rank, job::CommId window) {
     all[rank].locks = {{kStart, 10, window, 0, 0, true, rank == 7, rank == 7}};

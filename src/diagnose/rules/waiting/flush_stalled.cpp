@@ -1,6 +1,4 @@
 // flush-stalled: a flush, or another one-sided call, waits for a target that does not answer.
-#include <set>
-
 #include "diagnose/explanation.h"
 
 namespace ranktape::diagnose {
@@ -27,18 +25,23 @@ class SilentTargets {
       if (one.worker != nullptr && targets.contains(one.target->rank))
         (one.worker->is_neglected() ? silent : answering).push_back(one.target->rank);
     answering = sorted(std::move(answering));
-    // Flushes of all targets share their set, and it need not be gone through for each.
-    if (targets.identity() == nullptr || seen_.insert(targets.identity()).second || looks_closely)
-      for (const int32_t target : targets)
-        if (is_outside(world_, target) && !std::ranges::binary_search(answering, target))
-          silent.push_back(target);
+    // Flushes of all targets share their set, which is gone through only once.
+    const auto [outside, is_new] = outside_.try_emplace(targets.identity());
+    if (is_new || targets.identity() == nullptr) {
+      outside->second.clear();
+      std::ranges::copy_if(targets, std::back_inserter(outside->second),
+                           [&](int32_t one) { return is_outside(world_, one); });
+    } else if (!looks_closely) {
+      return sorted(std::move(silent));
+    }
+    std::ranges::set_difference(outside->second, answering, std::back_inserter(silent));
     return sorted(std::move(silent));
   }
 
  private:
   const AnalyzedWorld& world_;
   size_t allowance_;
-  std::set<const void*> seen_;
+  std::map<const void*, Ranks> outside_;  // by set of targets
 };
 
 FlushStalled facts_of(const AnalyzedWorld& world, const WaitEdge& flush, int32_t target) {
@@ -54,6 +57,20 @@ FlushStalled facts_of(const AnalyzedWorld& world, const WaitEdge& flush, int32_t
     facts.silence = FlushStalled::Silence::worker_starved;
   }
   return facts;
+}
+
+// Where no target is seen to be silent: those that the transport waits for, or else those that do not only
+// wait in a flush themselves, or else any one.
+Ranks likeliest_targets(const AnalyzedWorld& world, const WaitEdge& flush, const Ranks& flushing) {
+  const RankSet& targets = flush.need->awaited;
+  Ranks served;
+  for (const ServedRequest& one : served_requests(world, flush.rank(), flush.wait->thread->tid, true))
+    if (one.request->endpoint != 0 && targets.contains(one.target->rank)) served.push_back(one.target->rank);
+  if (!served.empty()) return served;
+  Ranks others;
+  std::ranges::set_difference(targets, flushing, std::back_inserter(others));
+  if (!others.empty()) return others;
+  return {targets.front() != flush.rank().rank ? targets.front() : *(targets.end() - 1)};
 }
 
 job::Blame blame_for(const FlushStalled& facts) {
@@ -85,8 +102,7 @@ Explanation FlushStalled::of_waits(const WaitGraph& graph, const Claim& claim) {
     if (!silent.empty() && (!shown_target || one.waited_ns() > shown.waited_ns()))
       std::tie(shown, shown_target) = std::pair(one, silent[0]);
   }
-  if (!shown_target)
-    std::ranges::remove_copy(shown.need->awaited, std::back_inserter(culprits), shown.rank().rank);
+  if (!shown_target) culprits = likeliest_targets(graph.world, shown, claim.ranks);
   const FlushStalled facts = facts_of(graph.world, shown, shown_target.value_or(culprits[0]));
   return {facts, sorted(std::move(culprits)), shown_target ? Doubt::none : Doubt::unexplained,
           blame_for(facts)};
