@@ -17,7 +17,7 @@ namespace {
 
 constexpr int kSchema = 1;
 constexpr size_t kMostRanks = 1024;
-constexpr size_t kMostCulpritsWithStacks = 4096;
+constexpr size_t kMostCulpritsWithStacks = 256;
 constexpr size_t kMostRanksWithEndpoints = 64;
 
 Json json_of(const job::Finding& finding) {

@@ -9,6 +9,7 @@ namespace ranktape::report {
 std::string finding_json(const job::Finding& finding);
 
 // Past 1,024 ranks, and without `all_ranks`, it holds the culprits and one rank of each group of alike ranks.
+// Only the first culprits then have their stacks.
 std::string report_json(const job::Job& job, const WordedDiagnosis& diagnosis, const stacks::Symbols& symbols,
                         bool all_ranks);
 
