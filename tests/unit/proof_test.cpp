@@ -47,6 +47,17 @@ TEST(Proof, ThatTheLastSnapshotLacksLeavesALikelyHangIfTheJobWasEndedForIt) {
   EXPECT_EQ(model.verdict(), "deadlock likely, culprits 0,1 proven, program");
 }
 
+TEST(Proof, NeedsTheSampledStackToShowTheThreadInItsCall) {
+  Model model = receiving_pair();
+  model[1].has_current_stacks = true;
+  model.details(1).binaries = {{.path = "/app", .low = 0, .high = 100},
+                               {.path = "/lib/libmpi.so.40", .low = kInLibrary, .high = 2 * kInLibrary}};
+  model.details(1).stacks = {{kMainThread, 0, {kInLibrary, 9, 1}}};
+  EXPECT_TRUE(model.finding().proven);
+  model.details(1).stacks = {{kMainThread, 0, {14, 9, 1}}};
+  EXPECT_EQ(model.verdict(), "");
+}
+
 TEST(Threads, AHeartbeatLeavesADeadlockLikely) {
   for (const uint64_t since_last_beat : {0 * kMillisecond, 900 * kMillisecond, 5000 * kMillisecond}) {
     Model model = receiving_pair(kLongWait);
