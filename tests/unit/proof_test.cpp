@@ -58,6 +58,18 @@ TEST(Proof, NeedsTheSampledStackToShowTheThreadInItsCall) {
   EXPECT_EQ(model.verdict(), "");
 }
 
+TEST(Proof, IsNotGivenByAMismatchThatTheJobSurvived) {
+  for (const uint64_t quiet_ns : {3 * kSecond, kLongWait}) {
+    Model model(3, quiet_ns);
+    for (const int32_t rank : {0, 1, 2}) {
+      model.has_done(rank, Call::MPI_Bcast).bytes = rank == 0 ? 10 : 256;
+      model.collective(rank, Call::MPI_Alltoallv);
+    }
+    EXPECT_EQ(model.verdict(),
+              quiet_ns == kLongWait ? "collective-mismatch likely, culprits 0 proven, program" : "");
+  }
+}
+
 TEST(Threads, AHeartbeatLeavesADeadlockLikely) {
   for (const uint64_t since_last_beat : {0 * kMillisecond, 900 * kMillisecond, 5000 * kMillisecond}) {
     Model model = receiving_pair(kLongWait);

@@ -59,6 +59,10 @@ const Attendance& Collectives::attendance(const job::Rank& member, const job::Co
     }
   }
   if (can_be_compared(comm)) known.mismatch = first_mismatch(member, comm, number, missing.empty());
+  if (known.mismatch != nullptr && known.mismatch->number < number && missing.empty()) {
+    const std::vector<Mismatch>& all = mismatches_on(member, comm);
+    known.is_mismatch_past = std::ranges::find(all, number, &Mismatch::number) == all.end();
+  }
   known.missing = RankSet::of(std::move(missing));
   known.not_helping = RankSet::of(std::move(not_helping));
   return known;

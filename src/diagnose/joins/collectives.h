@@ -40,6 +40,7 @@ struct Attendance {
   RankSet not_helping;                 // have entered it, and are stopped or have left it pending outside MPI
   bool is_certain = true;              // every missing member is known to be
   const Mismatch* mismatch = nullptr;  // the first that can keep it from completing
+  bool is_mismatch_past = false;       // all members got through that one, and agree on this one
 };
 
 // Each answer is worked out for the first member that asks, and kept for the others.

@@ -80,7 +80,9 @@ Need collective_need(const WaitingThread& waiter, const job::Comm& comm, const j
             .operation = &operation,
             .awaited = needs_root ? RankSet(operation.root) : attendance.missing,
             .mismatch = mismatch};
-  if (!attendance.is_certain || !world.is_sure_everywhere(comm)) return need;
+  // A mismatch that the job survived may have left stray messages behind, but the collective may just be
+  // slow.
+  if (!attendance.is_certain || attendance.is_mismatch_past || !world.is_sure_everywhere(comm)) return need;
   const bool moves_data = operation.bytes != 0 && comm.remote.size == 0;
   if (moves_data && (needs_root || needs_all) && !attendance.missing.empty()) {
     need.releasers = need.awaited;
