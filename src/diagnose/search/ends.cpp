@@ -115,6 +115,20 @@ bool has_reached_time_limit(const AnalyzedWorld& world) {
   return limit > 0 && age + kStartDoubt >= limit;
 }
 
+// A fault-tolerant job goes on without a rank that it has lost: others finalize later, and the command
+// succeeds.
+bool has_survived(const AnalyzedWorld& world, const EarlyEnd& lost) {
+  const job::End& end = lost.rank->end;
+  if (world.job.manifest.status != 0 || lost.kind == EndKind::exited ||
+      lost.rank->phase != tape::Phase::running)
+    return false;
+  return std::ranges::any_of(world.ranks, [&](const job::Rank& rank) {
+    const job::Thread* thread = rank.main_thread();
+    return rank.phase == tape::Phase::finalized && rank.end.kind == EndKind::completed &&
+           rank.end.status == 0 && thread != nullptr && thread->left > end.time;
+  });
+}
+
 class EndSearch {
  public:
   EndSearch(const AnalyzedWorld& world, const CauseSearch& causes) : world_(world), causes_(causes) {}
@@ -123,7 +137,10 @@ class EndSearch {
     verdict_.has_vanished_ranks = std::ranges::find(all_, EndKind::vanished, &EarlyEnd::kind) != all_.end();
     verdict_.were_killed_together = were_killed_together(world_);
     const EarlyEnd* first = first_of(all_);
-    if (first == nullptr) return verdict_;
+    if (first == nullptr) {
+      if (all_.empty()) add_failing_statuses();
+      return verdict_;
+    }
     // One of ranks that are killed together is bound to die first.
     const bool is_first_by_chance = verdict_.were_killed_together && first->rank->end.oom_kills == 0;
     verdict_.is_interrupted =
@@ -141,13 +158,20 @@ class EndSearch {
       cause.is_proven = false;
       cause.doubt = Doubt::order_of_deaths;
     }
+    if (has_survived(world_, *first)) {
+      for (Explanation& one : verdict_.explanations) one.outcome = job::Outcome::healthy;
+      cause.alike.clear();
+      return std::move(verdict_);
+    }
     for (const job::Rank& rank : world_.ranks)
       if (rank.end.kind != EndKind::completed) cause.victims.push_back(rank.rank);
     return std::move(verdict_);
   }
 
  private:
-  Explanation explain(const EarlyEnd& one) const {
+  Explanation explain(const EarlyEnd& one) const { return causes_.behind_end(*one.rank, describe(one)); }
+
+  Explanation describe(const EarlyEnd& one) const {
     job::End end = one.rank->end;
     end.kind = one.kind;
     std::optional<Explanation> plain;
@@ -156,7 +180,23 @@ class EndSearch {
         if (!plain) plain = Kind::of_end(world_, *one.rank, end);
       }
     });
-    return causes_.behind_end(*one.rank, std::move(plain).value());
+    return std::move(plain).value();
+  }
+
+  // All ranks got to the end, and some then said that the job had failed.
+  void add_failing_statuses() {
+    const job::Rank* first = nullptr;
+    Ranks failed;
+    for (const job::Rank& rank : world_.ranks) {
+      if (rank.end.kind != EndKind::completed || rank.end.status == 0 ||
+          outsiders_.have_ended({&rank, rank.end.kind}))
+        continue;
+      failed.push_back(rank.rank);
+      if (first == nullptr || rank.end.time < first->end.time) first = &rank;
+    }
+    if (first == nullptr) return;
+    Explanation& found = verdict_.explanations.emplace_back(describe({first, first->end.kind}));
+    found.culprits = std::move(failed);
   }
 
   // An early exit says little where a peer then crashed on what that rank had left behind.

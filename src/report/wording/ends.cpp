@@ -70,6 +70,16 @@ void word_sudden_death(Writer& out, const job::Rank& rank) {
       rank.host->name);
 }
 
+void word_failing_status(Writer& out, const job::Rank& rank) {
+  out.say("Rank {} finalized, and then exited with status {}{}.", rank.rank, rank.end.status,
+          out.at_first_place());
+  add_time_of_end(out, rank);
+  if (out.found.culprits.size() > 1)
+    out.add_evidence("in all, {} exited with a status other than 0", ranks_text(out.found.culprits));
+  add_last_call(out, rank);
+  out.advise("The program itself reports a failure. Look in its output for the reason.");
+}
+
 void add_misuse(Writer& out, const diagnose::LibraryError& facts) {
   const job::Rank& rank = *facts.rank;
   switch (facts.misuse) {
@@ -147,6 +157,7 @@ void word(Writer& out, const diagnose::RankKilled& facts) {
 void word(Writer& out, const diagnose::RankExited& facts) {
   const job::Rank& rank = *facts.rank;
   out.add_end_places(rank);
+  if (rank.phase == tape::Phase::finalized) return word_failing_status(out, rank);
   const std::string_view stage = rank.finalizes_at_exit               ? " without calling shmem_finalize"
                                  : rank.phase != tape::Phase::started ? " without calling MPI_Finalize"
                                  : !rank.has_called                   ? " before it called MPI_Init"

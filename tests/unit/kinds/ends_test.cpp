@@ -38,6 +38,32 @@ TEST(RankExited, TheRanksThatWaitAreVictims) {
   EXPECT_EQ(model.finding().victims, (Ranks{0, 1}));
 }
 
+void finish(Model& model, int32_t rank, int32_t status) {
+  model[rank].phase = tape::Phase::finalized;
+  model[rank].threads[0].left = kEnd;
+  model.end(rank, EndKind::completed).status = status;
+}
+
+TEST(RankExited, AFailingStatusAfterFinalizingIsAnError) {
+  Model model(3);
+  for (const int32_t rank : {0, 1, 2}) finish(model, rank, 0);
+  EXPECT_EQ(model.diagnosis().outcome, job::Outcome::healthy);
+  for (const int32_t rank : {1, 2}) finish(model, rank, 1);
+  EXPECT_EQ(model.verdict(), "rank-exited proven, culprits 1,2 proven, unknown");
+  EXPECT_EQ(model.diagnosis().outcome, job::Outcome::error);
+}
+
+TEST(RankKilled, IsAWarningIfTheJobGoesOnAndSucceeds) {
+  Model model(2);
+  finish(model, 0, 0);
+  model.end(1, EndKind::killed).time -= 9 * kSecond;
+  model.job.manifest.status = 137;
+  EXPECT_EQ(model.diagnosis().outcome, job::Outcome::crash);
+  model.job.manifest.status = 0;
+  EXPECT_EQ(model.diagnosis().outcome, job::Outcome::healthy);
+  EXPECT_EQ(model.verdict(), "warning rank-killed likely, culprits 1 likely, environment");
+}
+
 // Rank 0's write through its queue pair to rank 1 has failed.
 Model failed_write(tape::Status status) {
   Model model(2, 0);
