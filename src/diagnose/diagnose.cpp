@@ -102,6 +102,15 @@ Verdict judge(const AnalyzedWorld& world) {
   return verdict;
 }
 
+bool has_stranded_ranks(const AnalyzedWorld& world) {
+  const auto is_gone = [](const job::Rank& rank) { return rank.end.is_dead && rank.end.is_untimely(); };
+  if (!world.job.live || std::ranges::none_of(world.ranks, is_gone)) return false;
+  const Proof proof(world, true);
+  return std::ranges::any_of(world.ranks, [&](const job::Rank& rank) {
+    return !rank.end.is_dead && rank.phase != tape::Phase::finalized && proof.is_proven(rank.rank);
+  });
+}
+
 void adopt(const AnalyzedWorld& world, std::vector<Explanation> findings,
            std::vector<WorldExplanation>& all) {
   for (Explanation& one : findings) {
@@ -138,6 +147,7 @@ Diagnosis diagnose(const job::Job& job) {
     Verdict verdict = judge(world);
     is_interrupted = is_interrupted || verdict.is_interrupted;
     is_unclear = is_unclear || verdict.is_unclear;
+    diagnosis.has_stranded_ranks = diagnosis.has_stranded_ranks || has_stranded_ranks(world);
     adopt(world, std::move(verdict.findings), findings);
     adopt(world, std::move(verdict.suspicions), diagnosis.suspicions);
   }

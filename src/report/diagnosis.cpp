@@ -29,7 +29,7 @@ std::vector<RankSet> awaited_by_rank(const diagnose::AnalyzedWorld& world) {
 
 WordedDiagnosis diagnosis_of(const job::Job& job, bool lists_awaited) {
   const diagnose::Diagnosis facts = diagnose::diagnose(job);
-  WordedDiagnosis worded{facts.outcome};
+  WordedDiagnosis worded{.outcome = facts.outcome, .has_stranded_ranks = facts.has_stranded_ranks};
   for (const auto& [world, explanation] : facts.findings)
     worded.findings.push_back(finding_of(*world, explanation));
   worded.findings.insert(worded.findings.end(), job.manifest.withdrawn.begin(), job.manifest.withdrawn.end());

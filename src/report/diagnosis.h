@@ -13,6 +13,7 @@ struct WordedDiagnosis {
   job::Outcome outcome = job::Outcome::unknown;
   std::vector<job::Finding> findings;  // the most important first
   std::vector<std::string> notes;
+  bool has_stranded_ranks = false;  // they live, and are proven to wait for ever for ranks that have ended
   // By world and rank: whom it waits for. Only if it was asked for.
   std::vector<std::vector<RankSet>> awaited;
 };

@@ -138,6 +138,7 @@ bool Monitor::should_end(const Alert& alert) const {
     if (finding.outcome == Outcome::hang && (finding.proven || policy_.ends_likely)) return true;
     if (finding.outcome == Outcome::hang) continue;
     // A job may outlive its failure: stuck in a handler, or waiting for a rank that is gone.
+    if (alert.diagnosis.has_stranded_ranks) return true;
     for (const job::Rank& rank : alert.job.worlds[static_cast<size_t>(finding.world)].ranks) {
       const bool waits = rank.state() == job::State::waiting &&
                          rank.quiet_ns() >= std::max(policy_.hang_after_ns, kTeardownTime);

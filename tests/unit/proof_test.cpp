@@ -70,6 +70,16 @@ TEST(Proof, IsNotGivenByAMismatchThatTheJobSurvived) {
   }
 }
 
+TEST(Proof, ThatRanksAreStrandedNeedsThemToWaitForTheOneThatLeft) {
+  Model model(3, 3 * kSecond);
+  model.end(2, job::EndKind::exited);
+  model.job.live = true;
+  model.receive(0, 1);
+  EXPECT_FALSE(model.diagnosis().has_stranded_ranks);
+  model.receive(1, 2);
+  EXPECT_TRUE(model.diagnosis().has_stranded_ranks);
+}
+
 TEST(Threads, AHeartbeatLeavesADeadlockLikely) {
   for (const uint64_t since_last_beat : {0 * kMillisecond, 900 * kMillisecond, 5000 * kMillisecond}) {
     Model model = receiving_pair(kLongWait);

@@ -47,7 +47,7 @@ std::vector<const job::Thread*> thread_cycle(const job::Rank& rank) {
   return {};
 }
 
-Proof::Proof(const AnalyzedWorld& world) {
+Proof::Proof(const AnalyzedWorld& world, bool counts_ended) {
   for (int32_t rank = 0; rank < world.size; rank++) gates_.add(1);
   always_open_ = gates_.add(0);
   std::vector<Node> running;
@@ -55,6 +55,7 @@ Proof::Proof(const AnalyzedWorld& world) {
   for (int32_t number = 0; number < world.size; number++) {
     const auto node = static_cast<Node>(number);
     const job::Rank* rank = world.find(number);
+    if (counts_ended && rank != nullptr && rank->end.is_dead && rank->end.is_untimely()) continue;
     const std::span<const Wait> waits = world.waits_of(number);
     const uint64_t still = rank != nullptr ? others_still_ns(*rank, waits) : 0;
     const bool is_unknown = still == 0 || rank->is_stale || rank->is_stopped() || has_lost_track(*rank);

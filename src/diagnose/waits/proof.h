@@ -11,7 +11,9 @@ inline constexpr uint64_t kProofTime = 2 * kSecond;
 
 class Proof {
  public:
-  explicit Proof(const AnalyzedWorld& world);
+  // A rank that has ended early is taken to be running, unless `counts_ended` is set: it is a finding of its
+  // own, and no hang.
+  explicit Proof(const AnalyzedWorld& world, bool counts_ended = false);
 
   // As things stand. It is proven once they have stood for kProofTime.
   bool is_stuck(int32_t rank) const { return !open_[static_cast<Node>(rank)]; }
