@@ -32,6 +32,14 @@ WordedDiagnosis diagnosis_of(const job::Job& job, bool lists_awaited) {
   WordedDiagnosis worded{.outcome = facts.outcome, .has_stranded_ranks = facts.has_stranded_ranks};
   for (const auto& [world, explanation] : facts.findings)
     worded.findings.push_back(finding_of(*world, explanation));
+  // The ranks may have moved between the finding and the last look at them. Still, nobody else ended the job.
+  const std::vector<job::Finding>& ended_for = job.manifest.ended_for;
+  if (!ended_for.empty() && std::ranges::none_of(worded.findings, &job::Finding::is_error)) {
+    worded.outcome = job::Outcome::hang;
+    worded.findings.insert(worded.findings.begin(), ended_for.begin(), ended_for.end());
+    worded.notes.emplace_back(
+        "The job was ended for this finding, but the last look at its ranks no longer shows it.");
+  }
   worded.findings.insert(worded.findings.end(), job.manifest.withdrawn.begin(), job.manifest.withdrawn.end());
   for (const auto& [world, explanation] : facts.suspicions)
     worded.notes.push_back("Too early to call a hang: " + finding_of(*world, explanation).summary);

@@ -201,7 +201,9 @@ std::optional<Alert> Monitor::look(bool is_urgent) {
 void Monitor::note_stop(int32_t signal) {
   if (manifest_.stop_time_ns == 0 || signal == 0) manifest_.stop_time_ns = tape::clock_ns(CLOCK_REALTIME);
   if (manifest_.interrupt == 0) manifest_.interrupt = signal;
-  manifest_.ended_hang = manifest_.ended_hang || signal == 0;
+  if (signal == 0 && !std::exchange(manifest_.ended_hang, true))
+    for (const Told& told : told_)
+      if (told.finding.outcome == Outcome::hang) manifest_.ended_for.push_back(told.finding);
   job::update_manifest(recording_, manifest_);
 }
 

@@ -80,6 +80,15 @@ TEST(Proof, ThatRanksAreStrandedNeedsThemToWaitForTheOneThatLeft) {
   EXPECT_TRUE(model.diagnosis().has_stranded_ranks);
 }
 
+TEST(Proof, ThatTheJobWasEndedForStandsThoughTheRanksMovedAtTheLastMoment) {
+  const job::Finding told = receiving_pair().finding();
+  Model model(3, 0);
+  model.terminate(true);
+  model.job.manifest.ended_for = {told};
+  EXPECT_EQ(model.diagnosis().outcome, job::Outcome::hang);
+  EXPECT_EQ(model.finding().summary, told.summary);
+}
+
 TEST(Threads, AHeartbeatLeavesADeadlockLikely) {
   for (const uint64_t since_last_beat : {0 * kMillisecond, 900 * kMillisecond, 5000 * kMillisecond}) {
     Model model = receiving_pair(kLongWait);

@@ -14,8 +14,8 @@ RANKTAPE_JSON(Place, rank, function, file, line)
 RANKTAPE_JSON(Finding, kind, proven, culprits_proven, blame, world, summary, culprits, victims, where,
               evidence, advice)
 RANKTAPE_JSON(Manifest, version, command, id, user, start_ns, end_ns, hang_after_ns, status, command_signal,
-              interrupt, ended_hang, is_snapshot, stop_time_ns, withdrawn, clock, tapes, library, rules, seed,
-              notes, is_damaged)
+              interrupt, ended_hang, is_snapshot, stop_time_ns, withdrawn, ended_for, clock, tapes, library,
+              rules, seed, notes, is_damaged)
 
 Manifest parse_manifest(std::string_view text) {
   try {

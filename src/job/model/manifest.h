@@ -24,8 +24,9 @@ struct Manifest {
   bool is_snapshot = false;   // a copy that was made while the job ran
   uint64_t stop_time_ns = 0;  // since the epoch: when the job was first interrupted or told to end
   std::vector<Finding> withdrawn;
-  tape::FileClock clock;  // the monitor's, in which times are given
-  std::string tapes;      // their directory on each host
+  std::vector<Finding> ended_for;  // the hangs for which ranktape ended the job
+  tape::FileClock clock;           // the monitor's, in which times are given
+  std::string tapes;               // their directory on each host
   std::string library;
   std::vector<std::string> rules;  // of --inject
   uint64_t seed = 0;
