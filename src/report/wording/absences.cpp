@@ -49,7 +49,7 @@ void word(Writer& out, const diagnose::RankOutside& facts) {
                        ? fmt::format(", and left {}{} {} ago", call_name(thread->call.call),
                                      out.at(rank, thread->call.site), duration_text(rank.quiet_ns()))
                        : "");
-  out.add_mutex_waits(rank);
+  out.add_thread_waits(rank);
   if (is_idle)
     return out.advise("Find what rank {} is waiting for at that line: input, a file, a child or a lock.",
                       rank.rank);

@@ -90,10 +90,10 @@ void word_unmatched(Writer& out, const UnmatchedMessage::Receive& facts) {
   if (!facts.near_misses.empty())
     out.advise("Compare the {} in this receive and in that send: one of them is probably wrong.",
                kParts[static_cast<size_t>(facts.near_misses[0].differs_in)]);
-  out.add_mutex_waits(receiver);
+  out.add_thread_waits(receiver);
   if (const job::Rank* sender = out.world.find(facts.source.value_or(receiver.rank));
       sender != nullptr && sender != &receiver)
-    out.add_mutex_waits(*sender);
+    out.add_thread_waits(*sender);
 }
 
 void word_unmatched(Writer& out, const UnmatchedMessage::PostedSend& facts) {
@@ -160,7 +160,7 @@ void word_thread_cycle(Writer& out, const diagnose::Deadlock& facts) {
   for (const job::Thread* thread : facts.threads) tids.push_back(thread->tid);
   out.say("The threads of rank {} wait for each other, outside MPI: {} -> {}.", facts.rank->rank,
           fmt::join(tids, " -> "), tids[0]);
-  out.add_mutex_waits(*facts.rank);
+  out.add_thread_waits(*facts.rank);
   out.add_place_of_rank(facts.rank->rank);
   out.advise("Take these mutexes in one order in all threads, and hold none while joining a thread.");
 }
@@ -179,7 +179,7 @@ void word(Writer& out, const diagnose::Deadlock& facts) {
     chain.push_back(std::to_string(edge.rank().rank));
     out.add_places(edge);
     out.add_evidence("{}", out.edge_text(edge));
-    out.add_mutex_waits(edge.rank());
+    out.add_thread_waits(edge.rank());
   }
   if (cycle.size() > kMostLines) {
     chain.emplace_back("...");

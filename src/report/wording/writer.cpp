@@ -142,13 +142,17 @@ void Writer::add_end_places(const job::Rank& rank) {
   add_site(rank, rank.end.site);
 }
 
-void Writer::add_mutex_waits(const job::Rank& rank) {
+void Writer::add_thread_waits(const job::Rank& rank) {
   size_t lines = 0;
   for (const job::Thread& thread : rank.threads) {
-    if (thread.mutex_owner == 0 || thread.of_runtime || lines++ >= kMostLines) continue;
+    const job::Thread* joined =
+        thread.awaited_thread != 0 && !thread.is_parked ? rank.thread(thread.awaited_thread) : nullptr;
+    if ((thread.mutex_owner == 0 && joined == nullptr) || thread.of_runtime || lines++ >= kMostLines)
+      continue;
     const std::optional<job::Place> place = job::place_of_thread(job, rank, thread.tid);
-    add_evidence("rank {}, thread {}, waits{} for a mutex that thread {} holds", rank.rank, thread.tid,
-                 at_text(place), thread.mutex_owner);
+    add_evidence("rank {}, thread {}, waits{} for {}", rank.rank, thread.tid, at_text(place),
+                 thread.mutex_owner != 0 ? fmt::format("a mutex that thread {} holds", thread.mutex_owner)
+                                         : fmt::format("thread {} to end", thread.awaited_thread));
     add_place(place);
   }
 }

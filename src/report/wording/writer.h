@@ -45,8 +45,8 @@ class Writer {
   void add_places(const diagnose::WaitEdge& edge);
   // Those on the stack at a rank's end, and then its call.
   void add_end_places(const job::Rank& rank);
-  // A line for each of the rank's threads that waits for a mutex.
-  void add_mutex_waits(const job::Rank& rank);
+  // A line for each of the rank's threads that waits for a mutex, or for another to end.
+  void add_thread_waits(const job::Rank& rank);
 
   std::string moment(job::Time time) const { return moment_text(job, time); }
   // " (app.c:71)", or nothing.

@@ -11,6 +11,12 @@ uint32_t clues_at(const WaitGraph& graph, const WaitEdge& edge) {
   return has_peer_gone_on(graph, edge) ? Clue::kPeerWentOn : 0;
 }
 
+// Another thread of its rank waits for this one's mutex or end, and so cannot make the call that is missing.
+bool holds_up_own_rank(const WaitEdge& edge) {
+  return std::ranges::find(edge.rank().threads, edge.wait->thread->tid, &job::Thread::awaited_thread) !=
+         edge.rank().threads.end();
+}
+
 // Wildcard receives that expect as many messages from each source leave a send out if one source sends more.
 const Flow* surplus_against(const AnalyzedWorld& world, const WaitEdge& send) {
   const job::Operation& operation = send.operation();
@@ -35,10 +41,12 @@ std::optional<Claim> Deadlock::weigh(const WaitGraph& graph, const Root& root) {
   }
   if (root.shape != Root::Shape::cycle || (root.ranks.size() == 1 && !root.edges[0].need->is_for_message()))
     return std::nullopt;
-  // A cycle of messages is told from its lowest rank, and any other from its oldest send or receive.
+  // Other things being equal, a cycle of messages is told from its lowest rank, and any other from its oldest
+  // wait.
   const WaitEdge& first = *std::ranges::max_element(root.edges, {}, [&](const WaitEdge& edge) {
     const uint32_t clues = clues_at(graph, edge);
-    return std::tuple(clues, edge.is_direct(), clues == Clue::kClosedCycle ? -edge.rank().rank : 0);
+    return std::tuple(clues, edge.is_direct(), holds_up_own_rank(edge),
+                      clues == Clue::kClosedCycle ? -edge.rank().rank : 0);
   });
   return Claim{clues_at(graph, first), {first}};
 }
