@@ -176,17 +176,24 @@ void word(Writer& out, const diagnose::LibraryError& facts) {
   const job::Rank& rank = *facts.rank;
   const job::End& end = rank.end;
   out.add_end_places(rank);
+  const std::string at_end = out.at_first_place();
+  // A program that aborts on an error went wrong where it got that error.
+  if (const job::CallError* error = diagnose::error_before_end(rank)) {
+    const std::vector<job::Place> of_end = std::exchange(out.finding.where, {});
+    out.add_site(rank, error->site);
+    for (const job::Place& place : of_end) out.add_place(place);
+  }
   add_time_of_end(out, rank);
   if (end.kind == job::EndKind::aborted) {
     out.say("Rank {} called {}{} with error code {}.", rank.rank,
-            tape::is_shmem(end.call) ? "shmem_global_exit" : "MPI_Abort", out.at_first_place(), end.status);
+            tape::is_shmem(end.call) ? "shmem_global_exit" : "MPI_Abort", at_end, end.status);
     out.advise("The program gave up by itself. Read the code at that line, and what it printed just before.");
   } else {
     std::string message = one_line(end.message);
     if (const std::string prefix = fmt::format("{}: ", call_name(end.call)); message.starts_with(prefix))
       message.erase(0, prefix.size());
     out.say("Rank {} was ended by an error in {}{}: {}.", rank.rank,
-            end.call != tape::Call::none ? call_name(end.call) : "the MPI library", out.at_first_place(),
+            end.call != tape::Call::none ? call_name(end.call) : "the MPI library", at_end,
             message.empty() ? fmt::format("the library gave up with status {}", end.status) : message);
     out.advise(
         "Check the arguments of that call against the error. The library's own message is in the job's "

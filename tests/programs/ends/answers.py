@@ -49,6 +49,6 @@ SCENARIOS = [
     Scenario("error_communicator_leak.c", 1, failure("error", "library-error", {0}, mentions=[r"not freed at least \d+"]),
              ["mpich", "ompi4"]),
     Scenario("error_returned_then_abort.c", 3,
-             failure("error", "library-error", {1}, where=["cause", "abort"], also_at=["cause"],
+             failure("error", "library-error", {1}, also_at=["abort"],
                      mentions=["MPI_Send", "MPI_ERR_TAG|invalid tag"])),
 ]
