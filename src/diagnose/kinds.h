@@ -327,6 +327,7 @@ struct Stall {
 
   WaitEdge waiter;
   Ranks far_ahead;  // no longer remember what they called in place of the waiter's collective
+  const Wait* in_callback = nullptr;  // a wait under which the library runs the program's own code
 };
 
 // The table: the facts of each kind, and its name in reports. Causes come before their effects. It decides

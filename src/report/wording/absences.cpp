@@ -25,6 +25,19 @@ void word_wait_for_culprits(Writer& out, const diagnose::WaitEdge& waiter) {
   out.add_places(waiter);
 }
 
+void word_callback(Writer& out, const diagnose::Wait& wait) {
+  const job::Rank& rank = *wait.rank;
+  const std::vector<stacks::Frame> frames =
+      out.job.frames(rank, *out.job.details(rank).stack_of(wait.thread->tid));
+  const job::Place place = job::place_of_frame(rank, *job::own_frame(frames));
+  out.say("Rank {} {}, under which the library runs the program's own {}{}.", rank.rank, out.waited(wait),
+          ranktape::short_name(place.function), at_text(place));
+  out.add_evidence("{}", out.edge_text({&wait, wait.needs.data()}));
+  out.add_place(place);
+  out.add_places({&wait, wait.needs.data()});
+  out.advise("Check whether that function ever returns. If it is only slow, raise --hang-after.");
+}
+
 }  // namespace
 
 void word(Writer& out, const diagnose::RankStopped& facts) {
@@ -58,6 +71,7 @@ void word(Writer& out, const diagnose::RankOutside& facts) {
 }
 
 void word(Writer& out, const diagnose::Stall& facts) {
+  if (facts.in_callback != nullptr) return word_callback(out, *facts.in_callback);
   word_wait_for_culprits(out, facts.waiter);
   if (facts.waiter.is(diagnose::Dependency::unknown)) {
     out.say(" What it waits for is not recorded.");

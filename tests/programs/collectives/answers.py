@@ -80,6 +80,6 @@ SCENARIOS = [
              proven(MISMATCH, {2}, mentions=["MPI_Allreduce", "MPI_Barrier"]), ["mpich"]),
     Scenario("mismatch_spreads_through_grid.c", 6,
              proven(MISMATCH, {4}, victims={0, 1, 2, 3, 5}, mentions=["MPI_Barrier", "MPI_Allreduce"])),
-    Scenario("stall_in_reduction.c", 2, likely("stall", set(), blame=None, culprit_confidence=None, also={0, 1}, where=[],
-                                               also_at=["stuck"], mentions=["MPI_Allreduce"])),
+    Scenario("stall_in_reduction.c", 2, likely("stall", set(), culprit_confidence="likely", also={0, 1},
+                                               also_at=["stuck"], mentions=["MPI_Allreduce", "never_done"])),
 ]

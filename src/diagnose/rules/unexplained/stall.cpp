@@ -2,6 +2,23 @@
 #include "diagnose/explanation.h"
 
 namespace ranktape::diagnose {
+namespace {
+
+// Such as the operation of a reduction, or an error handler.
+bool runs_callback(const AnalyzedWorld& world, const Wait& wait) {
+  const tape::RawStack* stack =
+      wait.thread->is_inside ? world.details(*wait.rank).stack_of(wait.thread->tid) : nullptr;
+  if (stack == nullptr) return false;
+  const std::vector<stacks::Frame> frames = world.job.frames(*wait.rank, *stack);
+  const auto own = std::ranges::find_if(
+      frames, [](const stacks::Frame& one) { return one.origin != stacks::Origin::system; });
+  // Without a line it may as well be a plugin of the library that is installed in an unusual place.
+  return own != frames.end() && own->origin == stacks::Origin::user && own->line != 0 &&
+         std::ranges::find(own, frames.end(), stacks::Origin::runtime, &stacks::Frame::origin) !=
+             frames.end();
+}
+
+}  // namespace
 
 std::optional<Claim> Stall::weigh(const WaitGraph& /*graph*/, const Root& root) {
   return root.shape == Root::Shape::long_wait ? std::optional(Claim{0, root.edges}) : std::nullopt;
@@ -14,6 +31,16 @@ Explanation Stall::of_waits(const WaitGraph& graph, const Claim& claim) {
     if (const job::Comm* comm = rank.comm(operation.comm);
         comm != nullptr && !comm->history.empty() && comm->history[0].number > operation.collective_number)
       facts.far_ahead.push_back(rank.rank);
+  const std::span<const Wait> waits =
+      facts.waiter.need->is_unexplained() ? graph.world.waits() : std::span<const Wait>();
+  Ranks in_callbacks;
+  for (const Wait& wait : waits.first(std::min(waits.size(), graph.world.detail_allowance()))) {
+    if (!graph.is_overdue(wait.rank->rank) || !runs_callback(graph.world, wait)) continue;
+    if (in_callbacks.empty()) facts.in_callback = &wait;
+    in_callbacks.push_back(wait.rank->rank);
+  }
+  if (!in_callbacks.empty())
+    return {std::move(facts), sorted(std::move(in_callbacks)), Doubt::circumstantial, job::Blame::program};
   const Doubt doubt = facts.waiter.need->is_unexplained() ? Doubt::unexplained : Doubt::busy_peer;
   return {std::move(facts), claim.ranks, doubt};
 }
