@@ -66,7 +66,7 @@ TEST(Large, AllFlushToOneRankThatIsAway) {
         all.block(rank,
                   {.comm = window, .peer = call == Call::MPI_Win_flush ? 7 : tape::kAnyPeer, .call = call});
     });
-    EXPECT_EQ(model.verdict(), "flush-stalled likely, culprits 7 proven, program");
+    EXPECT_EQ(model.verdict(), "flush-stalled likely, culprits 7 proven, unknown");
     EXPECT_EQ(model.finding().victims.size(), kRanks - 1U);
   }
 }

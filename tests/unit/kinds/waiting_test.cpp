@@ -31,7 +31,7 @@ TEST(FlushStalled, WhoseFaultItIsDependsOnWhatTheTargetDoes) {
   Model model(3);
   model.block(0, {.comm = model.add_window(), .peer = 1, .call = Call::MPI_Win_flush});
   model.collective(2, Call::MPI_Barrier);
-  EXPECT_EQ(model.verdict(), "flush-stalled likely, culprits 1 proven, program");
+  EXPECT_EQ(model.verdict(), "flush-stalled likely, culprits 1 proven, unknown");
   model.collective(1, Call::MPI_Barrier);
   EXPECT_EQ(model.verdict(), "flush-stalled likely, culprits 1 likely, unknown");
   model[0].transport_requests = {

@@ -77,7 +77,8 @@ job::Blame blame_for(const FlushStalled& facts) {
   const tape::Call call = facts.flush.operation().call;
   if (call == tape::Call::MPI_Finalize) return job::Blame::library;
   switch (facts.silence) {
-    case FlushStalled::Silence::target_away: return job::Blame::program;
+    // The program is legal, and a library that needs its help to make progress is usual.
+    case FlushStalled::Silence::target_away: return job::Blame::unknown;
     case FlushStalled::Silence::worker_starved:
       return tape::is_transport(call) ? job::Blame::program : job::Blame::library;
     default: return job::Blame::unknown;
