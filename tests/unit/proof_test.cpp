@@ -56,6 +56,16 @@ TEST(Proof, NeedsTheSampledStackToShowTheThreadInItsCall) {
   EXPECT_TRUE(model.finding().proven);
   model.details(1).stacks = {{kMainThread, 0, {14, 9, 1}}};
   EXPECT_EQ(model.verdict(), "");
+  model.details(1).stacks = {{kMainThread, 0, {14, kInLibrary, 9, 1}}};
+  EXPECT_EQ(model.verdict(), "");
+}
+
+TEST(Proof, ThatIsLackingIsExplained) {
+  Model model = receiving_pair(kLongWait);
+  model[0].threads[0].is_nested = true;
+  EXPECT_MENTIONS(model.finding(), "a callback or a tool runs under that call");
+  model[2].comms[0].is_partly_recorded = true;
+  EXPECT_MENTIONS(model.finding(), "the effect of some calls on that communicator is not known");
 }
 
 TEST(Proof, IsNotGivenByAMismatchThatTheJobSurvived) {

@@ -88,7 +88,7 @@ Node Proof::gate_of(const Need& need) {
 }
 
 Node Proof::gate_of(const Wait& wait) {
-  if (wait.polls() || wait.thread->is_nested) return always_open_;
+  if (wait.polls() || wait.is_indirect) return always_open_;
   if (wait.needs.size() == 1) return gate_of(wait.needs[0]);
   // A wait for all is stuck if one need is that surely is still open, or else if all of them are.
   std::vector<Node> inputs;

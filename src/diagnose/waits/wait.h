@@ -43,6 +43,7 @@ struct Wait {
   const job::Rank* rank = nullptr;
   const job::Thread* thread = nullptr;
   bool ends_with_any = false;  // one need that is met ends it
+  bool is_indirect = false;    // a callback or a tool runs under its call, and may be what takes the time
   std::vector<Need> needs;
 
   bool polls() const { return thread->activity == job::Activity::polling; }

@@ -182,6 +182,11 @@ std::string Writer::edge_text(const diagnose::WaitEdge& edge) const {
   if (operation.call != edge.wait->thread->call.call)
     text += fmt::format("; {} {}{}", operation.action == tape::Action::probe ? "asked by" : "posted by",
                         call_name(operation.call), at(rank, operation.site));
+  if (edge.wait->is_indirect)
+    return text + "; a callback or a tool runs under that call, so nothing is proven";
+  if (const job::Comm* comm = rank.comm(operation.comm);
+      comm != nullptr && !comm->spans_worlds && !world.is_sure_everywhere(*comm))
+    return text + "; the effect of some calls on that communicator is not known, so nothing is proven";
   // Such a thread is why the hang is not proven.
   for (const job::Thread& other : rank.threads)
     if (other.is_programs() && other.quiet_ns < edge.waited_ns() / 2 && !other.waits())
