@@ -74,15 +74,22 @@ struct Explanation {
 
 // Something that was done wrong, whether or not anything came of it.
 struct Mistake {
-  Explanation explanation;
+  // What can come of it.
+  enum class Harm : uint8_t {
+    none,         // it is always a warning, as a leak would be
+    bad_read,     // the origin may hang, or fail in the library soon after. The target may crash there.
+    bad_write,    // the same, and whoever owns the memory may crash anywhere
+    wrong_value,  // the origin goes on with garbage, so any failure of it soon after is its effect
+  };
+
+  Explanation explanation;  // its outcome is set by the diagnosis
   const job::Rank* origin;
-  job::Time time;
-  job::Site site;
+  job::Time time = 0;
+  job::Site site = 0;
+  Harm harm = Harm::none;
   const job::Rank* target = nullptr;  // and the addresses that were reached there
   uint64_t low = 0;
   uint64_t high = 0;
-  bool writes = false;
-  bool corrupts_caller = false;  // the origin goes on with garbage, so any failure soon after is its effect
 };
 
 struct TransportFailure {

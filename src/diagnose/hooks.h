@@ -23,8 +23,8 @@ struct Claim {
   Ranks ranks;  // of its roots; the diagnosis fills them in
 };
 
-// of_world: does the world as a whole show this? An error ends the search, and a warning is added to the
-// rest.
+// of_world: does the world as a whole show this? Set the outcome: an error ends the search, and `healthy`
+// makes it a warning beside the other findings.
 using OfWorld = std::optional<Explanation>(const AnalyzedWorld& world);
 
 // of_end: is this how the rank's end looks? The first kind that says so describes it.
@@ -41,8 +41,8 @@ using Behind = std::optional<Explanation>(const Symptom& symptom);
 // behind_all: the same for a whole world. `symptom` is null if the launcher ended ranks that showed nothing.
 using BehindAll = std::optional<Explanation>(const AnalyzedWorld& world, const Explanation* symptom);
 
-// find_mistakes: what was done wrong, whether or not anything came of it? Each is a warning, unless it
-// explains a failure.
+// find_mistakes: what was done wrong, whether or not anything came of it? Those with one Explanation::spot
+// become one warning. One that is given a Mistake::Harm may instead be taken for the cause of a failure.
 using FindMistakes = void(const AnalyzedWorld& world, std::vector<Mistake>& mistakes);
 
 // of_transport: did a connection or a registration fail for good?

@@ -1,6 +1,6 @@
 // The kinds of finding: the facts that each states, and at the end the one table that orders them.
 //
-// A kind is decided in rules/FAMILY/KIND.cpp, and put into words in report/wording/FAMILY.cpp. hooks.h
+// A kind is decided in rules/FAMILY/KIND.cpp, and has its word() in report/wording. hooks.h
 // explains its functions. Facts point into the job and its AnalyzedWorld.
 #pragma once
 

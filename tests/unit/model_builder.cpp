@@ -166,9 +166,15 @@ job::Collective& Model::collective(int32_t rank, Call call, job::CommId id, job:
   return entry;
 }
 
-void Model::finalize(int32_t rank) {
+void Model::block_in_finalize(int32_t rank) {
   (*this)[rank].phase = tape::Phase::finalizing;
   block(rank, {.site = 99, .call = Call::MPI_Finalize});
+}
+
+void Model::finish(int32_t rank, int32_t status) {
+  (*this)[rank].phase = tape::Phase::finalized;
+  (*this)[rank].threads[0].left = kEnd;
+  end(rank, job::EndKind::completed).status = status;
 }
 
 job::End& Model::end(int32_t rank, job::EndKind kind, const std::vector<uint64_t>& stack) {
@@ -227,8 +233,8 @@ std::string Model::verdict() const {
   return fmt::to_string(fmt::join(verdicts, "; "));
 }
 
-std::vector<int32_t> lines_of(const job::Finding& finding) {
-  std::vector<int32_t> lines;
+Lines lines_of(const job::Finding& finding) {
+  Lines lines;
   lines.reserve(finding.where.size());
   for (const job::Place& place : finding.where) lines.push_back(place.line);
   return lines;

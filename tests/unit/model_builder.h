@@ -15,6 +15,7 @@
 namespace ranktape::unit {
 
 using Ranks = std::vector<int32_t>;
+using Lines = std::vector<int32_t>;
 using tape::Action;
 using tape::Call;
 
@@ -33,8 +34,9 @@ class Model {
   job::RankDetails& details(int32_t rank);
   job::TextId text(int32_t rank, std::string_view words);
   job::Thread& add_thread(int32_t rank, uint64_t quiet_ns);
-  // A communicator or window of these ranks. Gives its id.
+  // A communicator of these ranks, made at line 3. Gives its id.
   job::CommId add_comm(const Ranks& members, Call call = Call::MPI_Comm_split);
+  // A window on all ranks, made at line 4.
   job::CommId add_window(uint64_t bytes = 64);
   job::Comm& comm(int32_t rank, job::CommId id);
 
@@ -50,7 +52,9 @@ class Model {
   job::Collective& has_done(int32_t rank, Call call, job::CommId id = tape::kWorldComm, job::Site line = 20);
   job::Collective& collective(int32_t rank, Call call, job::CommId id = tape::kWorldComm,
                               job::Site line = 20);
-  void finalize(int32_t rank);
+  void block_in_finalize(int32_t rank);
+  // It has left MPI_Finalize, and exited.
+  void finish(int32_t rank, int32_t status = 0);
 
   // `stack` is innermost first, as lines of app.c or addresses in the library.
   job::End& end(int32_t rank, job::EndKind kind, const std::vector<uint64_t>& stack = {40});
@@ -79,7 +83,7 @@ class Model {
 };
 
 // The lines of a finding's places, in their order.
-std::vector<int32_t> lines_of(const job::Finding& finding);
+Lines lines_of(const job::Finding& finding);
 // Its summary, evidence and advice.
 std::string text_of(const job::Finding& finding);
 

@@ -20,15 +20,19 @@ Mistake mistake_of(Facts facts, const BadAccess& bad, const job::Rank& culprit, 
           bad.origin,
           bad.access->time,
           bad.access->site,
+          bad.access->writes ? Mistake::Harm::bad_write : Mistake::Harm::bad_read,
           bad.target,
           bad.address,
-          bad.address + bad.access->bytes,
-          bad.access->writes};
+          bad.address + bad.access->bytes};
 }
 
 Mistake mistake_of(Facts facts, const AnalyzedWorld& world, const AsymmetricArgument& bad) {
-  return {programs_mistake(std::move(facts), *bad.rank, bad.incident->site, true), bad.rank,
-          bad.incident->latest, bad.incident->site, world.find(bad.argument->peer)};
+  return {programs_mistake(std::move(facts), *bad.rank, bad.incident->site, true),
+          bad.rank,
+          bad.incident->latest,
+          bad.incident->site,
+          Mistake::Harm::bad_read,
+          world.find(bad.argument->peer)};
 }
 
 TransportFailure failure_of(Facts facts, const AnalyzedWorld& world, const FailedRequest& failed,

@@ -25,19 +25,20 @@ bool is_failing_call(const Symptom& symptom, job::Site site) {
 uint32_t link(const Mistake& mistake, const Symptom& symptom) {
   const auto clue = [](bool is_sure) { return is_sure ? Clue::kRecorded : Clue::kMistakeOnRecord; };
   const job::EndKind end = symptom.end.kind;
+  const bool writes = mistake.harm == Mistake::Harm::bad_write;
   if (&symptom.rank == mistake.origin) {
     if (is_failing_call(symptom, mistake.site)) return clue(!symptom.is_hang());
     const bool is_soon = symptom.is_hang() || symptom.time - mistake.time < kSoonAfter;
     const bool is_own_choice = end == job::EndKind::aborted || end == job::EndKind::exited;
-    if (is_soon && mistake.corrupts_caller) return clue(symptom.is_fault && symptom.is_in_library());
+    if (is_soon && mistake.harm == Mistake::Harm::wrong_value)
+      return clue(symptom.is_fault && symptom.is_in_library());
     if (is_soon && !is_own_choice && (symptom.is_hang() || symptom.is_in_library())) return clue(false);
     // What it overwrote in its own process may be anything, such as another function's frame.
-    if (is_soon && mistake.writes && mistake.target == nullptr && end == job::EndKind::fault)
-      return clue(false);
+    if (is_soon && writes && mistake.target == nullptr && end == job::EndKind::fault) return clue(false);
   }
   if (&symptom.rank != mistake.target || end != job::EndKind::fault) return 0;
   if (symptom.is_fault && symptom.address >= mistake.low && symptom.address < mistake.high) return clue(true);
-  return mistake.writes || symptom.is_in_library() ? clue(false) : 0;
+  return writes || symptom.is_in_library() ? clue(false) : 0;
 }
 
 void keep_better(std::optional<Explanation>& best, std::optional<Explanation> other) {
@@ -75,6 +76,7 @@ CauseSearch::CauseSearch(const AnalyzedWorld& world) : world_(world) {
     }
   });
   for (const Mistake& mistake : mistakes_) {
+    if (mistake.harm == Mistake::Harm::none) continue;
     by_concerned_.emplace(mistake.origin->rank, &mistake);
     if (mistake.target != nullptr && mistake.target != mistake.origin)
       by_concerned_.emplace(mistake.target->rank, &mistake);

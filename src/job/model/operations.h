@@ -135,8 +135,8 @@ struct Window {
 struct Comm {
   CommId id = 0;
   Time created = 0;
-  Time freed = 0;
-  Site site = 0;
+  Time freed = 0;  // zero until it is
+  Site site = 0;   // that made it
   uint64_t collectives_entered = 0;
   tape::Call call = tape::Call::none;  // that made it
   tape::CommKind kind = tape::CommKind::communicator;
@@ -148,7 +148,7 @@ struct Comm {
   Group remote;                             // of an intercommunicator
   std::vector<Collective> history;          // the latest few, ascending
   std::vector<CountedCollectives> counted;  // the latest few
-  Window window;
+  Window window;                            // empty unless it is one
 
   bool is_sure() const { return !is_partly_recorded && !spans_worlds && !lacks_shared_id; }
   // Null if it has been forgotten, or is still to come.

@@ -75,7 +75,8 @@ class Writer {
   job::Finding finding;
 };
 
-// Each kind has one of these, in the file of its family. It gives the summary, evidence, places and advice.
+// Each kind has one of these, in a file of this folder whose first line names it. It gives the summary,
+// evidence, places and advice.
 #define RANKTAPE_DECLARE_WORDING(Type, name) void word(Writer& out, const diagnose::Type& facts);
 RANKTAPE_KINDS(RANKTAPE_DECLARE_WORDING)
 

@@ -38,24 +38,18 @@ TEST(RankExited, TheRanksThatWaitAreVictims) {
   EXPECT_EQ(model.finding().victims, (Ranks{0, 1}));
 }
 
-void finish(Model& model, int32_t rank, int32_t status) {
-  model[rank].phase = tape::Phase::finalized;
-  model[rank].threads[0].left = kEnd;
-  model.end(rank, EndKind::completed).status = status;
-}
-
 TEST(RankExited, AFailingStatusAfterFinalizingIsAnError) {
   Model model(3);
-  for (const int32_t rank : {0, 1, 2}) finish(model, rank, 0);
+  for (const int32_t rank : {0, 1, 2}) model.finish(rank, 0);
   EXPECT_EQ(model.diagnosis().outcome, job::Outcome::healthy);
-  for (const int32_t rank : {1, 2}) finish(model, rank, 1);
+  for (const int32_t rank : {1, 2}) model.finish(rank, 1);
   EXPECT_EQ(model.verdict(), "rank-exited proven, culprits 1,2 proven, unknown");
   EXPECT_EQ(model.diagnosis().outcome, job::Outcome::error);
 }
 
 TEST(RankKilled, IsAWarningIfTheJobGoesOnAndSucceeds) {
   Model model(2);
-  finish(model, 0, 0);
+  model.finish(0, 0);
   model.end(1, EndKind::killed).time -= 9 * kSecond;
   model.job.manifest.status = 137;
   EXPECT_EQ(model.diagnosis().outcome, job::Outcome::crash);
@@ -126,7 +120,7 @@ TEST(Signal, InTheProgramsOwnCodeIsItsFault) {
   EXPECT_EQ(model.verdict(), "signal proven, culprits 2 proven, program");
   EXPECT_MENTIONS(model.finding(), "which is a null pointer");
   EXPECT_MENTIONS(model.finding(), "rank 0 then ended in the same way");
-  EXPECT_EQ(lines_of(model.finding()), Ranks{40});
+  EXPECT_EQ(lines_of(model.finding()), Lines{40});
 }
 
 TEST(Signal, InsideTheLibraryIsTheProgramsFaultOnlyInItsBuffer) {

@@ -61,7 +61,7 @@ TEST(UnregisteredAddress, IsToldOnlyWhileNoRegionHasBeenForgotten) {
   Model model(2, 0);
   put(model, dynamic_window(model), 0x40000);
   EXPECT_EQ(model.verdict(), "warning unregistered-address proven, culprits 0 proven, program");
-  EXPECT_EQ(lines_of(model.finding()), (Ranks{30, 31}));
+  EXPECT_EQ(lines_of(model.finding()), (Lines{30, 31}));
   model[1].has_all_regions = false;
   EXPECT_EQ(model.verdict(), "");
 }
@@ -73,7 +73,7 @@ TEST(StaleMkey, TheRankThatWithdrewTheRegionIsTheCulprit) {
   model[1].regions[0].life.ended = kStart + 5 * kSecond;
   model[1].regions[0].life.end_site = 32;
   EXPECT_EQ(model.verdict(), "warning stale-mkey proven, culprits 1 proven, program");
-  EXPECT_EQ(lines_of(model.finding()), (Ranks{32, 30}));
+  EXPECT_EQ(lines_of(model.finding()), (Lines{32, 30}));
 }
 
 TEST(OutOfBounds, TheOriginIsTheCulpritOfItsTargetsCrash) {

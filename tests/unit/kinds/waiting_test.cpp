@@ -23,7 +23,7 @@ TEST(LockHeld, IsProvenWhenTheHolderWaitsForTheWaiter) {
   EXPECT_EQ(model.verdict(), "lock-held likely, culprits 0 proven, program");
   model.collective(0, Call::MPI_Barrier);
   EXPECT_EQ(model.verdict(), "lock-held proven, culprits 0 proven, program");
-  EXPECT_EQ(lines_of(model.finding()), (Ranks{33, 20, 10}));
+  EXPECT_EQ(lines_of(model.finding()), (Lines{33, 20, 10}));
   EXPECT_EQ(model.finding().victims, Ranks{1});
 }
 
@@ -76,13 +76,13 @@ TEST(CollectiveMismatch, AMinorityIsProvenOnlyOnceTheRestCannotOutvoteIt) {
   EXPECT_FALSE(model.findings().at(0).culprits_proven);
   for (const int32_t rank : {3, 4}) model.collective(rank, Call::MPI_Allreduce);
   EXPECT_EQ(model.verdict(), "collective-mismatch proven, culprits 0 proven, program");
-  EXPECT_EQ(lines_of(model.finding()), (Ranks{21, 20}));
+  EXPECT_EQ(lines_of(model.finding()), (Lines{21, 20}));
 }
 
 TEST(CollectiveMismatch, ATieNamesBothSidesAsAGuess) {
   Model model(2);
   model.collective(0, Call::MPI_Barrier);
-  model.finalize(1);
+  model.block_in_finalize(1);
   EXPECT_EQ(model.verdict(), "collective-mismatch proven, culprits 0,1 likely, program");
   EXPECT_MENTIONS(model.finding(), "is a guess");
 }
@@ -122,7 +122,7 @@ TEST(UnmatchedMessage, ANearMissOutweighsTheCycleThatItIsIn) {
   model.receive(0, 1, 7);
   model.has_sent(1, 0, 8);
   model.receive(1, 0);
-  model.finalize(2);
+  model.block_in_finalize(2);
   EXPECT_EQ(model.verdict(), "unmatched-message proven, culprits 0,1 proven, program");
   EXPECT_MENTIONS(model.finding(), "It has sent one with tag 8.");
   EXPECT_EQ(model.finding().victims, Ranks{2});
@@ -131,7 +131,7 @@ TEST(UnmatchedMessage, ANearMissOutweighsTheCycleThatItIsIn) {
 TEST(UnmatchedMessage, TheSourceThatAWildcardLacksIsAGuess) {
   Model model(4);
   model.receive(0, tape::kAnyPeer);
-  for (const int32_t rank : {1, 2, 3}) model.finalize(rank);
+  for (const int32_t rank : {1, 2, 3}) model.block_in_finalize(rank);
   for (const int32_t rank : {1, 3}) {
     model.has_sent(rank, 0);
     model.has_received(0, rank, 0, true);
@@ -144,7 +144,7 @@ TEST(UnmatchedMessage, OfSeveralSourcesThatLagOneMustStandOut) {
   model.receive(0, tape::kAnyPeer);
   model.has_sent(1, 0);
   model.has_received(0, 1, 0, true);
-  for (const int32_t rank : {1, 2, 3}) model.finalize(rank);
+  for (const int32_t rank : {1, 2, 3}) model.block_in_finalize(rank);
   model.receive(4, 0, 5);
   EXPECT_EQ(model.verdict(), "unmatched-message proven, culprits 0 likely, program");
   model.has_sent(3, 0, 6);
@@ -157,7 +157,7 @@ TEST(UnmatchedMessage, AWildcardThatTookItsMessageLeavesTheCulpritsInDoubt) {
   model.receive(0, 1);
   model.has_sent(1, 0);
   model.has_received(0, 1, 0, true);
-  for (const int32_t rank : {1, 2}) model.finalize(rank);
+  for (const int32_t rank : {1, 2}) model.block_in_finalize(rank);
   EXPECT_FALSE(model.finding().culprits_proven);
   EXPECT_MENTIONS(model.finding(), "a wildcard receive (app.c:12) took such a message");
 }
@@ -181,7 +181,7 @@ TEST(Deadlock, ARankThatUsedUpTheWildcardsIsSuspectedToo) {
     model.has_received(0, 2, 0, true);
   }
   model.send(1, 0);
-  for (const int32_t rank : {0, 2}) model.finalize(rank);
+  for (const int32_t rank : {0, 2}) model.block_in_finalize(rank);
   EXPECT_EQ(model.verdict(), "deadlock proven, culprits 0-2 likely, program");
   EXPECT_MENTIONS(model.finding(), "Ranks 0,1 wait for each other");
   EXPECT_MENTIONS(model.finding(), "rank 2 has sent (app.c:11) 2 messages with tag 0 to rank 0");

@@ -16,7 +16,7 @@ void AbiMismatch::find_mistakes(const AnalyzedWorld& world, std::vector<Mistake>
                             .origin = &rank,
                             .time = incident.latest,
                             .site = incident.site,
-                            .corrupts_caller = true});
+                            .harm = Mistake::Harm::wrong_value});
 }
 
 }  // namespace ranktape::diagnose

@@ -76,7 +76,9 @@ void BufferReleased::find_mistakes(const AnalyzedWorld& world, std::vector<Mista
                           .origin = &rank,
                           .time = incident.latest,
                           .site = incident.site,
-                          .writes = role == tape::Role::receive || tape::is_collective(role)});
+                          .harm = role == tape::Role::receive || tape::is_collective(role)
+                                      ? Mistake::Harm::bad_write
+                                      : Mistake::Harm::bad_read});
       // The operation may have completed in time, but it is this rank's buffer either way.
       mistakes.back().explanation.doubt = Doubt::none;
     }

@@ -28,7 +28,8 @@ void StaleMkey::find_mistakes(const AnalyzedWorld& world, std::vector<Mistake>& 
                         .culprits = {rank.rank},
                         .blame = job::Blame::program,
                         .spot = {&rank, key->life.end_site}};
-      mistakes.push_back({found.rests_on_record(true), &rank, incident.latest, incident.site});
+      mistakes.push_back(
+          {found.rests_on_record(true), &rank, incident.latest, incident.site, Mistake::Harm::bad_read});
     }
   }
   for (const BadAccess& bad : find_bad_accesses(world))
