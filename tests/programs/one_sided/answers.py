@@ -19,7 +19,7 @@ SCENARIOS = [
     Scenario("epoch_never_completed.c", 4,
              failure("hang", "deadlock", {0, 3}, victims={1, 2}, **both("cause", "stuck"), mentions=["MPI_Win_wait"])),
     Scenario("flush_target_asleep.c", 3,
-             likely("flush-stalled", {1}, blame=None, victims={0, 2}, also_at=["stuck"], mentions=["MPI_Win_flush", "sleep"]),
+             likely("flush-stalled", {1}, blame="unknown", victims={0, 2}, also_at=["stuck"], mentions=["MPI_Win_flush", "sleep"]),
              UCX_STACKS, env=EMULATED_ACCESS),
     Scenario("flush_worker_starved.c", 3,
              likely("flush-stalled", {1}, blame="library", victims={0, 2}, also_at=["stuck"],

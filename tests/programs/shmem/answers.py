@@ -52,6 +52,6 @@ SCENARIOS = [
     # Open MPI 5 lets the second PE through.
     Scenario("shmem_lock_kept.c", 3, proven("lock-held", {2}, victims={0, 1}), ["shmem4"]),
     Scenario("shmem_skipped_reduction.c", 3, failure("hang", "collective-mismatch", {1}, mentions=["shmem_to_all"]), SHMEM_STACKS),
-    Scenario("shmem_quiet_unanswered.c", 3, likely("flush-stalled", {2}, blame=None, also_at=["stuck"],
+    Scenario("shmem_quiet_unanswered.c", 3, likely("flush-stalled", {2}, blame="unknown", also_at=["stuck"],
                                                    mentions=["shmem_quiet", "pause"]), SHMEM_STACKS, env={"UCX_TLS": "posix,self"}),
 ]

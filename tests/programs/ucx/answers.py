@@ -31,9 +31,9 @@ SCENARIOS = [
              likely("flush-stalled", {2}, victims={0, 1}, mentions=[r"endpoint 0 -> 2 \(sysv", "last progressed"]), flags=UCP, env=SYSV),
 
     Scenario("uct_client.c", 2, HEALTHY, variant="that_agrees", flags=UCT),
-    Scenario("uct_client.c", 3, failure("crash", "abi-mismatch", {2}, blame=None,
+    Scenario("uct_client.c", 3, failure("crash", "abi-mismatch", {2}, blame="environment",
                                         mentions=["56 bytes", "gives it 52", r"libuct\.so", r"UCX 1\.\d+"]),
              variant="larger", arguments=[4], flags=UCT),
-    Scenario("uct_client.c", 2, failure("crash", "abi-mismatch", {1}, blame=None, mentions=["48 bytes", "gives it 52"]),
+    Scenario("uct_client.c", 2, failure("crash", "abi-mismatch", {1}, blame="environment", mentions=["48 bytes", "gives it 52"]),
              variant="smaller_optimized", arguments=[-4], flags=[*UCT, "-O2"]),
 ]
