@@ -1,4 +1,4 @@
-"""Short healthy jobs, one after another on one host: 6 by default, and 1,000 with RANKTAPE_TEST_FULL=1."""
+"""Short jobs, one after another on one host, a few of which exit with a status: 6 by default, and 1,000 with RANKTAPE_TEST_FULL=1."""
 
 import random
 import shlex
@@ -23,14 +23,17 @@ class Soak(JobTest):
         (self._scratch / "script").write_text("\n".join(script))
         job = self.execute(["sh", self._scratch / "script"], limit_s=10 * JOBS + 60)
         self.assertEqual(list(map(int, job.stdout.split())), statuses, job)
-        self.assertEqual([line for line in own_lines(job) if not line.startswith("ranktape: healthy")], [])
-        self.assertEqual(list(self.work.iterdir()), [])
+        failed = statuses.count(3)
+        self.assertEqual([line for line in own_lines(job) if not line.startswith("ranktape: healthy")],
+                         ["ranktape: ERROR  rank-exited (proven)"] * failed, job)
+        self.assertEqual(len(list(self.work.iterdir())), failed)
         self.assert_nothing_left(job)
 
     @on_stacks("ompi4", "ompi5")
     def test_the_launcher_ends_ranks_that_had_finished(self, stack: Stack) -> None:
         job = self.record(stack.launch(2, stack.compile("late_exit.c")))
-        self.assertEqual((job.status, job.report()["outcome"], job.report()["findings"]), (3, "healthy", []), job)
+        self.assertEqual((job.status, len(job.report()["findings"])), (3, 1), job)
+        self.assertIn("status 3", self.assert_diagnosed(job, "error", "rank-exited", [0])["summary"])
 
 
 if __name__ == "__main__":
