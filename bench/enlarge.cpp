@@ -18,8 +18,9 @@ namespace {
 using namespace ranktape;
 
 constexpr int32_t kRanksPerHost = 100;
-// `report` reads no events of a large job, and a million ranks' would fill a disk.
-constexpr int32_t kMostRanksWithEvents = 100'000;
+// `report` reads neither the events nor the raw memory of a large job, and a million ranks' would fill a
+// disk.
+constexpr int32_t kMostWholeRanks = 100'000;
 
 class Enlarger {
  public:
@@ -27,7 +28,10 @@ class Enlarger {
     const auto& source = dynamic_cast<const job::RecordedRanks&>(*small.source);
     for (const job::Rank& rank : std::span(small.worlds.at(0).ranks).first(2)) {
       models_.push_back(source.records_of(rank).value());
-      histories_.push_back(source.raw_history(rank));
+      histories_.push_back(size <= kMostWholeRanks ? source.raw_history(rank) : tape::History{});
+      if (size <= kMostWholeRanks) continue;
+      models_.back().tape.ending_stack.clear();
+      models_.back().tape.ending_maps.clear();
     }
     host_ = *source.origin_of(small.worlds[0].ranks[0]).host;
     facts_ = small.hosts.at(host_.name);
@@ -42,8 +46,7 @@ class Enlarger {
     host.name = name;
     host.processes = static_cast<uint32_t>(processes.size());
     return tape::encode_host_file(host, facts_, processes, [&](size_t i) {
-      return size_ <= kMostRanksWithEvents ? histories_[model_of(first + static_cast<int32_t>(i))]
-                                           : tape::History{};
+      return histories_[model_of(first + static_cast<int32_t>(i))];
     });
   }
 
