@@ -59,8 +59,14 @@ void say_receive(Writer& out, const UnmatchedMessage::Receive& facts) {
     out.say("rank {}, which {}.", operation.peer, out.doing(operation.peer));
   } else {
     out.say("any rank, and none has sent one.");
-    if (facts.source)
+    const bool has_rivals =
+        facts.source && facts.near_misses.empty() && facts.counts.begin()->second.size() > 1;
+    if (has_rivals) {
+      out.say(" Any of {} could be the one that has not. Of those, rank {} {}.",
+              ranks_text(facts.counts.begin()->second), *facts.source, out.doing(*facts.source));
+    } else if (facts.source) {
       out.say(" Rank {} is the likeliest source, and {}.", *facts.source, out.doing(*facts.source));
+    }
   }
   if (facts.near_misses.empty() || facts.near_misses[0].flow->envelope.source != facts.source) return;
   const NearMiss& miss = facts.near_misses[0];

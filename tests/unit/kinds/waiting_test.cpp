@@ -139,17 +139,28 @@ TEST(UnmatchedMessage, TheSourceThatAWildcardLacksIsAGuess) {
   EXPECT_EQ(model.verdict(), "unmatched-message proven, culprits 0,2 likely, program");
 }
 
-TEST(UnmatchedMessage, OfSeveralSourcesThatLagOneMustStandOut) {
+TEST(UnmatchedMessage, SourcesThatLagAreRankedByTheirClues) {
   Model model(5);
   model.receive(0, tape::kAnyPeer);
   model.has_sent(1, 0);
   model.has_received(0, 1, 0, true);
   for (const int32_t rank : {1, 2, 3}) model.block_in_finalize(rank);
   model.receive(4, 0, 5);
-  EXPECT_EQ(model.verdict(), "unmatched-message proven, culprits 0 likely, program");
+  EXPECT_EQ(model.verdict(), "unmatched-message proven, culprits 0,2 likely, program");
+  EXPECT_MENTIONS(model.finding(), "Any of ranks 2-4 could be the one");
   model.has_sent(3, 0, 6);
   model.has_received(0, 3, 6);
   EXPECT_EQ(model.verdict(), "unmatched-message proven, culprits 0,3 likely, program");
+  model.has_sent(0, 4, 5);
+  model.has_received(4, 0, 5);
+  EXPECT_EQ(model.verdict(), "unmatched-message proven, culprits 0,4 likely, program");
+}
+
+TEST(UnmatchedMessage, NoSourceIsNamedWhereNoneHasSentAndNoneStandsOut) {
+  Model model(4);
+  model.receive(0, tape::kAnyPeer);
+  for (const int32_t rank : {1, 2, 3}) model.block_in_finalize(rank);
+  EXPECT_EQ(model.verdict(), "unmatched-message proven, culprits 0 likely, program");
 }
 
 TEST(UnmatchedMessage, AWildcardThatTookItsMessageLeavesTheCulpritsInDoubt) {

@@ -75,25 +75,39 @@ bool is_for_later(const NearMiss& miss, const job::Operation& receive, const Sou
   return most == counts.begin()->first + 1 && std::ranges::binary_search(leaders, miss.flow->envelope.source);
 }
 
-// Of the sources that have sent fewer such messages than all the others, the one that stands out: it has gone
-// on to a collective, and so will not send before the receiver gets there, and it has sent other messages to
-// it.
+// Whether a source waits for one message too many from the receiver itself. It may be what keeps it from
+// sending.
+bool awaits_repeat_from(const WaitGraph& graph, int32_t source, int32_t receiver) {
+  return std::ranges::any_of(graph.edges_of(source), [&](const WaitEdge& edge) {
+    const job::Operation& wanted = edge.operation();
+    return edge.is(Dependency::message) && wanted.peer == receiver &&
+           graph.world.matching.flow(source, {wanted.comm, receiver, wanted.tag}).sent != 0;
+  });
+}
+
+// Of the sources that have sent the fewest such messages, the one with the best clues. In their order: it
+// waits for a repeat from the receiver; it has gone on to a collective, and so will not send before the
+// receiver gets there; it has sent other messages to the receiver.
 std::optional<int32_t> laggard(const WaitGraph& graph, int32_t receiver, const SourceCounts& counts) {
+  // Among this few equals, the first is still worth a look. The wording lists them all.
+  constexpr size_t kMostEquals = 4;
   if (counts.empty() || counts.size() > 2) return std::nullopt;
-  const Ranks& behind = counts.begin()->second;
+  const auto& [fewest, behind] = *counts.begin();
+  const bool have_others_sent = counts.size() == 2;
   if (behind.size() == 1) return behind[0];
-  if (counts.size() == 1) return std::nullopt;
+  // All have sent their share, so the receiver expects too many.
+  if (!have_others_sent && fewest != 0) return std::nullopt;
   Ranks correspondents;
   for (const Flow& flow : graph.world.matching.inbox(receiver))
     correspondents.push_back(flow.envelope.source);
   correspondents = sorted(std::move(correspondents));
-  std::map<std::pair<bool, bool>, Ranks> by_clues;
+  std::map<std::array<bool, 3>, Ranks> by_clues;
   for (const int32_t source : behind)
-    by_clues[{has_gone_on_without(graph, source, receiver),
+    by_clues[{awaits_repeat_from(graph, source, receiver), has_gone_on_without(graph, source, receiver),
               std::ranges::binary_search(correspondents, source)}]
         .push_back(source);
   const Ranks& best = by_clues.rbegin()->second;
-  return best.size() == 1 ? std::optional(best[0]) : std::nullopt;
+  return best.size() <= (have_others_sent ? kMostEquals : 1) ? std::optional(best[0]) : std::nullopt;
 }
 
 UnmatchedMessage::Receive examine(const WaitGraph& graph, const WaitEdge& edge) {
