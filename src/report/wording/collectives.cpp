@@ -99,8 +99,9 @@ void word_sides(Writer& out, const Mismatch& mismatch, const std::string& comm) 
   std::vector<const Side*> sides;
   sides.reserve(mismatch.sides.size());
   for (const Side& side : mismatch.sides) sides.push_back(&side);
-  std::ranges::stable_partition(
-      sides, [&](const Side* side) { return std::ranges::binary_search(side->ranks, mismatch.culprits[0]); });
+  std::stable_partition(sides.begin(), sides.end(), [&](const Side* side) {
+    return std::ranges::binary_search(side->ranks, mismatch.culprits[0]);
+  });
   if (sides.size() > kMostLines) sides.erase(sides.begin() + kMostLines - 1, sides.end() - 1);
   std::vector<std::string> calls;
   for (const Side* side : sides) {
