@@ -6,7 +6,8 @@
 #include <set>
 
 #include "host/file_systems.h"
-#include "tape/format/variables.h"
+#include "host/network.h"
+#include "tape/format/launcher.h"
 
 namespace ranktape::host {
 namespace {
@@ -24,6 +25,22 @@ std::string line_after(const fs::path& file, std::string_view label) {
   const size_t first = at != std::string::npos ? text.find_first_not_of("\t :\"", at + label.size()) : at;
   return first != std::string::npos ? text.substr(first, text.find_first_of("\"\n", first) - first)
                                     : "unknown";
+}
+
+// Since the first call, which a watcher makes as the job starts.
+std::vector<tape::PortChange> port_changes() {
+  static const std::map<std::string, std::string> at_start = port_readings();
+  const std::map<std::string, std::string> now = port_readings();
+  std::vector<tape::PortChange> changes;
+  for (const auto& [key, before] : at_start) {
+    const auto found = now.find(key);
+    const std::string name = key.substr(key.find(' ') + 1);
+    // A port that is gone has no counters to compare.
+    if (found != now.end() ? found->second != before : name == "state")
+      changes.push_back(
+          {key.substr(0, key.find(' ')), name, before, found != now.end() ? found->second : "gone"});
+  }
+  return changes;
 }
 
 }  // namespace
@@ -51,6 +68,10 @@ tape::HostFacts host_facts(std::span<const tape::ProcessImages* const> processes
   tape::HostFacts facts{line_after("/etc/os-release", "PRETTY_NAME="),
                         fmt::format("{} {} {}", names.sysname, names.release, names.machine), processor,
                         adapters(), file_system_of("/dev/shm/")};
+  facts.interfaces = interfaces();
+  facts.port_changes = port_changes();
+  facts.ptrace_scope =
+      std::max(0, tape::leading_number(word_in("/proc/sys/kernel/yama/ptrace_scope").c_str()));
   std::set<std::string> paths;
   for (const tape::ProcessImages* process : processes) {
     tape::Tape tape;

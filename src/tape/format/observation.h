@@ -8,6 +8,7 @@
 
 #include "tape/format/tape.h"
 #include "tape/terms/host.h"
+#include "tape/terms/surroundings.h"
 
 namespace ranktape::tape {
 
@@ -65,6 +66,7 @@ struct ProcessView {
   std::vector<uint64_t> mapped;
   FaultFile fault_file;
   FileSystem shared_memory;
+  Surroundings surroundings;  // when the stacks were taken
   Fate fate;
   // Of a process that had no recorder, and is known only by its stacks.
   bool is_unrecorded = false;

@@ -19,12 +19,20 @@ RANKTAPE_JSON(Fate, dead, replaced, after_stop, died_alone, wait_status, time_ns
               stuck_in_handler_ns, left_handler)
 RANKTAPE_JSON(FileSystem, mount, type, bytes, free_bytes)
 RANKTAPE_JSON(FaultFile, system, exists, bytes, modified_ns)
+RANKTAPE_JSON(Socket, state, address, port, peer_address, peer_port, unacknowledged_bytes, unread_bytes,
+              retries)
+RANKTAPE_JSON(Child, pid, name, state, wait_status)
+RANKTAPE_JSON(Surroundings, is_seen, sockets, children, unforked_bytes)
 RANKTAPE_JSON(ProcessView, pid, parent_pid, seen_ns, first_resident_bytes, resident_bytes, stopped_ns,
               threads, all_threads, workers, stacks, stacks_ns, stacks_current, stack_trouble, ending_stack,
-              binaries, mapped, fault_file, shared_memory, fate, is_unrecorded, is_moving, lacks_stack, call)
+              binaries, mapped, fault_file, shared_memory, surroundings, fate, is_unrecorded, is_moving,
+              lacks_stack, call)
 RANKTAPE_JSON(HostView, name, watcher_pid, now, processes, request, finished, memory_bytes, period_ns, clock)
 RANKTAPE_JSON(Adapter, name, model, firmware, ports)
-RANKTAPE_JSON(HostFacts, system, kernel, processor, adapters, shared_memory, mounts, real_names)
+RANKTAPE_JSON(Interface, name, addresses, mtu, is_running, is_loopback)
+RANKTAPE_JSON(PortChange, port, name, before, after)
+RANKTAPE_JSON(HostFacts, system, kernel, processor, adapters, shared_memory, mounts, real_names, interfaces,
+              port_changes, ptrace_scope)
 
 namespace {
 

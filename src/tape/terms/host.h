@@ -58,6 +58,22 @@ struct Adapter {
   std::vector<std::string> ports;  // as "1: ACTIVE, Ethernet, 100 Gb/sec"
 };
 
+struct Interface {
+  std::string name;
+  std::vector<std::string> addresses;  // as "10.0.0.1/24"
+  uint32_t mtu = 0;
+  bool is_running = false;
+  bool is_loopback = false;
+};
+
+// Of the state of an RDMA port, or of one of its error counters, since the job began.
+struct PortChange {
+  std::string port;  // as "mlx5_0:1"
+  std::string name;  // "state", or that of the counter
+  std::string before;
+  std::string after;
+};
+
 // The facts about a host that a bug report needs.
 struct HostFacts {
   std::string system;
@@ -68,6 +84,9 @@ struct HostFacts {
   std::vector<FileSystem> mounts;  // those that hold the job's binaries
   // The targets of libraries that were loaded through symbolic links. Their names give the version.
   std::map<std::string, std::string> real_names;
+  std::vector<Interface> interfaces;
+  std::vector<PortChange> port_changes;
+  int32_t ptrace_scope = 0;  // of Yama
 };
 
 }  // namespace ranktape::tape
