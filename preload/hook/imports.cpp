@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include <utility>
+
 #include "probe/core/dynamic_section.h"
 #include "probe/core/recorder.h"
 #include "probe/tables/modules.h"
@@ -25,21 +27,65 @@ ImportHook* find_hook(std::string_view name, std::span<const std::span<ImportHoo
   return nullptr;
 }
 
+void hook_new_modules();
+
+// Open MPI loads a framework's components when it is first needed, which may be in the call that then fails.
+int open_framework_hook(void* framework, int flags) {
+  const auto real =
+      reinterpret_cast<decltype(&open_framework_hook)>(RANKTAPE_SYMBOL("mca_base_framework_open"));
+  const int result = real(framework, flags);
+  hook_new_modules();
+  return result;
+}
+
+constinit std::array framework_hooks = {RANKTAPE_IMPORT_HOOK("mca_base_framework_open", open_framework_hook)};
+
 void hook_module(const dl_phdr_info& module) {
   const std::string_view path = module.dlpi_name;
   // UCM maps memory on behalf of the program, under locks of its own.
   if (path.find("/libucm") != std::string_view::npos) return;
   const bool is_runtime = tape::is_runtime_library(path);
   const std::span<ImportHook> newer = newer_mpi_hooks();
-  const std::array of_runtime = {segment_hooks(), mpi_error_hooks(path), attribute_hooks(), limit_hooks(path),
-                                 pmix_hooks()};
+  const std::array<std::span<ImportHook>, 6> of_runtime = {segment_hooks(),   mpi_error_hooks(path),
+                                                           attribute_hooks(), system_call_hooks(),
+                                                           pmix_hooks(),      framework_hooks};
   probe::DynamicSection(module).for_each_import([&](std::string_view name, void*& slot) {
     // The table of newer MPI functions is long, and a job imports tens of thousands of names.
     const bool is_mpi = name.starts_with("MPI_") || name.starts_with("PMPI_");
     ImportHook* hook = is_mpi ? find_hook(name, {&newer, 1}) : nullptr;
     if (hook == nullptr) hook = is_runtime ? find_hook(name, of_runtime) : shmem_hook(name);
+    if (hook == nullptr && !is_runtime) hook = find_hook(name, std::array{child_hooks()});
     if (hook != nullptr && leads_to_real(slot, *hook, module))
       probe::replace_import(module, slot, hook->replacement());
+  });
+}
+
+// Says whether it is the first to see this module at this address. Too many for the table all count as new.
+bool is_first_sight(const dl_phdr_info& module) {
+  static constinit std::array<uint64_t, 2048> seen{};
+  const uint64_t key = hash_text(module.dlpi_name, module.dlpi_addr);
+  return std::exchange(seen[(key >> 32) % seen.size()], key) != key;
+}
+
+// Calls `hook` for each module, if any has been loaded since `loaded_before`.
+void hook_if_loaded(uint64_t& loaded_before, void (*hook)(const dl_phdr_info&)) {
+  static constinit pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+  const probe::KeepErrno keep_errno;
+  // Waiting could deadlock with a thread that holds the loader's lock, and the other thread does the work.
+  if (!probe::is_on() || pthread_mutex_trylock(&mutex) != 0) return;
+  if (const uint64_t loaded = probe::modules_ever_loaded(); loaded != loaded_before) {
+    loaded_before = loaded;
+    probe::scan_modules();
+    probe::for_each_relocated_module(hook);
+  }
+  pthread_mutex_unlock(&mutex);
+}
+
+// Cheaper than hook_imports(), but it misses a module that was unloaded and has come back to the same place.
+void hook_new_modules() {
+  static constinit uint64_t loaded = 0;
+  hook_if_loaded(loaded, [](const dl_phdr_info& module) {
+    if (is_first_sight(module)) hook_module(module);
   });
 }
 
@@ -60,17 +106,11 @@ void hook_everywhere(std::string_view name, void* real, void* replacement) {
 }
 
 void hook_imports() {
-  static constinit uint64_t hooked_up_to = 0;
-  static constinit pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-  const probe::KeepErrno keep_errno;
-  // Waiting could deadlock with a thread that holds the loader's lock, and the other thread does the work.
-  if (!probe::is_on() || pthread_mutex_trylock(&mutex) != 0) return;
-  if (const uint64_t loaded = probe::modules_ever_loaded(); loaded != hooked_up_to) {
-    hooked_up_to = loaded;
-    probe::scan_modules();
-    probe::for_each_relocated_module(hook_module);
-  }
-  pthread_mutex_unlock(&mutex);
+  static constinit uint64_t loaded = 0;
+  hook_if_loaded(loaded, [](const dl_phdr_info& module) {
+    is_first_sight(module);
+    hook_module(module);
+  });
 }
 
 }  // namespace ranktape::preload

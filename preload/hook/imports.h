@@ -25,13 +25,16 @@ std::span<ImportHook> mpi_error_hooks(std::string_view path);
 // Empty unless the library has functions that not all have.
 std::span<ImportHook> newer_mpi_hooks();
 
-std::span<ImportHook> limit_hooks(std::string_view path);
+std::span<ImportHook> system_call_hooks();
+std::span<ImportHook> child_hooks();
 std::span<ImportHook> pmix_hooks();
 // Null unless `name` is a recorded function of OpenSHMEM.
 ImportHook* shmem_hook(std::string_view name);
 
-// Records that `function` has just failed, if errno says that something ran out.
-void note_exhaustion(std::string_view function, uint64_t bytes, uint64_t caller);
+// Records that `function` has just failed, if errno says that something ran out. Says whether it does.
+bool note_exhaustion(std::string_view function, uint64_t bytes, uint64_t caller);
+// Records that `function` has just failed for any reason, as errno has it.
+void note_system_failure(const char* function, uint64_t bytes, uint64_t caller);
 
 // Hooks one function in the modules that are loaded now. It may be called before libc has started.
 void hook_everywhere(std::string_view name, void* real, void* replacement);

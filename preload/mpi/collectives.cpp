@@ -1,5 +1,6 @@
 // Collectives, with what all members must agree on: the function, root, reduction and size.
 #include "preload/mpi/call.h"
+#include "probe/tables/concurrency.h"
 
 namespace ranktape::preload {
 namespace {
@@ -54,10 +55,14 @@ void tally_counts(const MpiCall& call, const tape::Collective& collective) {
 
 // A gather or scatter describes a block as sent and as received. On each member only one of the two need be
 // valid.
-uint64_t agreed_bytes(const MpiCall& call, bool is_root) {
-  if (!call.has('n') || has_count_per_member(call)) return tape::kNoSize;
+void describe_block(const MpiCall& call, bool is_root, tape::Collective& collective) {
+  if (!call.has('n') || has_count_per_member(call)) return;
   const bool as_received = call.has('N') && is_root == (call.role == tape::Role::to_root);
-  return as_received ? bytes_of(call.count('N'), call['T']) : bytes_of(call.count('n'), call['t']);
+  const Letters side = as_received ? kReceived : kSent;
+  collective.bytes = bytes_of(call.count(side.count), call[side.type]);
+  if (collective.bytes != 0 && collective.bytes != tape::kNoSize)
+    collective.element_bytes =
+        static_cast<uint8_t>(std::min<uint64_t>(bytes_of(1, call[side.type]), UINT8_MAX));
 }
 
 }  // namespace
@@ -66,12 +71,13 @@ void before_collective(MpiCall& call) {
   tape::Operation& operation = call.operation;
   operation.action = tape::Action::collective;
   if (call.comm == nullptr) return;
+  if (probe::recorder.threaded) probe::check_collective_is_alone(call.thread);
   tape::Collective collective{
       .site = operation.site, .bytes = tape::kNoSize, .root = tape::kNoPeer, .call = operation.call};
   // The two sides of an intercommunicator give different roots and sizes.
   if (call.comm->remote.size == 0) {
     if (call.has('k')) collective.root = probe::world_rank(call.comm->members, call.integer('k'));
-    collective.bytes = agreed_bytes(call, collective.root == probe::recorder.tape.process->mpi_rank);
+    describe_block(call, collective.root == probe::recorder.tape.process->mpi_rank, collective);
     if (has_count_per_member(call)) tally_counts(call, collective);
   }
   if (call.has('O')) collective.reduction = reduction_number(call['O']);

@@ -40,6 +40,18 @@ bool takes_message(const MpiCall& call) {
   return call.has('s') && (call.role == Role::receive || call.role == Role::send_receive || call.has('m'));
 }
 
+// The receive that follows a wildcard probe names its source and tag, but it was the probe that chose them.
+void note_probed_message(const MpiCall& call) {
+  const Operation& asked = call.operation;
+  if (asked.action != Action::probe || !has_wildcard(asked) || asked.peer == tape::kNoPeer ||
+      call.comm == nullptr)
+    return;
+  std::array<int32_t, 2> source_and_tag;
+  std::memcpy(source_and_tag.data(), reinterpret_cast<const std::byte*>(call['s']) + abi.source_offset,
+              sizeof source_and_tag);
+  probe::note_wildcard(asked, peer_of(call.comm, source_and_tag[0]), source_and_tag[1]);
+}
+
 }  // namespace
 
 void before_message(MpiCall& call) {
@@ -67,13 +79,13 @@ void before_message(MpiCall& call) {
     probe.order = call.thread.activity;
     call.thread.polled_probe = probe;
   }
-  if (takes_message(call) && has_wildcard(receiving_half(call)) && call['s'] == abi.status_ignore)
+  if (call.has('s') && has_wildcard(receiving_half(call)) && call['s'] == abi.status_ignore)
     call['s'] = word(call.status);
 }
 
 void after_message(MpiCall& call) {
   if (call.has('r') || call.has('q')) return note_new_request(call, receiving_half(call));
-  if (!takes_message(call)) return;
+  if (!takes_message(call)) return note_probed_message(call);
   // A receive without wildcards needs no event for its match, because the event of its end says as much.
   if (Operation& receive = call.operation; call.role == Role::receive && !has_wildcard(receive)) {
     receive.order = probe::count_receive(receive, receive.peer, receive.tag);

@@ -184,7 +184,7 @@ template <tape::Call Name>
   if (!last_poll.is_repeated_by(call, Name, site))
     return record_poll<Name>(real, arguments, site, thread, {});
   alignas(Word) std::array<std::byte, kLargestStatus> status;
-  if (call.has('R') && call['s'] == abi.status_ignore) call['s'] = word(status.data());
+  if (call['s'] == abi.status_ignore) call['s'] = word(status.data());
   tape::store(thread.inside, 1);
   const int result = invoke(real, Name, arguments);
   if (result != 0 || call.result('F') != 0) return record_poll<Name>(real, arguments, site, thread, result);

@@ -110,7 +110,8 @@ void* map_hook(void* wanted, size_t bytes, int protection, int flags, int file, 
   if ((flags & MAP_SHARED) != 0 && file >= 0 && is_refused(RANKTAPE_CALLER)) return MAP_FAILED;
   void* address = RANKTAPE_REAL(mmap)(wanted, bytes, protection, flags, file, offset);
   // UCX tries huge pages first.
-  if (address == MAP_FAILED && (flags & MAP_HUGETLB) == 0) note_exhaustion("mmap", bytes, RANKTAPE_CALLER);
+  if (address == MAP_FAILED && (flags & MAP_HUGETLB) == 0)
+    note_system_failure("mmap", bytes, RANKTAPE_CALLER);
   const probe::KeepErrno keep_errno;
   struct stat status {};
   if (address == MAP_FAILED || (flags & MAP_SHARED) == 0 || !probe::is_on() || fstat(file, &status) != 0 ||
@@ -138,7 +139,7 @@ int unmap_hook(void* address, size_t bytes) {
 void* attach_hook(int id, const void* wanted, int flags) {
   if (is_refused(RANKTAPE_CALLER)) return MAP_FAILED;
   void* address = RANKTAPE_REAL(shmat)(id, wanted, flags);
-  if (address == MAP_FAILED) note_exhaustion("shmat", 0, RANKTAPE_CALLER);
+  if (address == MAP_FAILED) note_system_failure("shmat", 0, RANKTAPE_CALLER);
   const probe::KeepErrno keep_errno;
   shmid_ds status{};
   if (address == MAP_FAILED || !probe::is_on() || shmctl(id, IPC_STAT, &status) != 0) return address;

@@ -1,9 +1,8 @@
-// System calls of MPI and UCX that fail because something has run out.
+// What has run out, when a call of MPI or UCX fails for that reason.
 #include <sys/mman.h>
 #include <sys/shm.h>
 
 #include "preload/hook/imports.h"
-#include "preload/hook/interpose.h"
 #include "probe/core/events.h"
 #include "probe/core/system.h"
 #include "probe/tables/incidents.h"
@@ -55,53 +54,13 @@ Shortage shortage_of(std::string_view function, int error, uint64_t bytes) {
   return pins && (error == ENOMEM || error == EPERM) ? locked_memory() : Shortage{};
 }
 
-struct Watched {
-  const char* name;
-  int size_at = -1;  // the argument that holds a size
-};
-
-constexpr auto kWatched = std::to_array<Watched>({{"socket"},
-                                                  {"socketpair"},
-                                                  {"accept"},
-                                                  {"accept4"},
-                                                  {"open"},
-                                                  {"shm_open"},
-                                                  {"mkstemp"},
-                                                  {"pipe"},
-                                                  {"eventfd"},
-                                                  {"epoll_create"},
-                                                  {"epoll_create1"},
-                                                  {"shmget", 1},
-                                                  {"mlock", 1},
-
-                                                  {"write", 2}});
-
-template <size_t Index>
-Word watched_call(Word a, Word b, Word c, Word d, Word e) {
-  static constinit probe::RealSymbol real(kWatched[Index].name);
-  constexpr std::string_view name = kWatched[Index].name;
-  const Word result = reinterpret_cast<Word (*)(Word, Word, Word, Word, Word)>(real.get())(a, b, c, d, e);
-  const bool has_failed = static_cast<int>(result) == -1;
-  const bool is_huge = name == "shmget" && (c & SHM_HUGETLB) != 0;  // UCX tries huge pages first
-  const int at = kWatched[Index].size_at;
-  if (has_failed && !is_huge) note_exhaustion(name, at == 1 ? b : at == 2 ? c : 0, RANKTAPE_CALLER);
-  return result;
-}
-
-template <size_t... Index>
-constexpr auto hooks_of(std::index_sequence<Index...> /*all*/) {
-  return std::array{RANKTAPE_IMPORT_HOOK(kWatched[Index].name, watched_call<Index>)...};
-}
-
-constinit auto hooks = hooks_of(std::make_index_sequence<kWatched.size()>());
-
 }  // namespace
 
-void note_exhaustion(std::string_view function, uint64_t bytes, uint64_t caller) {
+bool note_exhaustion(std::string_view function, uint64_t bytes, uint64_t caller) {
   const probe::KeepErrno keep_errno;
   const int error = errno;
   const Shortage shortage = probe::is_on() ? shortage_of(function, error, bytes) : Shortage{};
-  if (shortage.limit == Limit::none) return;
+  if (shortage.limit == Limit::none) return false;
   const tape::Incident* first =
       probe::note_incident({.caller = caller,
                             .values = {static_cast<uint64_t>(error), bytes,
@@ -113,11 +72,7 @@ void note_exhaustion(std::string_view function, uint64_t bytes, uint64_t caller)
     probe::emit_rare({.type = tape::EventType::call_failure,
                       .layer = tape::Layer::os,
                       .values = {first->text, static_cast<uint64_t>(error)}});
-}
-
-// Only UCT sizes its segments by writing to them.
-std::span<ImportHook> limit_hooks(std::string_view path) {
-  return std::span(hooks).first(hooks.size() - (path.find("/libuct.") != std::string_view::npos ? 0 : 1));
+  return true;
 }
 
 }  // namespace ranktape::preload

@@ -1,10 +1,13 @@
 #include "watch/watched_process.h"
 
+#include <sys/wait.h>
+
 #include <algorithm>
 #include <csignal>
 
 #include "job/model/end.h"
 #include "tape/format/futex.h"
+#include "tape/io/image.h"
 
 namespace ranktape::watch {
 namespace {
@@ -153,6 +156,20 @@ void WatchedProcess::take_stacks() {
   images_.view = std::move(taken);
   images_.view.stacks_current = true;
   activity_at_stacks_ = idle_timers_.activity();
+}
+
+void WatchedProcess::look_around(host::Survey& survey) {
+  if (has_left() || is_marked_dead(tape_)) return;
+  tape::Surroundings found = survey.around(images_.view.pid);
+  tape::Tape tables;
+  tape::read_image(images_.tables, tables);
+  if (std::ranges::find(tables.incidents, tape::IncidentKind::child_killed, &tape::Incident::kind) !=
+          tables.incidents.end() ||
+      std::ranges::any_of(found.children,
+                          [](const tape::Child& one) { return WIFSIGNALED(one.wait_status); }))
+    found.unforked_bytes = host::unforked_bytes(images_.view.pid);
+  // A rank that was killed just now keeps what was found before.
+  if (!is_marked_dead(tape_)) images_.view.surroundings = std::move(found);
 }
 
 void WatchedProcess::refresh() {

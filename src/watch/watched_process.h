@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/procfs.h"
+#include "host/survey.h"
 #include "tape/format/clock.h"
 #include "tape/io/host_file.h"
 #include "watch/death_watch.h"
@@ -50,6 +51,7 @@ class WatchedProcess {
   // failure, and not as the job's teardown leaves it.
   void hold();
   void take_stacks();
+  void look_around(host::Survey& survey);
 
   // Brings the images up to date, apart from held tables.
   void refresh();

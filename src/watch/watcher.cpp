@@ -22,6 +22,13 @@ bool has_died_unfinalized(const WatchedProcess& process) {
   return is_marked_dead(process.tape()) && process.tape().process().phase != tape::Phase::finalized;
 }
 
+// All stacks come first, because the launcher may be about to kill the ranks.
+void examine(std::span<WatchedProcess* const> processes) {
+  for (WatchedProcess* process : processes) process->take_stacks();
+  host::Survey survey;
+  for (WatchedProcess* process : processes) process->look_around(survey);
+}
+
 }  // namespace
 
 void Watcher::wake() {
@@ -104,7 +111,7 @@ void Watcher::hold_all() {
     process.hold();
     held.push_back(&process);
   }
-  for (WatchedProcess* process : held) process->take_stacks();
+  examine(held);
 }
 
 // On a busy host the death watches may all wake late, and in any order. The order in which the tapes were
@@ -211,8 +218,10 @@ void Watcher::serve_requests() {
     hold_all();
     stopping_until_ = tape::clock_ns() + kStopTime;
   }
+  std::vector<WatchedProcess*> asked;
   for (WatchedProcess& process : processes_)
-    if (wants_stacks && !process.is_held()) process.take_stacks();
+    if (wants_stacks && !process.is_held()) asked.push_back(&process);
+  examine(asked);
   if (requests_.last_taken() == before || leave_at_ != UINT64_MAX) return;
   if (kill_at_ == UINT64_MAX) {
     write(true);

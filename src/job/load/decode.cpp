@@ -82,6 +82,7 @@ Rank decode_rank(const tape::RecordedProcess& process, const ProcessClock& clock
       .resident_bytes = view.resident_bytes,
       .end = decode_end(process, clock),
       .unrecorded_comms = process.tape.lost(tape::Loss::comms),
+      .unrecorded_requests = process.tape.lost(tape::Loss::requests),
       .has_all_threads = view.all_threads,
       .has_current_stacks = view.stacks_current,
       .stack_trouble = view.stack_trouble};
@@ -107,7 +108,9 @@ RankDetails decode_details(const tape::RecordedProcess& process, const ProcessCl
       .end_stack = view.ending_stack,
       .maps = stacks::parse_maps(tape.ending_maps),
       .fault_file = view.fault_file,
-      .shared_memory = view.shared_memory};
+      .shared_memory = view.shared_memory,
+      .surroundings = view.surroundings};
+  details.confinement.merge(settings_in(tape.text_at(tape.process.confinement)));
   details.are_maps_cut = details.maps.size() < tape.ending.mappings;
   if (view.stacks_current) {
     details.stacks = view.stacks;

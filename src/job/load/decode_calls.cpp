@@ -143,7 +143,7 @@ Group decode_group(const tape::Tape& tape, const tape::Group& group) {
 }
 
 Collective decode_collective(const tape::Collective& one) {
-  return {one.order, one.site, one.bytes, one.root, one.call, one.reduction};
+  return {one.order, one.site, one.bytes, one.root, one.call, one.reduction, one.element_bytes};
 }
 
 Comm decode_comm(const tape::Tape& tape, const tape::Comm& one, const ProcessClock& clock) {

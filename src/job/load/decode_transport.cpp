@@ -57,6 +57,12 @@ std::optional<decltype(Incident::what)> decode_what(const tape::Incident& one) {
     case IncidentKind::released_key: return ReleasedKeyUse{a};
     case IncidentKind::dead_buffer: return DeadBuffer{a, b, static_cast<tape::Call>(c)};
     case IncidentKind::stride: return WrongStride{text, a, b, c};
+    case IncidentKind::failed_system_call:
+      return FailedSystemCall{text, static_cast<int32_t>(a), b, static_cast<int32_t>(c),
+                              static_cast<int32_t>(d)};
+    case IncidentKind::child_killed: return KilledChild{static_cast<int32_t>(a), static_cast<int32_t>(b)};
+    case IncidentKind::concurrent_collective:
+      return ConcurrentCollective{a, static_cast<int32_t>(b), c, static_cast<tape::Call>(d)};
     default: return std::nullopt;
   }
 }

@@ -8,6 +8,7 @@
 #include "job/model/transport.h"
 #include "stacks/mapping.h"
 #include "tape/terms/host.h"
+#include "tape/terms/surroundings.h"
 
 namespace ranktape::job {
 
@@ -29,6 +30,9 @@ struct RankDetails {
   std::string found_transports;                 // by UCT, as "posix/memory tcp/lo"
   std::map<std::string, std::string> settings;  // the variables of MPI and UCX that it started with
   Limits limits;
+  // Its namespaces, user and further limits as it started, by the names in tape/terms/confinement.h. Empty in
+  // recordings of release 0.1.0.
+  std::map<std::string, std::string, std::less<>> confinement;
   std::string texts;  // each ends in NUL, and a TextId is its offset
 
   std::vector<tape::Binary> binaries;    // that are loaded, the program first
@@ -48,6 +52,7 @@ struct RankDetails {
   std::vector<uint64_t> mapped_edges;
   tape::FaultFile fault_file;
   tape::FileSystem shared_memory;
+  tape::Surroundings surroundings;
 
   std::string_view text(TextId id) const;
   // Empty if it is not set.

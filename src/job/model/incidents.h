@@ -69,6 +69,29 @@ struct WrongStride {
   uint64_t elements;
 };
 
+// One that MPI or UCX made.
+struct FailedSystemCall {
+  TextId text;  // the function, a space, and the path or address that it was about, if there is one
+  int32_t error;
+  uint64_t bytes;
+  int32_t port;
+  int32_t process;  // whose memory it was to reach
+};
+
+// The rank has waited for a child, and learned that a signal had ended it.
+struct KilledChild {
+  int32_t signal;
+  int32_t pid;  // zero where the rank was not told
+};
+
+// As the rank entered a collective, another of its threads was inside one on the same communicator.
+struct ConcurrentCollective {
+  CommId comm;
+  int32_t other_tid;
+  Site other_site;
+  tape::Call other_call;
+};
+
 // The first at each place is kept.
 struct Incident {
   Time first = 0;
@@ -79,7 +102,7 @@ struct Incident {
   tape::Call call = tape::Call::none;
   tape::Layer layer = tape::Layer::mpi;
   std::variant<UcxFailure, EndpointError, LogLine, Exhaustion, Truncation, AsymmetricAddress, ReleasedKeyUse,
-               DeadBuffer, WrongStride>
+               DeadBuffer, WrongStride, FailedSystemCall, KilledChild, ConcurrentCollective>
       what;
 
   // Null if it is of another sort.

@@ -61,7 +61,7 @@ struct Channel {
   Site last_send_site = 0;
   uint64_t last_send_bytes = 0;
   Time last_send_time = 0;
-  Site wildcard_site = 0;  // of the last wildcard receive that took a message from here
+  Site wildcard_site = 0;  // of the last wildcard receive or probe that took a message from here
 };
 
 // The messages exchanged with one peer under all the tags that a rank has stopped counting one by one.
@@ -98,7 +98,8 @@ struct Collective {
   uint64_t bytes = tape::kNoSize;  // the size on which all members must agree
   int32_t root = tape::kNoPeer;
   tape::Call call = tape::Call::none;
-  uint8_t reduction = 0;  // numbered as in Open MPI's Fortran binding, or tape::kUserOp
+  uint8_t reduction = 0;      // numbered as in Open MPI's Fortran binding, or tape::kUserOp
+  uint8_t element_bytes = 0;  // the size of its datatype, up to 255; zero if that is not known
 };
 
 // Checksums of a member's table of counts, in a collective such as MPI_Alltoallv.

@@ -111,8 +111,9 @@ struct Rank {
   // How far all that can be trusted
   std::bitset<16> losses;  // by tape::Loss
   uint32_t unrecorded_comms = 0;
-  bool has_all_threads = false;  // also those that never made a call
-  bool has_all_regions = true;   // none that was released has been forgotten
+  uint32_t unrecorded_requests = 0;  // that are pending
+  bool has_all_threads = false;      // also those that never made a call
+  bool has_all_regions = true;       // none that was released has been forgotten
   bool has_current_stacks = false;
   bool is_stale = false;  // seen well before the others, so it may have moved since
   bool is_old = false;    // its host is overdue, so nothing says what it does now

@@ -1,5 +1,8 @@
 #include "probe/startup/identity.h"
 
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -8,6 +11,7 @@
 #include "probe/core/system.h"
 #include "probe/startup/launcher_rank.h"
 #include "tape/format/variables.h"
+#include "tape/terms/confinement.h"
 
 namespace ranktape::probe {
 namespace {
@@ -31,6 +35,31 @@ tape::Text write_command() {
   return add_text(trimmed({buffer.data(), size}));
 }
 
+// The watcher could not look: a rank in a container may be hidden from it, or be dead before it starts.
+tape::Text write_confinement() {
+  namespace names = tape::confinement;
+  std::array<char, 512> lines;
+  size_t used = 0;
+  const auto add = [&](const char* name, uint64_t value) {
+    const int size = snprintf(&lines[used], lines.size() - used, "%s=%lu\n", name, value);
+    used = std::min(used + static_cast<size_t>(std::max(size, 0)), lines.size() - 1);
+  };
+  struct stat status {};
+  for (const auto& [name, path] : {std::pair{names::kUserNamespace, "/proc/self/ns/user"},
+                                   {names::kPidNamespace, "/proc/self/ns/pid"},
+                                   {names::kIpcNamespace, "/proc/self/ns/ipc"},
+                                   {names::kNetworkNamespace, "/proc/self/ns/net"}})
+    if (stat(path, &status) == 0) add(name, status.st_ino);
+  if (stat("/dev/shm", &status) == 0) add(names::kSharedMemory, status.st_dev);
+  add(names::kUser, geteuid());
+  add(names::kSeccompMode, static_cast<uint64_t>(std::max(prctl(PR_GET_SECCOMP), 0)));
+  add(names::kDumpable, prctl(PR_GET_DUMPABLE) == 1 ? 1 : 0);
+  add(names::kAddressSpaceLimit, soft_limit(RLIMIT_AS));
+  add(names::kFileSizeLimit, soft_limit(RLIMIT_FSIZE));
+  add(names::kProcessLimit, soft_limit(RLIMIT_NPROC));
+  return add_text({lines.data(), used});
+}
+
 }  // namespace
 
 void write_identity() {
@@ -48,6 +77,7 @@ void write_identity() {
   process.locked_limit = soft_limit(RLIMIT_MEMLOCK);
   process.command = write_command();
   process.environment = write_environment();
+  process.confinement = write_confinement();
   const tape::LauncherRank given = own_launcher_rank();
   process.launcher = given.launcher;
   process.launcher_rank = given.rank;

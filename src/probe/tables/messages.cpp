@@ -189,6 +189,10 @@ uint64_t count_receive(const tape::Operation& receive, int32_t source, int32_t t
   return count_in(*entry, entry->received, receive.comm, paired(source, tag));
 }
 
+void note_wildcard(const tape::Operation& probe, int32_t source, int32_t tag) {
+  if (tape::Channel* entry = channel(probe.comm, paired(source, tag))) entry->wildcard_site = probe.site;
+}
+
 void count_rma(const tape::Operation& operation, const tape::Comm& window) {
   tape::Channel* entry = channel(window.id, paired(operation.peer, tape::kRmaTag));
   if (entry == nullptr) return;

@@ -32,6 +32,9 @@ bool uncount_send(const tape::Operation& send);
 // message, and never wildcards.
 uint64_t count_receive(const tape::Operation& receive, int32_t source, int32_t tag);
 
+// For a wildcard probe that has found a message.
+void note_wildcard(const tape::Operation& probe, int32_t source, int32_t tag);
+
 // Counts a one-sided operation as outstanding until note_flushed(), or a flush of all of `window`.
 void count_rma(const tape::Operation& operation, const tape::Comm& window);
 void note_flushed(uint64_t window, int32_t target);

@@ -71,7 +71,7 @@ struct Channel {
   uint64_t send_site;
   uint64_t send_bytes;
   uint64_t send_time;
-  uint64_t wildcard_site;  // of the last wildcard receive that took a message from here
+  uint64_t wildcard_site;  // of the last wildcard receive or probe that took a message from here
 
   // A total, whose tag is kOtherTags, has no last send. Two of those fields hold the sums of tag_weight()
   // over its messages instead, modulo 2^64. Tapes of release 0.1.0 do not have the sums.
@@ -93,8 +93,8 @@ struct Collective {
   uint64_t bytes;  // the size on which all members must agree, or kNoSize
   int32_t root;
   Call call;
-  uint8_t reduction;  // numbered as in Open MPI's Fortran binding, or kUserOp
-  uint8_t unused;
+  uint8_t reduction;      // numbered as in Open MPI's Fortran binding, or kUserOp
+  uint8_t element_bytes;  // the size of its datatype, up to 255; zero if that is not known
 };
 
 // Sums of one member's counts in a collective such as MPI_Alltoallv, without what it sends to itself. A tape

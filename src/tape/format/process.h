@@ -36,7 +36,7 @@ struct Process {
   uint64_t fenced;  // when it last entered a fence of PMIx
   uint64_t left_pmix;
   Text host;
-  uint32_t unused;
+  Text confinement;  // NAME=VALUE lines, with the names of terms/confinement.h
 };
 
 struct Module {

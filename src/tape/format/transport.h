@@ -137,6 +137,9 @@ enum class IncidentKind : uint8_t {
   released_key,    // ; the remote key
   dead_buffer,     // ; address, site and Call of the request, whose buffer is in a frame that has returned
   stride,          // the name that was read; the caller's element size, the library's, and the list's length
+  failed_system_call,     // the function, a space, and its path or address; errno, size, a port, a process
+  child_killed,           // ; the signal, and the child's pid
+  concurrent_collective,  // ; the communicator, and the other thread's id, site and Call
 };
 
 // Something that went wrong, whether or not it ended the job. The first at each call site is kept.
