@@ -46,9 +46,9 @@ void hook_module(const dl_phdr_info& module) {
   if (path.find("/libucm") != std::string_view::npos) return;
   const bool is_runtime = tape::is_runtime_library(path);
   const std::span<ImportHook> newer = newer_mpi_hooks();
-  const std::array<std::span<ImportHook>, 6> of_runtime = {segment_hooks(),   mpi_error_hooks(path),
-                                                           attribute_hooks(), system_call_hooks(),
-                                                           pmix_hooks(),      framework_hooks};
+  const std::array<std::span<ImportHook>, 7> of_runtime = {
+      segment_hooks(), mpi_error_hooks(path), attribute_hooks(), system_call_hooks(),
+      pmix_hooks(),    message_hooks(path),   framework_hooks};
   probe::DynamicSection(module).for_each_import([&](std::string_view name, void*& slot) {
     // The table of newer MPI functions is long, and a job imports tens of thousands of names.
     const bool is_mpi = name.starts_with("MPI_") || name.starts_with("PMPI_");

@@ -26,6 +26,7 @@ std::span<ImportHook> mpi_error_hooks(std::string_view path);
 std::span<ImportHook> newer_mpi_hooks();
 
 std::span<ImportHook> system_call_hooks();
+std::span<ImportHook> message_hooks(std::string_view path);
 std::span<ImportHook> child_hooks();
 std::span<ImportHook> pmix_hooks();
 // Null unless `name` is a recorded function of OpenSHMEM.
@@ -35,6 +36,9 @@ ImportHook* shmem_hook(std::string_view name);
 bool note_exhaustion(std::string_view function, uint64_t bytes, uint64_t caller);
 // Records that `function` has just failed for any reason, as errno has it.
 void note_system_failure(const char* function, uint64_t bytes, uint64_t caller);
+
+// Records what the MPI library is about to print.
+void note_library_message(std::string_view text, uint64_t caller);
 
 // Hooks one function in the modules that are loaded now. It may be called before libc has started.
 void hook_everywhere(std::string_view name, void* real, void* replacement);

@@ -186,6 +186,8 @@ Word watched_call(Word a, Word b, Word c, Word d, Word e, Word f) {
   constexpr std::string_view name = kWatched[Index].name;
   const Word result = reinterpret_cast<decltype(&watched_call<Index>)>(real)(a, b, c, d, e, f);
   const bool has_failed = static_cast<int>(result) == -1;
+  if (name == "write" && static_cast<int>(a) == STDERR_FILENO && !has_failed)
+    note_library_message({reinterpret_cast<const char*>(b), result}, RANKTAPE_CALLER);
   if (name == "connect" && (!has_failed || errno == EINPROGRESS)) remember_destination(a, b, c);
   if (name == "mkdir" && has_failed && errno == ENOENT) return result;  // the caller then makes the parents
   // UCX tries huge pages first.
