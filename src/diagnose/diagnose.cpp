@@ -2,6 +2,7 @@
 
 #include "diagnose/search/ends.h"
 #include "diagnose/search/hangs.h"
+#include "diagnose/search/inquire.h"
 
 namespace ranktape::diagnose {
 namespace {
@@ -97,7 +98,10 @@ Verdict judge(const AnalyzedWorld& world) {
   add_transport_failure(world, verdict.findings);
   if (verdict.findings.empty() && was_cut_short(world, verdict))
     verdict.suspicions = explained_hangs(world, causes, kProofTime);
-  std::ranges::move(causes.warnings(verdict.findings), std::back_inserter(verdict.findings));
+  std::vector<Explanation> warnings = causes.warnings(verdict.findings);
+  for (std::vector<Explanation>* some : {&verdict.findings, &verdict.suspicions})
+    if (!some->empty() && some->front().is_error()) inquire(world, some->front(), !warnings.empty());
+  std::ranges::move(warnings, std::back_inserter(verdict.findings));
   std::ranges::move(of_world, std::back_inserter(verdict.findings));
   return verdict;
 }

@@ -1,6 +1,7 @@
 // What a rule finds: the facts of one kind of finding, and the verdict on them. It holds no sentence.
 #pragma once
 
+#include "diagnose/inquiry.h"
 #include "diagnose/kinds.h"
 
 namespace ranktape::diagnose {
@@ -50,6 +51,7 @@ struct Explanation {
   // The diagnosis adds these.
   Ranks victims;
   std::shared_ptr<const Explanation> symptom;  // how it showed, if that is another finding
+  std::shared_ptr<const Inquiry> inquiry;      // only of a world's first error
   std::vector<Complaint> complaints;
   std::vector<Explanation> related;  // of the same kind, and with a culprit in common
   Ranks alike;                       // to which the same happened, at the same line

@@ -10,7 +10,10 @@
 #include "diagnose/joins/accesses.h"
 #include "diagnose/joins/completions.h"
 #include "diagnose/joins/near_misses.h"
+#include "diagnose/joins/requests.h"
+#include "diagnose/joins/routes.h"
 #include "diagnose/joins/segments.h"
+#include "diagnose/joins/system_calls.h"
 
 namespace ranktape::diagnose {
 
@@ -29,6 +32,28 @@ struct Configuration {
   const job::Incident* failure;                     // of UCX, which found no transport; or null
   std::vector<const SetupDifference*> differences;  // none if the settings are at fault though all share them
   std::vector<std::string> selections;              // the names of the variables that choose transports
+
+  // In place of those: the system has refused the library something.
+  struct Refusal {
+    SystemFailure failure;
+    std::optional<Barrier> barrier;
+    Ranks ranks;                    // to which it happened
+    bool is_path_unshared = false;  // the file is there on the other hosts
+  };
+  std::optional<Refusal> refusal;
+};
+
+struct Unreachable {
+  static Behind behind;
+
+  enum class Trouble : uint8_t { no_answer, refused, no_route, wrong_host, not_draining, port_down };
+  const job::Rank* rank;
+  Trouble trouble;
+  Route route;
+  // One of these shows it.
+  const job::Incident* failure = nullptr;
+  const tape::Socket* socket = nullptr;
+  const tape::PortChange* port = nullptr;
 };
 
 struct ResourceLimit {
@@ -39,6 +64,10 @@ struct ResourceLimit {
   tape::Limit limit;
   job::Usage usage;              // how much was used is known only without `failure`
   const job::Incident* failure;  // null if the rank only ended at its limit
+
+  // In place of those:
+  std::optional<SystemFailure> refusal;  // a file found no room, or there was no memory
+  std::optional<RequestPile> pile;
 };
 
 // Family "libraries"
@@ -173,6 +202,7 @@ struct CompletionError {
 
 struct Signal {
   static OfEnd of_end;
+  static Behind behind;
 
   enum class Reason : uint8_t {
     unhandled,  // a signal that is no fault, such as SIGPIPE
@@ -200,6 +230,7 @@ struct Signal {
   const job::Operation* operation = nullptr;  // whose buffer holds the address
   FileChange file_change = FileChange::unknown;
   bool is_file_code = false;
+  const job::Incident* child = nullptr;  // a KilledChild, if it is a child of the rank that took the signal
 };
 
 // Family "waiting"
@@ -252,7 +283,13 @@ struct CollectiveMismatch {
   static Weigh weigh;
   static OfWaits of_waits;
   static Behind behind;
+  static BehindAll behind_all;
 
+  // Two threads of a rank were in collectives of one communicator at once.
+  struct Concurrent {
+    const job::Rank* rank;
+    const job::Incident* incident;
+  };
   // Groups of ranks that wait for each other, each in a collective on another communicator.
   struct Crossed {
     struct Group {
@@ -263,7 +300,7 @@ struct CollectiveMismatch {
     bool has_changed_habit =
         false;  // the first used the last one's communicator, in earlier calls at that line
   };
-  std::variant<const Mismatch*, Crossed> how;
+  std::variant<const Mismatch*, Crossed, Concurrent> how;
 };
 
 struct RankOutside {
@@ -334,6 +371,7 @@ struct Stall {
 // between candidates whose clues weigh the same, and orders the findings of a hang.
 #define RANKTAPE_KINDS(KIND)                        \
   KIND(WrongLauncher, "wrong-launcher")             \
+  KIND(Unreachable, "unreachable")                  \
   KIND(Configuration, "configuration")              \
   KIND(ResourceLimit, "resource-limit")             \
   KIND(UnloadedLibrary, "unloaded-library")         \

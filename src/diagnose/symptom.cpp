@@ -1,6 +1,7 @@
 #include "diagnose/symptom.h"
 
 #include <csignal>
+#include <cstring>
 
 namespace ranktape::diagnose {
 namespace {
@@ -25,6 +26,13 @@ Symptom::Symptom(const AnalyzedWorld& analyzed, const job::Rank& failed, const E
 
 bool Symptom::is_in_library() const { return has_ended_in_library(end, frames); }
 
+bool Symptom::may_come_from_below() const {
+  if (is_hang()) return true;
+  if (const job::CallError* error = error_before_end(rank))
+    return !tells_of_arguments(world.job.text(rank, error->message));
+  return plain.blame != job::Blame::program && is_in_library();
+}
+
 bool Symptom::follows(const job::Incident& incident) const {
   // The program has seen such a failure itself, or it struck between its calls.
   if (incident.call == tape::Call::none || tape::is_transport(incident.call))
@@ -42,6 +50,14 @@ bool has_ended_in_library(const job::End& end, std::span<const stacks::Frame> fr
   for (const stacks::Frame& frame : frames)
     if (frame.origin != stacks::Origin::system) return frame.origin == stacks::Origin::runtime;
   return end.has_stack() && end.call != tape::Call::none;
+}
+
+// The numbers of the error classes differ between libraries, but all word these alike.
+bool tells_of_arguments(std::string_view message) {
+  const std::string whole(message);
+  return std::ranges::any_of(std::array{"invalid", "truncat", "null pointer", "aliased", "overlap",
+                                        "RMA_SYNC", "wrong synchronization", "RMA_RANGE"},
+                             [&](const char* word) { return strcasestr(whole.c_str(), word) != nullptr; });
 }
 
 const job::CallError* error_before_end(const job::Rank& rank) {

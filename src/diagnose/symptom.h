@@ -14,6 +14,9 @@ struct Symptom {
 
   bool is_hang() const { return plain.outcome == job::Outcome::hang; }
   bool is_in_library() const;
+  // Whether something below MPI can have brought it about: it struck in the library, or after an error from
+  // it.
+  bool may_come_from_below() const;
   // Whether an incident of this rank befell an operation that has not succeeded since.
   bool follows(const job::Incident& incident) const;
 
@@ -39,6 +42,9 @@ struct Symptom {
 
 // Whether the innermost frame that is not the system's belongs to MPI or UCX.
 bool has_ended_in_library(const job::End& end, std::span<const stacks::Frame> frames);
+
+// Whether a library's message says that the program has called it wrongly.
+bool tells_of_arguments(std::string_view message);
 
 // The error that a call returned to the thread that ended the rank, if that was just before. Otherwise null.
 const job::CallError* error_before_end(const job::Rank& rank);

@@ -7,6 +7,7 @@
 #include "base/quantities.h"
 #include "base/rank_lists.h"
 #include "report/wording/terms.h"
+#include "tape/terms/runtime.h"
 
 namespace ranktape::report {
 namespace {
@@ -46,14 +47,6 @@ class Tally {
 bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes) {
   return std::any_of(prefixes.begin(), prefixes.end(),
                      [&](std::string_view prefix) { return text.starts_with(prefix); });
-}
-
-// Open MPI passes its own arrangements to the ranks in the same way as the user's settings.
-bool is_users(std::string_view variable) {
-  return !starts_with_any(variable,
-                          {"OMPI_MCA_orte_", "OMPI_MCA_ess", "OMPI_MCA_pmix", "OMPI_MCA_initial_wdir",
-                           "OMPI_MCA_shmem_RUNTIME", "OMPI_MCA_mpi_oversubscribe", "OMPI_MCA_num_procs",
-                           "OMPI_MCA_cpu_type", "MPIR_CVAR_CH3_INTERFACE_HOSTNAME"});
 }
 
 std::string limit_text(uint64_t amount, bool is_size) {
@@ -119,7 +112,7 @@ struct Tallies {
     job.add("program", details.command, ranks);
     add_binaries(rank, details, facts, ranks);
     for (const auto& [name, value] : details.settings)
-      if (is_users(name)) variables.add(name, value, ranks);
+      if (tape::is_users_setting(name)) variables.add(name, value, ranks);
     if (!rank.unrecorded)
       hosts.add("limits",
                 fmt::format("stack {}, descriptors {}, locked memory {}",

@@ -26,8 +26,10 @@ std::string frame_text(const job::Rank& rank, const Frame& frame, bool internals
   return text;
 }
 
-// `frames` is outermost first.
-std::vector<Frame> folded(std::vector<Frame> frames, bool keeps_innermost) {
+// `frames` is outermost first. Of a stack that crashed, the innermost few are kept, and "..." marks those
+// left out.
+std::vector<Frame> folded(std::vector<Frame> frames, bool has_crashed) {
+  constexpr ptrdiff_t kCrashFrames = 6;
   const auto is_start_up = [](const Frame& frame) {
     return frame.function == "_start" || (frame.is_in_libc() && frame.function != "exit");
   };
@@ -40,16 +42,26 @@ std::vector<Frame> folded(std::vector<Frame> frames, bool keeps_innermost) {
     return frame.function.find("ranktape::cli::") != std::string::npos;
   });
   if (command_line != frames.rbegin()) frames.erase(frames.begin(), command_line.base());
-  const auto into_mpi = std::find_if(frames.begin(), frames.end(),
-                                     [](const Frame& frame) { return frame.origin == Origin::runtime; });
+  // abort() and the like have frames of their own below the function that was called.
+  while (has_crashed && frames.size() > 1 && frames.back().is_in_libc() &&
+         frames[frames.size() - 2].is_in_libc())
+    frames.pop_back();
+  const auto into_mpi = std::ranges::find(frames, Origin::runtime, &Frame::origin);
   std::vector<Frame> kept;
   bool is_folding = false;
   for (auto frame = frames.begin(); frame != frames.end(); ++frame) {
     const bool is_shown = frame->origin == Origin::user || (frame < into_mpi && into_mpi != frames.end());
     // A Fortran binding is better known by the function that it calls.
-    if (is_folding && frame->function.starts_with("MPI_") && !kept.back().function.starts_with("MPI_"))
+    if (is_folding && frame->function.starts_with("MPI_") && !kept.back().function.starts_with("MPI_") &&
+        kept.back().function != "...") {
       kept.back() = *frame;
-    if (is_shown || !is_folding || (keeps_innermost && frame + 1 == frames.end())) kept.push_back(*frame);
+      continue;
+    }
+    if (is_shown || !is_folding || (has_crashed && frames.end() - frame <= kCrashFrames)) {
+      kept.push_back(*frame);
+    } else if (has_crashed && kept.back().function != "...") {
+      kept.push_back({.function = "...", .origin = Origin::system});
+    }
     is_folding = !is_shown;
   }
   return kept;
@@ -96,7 +108,7 @@ std::vector<std::string> stack_lines(const job::Job& job, const job::Rank& rank,
                                      bool internals) {
   std::vector<Frame> frames = job.frames(rank, stack);
   std::reverse(frames.begin(), frames.end());
-  const bool is_fault = &stack == &job.details(rank).end_stack && rank.end.is_trap();
+  const bool is_fault = &stack == &job.details(rank).end_stack && rank.end.kind == job::EndKind::fault;
   if (!internals) frames = folded(std::move(frames), is_fault);
   std::vector<std::string> lines;
   if (stack.truncated) lines.emplace_back("...");

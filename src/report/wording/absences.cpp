@@ -91,7 +91,8 @@ void word(Writer& out, const diagnose::Stall& facts) {
   } else {
     out.say(" The operation is matched, so it is slow, or stuck below MPI.");
     out.advise(
-        "If this much data or I/O can take so long, raise --hang-after. Otherwise try another transport.");
+        "If this much data or I/O can take so long, raise --hang-after. Otherwise `ranktape bisect` looks "
+        "for a setting that avoids it.");
   }
 }
 

@@ -156,6 +156,23 @@ void word_mismatch(Writer& out, const diagnose::CollectiveMismatch::Crossed& cro
       ranks_text(out.found.culprits));
 }
 
+void word_mismatch(Writer& out, const diagnose::CollectiveMismatch::Concurrent& concurrent) {
+  const auto& [rank, incident] = concurrent;
+  const job::ConcurrentCollective& other = *incident->as<job::ConcurrentCollective>();
+  out.say(
+      "Two threads of rank {} were in collectives on {} at once, which MPI forbids: one called {}{} while "
+      "another was in {}{}.",
+      rank->rank, comm_text(out.job, *rank, other.comm), call_name(incident->call),
+      out.at(*rank, incident->site), call_name(other.other_call), out.at(*rank, other.other_site));
+  out.add_evidence("that happened {} on rank {}, first at {}", counted(incident->count, "time"), rank->rank,
+                   out.moment(incident->first));
+  out.add_site(*rank, incident->site);
+  out.add_site(*rank, other.other_site);
+  out.advise(
+      "Give each thread a communicator of its own, made before the threads start, or make them take turns in "
+      "the same order on all ranks.");
+}
+
 }  // namespace
 
 void word(Writer& out, const diagnose::CollectiveMismatch& facts) {

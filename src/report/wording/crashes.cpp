@@ -1,4 +1,6 @@
 // The words for signal and stack-overflow.
+#include <csignal>
+
 #include "report/wording/writer.h"
 
 namespace ranktape::report {
@@ -12,13 +14,12 @@ std::string crash_place_text(const Writer& out, const job::Rank& rank) {
   if (frames.empty()) return "";
   const stacks::Frame* own = job::own_frame(frames);
   const job::Place place = job::place_of_frame(rank, own != nullptr ? *own : frames[0]);
-  std::string callee = own != nullptr && own != frames.data() ? ranktape::short_name(own[-1].function) : "";
+  std::string callee = own != nullptr && own != frames.data() ? function_text(own[-1]) : "";
   const stacks::Frame& inner = *std::find_if(frames.begin(), frames.end() - 1, [](const stacks::Frame& one) {
     return one.origin != stacks::Origin::system;
   });
-  if (!callee.empty() && rank.end.is_trap() && &inner < own && !inner.function.empty() &&
-      ranktape::short_name(inner.function) != callee)
-    callee = fmt::format("{}{}, under {}", ranktape::short_name(inner.function),
+  if (!callee.empty() && &inner < own && ranktape::short_name(inner.function) != callee)
+    callee = fmt::format("{}{}, under {}", function_text(inner),
                          inner.line != 0 ? at_text(job::place_of_frame(rank, inner)) : "", callee);
   return fmt::format(" in {}{}{}", callee.empty() ? "" : callee + ", called from ",
                      ranktape::short_name(place.function), place.line != 0 ? at_text(place) : "");
@@ -54,8 +55,9 @@ std::pair<std::string, std::string> signal_words(const Writer& out, const Signal
   const std::string check_pointers =
       out.found.blame == job::Blame::program
           ? "Check the pointers and indices at that line, or rebuild with -fsanitize=address."
-          : "It struck inside the library. Check the pointers that this call was given, or rebuild with "
-            "-fsanitize=address. If they are in order, try another transport or release of the library.";
+          : "It struck inside the library. Check the buffers, counts and handles that the call was given, or "
+            "rebuild with "
+            "-fsanitize=address.";
   switch (facts.reason) {
     case Reason::sent:
       return {fmt::format("process {} sent it", rank.end.sender),
@@ -124,10 +126,33 @@ void add_circumstances(Writer& out, const job::Rank& rank) {
     out.add_evidence("the rank then stuck in a signal handler, so that the job seemed to hang");
 }
 
+void word_child(Writer& out, const job::Rank& rank, const job::Incident& incident) {
+  const job::KilledChild& child = *incident.as<job::KilledChild>();
+  out.say("A child process of rank {} crashed with {}, as the rank learned{}.", rank.rank,
+          signal_name(child.signal), out.at(rank, incident.caller));
+  out.add_site(rank, incident.caller);
+  if (child.pid != 0)
+    out.add_evidence("at {}, pid {} on {}", out.moment(incident.first), child.pid, rank.host->name);
+  out.advise("Run that command or code by itself, or let it dump core.");
+  const uint64_t bytes = out.job.details(rank).surroundings.unforked_bytes;
+  if (bytes == 0 || child.signal != SIGSEGV) return;
+  out.say(
+      " fork() leaves {} of the rank's memory out of a child, as it does with memory that is registered for "
+      "RDMA.",
+      size_text(bytes));
+  for (const job::Region& region : first_few(rank.regions, 2))
+    if (region.life.ended == 0)
+      out.add_evidence("{} was registered{}", region_text(region), out.at(rank, region.life.site));
+  out.advise(
+      "Let the child touch nothing that shares a page with registered memory: align such buffers to whole "
+      "pages, or call exec at once.");
+}
+
 }  // namespace
 
 void word(Writer& out, const Signal& facts) {
   const job::Rank& rank = *facts.rank;
+  if (facts.child != nullptr) return word_child(out, rank, *facts.child);
   out.add_end_places(rank);
   if (facts.reason == Signal::Reason::unhandled) {
     out.say("Rank {} was ended by {}{}, which it raised itself or got from the kernel.", rank.rank,

@@ -47,7 +47,9 @@ void add_complaints(Writer& out) {
         continue;
       logged.push_back(text);
       line = fmt::format("{} on rank {}: {}",
-                         incident->layer == tape::Layer::verbs ? "the adapter reported" : "UCX said",
+                         incident->layer == tape::Layer::verbs ? "the adapter reported"
+                         : incident->layer == tape::Layer::mpi ? "MPI said"
+                                                               : "UCX said",
                          rank->rank, text);
     }
     if (incident->count > 1) line += fmt::format(" ({} times)", incident->count);
@@ -97,6 +99,7 @@ job::Finding finding_of(const diagnose::AnalyzedWorld& world, const diagnose::Ex
   std::visit([&](const auto& facts) { word(out, facts); }, explanation.facts);
   if (explanation.symptom) add_symptom(out, finding_of(world, *explanation.symptom));
   add_complaints(out);
+  if (explanation.inquiry) word(out, *explanation.inquiry);
   add_repeats(out);
   if (!out.finding.culprits_proven && !explanation.culprits.empty())
     out.add_evidence("who is at fault is a guess: {}", doubt_text(explanation.doubt));

@@ -99,6 +99,17 @@ std::pair<std::string, std::string> limit_words(tape::Limit limit, uint64_t amou
   }
 }
 
+void word_pile(Writer& out, const job::Rank& rank, const diagnose::RequestPile& pile) {
+  out.say(
+      "Rank {} has {} requests that it has neither completed nor freed, most of them from {}{}, and the "
+      "library has probably run out of room for them.",
+      rank.rank, pile.pending, call_name(pile.example->call), out.at(rank, pile.example->site));
+  out.add_site(rank, pile.example->site);
+  out.advise(
+      "Complete each of these requests with MPI_Wait or MPI_Test, or release it with MPI_Request_free, and "
+      "keep fewer under way at a time.");
+}
+
 }  // namespace
 
 void word(Writer& out, const diagnose::WrongLauncher& facts) {
@@ -120,6 +131,7 @@ void word(Writer& out, const diagnose::WrongLauncher& facts) {
 }
 
 void word(Writer& out, const diagnose::Configuration& facts) {
+  if (facts.refusal) return word(out, *facts.refusal);
   if (facts.failure != nullptr) out.add_site(*facts.rank, facts.failure->site);
   if (facts.differences.empty()) return word_unusable_transport(out, facts);
   out.say("The ranks are not set up alike: {}.", difference_text(*facts.differences[0]));
@@ -132,6 +144,8 @@ void word(Writer& out, const diagnose::Configuration& facts) {
 
 void word(Writer& out, const diagnose::ResourceLimit& facts) {
   const job::Rank& rank = *facts.rank;
+  if (facts.refusal) return word_shortage(out, *facts.refusal);
+  if (facts.pile) return word_pile(out, rank, *facts.pile);
   const auto [what, advice] = limit_words(facts.limit, facts.usage.limit);
   out.advise("{}", advice);
   if (facts.failure == nullptr) {

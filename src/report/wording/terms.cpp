@@ -68,6 +68,10 @@ std::string envelope_text(const job::Job& job, const job::Rank& rank, const job:
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
+std::string function_text(const stacks::Frame& frame) {
+  return short_name(job::place_of_frame({}, frame).function);
+}
+
 std::string at_text(const std::optional<job::Place>& place) {
   if (!place) return "";
   if (place->line == 0) return fmt::format(" ({})", place->function);

@@ -87,6 +87,17 @@ void word(Writer& out, const diagnose::FailedRequest& failed);
 // "QP 0x11 of rank 0 -> QP 0x12 of rank 1 (rc/mlx5_0)"
 std::string connection_text(const diagnose::Connection& connection);
 
+// In inquiry.cpp: adds to the evidence of any kind, and replaces the advice where a library is suspected.
+void word(Writer& out, const diagnose::Inquiry& inquiry);
+
+// In refusals.cpp
+void word(Writer& out, const diagnose::Configuration::Refusal& refusal);
+void word_shortage(Writer& out, const diagnose::SystemFailure& failure);
+// "open of /tmp/lock"
+std::string system_call_text(const diagnose::SystemFailure& failure);
+// "ranks 2,3 (on node1)"
+std::string ranks_with_hosts_text(const diagnose::AnalyzedWorld& world, const diagnose::Ranks& ranks);
+
 // In ends.cpp: "at 1.204 s, pid 71 on node3", and the call that the rank was in or had made last.
 void add_time_of_end(Writer& out, const job::Rank& rank);
 void add_last_call(Writer& out, const job::Rank& rank);

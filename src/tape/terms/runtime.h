@@ -18,6 +18,16 @@ constexpr bool must_agree(std::string_view name) {
   return false;
 }
 
+// Launchers pass their own arrangements to the ranks in the same way as the user's settings.
+constexpr bool is_users_setting(std::string_view name) {
+  for (const std::string_view prefix :
+       {"OMPI_MCA_orte_", "OMPI_MCA_ess", "OMPI_MCA_pmix", "OMPI_MCA_initial_wdir", "OMPI_MCA_shmem_RUNTIME",
+        "OMPI_MCA_mpi_oversubscribe", "OMPI_MCA_num_procs", "OMPI_MCA_cpu_type",
+        "MPIR_CVAR_CH3_INTERFACE_HOSTNAME"})
+    if (name.starts_with(prefix)) return false;
+  return true;
+}
+
 constexpr bool is_launcher_name(std::string_view path) {
   const std::string_view name = path.substr(path.rfind('/') + 1);
   for (const std::string_view known :

@@ -99,4 +99,19 @@ std::optional<Explanation> Signal::of_end(const AnalyzedWorld& world, const job:
                      .outcome = job::Outcome::crash};
 }
 
+// A rank that gives up just after its child has crashed. A child is often ended on purpose by other signals.
+std::optional<Explanation> Signal::behind(const Symptom& symptom) {
+  if (symptom.plain.is<Signal>() && symptom.end.signal != SIGABRT) return std::nullopt;
+  for (const job::Incident* incident : symptom.incidents<job::KilledChild>()) {
+    const int32_t signal = incident->as<job::KilledChild>()->signal;
+    if (signal != SIGSEGV && signal != SIGBUS && signal != SIGABRT && signal != SIGFPE && signal != SIGILL)
+      continue;
+    Explanation found{.facts = Signal{.rank = &symptom.rank, .child = incident},
+                      .culprits = {symptom.rank.rank},
+                      .blame = job::Blame::program};
+    return found.rests_on_record(false);
+  }
+  return std::nullopt;
+}
+
 }  // namespace ranktape::diagnose

@@ -1,5 +1,8 @@
-// configuration: settings that leave no transport, and ranks whose settings or libraries differ. Settings
-// differ in many healthy jobs, so this bids no clue, and explains only what nothing else does.
+// configuration: settings that leave no transport, ranks whose settings or libraries differ, and system calls
+// that a host or a container refuses. Settings differ in many healthy jobs, so they bid no clue, and explain
+// only what nothing else does.
+#include <cerrno>
+
 #include "diagnose/symptom.h"
 
 namespace ranktape::diagnose {
@@ -73,11 +76,57 @@ std::optional<Explanation> differing_ranks(const Symptom& symptom) {
                      .blame = job::Blame::environment};
 }
 
+// Only the set-up of a host or a file system gives these.
+bool is_refusal(int32_t error) {
+  constexpr std::array kErrors = {EACCES,     EPERM,        EROFS,        ENOLCK, ENOSYS,
+                                  EOPNOTSUPP, EIO,          ESTALE,       ENODEV, EADDRNOTAVAIL,
+                                  EADDRINUSE, EAFNOSUPPORT, ENAMETOOLONG, ENOTDIR};
+  return std::ranges::find(kErrors, error) != kErrors.end();
+}
+
+// All ranks of some hosts miss a file, and no rank of the first host does. A file that is absent everywhere
+// may be looked for by the first rank alone.
+bool is_path_unshared(const AnalyzedWorld& world, const SystemFailure& failure, const Ranks& failing) {
+  if (failure.call->error != ENOENT || failure.subject.empty()) return false;
+  std::set<std::string_view> hosts;
+  for (const int32_t rank : failing) hosts.insert(world.find(rank)->host->name);
+  return !hosts.contains(world.ranks[0].host->name) &&
+         tape::is_collective(tape::role(failure.incident->call));
+}
+
+// With `needs_reason`, only one that is known to follow from how the ranks are set up.
+std::optional<Explanation> refused_call(const Symptom& symptom, bool needs_reason) {
+  if (!symptom.may_come_from_below()) return std::nullopt;
+  const std::vector<const job::Incident*> incidents = symptom.incidents<job::FailedSystemCall>();
+  for (auto last = incidents.rbegin(); last != incidents.rend(); ++last) {
+    const SystemFailure failure(symptom.world.job, symptom.rank, **last);
+    if (failure.is_routine()) continue;
+    Configuration::Refusal refusal{failure, barrier_behind(symptom.world, failure),
+                                   ranks_failing_like(symptom.world, failure)};
+    refusal.is_path_unshared = !refusal.barrier && is_path_unshared(symptom.world, failure, refusal.ranks);
+    const bool has_reason = refusal.barrier || refusal.is_path_unshared;
+    if (needs_reason ? !has_reason : !is_refusal(failure.call->error)) continue;
+    const Ranks culprits = refusal.ranks;
+    Explanation found{.facts = Configuration{.rank = &symptom.rank, .refusal = std::move(refusal)},
+                      .culprits = culprits,
+                      .blame = job::Blame::environment};
+    return found.rests_on_record(has_reason && !symptom.is_fault);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Explanation> Configuration::behind(const Symptom& symptom) {
-  std::optional<Explanation> found = differing_ranks(symptom);
-  return found ? found : unusable_transport(symptom);
+  std::optional<Explanation> found = refused_call(symptom, true);
+  if (!found) found = differing_ranks(symptom);
+  if (!found) found = unusable_transport(symptom);
+  // Settings that merely choose transports say less than a call that was refused.
+  if (std::optional<Explanation> refused =
+          found && found->is_proven ? std::nullopt : refused_call(symptom, false);
+      refused && (!found || !std::get<Configuration>(found->facts).refusal))
+    return refused;
+  return found;
 }
 
 }  // namespace ranktape::diagnose

@@ -1,4 +1,6 @@
 // resource-limit: a rank ran into a limit of its process or its host.
+#include <cerrno>
+
 #include "diagnose/symptom.h"
 
 namespace ranktape::diagnose {
@@ -28,6 +30,23 @@ bool is_last_registration(const job::Rank& rank, const job::Incident& incident) 
                               [&](const job::Region& one) { return one.life.created > incident.latest; });
 }
 
+std::optional<Explanation> shortage_below(const Symptom& symptom) {
+  const job::Rank& rank = symptom.rank;
+  Explanation found{.culprits = {rank.rank}, .blame = job::Blame::environment};
+  if (const std::optional<RequestPile> pile = symptom.is_hang() ? std::nullopt : request_pile_of(rank)) {
+    found.facts = ResourceLimit{.rank = &rank, .pile = pile};
+    found.blame = job::Blame::program;
+    return found.rests_on_record(false);
+  }
+  for (const job::Incident* incident : symptom.incidents<job::FailedSystemCall>()) {
+    const int32_t error = incident->as<job::FailedSystemCall>()->error;
+    if (error != ENOSPC && error != EDQUOT && error != EFBIG && error != ENOMEM && error != ENOBUFS) continue;
+    found.facts = ResourceLimit{.rank = &rank, .refusal = SystemFailure(symptom.world.job, rank, *incident)};
+    return found.rests_on_record(!symptom.is_fault);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Explanation> ResourceLimit::behind(const Symptom& symptom) {
@@ -41,6 +60,9 @@ std::optional<Explanation> ResourceLimit::behind(const Symptom& symptom) {
     if (lack.limit != Limit::none)
       return limit_met(rank, lack.limit, {0, lack.amount}, *last, !symptom.is_fault);
   }
+  if (std::optional<Explanation> found =
+          symptom.may_come_from_below() ? shortage_below(symptom) : std::nullopt)
+    return found;
   // The program's own calls are not recorded, but a process that ends at its limit has most likely met it.
   const job::End& end = symptom.end;
   if (is_at_limit(end.descriptors))

@@ -1,5 +1,5 @@
 // library-error: an error handler or MPI_Abort ended a rank.
-#include <strings.h>
+#include <cstring>
 
 #include "diagnose/symptom.h"
 
@@ -40,10 +40,32 @@ const Flow* oversized_message(const AnalyzedWorld& world, const job::Rank& rank,
   return nullptr;
 }
 
-// The numbers of the error classes differ between libraries, but all word these two alike.
-bool is_about_arguments(const std::string& message) {
-  return strcasestr(message.c_str(), "invalid") != nullptr ||
-         strcasestr(message.c_str(), "truncat") != nullptr;
+// A collective that truncates a message, though all its members gave the same size, is not theirs to answer
+// for.
+bool is_agreed_size_truncated(const AnalyzedWorld& world, const job::Rank& rank, const job::End& end) {
+  const job::Thread* thread = rank.thread(end.tid);
+  const job::Comm* comm =
+      thread != nullptr && thread->call.is_collective() ? rank.comm(thread->call.comm) : nullptr;
+  if (comm == nullptr || thread->call.bytes == tape::kNoSize ||
+      strcasestr(end.message.c_str(), "truncat") == nullptr || !world.missing.empty() ||
+      !world.is_sure_everywhere(*comm))
+    return false;
+  // A member that is far ahead has forgotten what it gave.
+  return std::ranges::none_of(world.ranks, [&](const job::Rank& member) {
+    const job::Comm* theirs = member.comm(comm->id);
+    return theirs != nullptr && theirs->collectives_entered >= thread->call.collective_number &&
+           theirs->collective(thread->call.collective_number) == nullptr;
+  });
+}
+
+bool has_complained_of_arguments(const AnalyzedWorld& world, const job::Rank& rank, const job::End& end) {
+  if (tells_of_arguments(end.message)) return !is_agreed_size_truncated(world, rank, end);
+  return std::ranges::any_of(rank.incidents, [&](const job::Incident& one) {
+    const auto* line = one.as<job::LogLine>();
+    return line != nullptr && one.layer == tape::Layer::mpi && one.latest + kSoonAfter > end.time &&
+           tape::role(one.call) != tape::Role::init &&
+           strcasestr(std::string(world.job.text(rank, line->text)).c_str(), "overlap") != nullptr;
+  });
 }
 
 }  // namespace
@@ -63,10 +85,9 @@ std::optional<Explanation> LibraryError::of_end(const AnalyzedWorld& world, cons
   // A program that aborts after an error may have been right to.
   const bool is_own_choice = end.kind == job::EndKind::aborted && error_before_end(rank) == nullptr;
   const job::CallError* error = error_before_end(rank);
-  const bool is_programs =
-      is_own_choice || facts.misuse != Misuse::none || facts.leak || facts.large_message != nullptr ||
-      is_about_arguments(end.message) ||
-      (error != nullptr && is_about_arguments(std::string(world.job.text(rank, error->message))));
+  const bool is_programs = is_own_choice || facts.misuse != Misuse::none || facts.leak ||
+                           facts.large_message != nullptr || has_complained_of_arguments(world, rank, end) ||
+                           (error != nullptr && tells_of_arguments(world.job.text(rank, error->message)));
   const bool has_other_sender =
       facts.large_message != nullptr && facts.large_message->envelope.source != rank.rank;
   return Explanation{.facts = facts,

@@ -149,6 +149,37 @@ Explanation CollectiveMismatch::of_waits(const WaitGraph& graph, const Claim& cl
           .spot = spot};
 }
 
+// The library matches such collectives in whatever order they come, so any failure in it may follow, on any
+// rank.
+std::optional<Explanation> CollectiveMismatch::behind_all(const AnalyzedWorld& world,
+                                                          const Explanation* symptom) {
+  if (symptom == nullptr ||
+      !(symptom->is<CollectiveMismatch>() ||
+        (symptom->is<Stall, Signal, LibraryError>() && symptom->blame == job::Blame::unknown) ||
+        (symptom->is<LibraryError>() &&
+         tape::is_collective(tape::role(world.find(symptom->culprits[0])->end.call)))))
+    return std::nullopt;
+  Concurrent first{};
+  Ranks culprits;
+  for (const job::Rank& rank : world.ranks) {
+    for (const job::Incident& incident : rank.incidents) {
+      if (incident.as<job::ConcurrentCollective>() == nullptr) continue;
+      culprits.push_back(rank.rank);
+      if (first.rank == nullptr || incident.first < first.incident->first) first = {&rank, &incident};
+    }
+  }
+  if (first.rank == nullptr) return std::nullopt;
+  Explanation found{.facts = CollectiveMismatch{first},
+                    .culprits = sorted(std::move(culprits)),
+                    .doubt = Doubt::none,
+                    .blame = job::Blame::program,
+                    .is_proven = symptom->is_proven,
+                    .outcome = symptom->outcome,
+                    .victims = symptom->victims};
+  append(found.victims, symptom->culprits);
+  return found;
+}
+
 std::optional<Explanation> CollectiveMismatch::behind(const Symptom& symptom) {
   const auto* wait = std::get_if<WaitUnsatisfied>(&symptom.plain.facts);
   const Mismatch* mismatch = symptom.plain.is<LibraryError>() ? mismatch_behind_error(symptom)
