@@ -36,6 +36,11 @@ int checked_print_hook(FILE* stream, int flag, const char* format, va_list value
                                                                                             format, values);
 }
 
+int put_text_hook(const char* text, FILE* stream) {
+  if (stream == stderr) note_library_message(text, RANKTAPE_CALLER);
+  return RANKTAPE_REAL(fputs)(text, stream);
+}
+
 void assertion_hook(const char* assertion, const char* file, unsigned number, const char* function) {
   Printed line;
   probe::format_into(line, "%s:%u: assertion failed: %s", file, number, assertion);
@@ -54,23 +59,36 @@ char* help_text_hook(const char* file, const char* topic, int has_header, va_lis
   return text;
 }
 
-constinit std::array message_hook_table = {RANKTAPE_IMPORT_HOOK("vfprintf", print_hook),
-                                           RANKTAPE_IMPORT_HOOK("__vfprintf_chk", checked_print_hook),
-                                           RANKTAPE_IMPORT_HOOK("__assert_fail", assertion_hook),
-                                           RANKTAPE_IMPORT_HOOK("opal_show_help_vstring", help_text_hook)};
+constinit std::array message_hook_table = {
+    RANKTAPE_IMPORT_HOOK("vfprintf", print_hook), RANKTAPE_IMPORT_HOOK("__vfprintf_chk", checked_print_hook),
+    RANKTAPE_IMPORT_HOOK("fputs", put_text_hook), RANKTAPE_IMPORT_HOOK("__assert_fail", assertion_hook),
+    RANKTAPE_IMPORT_HOOK("opal_show_help_vstring", help_text_hook)};
 
-// Without rules of dashes and the "[host:pid]" in front, and with one space for each run of white space.
-std::string_view squeezed(std::string_view text, Printed& line) {
-  if (const size_t end = text.find(']'); text.starts_with('[') && end < 80) text.remove_prefix(end + 1);
-  size_t used = 0;
-  while (!text.empty() && used + 1 < line.size()) {
+// Adds the words of `text`, without rules of dashes, and with one space between them.
+size_t append_words(std::string_view text, Printed& line, size_t used) {
+  while (!text.empty() && used + 2 < line.size()) {
     const std::string_view word = text.substr(0, text.find_first_of(" \t\n"));
     text.remove_prefix(std::min(text.size(), word.size() + 1));
     if (word.empty() || word.starts_with("----") || word.starts_with("***")) continue;
     if (used != 0) line[used++] = ' ';
     used += word.copy(&line[used], line.size() - 1 - used);
   }
-  return {line.data(), used};
+  return used;
+}
+
+// A long text begins with what has failed, and ends with why.
+std::string_view squeezed(std::string_view text, Printed& line) {
+  constexpr size_t kEach = 200;
+  constexpr size_t kLongestPrefix = 80;  // "[host:pid]"
+  if (const size_t end = text.find(']'); text.starts_with('[') && end < kLongestPrefix)
+    text.remove_prefix(end + 1);
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of("-\n")));
+  text = text.substr(0, text.find_last_not_of("-\n") + 1);
+  if (text.size() <= 2 * kEach + 20) return {line.data(), append_words(text, line, 0)};
+  const size_t used = append_words(
+      "...", line, append_words(text.substr(0, text.rfind(' ', kEach)).substr(0, kEach), line, 0));
+  return {line.data(),
+          append_words(text.substr(std::min(text.find(' ', text.size() - kEach), text.size())), line, used)};
 }
 
 }  // namespace

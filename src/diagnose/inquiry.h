@@ -37,6 +37,7 @@ struct Oddities {
   uint8_t other_element_bytes = 0;
   uint64_t huge_bytes = 0;  // of an operation whose size does not fit an int
   size_t threads_inside = 0;
+  bool has_null_peer = false;
   bool is_between_groups = false;  // on an intercommunicator
 };
 

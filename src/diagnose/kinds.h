@@ -21,8 +21,11 @@ namespace ranktape::diagnose {
 
 struct WrongLauncher {
   static OfWorld of_world;
+  static Behind behind;
 
   const job::Rank* first;
+  size_t others_alone =
+      0;  // if not zero, the launcher's variables reached neither it nor so many other processes
 };
 
 struct Configuration {
@@ -222,6 +225,7 @@ struct Signal {
     bad_jump,
     missing_page,  // of a mapped file
     bad_address,
+    in_place,  // the library took MPI_IN_PLACE for an address
   };
   enum class FileChange : uint8_t { unknown, none, replaced, removed, overwritten, too_short };
 

@@ -7,6 +7,21 @@
 
 namespace ranktape::unit {
 
+namespace {
+
+stacks::Frame library_frame(uint64_t address) {
+  if (address == kInCopy) return {"memcpy", "", 0, "/lib/libc.so.6", address, stacks::Origin::system};
+  if (address == kInComponent) return {"", "", 0, "/lib/mca_coll_fast.so", address, stacks::Origin::runtime};
+  return {address == kInEntry ? "MPI_Call" : "progress",
+          "",
+          0,
+          "/lib/libmpi.so",
+          address,
+          stacks::Origin::runtime};
+}
+
+}  // namespace
+
 struct Model::Source : job::RankSource {
   const job::RankDetails& details(const job::Rank& rank) const override {
     const auto found = by_rank.find(rank.rank);
@@ -27,8 +42,7 @@ Model::Model(int32_t size, uint64_t quiet_ns) : source_(std::make_shared<Source>
     return source->symbols[binary.path];
   };
   job.frames_at = [](const job::Rank&, uint64_t address) -> std::vector<stacks::Frame> {
-    if (address + 1 >= kInLibrary)
-      return {{"progress", "", 0, "/lib/libmpi.so", address, stacks::Origin::runtime}};
+    if (address + 1 >= kInLibrary) return {library_frame(address + 1)};
     return {{"main", "app.c", static_cast<int32_t>(address + 1), "/app", address}};
   };
   const auto host = std::make_shared<const job::Host>(job::Host{"node0"});
@@ -204,6 +218,19 @@ job::Incident& Model::incident(int32_t rank, const decltype(job::Incident::what)
   const job::Time time = kEnd - kMillisecond;
   return (*this)[rank].incidents.emplace_back(
       job::Incident{time, time, 1, call.site, call.site, call.call, tape::Layer::ucp, what});
+}
+
+job::Incident& Model::system_failure(int32_t rank, std::string_view call, int32_t error, int32_t port) {
+  return incident(rank, job::FailedSystemCall{text(rank, call), error, 0, port});
+}
+
+void Model::place(const Ranks& ranks, const std::string& host, const std::string& address) {
+  const auto shared = std::make_shared<const job::Host>(job::Host{host});
+  job.hosts[host].interfaces.push_back({"eth0", {address + "/24"}, 1500, true});
+  for (const int32_t rank : ranks) {
+    (*this)[rank].host = shared;
+    details(rank).surroundings.is_seen = true;
+  }
 }
 
 void Model::terminate(bool for_a_hang) {

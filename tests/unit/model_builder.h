@@ -22,7 +22,10 @@ using tape::Call;
 inline constexpr job::Time kStart = 1000 * kSecond;
 inline constexpr job::Time kEnd = kStart + 100 * kSecond;  // when ranks end, unless a test says otherwise
 inline constexpr uint64_t kInLibrary = 0x7000'0000;
-inline constexpr uint64_t kLongWait = 90 * kSecond;  // longer than --hang-after
+inline constexpr uint64_t kInEntry = kInLibrary + 0x1000;      // the function that the program called
+inline constexpr uint64_t kInComponent = kInLibrary + 0x2000;  // mca_coll_fast.so, which has no names
+inline constexpr uint64_t kInCopy = kInLibrary + 0x3000;       // memcpy
+inline constexpr uint64_t kLongWait = 90 * kSecond;            // longer than --hang-after
 inline constexpr int32_t kMainThread = 100;
 
 class Model {
@@ -61,6 +64,10 @@ class Model {
   job::End& fault(int32_t rank, int32_t signal, uint64_t address, const std::vector<uint64_t>& stack = {40});
   // Just before the rank's end, in its present call.
   job::Incident& incident(int32_t rank, const decltype(job::Incident::what)& what);
+  // Likewise. `call` is as "open /tmp/file".
+  job::Incident& system_failure(int32_t rank, std::string_view call, int32_t error, int32_t port = 0);
+  // Moves ranks to a host that has this address on eth0.
+  void place(const Ranks& ranks, const std::string& host, const std::string& address);
   // Ends all ranks from outside.
   void terminate(bool for_a_hang);
 

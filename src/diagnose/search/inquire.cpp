@@ -29,6 +29,8 @@ Oddities oddities_of(const AnalyzedWorld& world, const job::Rank& rank, const jo
   const job::Comm* comm = call != nullptr ? rank.comm(call->comm) : nullptr;
   if (comm == nullptr) return found;
   note_size(*call);
+  found.has_null_peer = tape::is_on_requests(tape::role(call->call)) && call->peer == tape::kNoPeer &&
+                        call->tag != tape::kNoTag;
   found.is_between_groups = comm->remote.size != 0;
   const job::Collective* own = call->is_collective() ? comm->collective(call->collective_number) : nullptr;
   if (own == nullptr || own->element_bytes == 0) return found;
@@ -101,6 +103,9 @@ std::optional<Inside> inside_of(const AnalyzedWorld& world, const Explanation& e
   if (const auto* stall = std::get_if<Stall>(&error.facts);
       stall != nullptr && stall->waiter.need->is_unexplained())
     inside = inside_of_wait(world, stall->waiter, {stall->waiter.rank().rank});
+  if (const auto* flush = std::get_if<FlushStalled>(&error.facts);
+      flush != nullptr && flush->silence == FlushStalled::Silence::unexplained)
+    inside = inside_of_wait(world, flush->flush, {flush->flush.rank().rank});
   if (const auto* signal = std::get_if<Signal>(&error.facts);
       signal != nullptr && signal->child == nullptr && signal->rank->end.kind == job::EndKind::fault)
     inside = inside_of_end(world, *signal->rank, error);

@@ -9,7 +9,7 @@ namespace ranktape::diagnose {
 // `has_warnings` says that the world has mistakes on record, beside this error.
 void inquire(const AnalyzedWorld& world, Explanation& error, bool has_warnings);
 
-// In objections.cpp. `error` is a signal, a library-error or a stall.
+// In objections.cpp. `error` is a signal, a library-error, a flush-stalled or a stall.
 Objection objection_to_library(const AnalyzedWorld& world, const Explanation& error, const Inquiry& inquiry);
 
 }  // namespace ranktape::diagnose

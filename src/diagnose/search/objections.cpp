@@ -85,16 +85,26 @@ bool carries_data(const job::Operation& operation) {
   return operation.bytes != 0 && (operation.is_message() || tape::has_argument(operation.call, "bBnNjJL"));
 }
 
+// A buffer that is null, too short or freed gives an address near zero, or near memory that is mapped.
+bool may_be_of_buffer(const job::RankDetails& details, const job::End& end) {
+  constexpr uint64_t kNear = uint64_t{256} << 20;
+  return end.address < kNear || details.maps.empty() || details.are_maps_cut ||
+         std::ranges::any_of(details.maps, [&](const stacks::Mapping& one) {
+           return end.address + kNear > one.low && end.address < one.high + kNear;
+         });
+}
+
 // In a library without names, any function may be one that copies.
-bool may_copy(const Frame& frame) {
+bool may_copy(const Frame& frame, bool is_address_of_buffer) {
   if (frame.origin != stacks::Origin::runtime) return true;
   const std::string_view module = file_name(frame.module);
-  if (frame.function.empty()) return !module.starts_with("mca_") || module.starts_with("mca_op_");
+  if (frame.function.empty())
+    return is_address_of_buffer && (!module.starts_with("mca_") || module.starts_with("mca_op_"));
   return mentions(frame.function,
                   {"copy", "cpy", "pack", "convertor", "_op_", "reduce_local", "typerep", "yaks"});
 }
 
-Objection objection_to_crash(const Signal& crash, const Inside& inside) {
+Objection objection_to_crash(const AnalyzedWorld& world, const Signal& crash, const Inside& inside) {
   using Reason = Signal::Reason;
   // The program's function is above these, and the library's checks of arguments are at most one call deeper.
   constexpr size_t kShallow = 2;
@@ -104,6 +114,12 @@ Objection objection_to_crash(const Signal& crash, const Inside& inside) {
     case Reason::assertion:
     case Reason::abort:
     case Reason::integer_division: return Objection::none;
+    case Reason::in_place:
+      // Only then is it known to have been given where it may be.
+      return inside.call->root == inside.rank->rank && tape::role(inside.call->call) == Role::to_root &&
+                     inside.call->buffer == inside.rank->end.address
+                 ? Objection::none
+                 : Objection::in_arguments;
     case Reason::bad_address:
     case Reason::unreported_address:
     case Reason::bad_jump: break;
@@ -119,7 +135,9 @@ Objection objection_to_crash(const Signal& crash, const Inside& inside) {
     return Objection::in_arguments;
   const bool has_data = (inside.call != nullptr && carries_data(*inside.call)) ||
                         std::ranges::any_of(inside.rank->operations, carries_data);
-  return has_data && may_copy(frames.back()) ? Objection::in_buffer : Objection::none;
+  return has_data && may_copy(frames.back(), may_be_of_buffer(world.details(*inside.rank), inside.rank->end))
+             ? Objection::in_buffer
+             : Objection::none;
 }
 
 Objection objection_to_error(const AnalyzedWorld& world, const Explanation& error, const Inside& inside) {
@@ -133,7 +151,8 @@ Objection objection_to_error(const AnalyzedWorld& world, const Explanation& erro
     const auto* line = one.incident->as<job::LogLine>();
     return line != nullptr && mentions(world.job.text(*one.rank, line->text), {"assert"});
   });
-  return has_asserted || mentions(end.message, {"MPI_ERR_INTERN", "internal MPI error", "internal error"})
+  return has_asserted || mentions(end.message, {"MPI_ERR_INTERN", "internal MPI error", "internal error",
+                                                "unsupported", "not supported", "not implemented"})
              ? Objection::none
              : Objection::reported;
 }
@@ -162,19 +181,33 @@ bool awaits_outside(const Wait& wait) {
   return wait.thread->state != job::KernelState::running;
 }
 
-Objection objection_to_stall(const AnalyzedWorld& world, const Stall& stall, const Inquiry& inquiry) {
-  if (!stall.far_ahead.empty() || !stall.waiter.is(Dependency::progress)) return Objection::unrecorded;
+// It is inside a call, or makes one after another.
+bool is_in_mpi(const job::Rank* rank) {
+  const job::Thread* thread = rank != nullptr ? rank->main_thread() : nullptr;
+  return thread != nullptr && !rank->is_stopped() && rank->phase != tape::Phase::finalized &&
+         (thread->activity != job::Activity::outside || thread->quiet_ns < job::kSettled);
+}
+
+// Such as a wait for requests whose peers are all MPI_PROC_NULL.
+bool has_nothing_to_await(const WaitEdge& edge) {
+  const job::Thread& thread = *edge.wait->thread;
+  return &edge.operation() == &thread.call && tape::is_on_requests(tape::role(thread.call.call)) &&
+         !thread.has_unknown_requests;
+}
+
+Objection objection_to_wait(const AnalyzedWorld& world, const WaitEdge& waiter, const Inquiry& inquiry) {
   for (const Wait& wait : world.waits()) {
     if (wait.is_over()) continue;
     if (awaits_outside(wait)) return Objection::awaits_outside;
     for (const Need& need : wait.needs)
       if (need.is_unexplained() && may_be_slow(world, {&wait, &need})) return Objection::may_be_slow;
   }
-  if (!stall.waiter.need->awaited.empty()) return Objection::may_be_slow;
+  if (may_be_slow(world, waiter) || (waiter.need->is_unexplained() && !waiter.need->awaited.empty()))
+    return Objection::may_be_slow;
   // Of the traffic between hosts, only that over TCP can be seen to flow.
   const auto& hosts = world.job.hosts;
   const bool is_network_unseen =
-      inquiry.shared_address || !world.details(stall.waiter.rank()).surroundings.is_seen ||
+      inquiry.shared_address || !world.details(waiter.rank()).surroundings.is_seen ||
       std::ranges::any_of(hosts, [](const auto& host) { return !host.second.adapters.empty(); });
   return hosts.size() > 1 && is_network_unseen ? Objection::awaits_outside : Objection::none;
 }
@@ -185,8 +218,15 @@ Objection objection_to_library(const AnalyzedWorld& world, const Explanation& er
   const Inside& inside = *inquiry.inside;
   if (const Objection found = objection_in_calls(world, inside); found != Objection::none) return found;
   if (!inquiry.system_failures.empty()) return Objection::failed_system_call;
-  if (const auto* stall = std::get_if<Stall>(&error.facts)) return objection_to_stall(world, *stall, inquiry);
-  if (const auto* crash = std::get_if<Signal>(&error.facts)) return objection_to_crash(*crash, inside);
+  if (const auto* flush = std::get_if<FlushStalled>(&error.facts))
+    return is_in_mpi(world.find(flush->target)) ? objection_to_wait(world, flush->flush, inquiry)
+                                                : Objection::may_be_slow;
+  if (const auto* stall = std::get_if<Stall>(&error.facts)) {
+    const bool is_due = stall->waiter.is(Dependency::progress) || has_nothing_to_await(stall->waiter);
+    return is_due && stall->far_ahead.empty() ? objection_to_wait(world, stall->waiter, inquiry)
+                                              : Objection::unrecorded;
+  }
+  if (const auto* crash = std::get_if<Signal>(&error.facts)) return objection_to_crash(world, *crash, inside);
   return objection_to_error(world, error, inside);
 }
 

@@ -105,6 +105,12 @@ std::pair<std::string, std::string> signal_words(const Writer& out, const Signal
               ? "Do not rebuild, copy over or remove a program or library while a job uses it. Run from a "
                 "copy, on a local disk if the file system is unsteady."
               : "Check whether that file was cut short or its file system is full."};
+    case Reason::in_place:
+      return {out.found.blame == job::Blame::program
+                  ? "it was given MPI_IN_PLACE for a buffer that this rank must really have"
+                  : "the library took MPI_IN_PLACE for an address",
+              "Pass MPI_IN_PLACE only as the send buffer, and in a gather or reduction to a root only on "
+              "that root. For a scatter it is the root's receive buffer."};
     case Reason::bad_address: break;
   }
   return {"it touched " + address_text(out, rank), check_pointers};

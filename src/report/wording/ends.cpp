@@ -8,20 +8,6 @@
 namespace ranktape::report {
 namespace {
 
-// MPICH's messages span lines, are padded with dots, and have a line without words for some functions.
-std::string one_line(std::string_view message) {
-  std::string line;
-  std::istringstream lines{std::string(message)};
-  for (std::string part; std::getline(lines, part);) {
-    if (const size_t dots = part.find(")."), colon = part.find(':');
-        dots < colon && colon != std::string::npos)
-      part.erase(dots + 1, colon - dots - 1);
-    if (part.empty() || part.ends_with("): ") || part.ends_with("):")) continue;
-    line += (line.empty() ? "" : line.ends_with(':') ? " " : "; ") + part;
-  }
-  return line;
-}
-
 void add_error_before_end(Writer& out, const job::Rank& rank) {
   const job::CallError* error = diagnose::error_before_end(rank);
   if (error == nullptr) return;
@@ -120,6 +106,20 @@ void add_large_message(Writer& out, const diagnose::Flow& flow, const job::Opera
 }
 
 }  // namespace
+
+// MPICH's messages span lines, are padded with dots, and have a line without words for some functions.
+std::string one_line(std::string_view message) {
+  std::string line;
+  std::istringstream lines{std::string(message)};
+  for (std::string part; std::getline(lines, part);) {
+    if (const size_t dots = part.find(")."), colon = part.find(':');
+        dots < colon && colon != std::string::npos)
+      part.erase(dots + 1, colon - dots - 1);
+    if (part.empty() || part.ends_with("): ") || part.ends_with("):")) continue;
+    line += (line.empty() ? "" : line.ends_with(':') ? " " : "; ") + part;
+  }
+  return line;
+}
 
 void add_time_of_end(Writer& out, const job::Rank& rank) {
   out.add_evidence("at {}, pid {} on {}", out.moment(rank.end.time), rank.pid, rank.host->name);

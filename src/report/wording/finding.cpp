@@ -42,6 +42,12 @@ void add_complaints(Writer& out) {
                          status_text(error->status));
     } else if (const auto* log = incident->as<job::LogLine>()) {
       const std::string_view text = out.job.text(*rank, log->text);
+      // The summary of an error has the library's message, unless that was too long.
+      constexpr size_t kEnding = 24;
+      const std::string_view ending = text.substr(text.size() - std::min(text.size(), kEnding));
+      if (incident->layer == tape::Layer::mpi && (out.finding.summary.find(ending) != std::string::npos ||
+                                                  rank->end.message.find(ending) != std::string::npos))
+        continue;
       // A fatal line repeats the error before it, behind a file name.
       if (std::ranges::any_of(logged, [&](std::string_view earlier) { return text.ends_with(earlier); }))
         continue;

@@ -65,6 +65,13 @@ std::string_view objection_text(Objection objection) {
   }
 }
 
+// The others are for the launcher, the loader or the compiler's wrapper.
+bool can_affect_communication(std::string_view name) {
+  const auto has = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
+  return tape::is_users_setting(name) && !name.starts_with("LD_") && !has("_plm_") && !has("_rmaps_") &&
+         (!name.starts_with("MPICH_") || name.size() > std::string_view("MPICH_CXX").size());
+}
+
 void add_oddities(Writer& out, const Inside& inside) {
   const diagnose::Oddities& odd = inside.oddities;
   const auto element = [](uint8_t bytes) {
@@ -82,12 +89,12 @@ void add_oddities(Writer& out, const Inside& inside) {
   if (odd.threads_inside > 1)
     out.add_evidence("unusual: {} threads of rank {} are in MPI at once", odd.threads_inside,
                      inside.rank->rank);
+  if (odd.has_null_peer)
+    out.add_evidence("unusual: the peer of the request is MPI_PROC_NULL, so it should complete at once");
   if (odd.is_between_groups) out.add_evidence("unusual: the call is on an intercommunicator");
   std::vector<std::string> settings;
   for (const auto& [name, value] : out.job.details(*inside.rank).settings) {
-    if (!tape::is_users_setting(name) || name.starts_with("LD_") || name.find("_plm_") != std::string::npos ||
-        name.find("_rmaps_") != std::string::npos)
-      continue;
+    if (!can_affect_communication(name)) continue;
     if (strcasestr(name.c_str(), "algorithm") != nullptr) {
       out.add_evidence("unusual: an algorithm is forced, with {}={}", name, value);
     } else {
@@ -198,6 +205,27 @@ void add_surroundings(Writer& out, const job::Rank& rank) {
                      call_name(pile->example->call), out.at(rank, pile->example->site));
 }
 
+// A program that has asked for errors to be returned may not look at them.
+void add_returned_error(Writer& out, const job::Rank& rank) {
+  const job::Thread* thread = rank.main_thread();
+  if (thread == nullptr || thread->error.time == 0 || out.found.outcome != job::Outcome::hang) return;
+  const job::CallError& error = thread->error;
+  const tape::Role role = tape::role(error.call);
+  // Only the failure of a call that others wait for can leave them waiting.
+  if (!tape::is_message(role) && !tape::is_one_sided(role) &&
+      (!tape::is_collective(role) || role == tape::Role::open_ended))
+    return;
+  const std::string call = fmt::format("{}{}", call_name(error.call), out.at(rank, error.site));
+  out.say(" Earlier, {} had returned an error to rank {}.", call, rank.rank);
+  out.add_evidence("at {}, that error was: {}", out.moment(error.time),
+                   one_line(out.job.text(rank, error.message)));
+  out.add_site(rank, error.site);
+  out.advise(
+      "Check whether the program ignores the error of {}, and goes on as if that call had done its work. If "
+      "not: {}",
+      call, out.finding.advice);
+}
+
 void add_port_changes(Writer& out) {
   constexpr size_t kMost = 4;
   size_t lines = 0;
@@ -224,6 +252,8 @@ void word(Writer& out, const diagnose::Inquiry& inquiry) {
         shared->holders[0].host, shared->holders[0].interface->name, shared->holders[1].host,
         shared->holders[1].interface->name, shared->address);
   for (const job::Rank* rank : first_few(inquiry.failing, 2)) add_surroundings(out, *rank);
+  for (const job::Rank* rank : inquiry.failing)
+    if (out.finding.summary.find("returned an error") == std::string::npos) add_returned_error(out, *rank);
   if (out.found.blame != job::Blame::program) add_port_changes(out);
   add_comparison(out, inquiry);
 }

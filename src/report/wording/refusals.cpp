@@ -17,7 +17,8 @@ std::pair<std::string, std::string> barrier_words(const Writer& out, const diagn
                                                   const diagnose::Barrier& barrier) {
   const job::Rank& rank = *failure.rank;
   const std::string both = barrier.other != nullptr ? fmt::format("Ranks {} and {} share a host, but",
-                                                                  rank.rank, barrier.other->rank)
+                                                                  std::min(rank.rank, barrier.other->rank),
+                                                                  std::max(rank.rank, barrier.other->rank))
                                                     : "";
   const std::string avoidance = failure.function.starts_with("process_vm_")
                                     ? fmt::format("do without cross-memory attach: {}", kWithoutCrossMemory)

@@ -114,6 +114,14 @@ void word_pile(Writer& out, const job::Rank& rank, const diagnose::RequestPile& 
 
 void word(Writer& out, const diagnose::WrongLauncher& facts) {
   const job::Rank& rank = *facts.first;
+  if (facts.others_alone != 0) {
+    out.say(
+        "This process and {} got none of the launcher's variables, so each is rank 0 of a world of its own.",
+        counted(facts.others_alone, "other"));
+    return out.advise(
+        "Something between the launcher and the program clears the environment, as sudo and `env -i` do. "
+        "Have it keep the variables that begin with PMI, OMPI_ and SLURM_.");
+  }
   const job::Numbering& numbering = rank.numbering;
   out.say(
       "The program uses {}, and was started by {}. Its {} processes did not find each other: each is rank 0 "

@@ -101,5 +101,7 @@ std::string ranks_with_hosts_text(const diagnose::AnalyzedWorld& world, const di
 // In ends.cpp: "at 1.204 s, pid 71 on node3", and the call that the rank was in or had made last.
 void add_time_of_end(Writer& out, const job::Rank& rank);
 void add_last_call(Writer& out, const job::Rank& rank);
+// A library's message about an error.
+std::string one_line(std::string_view message);
 
 }  // namespace ranktape::report

@@ -8,7 +8,9 @@ namespace {
 TEST(LibraryError, IsTheProgramsFaultOnlyOnEvidence) {
   Model model(2);
   model.receive(0, 1);
-  model.end(0, job::EndKind::failed).message = "MPI_ERR_INTERN: internal error";
+  model.end(0, job::EndKind::failed, {kInLibrary, 10}).message = "MPI_ERR_INTERN: internal error";
+  EXPECT_EQ(model.verdict(), "library-error likely, culprits 0 likely, library");
+  model[0].end.message = "MPI_ERR_OTHER: known error not in list";
   EXPECT_EQ(model.verdict(), "library-error proven, culprits 0 likely, unknown");
   model[0].end.message = "MPI_ERR_RANK: invalid rank";
   EXPECT_EQ(model.verdict(), "library-error proven, culprits 0 proven, program");
@@ -23,11 +25,11 @@ TEST(LibraryError, ATruncatedMessageNamesItsSender) {
   EXPECT_MENTIONS(model.finding(), "rank 1 sent (app.c:11) 8 bytes, and the receive has room for 4");
 }
 
-TEST(Stall, AMatchedOperationBlamesNobody) {
+TEST(Stall, AMatchedOperationBlamesNoRank) {
   Model model(2);
   model.send(0, 1);
   model.receive(1, 0);
-  EXPECT_EQ(model.verdict(), "stall likely, culprits  likely, unknown");
+  EXPECT_EQ(model.verdict(), "stall likely, culprits  likely, library");
   EXPECT_EQ(model.finding().victims, (Ranks{0, 1}));
   EXPECT_MENTIONS(model.finding(), "The operation is matched");
 }

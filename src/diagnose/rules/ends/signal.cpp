@@ -61,12 +61,30 @@ void examine_file(const job::Job& job, Signal& facts) {
   }
 }
 
+// MPICH's constant is -1, and Open MPI's is 1, which is also a null pointer plus one.
+bool has_touched_in_place(const job::Rank& rank) {
+  const job::Thread* thread = rank.thread(rank.end.tid);
+  if (thread == nullptr || rank.end.call == tape::Call::none) return false;
+  if (rank.library == tape::Library::mpich)
+    return rank.end.address == UINT64_MAX || thread->call.buffer == UINT64_MAX;
+  return thread->call.buffer == 1 && rank.end.address < tape::kPage;
+}
+
+// Of a call with a root, the tape has the send buffer, which only the root of a gather or reduction may give
+// so. Of other calls it has a buffer that nobody may.
+bool is_in_place_misused(const job::Rank& rank) {
+  const job::Operation& call = rank.thread(rank.end.tid)->call;
+  return (call.buffer == 1 || call.buffer == UINT64_MAX) &&
+         (tape::role(call.call) != tape::Role::to_root || call.root != rank.rank);
+}
+
 job::Blame blame_for(const Signal& facts, bool is_in_library) {
   using Reason = Signal::Reason;
   if (facts.reason == Reason::sent || facts.is_file_code) return job::Blame::environment;
   for (const Reason unclear :
        {Reason::unhandled, Reason::cut_core, Reason::illegal_instruction, Reason::missing_page})
     if (facts.reason == unclear) return job::Blame::unknown;
+  if (facts.reason == Reason::in_place && is_in_place_misused(*facts.rank)) return job::Blame::program;
   // Inside the library it may be the library's bug, or memory that the program has corrupted.
   return is_in_library && facts.operation == nullptr ? job::Blame::unknown : job::Blame::program;
 }
@@ -79,6 +97,9 @@ std::optional<Explanation> Signal::of_end(const AnalyzedWorld& world, const job:
   const tape::RawStack& stack = world.details(rank).end_stack;
   const std::vector<Frame> frames = world.job.frames(rank, stack);
   Signal facts{&rank, reason_for(rank, stack, frames)};
+  if (facts.reason == Reason::bad_address && end.address + tape::kPage < 2 * tape::kPage &&
+      has_touched_in_place(rank))
+    facts.reason = Reason::in_place;
   if (facts.reason == Reason::missing_page) examine_file(world.job, facts);
   for (const job::Operation& one : rank.operations)
     if (facts.operation == nullptr &&
@@ -87,7 +108,8 @@ std::optional<Explanation> Signal::of_end(const AnalyzedWorld& world, const job:
       facts.operation = &one;
   const bool is_in_library = has_ended_in_library(end, frames);
   const bool is_numbered = !(rank.unrecorded && rank.unrecorded->lacks_stack);
-  const bool may_serve_peer = is_in_library && facts.operation == nullptr && facts.reason != Reason::sent &&
+  const bool may_serve_peer = is_in_library && facts.operation == nullptr &&
+                              facts.reason != Reason::in_place && facts.reason != Reason::sent &&
                               facts.reason != Reason::unhandled && world.size > 1;
   return Explanation{.facts = facts,
                      .culprits = {rank.rank},

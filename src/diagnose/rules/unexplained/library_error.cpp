@@ -60,12 +60,15 @@ bool is_agreed_size_truncated(const AnalyzedWorld& world, const job::Rank& rank,
 
 bool has_complained_of_arguments(const AnalyzedWorld& world, const job::Rank& rank, const job::End& end) {
   if (tells_of_arguments(end.message)) return !is_agreed_size_truncated(world, rank, end);
-  return std::ranges::any_of(rank.incidents, [&](const job::Incident& one) {
-    const auto* line = one.as<job::LogLine>();
-    return line != nullptr && one.layer == tape::Layer::mpi && one.latest + kSoonAfter > end.time &&
-           tape::role(one.call) != tape::Role::init &&
-           strcasestr(std::string(world.job.text(rank, line->text)).c_str(), "overlap") != nullptr;
-  });
+  // The library may have ended the rank with no error handler, and MPICH gives the cause last, where it is
+  // cut off.
+  return (end.message.empty() || rank.library == tape::Library::mpich) &&
+         std::ranges::any_of(rank.incidents, [&](const job::Incident& one) {
+           const auto* line = one.as<job::LogLine>();
+           return line != nullptr && one.layer == tape::Layer::mpi && one.latest + kSoonAfter > end.time &&
+                  tape::role(one.call) != tape::Role::init &&
+                  tells_of_arguments(world.job.text(rank, line->text));
+         });
 }
 
 }  // namespace
