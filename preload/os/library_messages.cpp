@@ -79,9 +79,8 @@ size_t append_words(std::string_view text, Printed& line, size_t used) {
 // A long text begins with what has failed, and ends with why.
 std::string_view squeezed(std::string_view text, Printed& line) {
   constexpr size_t kEach = 200;
-  constexpr size_t kLongestPrefix = 80;  // "[host:pid]"
-  if (const size_t end = text.find(']'); text.starts_with('[') && end < kLongestPrefix)
-    text.remove_prefix(end + 1);
+  // Open MPI begins a line with its host, process and source file in brackets.
+  if (text.starts_with('[')) text.remove_prefix(text.substr(0, text.find(' ')).rfind(']') + 1);
   text.remove_prefix(std::min(text.size(), text.find_first_not_of("-\n")));
   text = text.substr(0, text.find_last_not_of("-\n") + 1);
   if (text.size() <= 2 * kEach + 20) return {line.data(), append_words(text, line, 0)};

@@ -41,12 +41,19 @@ int on_log(const char* file, unsigned number, const char* /*function*/, int leve
            const char* format, va_list values) {
   if (level > kWarning || !probe::is_on()) return kGoOn;
   const probe::KeepErrno keep_errno;
-  Line line;
+  const int error = errno;
+  Line line{};
   va_list copy;
   va_copy(copy, values);
   if (vsnprintf(line.data(), line.size(), format, copy) > 0)
     note_line(level, line.data(), mix(word(file), number));
   va_end(copy);
+  // UCX calls these through a table of its own, where no hook sees them fail.
+  for (const char* function : {"process_vm_readv", "process_vm_writev"}) {
+    errno = error;
+    if (error != 0 && std::string_view(line.data()).starts_with(function))
+      note_system_failure(function, 0, word(file));
+  }
   return kGoOn;
 }
 

@@ -16,6 +16,7 @@ enum class Objection : uint8_t {
   // The program's calls
   mismatch,  // the members of a communicator have differed in a collective
   unmapped_buffer,
+  bad_address,     // the kernel has found that a buffer which it was to copy is not all there
   unknown_handle,  // a request or communicator that no recorded call made, or that has been freed
   threads,         // several are in MPI, which was not initialized for that
   left_pending,    // operations or messages, in a call that ends their communicator

@@ -60,6 +60,10 @@ bool tells_of_arguments(std::string_view message) {
                              [&](const char* word) { return strcasestr(whole.c_str(), word) != nullptr; });
 }
 
+bool is_of_unmade_window(const job::End& end) {
+  return tape::has_argument(end.call, "W") && end.message.find("MPI_ERR_WIN") != std::string::npos;
+}
+
 const job::CallError* error_before_end(const job::Rank& rank) {
   const job::Thread* thread = rank.thread(rank.end.tid);
   return thread != nullptr && thread->error.time != 0 && rank.end.time - thread->error.time < kSoonAfter

@@ -46,6 +46,9 @@ bool has_ended_in_library(const job::End& end, std::span<const stacks::Frame> fr
 // Whether a library's message says that the program has called it wrongly.
 bool tells_of_arguments(std::string_view message);
 
+// Open MPI calls a window invalid when none of its components can make it.
+bool is_of_unmade_window(const job::End& end);
+
 // The error that a call returned to the thread that ended the rank, if that was just before. Otherwise null.
 const job::CallError* error_before_end(const job::Rank& rank);
 

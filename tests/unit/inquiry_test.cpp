@@ -58,6 +58,14 @@ TEST(Inquiry, ACrashOnArgumentsOrInACopyMayBeThePrograms) {
   }
 }
 
+TEST(Inquiry, WhatTheKernelOrTheLibraryHasSaidComesFirst) {
+  Model model = with_crash_in_barrier();
+  model.incident(0, job::LogLine{model.text(0, "ioctl failed: Operation not permitted")});
+  EXPECT_EQ(model.finding().blame, job::Blame::unknown);
+  model.system_failure(0, "process_vm_readv", EFAULT);
+  EXPECT_EQ(model.finding().blame, job::Blame::program);
+}
+
 TEST(Inquiry, InPlaceIsTheProgramsMistakeExceptOnTheRoot) {
   for (const int32_t root : {0, 1}) {
     Model model(2);

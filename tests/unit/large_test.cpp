@@ -76,7 +76,7 @@ TEST(Large, RanksThatOnlyWaitInAFlushAreVictims) {
     if (rank == 7) all.collective(rank, Call::MPI_Barrier);
     if (rank != 7) all.block(rank, {.comm = window, .peer = tape::kAnyPeer, .call = Call::MPI_Win_flush_all});
   });
-  EXPECT_EQ(model.verdict(), "flush-stalled likely, culprits 7 likely, unknown");
+  EXPECT_EQ(model.verdict(), "flush-stalled likely, culprits 7 likely, library");
 }
 
 TEST(Large, AllWaitForOneLock) {

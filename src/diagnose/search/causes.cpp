@@ -55,6 +55,13 @@ void add_complaints(Explanation& to, const Symptom& symptom) {
         symptom.incidents<job::LogLine>()})
     for (const job::Incident* incident : std::span(incidents).first(std::min(incidents.size(), kMostEach)))
       if (to.complaints.size() < kMost) to.complaints.push_back({&symptom.rank, incident});
+  // A component that could not start is often missed only much later.
+  size_t from_start = 0;
+  for (const job::Incident& incident : symptom.rank.incidents)
+    if (incident.as<job::LogLine>() != nullptr && incident.layer == tape::Layer::mpi &&
+        tape::role(incident.call) == tape::Role::init && !symptom.follows(incident) &&
+        symptom.may_come_from_below() && to.complaints.size() < kMostEach && from_start++ < 2)
+      to.complaints.push_back({&symptom.rank, &incident});
 }
 
 }  // namespace

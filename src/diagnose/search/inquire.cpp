@@ -80,7 +80,11 @@ std::optional<Inside> inside_of_end(const AnalyzedWorld& world, const job::Rank&
                                  [](const Frame& one) { return one.origin == stacks::Origin::runtime; });
   if (last == frames.rend()) return inside;
   // An error handler's frames say how the error was reported, and not where it arose.
-  if (error.is<Signal>()) inside.component = *last;
+  // libucs is how all of UCX logs and aborts.
+  const auto culpable = std::find_if(
+      last, frames.rend(), [](const Frame& one) { return !file_name(one.module).starts_with("libucs."); });
+  if (error.is<Signal>())
+    inside.component = culpable != frames.rend() && !rank.end.is_trap() ? *culpable : *last;
   frames.erase(last.base() + (last != frames.rbegin() ? 1 : 0), frames.end());
   if (inside.call == nullptr || std::ranges::any_of(frames, is_progress)) find_served(world, inside);
   inside.stacks.push_back({std::move(frames), {rank.rank}});
@@ -159,6 +163,7 @@ void inquire(const AnalyzedWorld& world, Explanation& error, bool has_warnings) 
       // The program could still have corrupted the library's memory.
       error.is_proven = false;
     }
+    if (inside.objection == Objection::bad_address) error.blame = job::Blame::program;
   }
   error.inquiry = std::make_shared<const Inquiry>(std::move(inquiry));
 }

@@ -1,5 +1,6 @@
 // Checks the recorded calls for what MPI demands, and the failure for signs of another cause than the
 // library.
+#include <cerrno>
 #include <cstring>
 
 #include "base/quantities.h"
@@ -157,6 +158,17 @@ Objection objection_to_error(const AnalyzedWorld& world, const Explanation& erro
              : Objection::reported;
 }
 
+// Not every system call can be seen to fail, but a library tells of one that makes it give up.
+bool has_complained_of_system(const AnalyzedWorld& world, const Explanation& error) {
+  return std::ranges::any_of(error.complaints, [&](const Complaint& one) {
+    const auto* line = one.incident->as<job::LogLine>();
+    return line == nullptr ||
+           mentions(world.job.text(*one.rank, line->text),
+                    {"not permitted", "permission denied", "no such", "no space", "cannot allocate",
+                     "out of memory", "too many open", "connection re", "timed out", "unreachable", "errno"});
+  });
+}
+
 // At a rate that any network or memory beats by far.
 bool may_be_slow(const AnalyzedWorld& world, const WaitEdge& edge) {
   constexpr double kSlowBytesPerSecond = 10e6;
@@ -217,7 +229,13 @@ Objection objection_to_wait(const AnalyzedWorld& world, const WaitEdge& waiter, 
 Objection objection_to_library(const AnalyzedWorld& world, const Explanation& error, const Inquiry& inquiry) {
   const Inside& inside = *inquiry.inside;
   if (const Objection found = objection_in_calls(world, inside); found != Objection::none) return found;
-  if (!inquiry.system_failures.empty()) return Objection::failed_system_call;
+  // A size that does not fit an int may as well have been mangled by the library.
+  if (inside.oddities.huge_bytes == 0 &&
+      std::ranges::any_of(inquiry.system_failures,
+                          [](const SystemFailure& one) { return one.call->error == EFAULT; }))
+    return Objection::bad_address;
+  if (!inquiry.system_failures.empty() || has_complained_of_system(world, error))
+    return Objection::failed_system_call;
   if (const auto* flush = std::get_if<FlushStalled>(&error.facts))
     return is_in_mpi(world.find(flush->target)) ? objection_to_wait(world, flush->flush, inquiry)
                                                 : Objection::may_be_slow;

@@ -77,6 +77,11 @@ void word(Writer& out, const diagnose::Stall& facts) {
     out.say(" What it waits for is not recorded.");
     out.advise(
         "Read the stacks with `ranktape report --internals`. If the call is only slow, raise --hang-after.");
+  } else if (out.found.blame == job::Blame::environment) {
+    out.say(" Most likely the launcher has not started {}.", ranks_text(out.found.culprits));
+    out.advise(
+        "Look in the launcher's output for a host whose daemon could not connect back. Check the firewalls, "
+        "and that the launching host's name does not resolve to a loopback address there.");
   } else if (!facts.waiter.is(diagnose::Dependency::progress)) {
     out.advise("Find what keeps {} from getting there. If that is only slow, raise --hang-after.",
                ranks_text(out.found.culprits));

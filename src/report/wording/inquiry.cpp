@@ -68,7 +68,7 @@ std::string_view objection_text(Objection objection) {
 // The others are for the launcher, the loader or the compiler's wrapper.
 bool can_affect_communication(std::string_view name) {
   const auto has = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
-  return tape::is_users_setting(name) && !name.starts_with("LD_") && !has("_plm_") && !has("_rmaps_") &&
+  return tape::is_users_setting(name) && !name.starts_with("LD_") && !has("_rmaps_") &&
          (!name.starts_with("MPICH_") || name.size() > std::string_view("MPICH_CXX").size());
 }
 
@@ -132,6 +132,12 @@ void add_inside(Writer& out, const Inside& inside) {
         "the library, and "
         "send its authors `ranktape report --markdown`. An earlier stray write by the program is not ruled "
         "out.");
+  }
+  if (inside.objection == Objection::bad_address) {
+    out.say(" The kernel found that a buffer of the transfer is not mapped for its whole length.");
+    return out.advise(
+        "Check that the buffers of this call, on both sides, are as large as the count times the size of the "
+        "datatype.");
   }
   if (const std::string_view reason = objection_text(inside.objection); !reason.empty())
     out.add_evidence("the library need not be at fault: {}", reason);

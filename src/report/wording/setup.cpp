@@ -41,7 +41,19 @@ void word_unusable_transport(Writer& out, const diagnose::Configuration& facts) 
   std::string given;
   for (const std::string& name : facts.selections)
     given += fmt::format(", {}{}={}", given.empty() ? "with " : "", name, details.setting(name));
-  if (facts.failure == nullptr) {
+  if (facts.failure == nullptr && tape::role(rank.end.call) != tape::Role::init) {
+    out.say(
+        "Rank {}'s library gave up in {}, most likely because none of its one-sided (osc) components works "
+        "between these ranks{}.",
+        rank.rank, call_name(rank.end.call), given);
+    return out.advise(
+        "A site's settings may have switched off the one that would: see `ompi_info --param osc base --level "
+        "9`. `ranktape bisect` tries the others.");
+  }
+  if (facts.failure != nullptr && facts.failure->as<job::LogLine>() != nullptr) {
+    out.say("On rank {}, MPI found no transport that reaches a peer{}{}.", rank.rank,
+            out.during(rank, *facts.failure), given);
+  } else if (facts.failure == nullptr) {
     out.say("Rank {}'s library gave up in {}, most likely for want of a usable transport{}.", rank.rank,
             call_name(rank.end.call), given);
   } else {
@@ -116,7 +128,7 @@ void word(Writer& out, const diagnose::WrongLauncher& facts) {
   const job::Rank& rank = *facts.first;
   if (facts.others_alone != 0) {
     out.say(
-        "This process and {} got none of the launcher's variables, so each is rank 0 of a world of its own.",
+        "This process and {} got none of the launcher's variables, so each is rank 0 of a world of size 1.",
         counted(facts.others_alone, "other"));
     return out.advise(
         "Something between the launcher and the program clears the environment, as sudo and `env -i` do. "

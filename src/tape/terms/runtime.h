@@ -22,8 +22,8 @@ constexpr bool must_agree(std::string_view name) {
 constexpr bool is_users_setting(std::string_view name) {
   for (const std::string_view prefix :
        {"OMPI_MCA_orte_", "OMPI_MCA_ess", "OMPI_MCA_pmix", "OMPI_MCA_initial_wdir", "OMPI_MCA_shmem_RUNTIME",
-        "OMPI_MCA_mpi_oversubscribe", "OMPI_MCA_num_procs", "OMPI_MCA_cpu_type",
-        "MPIR_CVAR_CH3_INTERFACE_HOSTNAME"})
+        "OMPI_MCA_mpi_oversubscribe", "OMPI_MCA_num_procs", "OMPI_MCA_cpu_type", "OMPI_MCA_PREFIXES",
+        "OMPI_MCA_routed", "OMPI_MCA_plm", "MPIR_CVAR_CH3_INTERFACE_HOSTNAME"})
     if (name.starts_with(prefix)) return false;
   return true;
 }

@@ -4,6 +4,12 @@ from scenarios import EAGER_KILL, Answer, Scenario, both, failure, proven
 
 NO_LIBRARY = ["calls are in order"]
 
+# In a network namespace of its own, where no route leads to the ports that the ranks listen at.
+WITHOUT_ROUTE = ["unshare", "--net", "sh", "-ec",
+                 "ip link set lo up; ip rule add pref 9 table local; ip rule del pref 0; "
+                 'ip rule add pref 5 ipproto tcp dport 7100-7120 unreachable; exec "$@"', "sh"]
+OVER_TCP = {"OMPI_MCA_btl": "tcp,self", "OMPI_MCA_btl_tcp_if_include": "lo", "OMPI_MCA_btl_tcp_port_min_v4": "7100"}
+
 
 def under(*wrapper):
     return lambda stack, program: stack.launch(2, *wrapper, program)
@@ -34,4 +40,9 @@ SCENARIOS = [
                      mentions=["Permission denied", "different user namespaces"]),
              ["ompi4-ucx"], variant="in_user_namespaces", env={"UCX_TLS": "posix,cma,self"},
              launch=under("unshare", "--user", "--map-root-user")),
+    Scenario("inside_relay.c", 2,
+             failure("hang error", "unreachable", {0}, blame="environment", where=["send"],
+                     mentions=["to rank 1 at 127.0.0.1:71", "finds no route"]),
+             ["ompi4"], variant="without_route", env=OVER_TCP,
+             launch=lambda stack, program: [*WITHOUT_ROUTE, *stack.launch(2, program)]),
 ]

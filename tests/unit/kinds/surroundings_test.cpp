@@ -78,7 +78,8 @@ TEST(Configuration, AFileThatOnlyOtherHostsMissIsNotShared) {
     model.place({1}, "b", "10.0.0.2");
     for (const int32_t rank : {0, 1}) model.collective(rank, Call::MPI_File_open);
     model.system_failure(missing, "open /scratch/mesh", ENOENT);
-    EXPECT_EQ(model.finding().kind, missing == 1 ? "configuration" : "stall");
+    EXPECT_EQ(model.finding().kind, "configuration");
+    EXPECT_EQ(model.finding().summary.find("not shared") != std::string::npos, missing == 1);
     EXPECT_MENTIONS(model.finding(), "open of /scratch/mesh failed");
   }
 }
@@ -92,6 +93,17 @@ TEST(Configuration, RoutineProbesAndTheProgramsOwnCrashesAreNone) {
   crashed.system_failure(0, "open /etc/secret", EACCES).call = Call::none;
   crashed.fault(0, SIGSEGV, 0);
   EXPECT_EQ(crashed.verdict(), "signal proven, culprits 0 proven, program");
+}
+
+TEST(Configuration, NoTransportOrComponentIsNoFaultOfTheArguments) {
+  Model model(2);
+  model.collective(0, Call::MPI_Win_create);
+  model.end(0, job::EndKind::failed, {kInLibrary, 10}).message = "MPI_ERR_WIN: invalid window";
+  EXPECT_EQ(model.verdict(), "configuration likely, culprits 0 likely, environment");
+  model[0].end.message = "MPI_ERR_INTERN: internal error";
+  model.incident(0, job::LogLine{model.text(0, "processes are unable to reach each other")}).layer =
+      tape::Layer::mpi;
+  EXPECT_EQ(model.verdict(), "configuration proven, culprits 0 proven, environment");
 }
 
 TEST(ResourceLimit, RequestsThatPileUpNameTheirLine) {

@@ -33,7 +33,7 @@ TEST(FlushStalled, WhoseFaultItIsDependsOnWhatTheTargetDoes) {
   model.collective(2, Call::MPI_Barrier);
   EXPECT_EQ(model.verdict(), "flush-stalled likely, culprits 1 proven, unknown");
   model.collective(1, Call::MPI_Barrier);
-  EXPECT_EQ(model.verdict(), "flush-stalled likely, culprits 1 likely, unknown");
+  EXPECT_EQ(model.verdict(), "flush-stalled likely, culprits 1 likely, library");
   model[0].transport_requests = {
       {.life = {.created = kStart, .tid = kMainThread}, .endpoint = 1, .peer = 77}};
   model[1].workers = {{.id = 77, .polls = 9, .idle_ns = kLongWait}};

@@ -10,11 +10,15 @@ namespace {
 
 std::vector<std::string> transport_selections(const job::RankDetails& details) {
   std::vector<std::string> names;
-  for (const char* name :
-       {"FI_PROVIDER", "MPIR_CVAR_CH4_NETMOD", "OMPI_MCA_btl", "OMPI_MCA_btl_tcp_if_exclude",
-        "OMPI_MCA_btl_tcp_if_include", "OMPI_MCA_mtl", "OMPI_MCA_osc", "OMPI_MCA_pml", "OMPI_MCA_spml",
-        "UCX_NET_DEVICES", "UCX_SELF_DEVICES", "UCX_SHM_DEVICES", "UCX_TLS"})
-    if (details.settings.contains(name)) names.emplace_back(name);
+  for (const auto& [name, value] : details.settings) {
+    const auto begins = [&name = name](const char* prefix) { return name.starts_with(prefix); };
+    if ((name.starts_with("UCX_") && name.ends_with("_DEVICES")) ||
+        (name.find("verbose") == std::string::npos &&
+         std::ranges::any_of(std::array{"FI_PROVIDER", "MPIR_CVAR_CH4_NETMOD", "OMPI_MCA_btl", "OMPI_MCA_mtl",
+                                        "OMPI_MCA_osc", "OMPI_MCA_pml", "OMPI_MCA_spml", "UCX_TLS"},
+                             begins)))
+      names.push_back(name);
+  }
   return names;
 }
 
@@ -33,6 +37,15 @@ const job::Incident* failed_selection(const Symptom& symptom) {
   return nullptr;
 }
 
+// The line in which MPI has said that none of its transports reaches a peer.
+const job::Incident* complaint_of_no_transport(const Symptom& symptom) {
+  for (const job::Incident* line : symptom.incidents<job::LogLine>())
+    if (symptom.world.job.text(symptom.rank, line->as<job::LogLine>()->text).find("unable to reach") !=
+        std::string_view::npos)
+      return line;
+  return nullptr;
+}
+
 std::optional<Explanation> unusable_transport(const Symptom& symptom) {
   const job::Incident* failure =
       symptom.is_fault && !symptom.is_in_library() ? nullptr : failed_selection(symptom);
@@ -40,9 +53,11 @@ std::optional<Explanation> unusable_transport(const Symptom& symptom) {
   if (failure != nullptr && tape::role(failure->call) == tape::Role::init &&
       (symptom.is_hang() || symptom.is_fault))
     return std::nullopt;
-  if (failure == nullptr && !has_failed_to_start(symptom)) return std::nullopt;
+  if (failure == nullptr && symptom.may_come_from_below()) failure = complaint_of_no_transport(symptom);
+  const bool lacks_component = is_of_unmade_window(symptom.end);
+  if (failure == nullptr && !has_failed_to_start(symptom) && !lacks_component) return std::nullopt;
   const std::vector<std::string> selections = transport_selections(symptom.world.details(symptom.rank));
-  if (failure == nullptr && selections.empty()) return std::nullopt;
+  if (failure == nullptr && selections.empty() && !lacks_component) return std::nullopt;
   return Explanation{.facts = Configuration{&symptom.rank, failure, {}, selections},
                      .culprits = {symptom.rank.rank},
                      .doubt = failure != nullptr ? Doubt::none : Doubt::circumstantial,
@@ -105,7 +120,12 @@ std::optional<Explanation> refused_call(const Symptom& symptom, bool needs_reaso
                                    ranks_failing_like(symptom.world, failure)};
     refusal.is_path_unshared = !refusal.barrier && is_path_unshared(symptom.world, failure, refusal.ranks);
     const bool has_reason = refusal.barrier || refusal.is_path_unshared;
-    if (needs_reason ? !has_reason : !is_refusal(failure.call->error)) continue;
+    // The ranks on which a file fails may leave a collective in which the others go on waiting.
+    const bool has_parted_ranks = symptom.is_hang() && failure.subject.starts_with('/') &&
+                                  failure.call->error != EFAULT &&
+                                  tape::role(failure.incident->call) != tape::Role::init &&
+                                  refusal.ranks.size() < symptom.world.ranks.size();
+    if (needs_reason ? !has_reason : !is_refusal(failure.call->error) && !has_parted_ranks) continue;
     const Ranks culprits = refusal.ranks;
     Explanation found{.facts = Configuration{.rank = &symptom.rank, .refusal = std::move(refusal)},
                       .culprits = culprits,

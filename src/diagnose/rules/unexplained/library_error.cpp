@@ -59,7 +59,8 @@ bool is_agreed_size_truncated(const AnalyzedWorld& world, const job::Rank& rank,
 }
 
 bool has_complained_of_arguments(const AnalyzedWorld& world, const job::Rank& rank, const job::End& end) {
-  if (tells_of_arguments(end.message)) return !is_agreed_size_truncated(world, rank, end);
+  if (tells_of_arguments(end.message))
+    return !is_agreed_size_truncated(world, rank, end) && !is_of_unmade_window(end);
   // The library may have ended the rank with no error handler, and MPICH gives the cause last, where it is
   // cut off.
   return (end.message.empty() || rank.library == tape::Library::mpich) &&

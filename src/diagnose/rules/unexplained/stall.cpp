@@ -41,6 +41,10 @@ Explanation Stall::of_waits(const WaitGraph& graph, const Claim& claim) {
   }
   if (!in_callbacks.empty())
     return {std::move(facts), sorted(std::move(in_callbacks)), Doubt::circumstantial, job::Blame::program};
+  // The launcher has not started them, or they could not get as far as their first call.
+  if (tape::role(operation.call) == tape::Role::init && !claim.ranks.empty() &&
+      std::ranges::none_of(claim.ranks, [&](int32_t rank) { return graph.world.find(rank) != nullptr; }))
+    return {std::move(facts), claim.ranks, Doubt::busy_peer, job::Blame::environment};
   const Doubt doubt = facts.waiter.need->is_unexplained() ? Doubt::unexplained : Doubt::busy_peer;
   return {std::move(facts), claim.ranks, doubt};
 }
