@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "report/bisection.h"
 #include "report/decoder.h"
 #include "report/injections.h"
 #include "report/stack_groups.h"
@@ -15,7 +16,6 @@
 namespace ranktape::report {
 namespace {
 
-constexpr int kSchema = 1;
 constexpr size_t kMostRanks = 1024;
 constexpr size_t kMostCulpritsWithStacks = 256;
 constexpr size_t kMostRanksWithEndpoints = 64;
@@ -180,7 +180,7 @@ std::string report_json(const job::Job& job, const WordedDiagnosis& diagnosis, c
                         bool all_ranks) {
   Json findings = Json::array();
   for (const job::Finding& finding : diagnosis.findings) findings.push_back(json_of(finding));
-  std::string text = dump({{"schema", kSchema},
+  std::string text = dump({{"schema", kJsonSchema},
                            {"outcome", name(diagnosis.outcome)},
                            {"job", job_json(job)},
                            {"findings", std::move(findings)}},
@@ -188,10 +188,9 @@ std::string report_json(const job::Job& job, const WordedDiagnosis& diagnosis, c
   text.replace(text.rfind("\n}"), std::string::npos, ",\n \"ranks\": [");
   for (const job::World& world : job.worlds) append_ranks(text, job, world, diagnosis, all_ranks);
   // The notes come last, because looking up the ranks' stacks adds to them.
-  text += "\n ]," +
-          dump({{"injections", injections_json(job)}, {"notes", all_notes(job, diagnosis, symbols)}}, 1)
-              .substr(1) +
-          "\n";
+  Json rest = {{"injections", injections_json(job)}, {"notes", all_notes(job, diagnosis, symbols)}};
+  if (!job.manifest.bisection.trials.empty()) rest["bisect"] = bisection_json(job.manifest.bisection);
+  text += "\n ]," + dump(rest, 1).substr(1) + "\n";
   return text;
 }
 
@@ -201,7 +200,7 @@ std::string attach_json(const job::Job& job, const Survey& survey, const stacks:
     ranks.push_back(rank_json(job, rank));
     ranks.back()["moving"] = rank.unrecorded && rank.unrecorded->is_moving;
   }
-  return dump({{"schema", kSchema},
+  return dump({{"schema", kJsonSchema},
                {"outcome", name(job::Outcome::running)},
                {"job", job_json(job)},
                {"findings", Json::array()},

@@ -6,6 +6,8 @@
 
 namespace ranktape::report {
 
+inline constexpr int kJsonSchema = 1;
+
 std::string finding_json(const job::Finding& finding);
 
 // Past 1,024 ranks, and without `all_ranks`, it holds the culprits and one rank of each group of alike ranks.

@@ -4,6 +4,7 @@
 
 #include <cstdio>
 
+#include "report/bisection.h"
 #include "report/inventory.h"
 #include "report/printable.h"
 #include "report/timeline.h"
@@ -60,8 +61,11 @@ std::string report_markdown(const job::Job& job, const WordedDiagnosis& diagnosi
   std::string text = fmt::format("## ranktape " RANKTAPE_VERSION ": {}{}\n", name(diagnosis.outcome),
                                  has_error ? fmt::format(", {}", diagnosis.findings[0].kind) : "");
   text += section("Findings", findings, 3500);
+  const std::string bisection = section("Bisection", bisection_text(job.manifest.bisection, style), 1900);
+  text += bisection;
   text += section("Stacks", stacks_text(job, diagnosis.findings, {}), 2500);
-  text += section("Last events", last_events(job, diagnosis, 3000), 3000);
+  const size_t events_room = 3000 - bisection.size();
+  text += section("Last events", last_events(job, diagnosis, events_room), events_room);
   text += section("Job", lines_of(inventory.job), 1400);
   text += section("Libraries", lines_of(inventory.libraries), 2200);
   text += section("Components and transports", lines_of(inventory.transports), 1400);

@@ -4,6 +4,7 @@
 
 #include "base/quantities.h"
 #include "base/rank_lists.h"
+#include "report/bisection.h"
 #include "report/injections.h"
 #include "report/printable.h"
 #include "report/stack_groups.h"
@@ -197,6 +198,7 @@ std::string report_text(const job::Job& job, const WordedDiagnosis& diagnosis, c
   if (diagnosis.findings.empty() || !diagnosis.findings[0].is_error())
     text += paragraph("ranktape: ", outcome_text(job, diagnosis), style);
   for (const Finding& finding : diagnosis.findings) text += finding_text(job, finding, style);
+  text += bisection_text(job.manifest.bisection, style);
   if (diagnosis.outcome == Outcome::healthy || job.worlds.empty()) return text;
   return text + "Stacks:\n" + stacks_text(job, diagnosis.findings, style) +
          pending_text(job, diagnosis.findings, style);

@@ -115,7 +115,10 @@ void make_bundle(const Job& job, stacks::Symbols& symbols,
   manifest.is_damaged = job.damaged;
   manifest.notes = job.notes;
   manifest.clock = {0, 1};
-  add({kManifestName, manifest_text(manifest), "the command line, and how it ended"});
+  add({kManifestName, manifest_text(manifest),
+       manifest.bisection.trials.empty()
+           ? "the command line, and how it ended"
+           : "the command line, how it ended, and what `ranktape bisect` tried"});
 
   // The ranks that one watcher saw at one moment share a file.
   const auto& source = dynamic_cast<const RecordedRanks&>(*job.source);

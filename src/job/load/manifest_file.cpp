@@ -4,6 +4,19 @@
 #include "tape/io/files.h"
 #include "tape/io/json.h"
 
+// A variable that is taken out of the environment is null.
+template <>
+struct nlohmann::adl_serializer<ranktape::job::Settings> {
+  static void to_json(json& object, const ranktape::job::Settings& settings) {
+    object = json::object();
+    for (const auto& [name, value] : settings) object[name] = value ? json(*value) : json();
+  }
+  static void from_json(const json& object, ranktape::job::Settings& settings) {
+    for (const auto& [name, value] : object.get_ref<const json::object_t&>())
+      settings[name] = value.is_null() ? std::nullopt : std::optional(value.get<std::string>());
+  }
+};
+
 namespace ranktape::job {
 
 NLOHMANN_JSON_SERIALIZE_ENUM(Blame, {{Blame::unknown, "unknown"},
@@ -13,9 +26,18 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Blame, {{Blame::unknown, "unknown"},
 RANKTAPE_JSON(Place, rank, function, file, line)
 RANKTAPE_JSON(Finding, kind, proven, culprits_proven, blame, world, summary, culprits, victims, where,
               evidence, advice)
+NLOHMANN_JSON_SERIALIZE_ENUM(Bisection::Verdict, {{Bisection::Verdict::unfinished, "unfinished"},
+                                                  {Bisection::Verdict::cured, "cured"},
+                                                  {Bisection::Verdict::no_cure, "no-cure"},
+                                                  {Bisection::Verdict::no_failure, "no-failure"},
+                                                  {Bisection::Verdict::nothing_to_try, "nothing-to-try"},
+                                                  {Bisection::Verdict::program, "program"}})
+RANKTAPE_JSON(Trial, settings, change, runs, failures, failure, obstacle)
+RANKTAPE_JSON(Cure, settings, change, cost, line, runs, luck, is_confirmed)
+RANKTAPE_JSON(Bisection, verdict, trials, cure, stopped_by, untried, notes)
 RANKTAPE_JSON(Manifest, version, command, id, user, start_ns, end_ns, hang_after_ns, status, command_signal,
               interrupt, ended_hang, is_snapshot, stop_time_ns, withdrawn, ended_for, clock, tapes, library,
-              rules, seed, notes, is_damaged)
+              rules, seed, notes, is_damaged, bisection)
 
 Manifest parse_manifest(std::string_view text) {
   try {
@@ -32,7 +54,9 @@ Manifest parse_manifest(std::string_view text) {
 
 std::string manifest_text(Manifest manifest) {
   manifest.version = tape::kVersion;
-  return nlohmann::json(manifest).dump(1, ' ', true, nlohmann::json::error_handler_t::replace);
+  nlohmann::json json = manifest;
+  if (manifest.bisection.trials.empty()) json.erase("bisection");
+  return json.dump(1, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 
 std::optional<Manifest> read_manifest(const std::filesystem::path& recording) {

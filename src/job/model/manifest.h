@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/units.h"
+#include "job/model/bisection.h"
 #include "job/model/finding.h"
 #include "tape/terms/host.h"
 
@@ -32,6 +33,7 @@ struct Manifest {
   uint64_t seed = 0;
   std::vector<std::string> notes;  // of a bundle: what its recording lacked
   bool is_damaged = false;
+  Bisection bisection;
 };
 
 }  // namespace ranktape::job
