@@ -20,13 +20,14 @@ set(arrows
   "diagnose/waits: tape/terms job/model diagnose/joins"
   "diagnose/rules: tape/terms job/model diagnose/joins diagnose/waits diagnose/clues.h diagnose/explanation.h diagnose/symptom.h"
   "diagnose: tape/terms job/model"
+  "bisect: tape/terms job/model"
   "report: tape/terms stacks/symbols.h job/model diagnose"
   "tui: tape/terms job/model report"
   # On a host
   "host: tape stacks"
   "watch: tape stacks host job diagnose report"
   "check: tape host transports report"
-  "cli: tape stacks host job diagnose report tui watch check transports inject/rule.h probe/startup/launcher_rank.h")
+  "cli: tape stacks host job diagnose bisect report tui watch check transports inject/rule.h probe/startup/launcher_rank.h")
 
 file(GLOB_RECURSE files RELATIVE "${ROOT}" "${ROOT}/src/*.h" "${ROOT}/src/*.cpp" "${ROOT}/preload/*.h" "${ROOT}/preload/*.cpp")
 foreach(file IN LISTS files)

@@ -8,7 +8,7 @@ add_executable(unit_tests ${sources})
 target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR})
 # Nothing here runs for long, and optimizing would double the time of the build.
 target_compile_options(unit_tests PRIVATE -O0)
-target_link_libraries(unit_tests PRIVATE ranktape_watch ranktape_inject GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE ranktape_watch ranktape_bisect ranktape_inject GTest::gtest_main)
 set_source_files_properties(${own_sources} PROPERTIES UNITY_GROUP tests)
 set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
