@@ -76,6 +76,20 @@ CLI::App& add_run(CLI::App& app, OptionTexts& texts) {
   return run;
 }
 
+CLI::App& add_bisect(CLI::App& app, BisectOptions& options) {
+  CLI::App& bisect =
+      *app.add_subcommand("bisect",
+                          "Find the setting that cures a job: ranktape bisect [OPTIONS] -- mpirun ...")
+           ->prefix_command();
+  add_text_option(bisect, "-o,--output", options.directory, "Record the failure into DIR", "DIR");
+  bisect.add_flag("--json", options.json, "Write JSON");
+  add_text_option(bisect, "--runs", options.runs, "Run the job at most N times in all (300)", "N");
+  add_text_option(bisect, "--budget", options.budget, "Stop after this time in all", "TIME");
+  add_text_option(bisect, "--hang-after", options.hang_after, "End a run that waits this long (60s)", "TIME");
+  bisect.add_flag("--anyway", options.anyway, "Search even if the fault is proven to be the program's");
+  return bisect;
+}
+
 CLI::App& add_report(CLI::App& app, ReportOptions& options) {
   CLI::App& report =
       add_reader(app, "report", "Diagnose a recording, live or saved, a bundle, or cores", options.input);
@@ -156,6 +170,16 @@ void refuse_missing_dashes(const CLI::App& app, const std::vector<std::string>& 
   }
 }
 
+// `dashed` is the part of the command line from "--" on, which the parser has not seen.
+std::vector<std::string> job_command(const CLI::App& subcommand, const std::vector<std::string>& dashed) {
+  std::vector<std::string> loose = subcommand.remaining();
+  if (!loose.empty() && loose[0].starts_with('-'))
+    throw UsageError(
+        fmt::format("{0} has no option {1}. See `ranktape {0} --help`", subcommand.get_name(), loose[0]));
+  loose.insert(loose.end(), dashed.begin() + (loose.empty() && !dashed.empty() ? 1 : 0), dashed.end());
+  return loose;
+}
+
 int dispatch(std::vector<std::string> words) {
   if (words.size() == 3 && words[0] == "watch") return watch(words[1], words[2]);
   if (words.size() >= 3 && words[0] == "collect-host")
@@ -166,6 +190,7 @@ int dispatch(std::vector<std::string> words) {
   app.set_version_flag("--version", "ranktape " RANKTAPE_VERSION);
   app.require_subcommand(0, 1);
   OptionTexts texts;
+  BisectOptions bisect_options;
   ReportOptions report_options;
   TimelineOptions timeline_options;
   InputOptions top_options;
@@ -180,6 +205,7 @@ int dispatch(std::vector<std::string> words) {
   const CLI::App& top_app = add_reader(app, "top", "Watch a job's ranks, live or saved", top_options, false);
   const CLI::App& attach_app = add_attach(app, attach_options);
   const CLI::App& bundle_app = add_bundle(app, bundle_options);
+  const CLI::App& bisect_app = add_bisect(app, bisect_options);
   CLI::App& collect_app = *app.add_subcommand(
       "collect", "Fetch tapes that were left on hosts: ranktape collect DIR -- mpirun ...");
   collect_app.add_option("DIR", collected, "The recording")->required();
@@ -193,7 +219,7 @@ int dispatch(std::vector<std::string> words) {
   std::vector<std::string> command;
   const bool is_run = !words.empty() && words[0] == "run";
   if (const auto dashes = std::find(words.begin(), words.end(), "--");
-      dashes != words.end() && (is_run || words[0] == "collect")) {
+      dashes != words.end() && (is_run || words[0] == "collect" || words[0] == "bisect")) {
     command.assign(dashes, words.end());
     words.erase(dashes, words.end());
   }
@@ -208,6 +234,7 @@ int dispatch(std::vector<std::string> words) {
                     chosen.empty() ? "" : chosen[0]->get_name() + " "));
     return is_run ? kOwnFailure : kBadUsage;
   }
+  if (bisect_app) return bisect_job(bisect_options, job_command(bisect_app, command));
   // A reader ends quietly when its pipe is closed, also under a parent that ignores the signal.
   if (!is_run) std::signal(SIGPIPE, SIG_DFL);
   if (attach_app) return attach(attach_options);
@@ -222,11 +249,7 @@ int dispatch(std::vector<std::string> words) {
     write_error(app.help());
     return kBadUsage;
   }
-  std::vector<std::string> loose = run_app.remaining();
-  if (!loose.empty() && loose[0].starts_with('-'))
-    throw UserError(fmt::format("run has no option {}. See `ranktape run --help`", loose[0]));
-  loose.insert(loose.end(), command.begin() + (loose.empty() && !command.empty() ? 1 : 0), command.end());
-  return run_job(texts, loose).status;
+  return run_job(texts, job_command(run_app, command)).status;
 }
 
 }  // namespace

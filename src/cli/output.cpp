@@ -35,9 +35,10 @@ report::TextStyle style_for(int descriptor, size_t widest) {
                         std::string_view(term) != "dumb"};
 }
 
-std::string shell_word(std::string_view word) {
-  const bool is_plain = std::all_of(word.begin(), word.end(), [](char letter) {
+std::string shell_word(std::string_view word, std::string_view also_plain) {
+  const bool is_plain = std::all_of(word.begin(), word.end(), [&](char letter) {
     return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+           also_plain.find(letter) != std::string_view::npos ||
            std::string_view("/._-+:,@").find(letter) != std::string_view::npos;
   });
   if (is_plain) return std::string(word);

@@ -20,7 +20,7 @@ void write_output(std::string_view text);
 // Text is wrapped and coloured only on a terminal, so that logs can be searched.
 report::TextStyle style_for(int descriptor, size_t widest = 120);
 
-// The word as a shell would need it.
-std::string shell_word(std::string_view word);
+// The word as a shell would need it. `also_plain` are characters that need no quotes in its place.
+std::string shell_word(std::string_view word, std::string_view also_plain = "");
 
 }  // namespace ranktape::cli

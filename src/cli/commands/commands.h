@@ -16,6 +16,16 @@ struct RunResult {
 RunResult run_job(const OptionTexts& texts, const std::vector<std::string>& command,
                   const std::string& title = "");
 
+struct BisectOptions {
+  std::optional<std::string> directory;
+  std::optional<std::string> runs;
+  std::optional<std::string> budget;
+  std::optional<std::string> hang_after;
+  bool json = false;
+  bool anyway = false;
+};
+int bisect_job(const BisectOptions& options, const std::vector<std::string>& command);
+
 struct InputOptions {
   std::vector<std::string> paths;
   std::vector<std::string> debug_directories;
