@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "check/timing.h"
 #include "tape/format/variables.h"
 
 namespace ranktape::check {
@@ -11,8 +12,6 @@ namespace {
 
 using transports::Error;
 
-constexpr uint64_t kTimePerFigure = 40 * kMillisecond;
-constexpr size_t kLeastSamples = 5;
 constexpr uint64_t kRoundTripsPerSample = 16;
 constexpr uint64_t kPutsPerSample = 2;
 
@@ -99,19 +98,6 @@ class Trial {
         throw Error(transports::Fault::other,
                     fmt::format("data that was {} is wrong at rank {}, from byte {}", how, link_.from,
                                 i * sizeof(uint64_t)));
-  }
-
-  template <typename Step>
-  static double median_ns(Step step) {
-    std::vector<uint64_t> times;
-    for (uint64_t now = tape::clock_ns(), end = now + kTimePerFigure;
-         times.size() < kLeastSamples || now < end;) {
-      step();
-      const uint64_t before = std::exchange(now, tape::clock_ns());
-      times.push_back(now - before);
-    }
-    std::sort(times.begin(), times.end());
-    return static_cast<double>(times[times.size() / 2]);
   }
 
   Link& link_;

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "check/link.h"
 #include "check/readiness.h"
+#include "check/tcp_paths.h"
 #include "tape/io/files.h"
 
 namespace ranktape::check {
@@ -20,7 +21,7 @@ using nlohmann::json;
 using transports::Endpoint;
 
 // The shared directory through which the ranks talk. Each writes three files, "hello", "ready" and "result",
-// and reads those of its partners.
+// and reads those of its partners. One that tests TCP writes a fourth, "tcp".
 class Meeting {
  public:
   explicit Meeting(const Plan& plan) : plan_(plan) {
@@ -98,6 +99,7 @@ class Member {
     uint64_t deadline = tape::clock_ns() + plan_.limit_ns;
     for (const int32_t partner : partners_)
       result_.links.push_back(partner >= 0 ? connect(partner, deadline) : Link{.to = -1});
+    connect_over_tcp(deadline += plan_.limit_ns);
     std::map<int32_t, bool> is_connected;
     for (const Link& link : result_.links) is_connected[link.to] = link.state == State::ok;
     meeting_.tell("ready", is_connected);
@@ -105,8 +107,14 @@ class Member {
     // A partner may be held up by its own partners, in this round or in any before.
     for (Link& link : result_.links) {
       deadline += plan_.limit_ns;
-      if (link.state == State::ok) test(link, std::max(deadline, tape::clock_ns() + plan_.limit_ns));
+      const uint64_t own_deadline = std::max(deadline, tape::clock_ns() + plan_.limit_ns);
+      if (link.transport == "tcp") {
+        measure_over_tcp(link, own_deadline);
+      } else if (link.state == State::ok) {
+        test(link, own_deadline);
+      }
     }
+    tcp_.reset();
     std::erase_if(result_.links, [](const Link& link) { return link.to < 0; });
     meeting_.tell("result", result_);
   }
@@ -142,9 +150,8 @@ class Member {
         return trouble.empty() ||
                (trouble == transports::kNoDevice && !plan_.only_verbs && plan_.device.empty());
       };
-      link.state = lacks_device(side.trouble) && lacks_device(theirs) ? State::untested : State::broken;
-      const bool is_ours =
-          !side.trouble.empty() && (link.state == State::untested || !lacks_device(side.trouble));
+      if (lacks_device(side.trouble) && lacks_device(theirs)) return {plan_.rank, partner, "tcp"};
+      const bool is_ours = !lacks_device(side.trouble);
       link.reason =
           fmt::format("on {}, {}", is_ours ? result_.readiness.host : hello->at("host").get<std::string>(),
                       is_ours ? side.trouble : theirs);
@@ -158,6 +165,38 @@ class Member {
       link.reason = error.what();
     }
     return link;
+  }
+
+  // No socket is opened unless a partner is out of the reach of verbs.
+  void connect_over_tcp(uint64_t deadline) {
+    std::vector<int32_t> partners;
+    for (const Link& link : result_.links)
+      if (link.transport == "tcp") partners.push_back(link.to);
+    if (partners.empty()) return;
+    tcp_ = std::make_unique<TcpPaths>(plan_.rank, partners, plan_.limit_ns);
+    meeting_.tell("tcp", tcp_->offer());
+    for (Link& link : result_.links) {
+      if (link.transport != "tcp") continue;
+      const std::optional<json> heard = meeting_.hear(link.to, "tcp", deadline);
+      const TcpOffer theirs = heard ? heard->get<TcpOffer>() : TcpOffer();
+      if (!heard) {
+        link.state = State::broken;
+        link.reason = fmt::format("rank {} did not connect", link.to);
+      } else if (theirs.listeners.empty() || tcp_->offer().listeners.empty()) {
+        link.reason = fmt::format("rank {} has no interface but loopback",
+                                  theirs.listeners.empty() ? link.to : plan_.rank);
+      } else {
+        tcp_->begin(link.to, theirs);
+      }
+    }
+    for (Link& link : result_.links)
+      if (link.transport == "tcp") tcp_->finish(link);
+  }
+
+  // The partner may still be connecting, and needs this rank's sockets until it is ready.
+  void measure_over_tcp(Link& link, uint64_t deadline) {
+    if (!link.paths.empty() && meeting_.hear(link.to, "ready", deadline))
+      tcp_->measure(link, deadline - std::min(deadline, tape::clock_ns()));
   }
 
   void test(Link& link, uint64_t deadline) {
@@ -181,6 +220,7 @@ class Member {
   Meeting meeting_;
   Side shm_;
   Side verbs_;
+  std::unique_ptr<TcpPaths> tcp_;
   RankResult result_;
   bool has_missed_someone_ = false;
 };

@@ -30,6 +30,7 @@ std::string rank_text(const Verdict& verdict, int32_t rank) {
 
 std::string_view outcome_of(const Verdict& verdict) {
   return verdict.is_broken()                   ? "broken"
+         : verdict.interfaces.has_stray        ? "partial"
          : verdict.count(State::slow) != 0     ? "slow"
          : verdict.count(State::untested) != 0 ? "untested"
                                                : "ok";
@@ -39,13 +40,64 @@ std::string conclusion_of(const Verdict& verdict) {
   if (!verdict.missing.empty())
     return "Some ranks gave no result. Check that all hosts share --dir, and look for their own messages.";
   if (verdict.is_broken()) return "Data does not get through without any MPI, so the fault is below it.";
+  if (verdict.interfaces.has_stray)
+    return "All tested links carry data, but not on every interface. Open MPI and UCX try each interface, so "
+           "a job "
+           "can hang or fail on one that does not work.";
   if (verdict.count(State::slow) != 0)
     return "All tested links carry data, and some are far slower than the rest.";
   if (verdict.count(State::untested) == verdict.links.size())
-    return "Links between hosts need a verbs device, so none was tested.";
+    return "Links between hosts need a verbs device or a network interface, so none was tested.";
   if (verdict.count(State::untested) != 0)
-    return "All tested links carry data. Those between hosts need a verbs device.";
+    return "All tested links carry data. Those between hosts need a verbs device or a network interface.";
   return "All links carry data, so a job that fails here does so above the fabric.";
+}
+
+std::string interfaces_text(const Verdict& verdict, const report::TextStyle& style) {
+  const InterfaceVerdict& found = verdict.interfaces;
+  if (found.by_name.empty()) return "";
+  std::string text = "TCP interfaces:\n";
+  size_t lines = 0;
+  for (const auto& [interface, tally] : found.by_name) {
+    if (lines++ == kMostEach)
+      text += fmt::format("  and {} more, which --json lists\n", found.by_name.size() - kMostEach);
+    if (lines > kMostEach) continue;
+    const std::string all = counted(tally.paths, "connection");
+    std::string line = fmt::format("{}: works, on {}", interface, all);
+    if (!tally.failed.empty()) {
+      const Path& path = tally.failed[0];
+      line = fmt::format("{}: fails, on {} of {}. From {} to {} of {}, {}", interface, tally.failed.size(),
+                         all, rank_text(verdict, path.from), path.interface.address,
+                         rank_text(verdict, path.to), path.trouble);
+    }
+    text += report::paragraph("  ", line, style);
+  }
+  if (!found.has_stray) return text;
+  if (found.settings.empty())
+    return text +
+           report::paragraph(
+               "Next: ", "No one choice of interfaces works between all hosts. --json lists each connection.",
+               style);
+  text +=
+      report::paragraph("Next: ", "Keep the job to the interfaces that work, by giving all ranks:", style);
+  // Not wrapped, so that it can be pasted.
+  for (const auto& [variable, value] : found.settings) text += fmt::format("  {}={}\n", variable, value);
+  return text;
+}
+
+Json paths_json(const Link& link) {
+  Json paths = Json::array();
+  for (const Path& path : link.paths) {
+    paths.push_back({{"from", path.from},
+                     {"to", path.to},
+                     {"interface", path.interface.name},
+                     {"address", path.interface.address},
+                     {"state", name(path.works() ? State::ok : State::broken)},
+                     {"reason", path.trouble}});
+    if (path.works() && path.latency_us != 0)
+      paths.back().update({{"latency_us", path.latency_us}, {"bandwidth_mb_per_s", path.megabytes_per_s}});
+  }
+  return paths;
 }
 
 // Hosts that are alike share their lines.
@@ -111,7 +163,7 @@ std::string verdict_text(const Verdict& verdict, size_t width) {
     if (count > most)
       text += fmt::format("  and {} more {}, which --json lists\n", count - most, name(state));
   }
-  return text + hosts_text(verdict, style);
+  return text + interfaces_text(verdict, style) + hosts_text(verdict, style);
 }
 
 std::string verdict_json(const Verdict& verdict) {
@@ -123,6 +175,7 @@ std::string verdict_json(const Verdict& verdict) {
                      {"reason", link.reason}});
     if (link.state <= State::slow && link.latency_us != 0)
       links.back().update({{"latency_us", link.latency_us}, {"bandwidth_mb_per_s", link.megabytes_per_s}});
+    if (!link.paths.empty()) links.back()["paths"] = paths_json(link);
   }
   const auto limit = [](uint64_t bytes) { return bytes == UINT64_MAX ? Json() : Json(bytes); };
   Json hosts = Json::array();
@@ -144,7 +197,8 @@ std::string verdict_json(const Verdict& verdict) {
                        {"size", verdict.size},
                        {"missing", verdict.missing},
                        {"links", links},
-                       {"hosts", hosts}},
+                       {"hosts", hosts},
+                       {"settings", verdict.interfaces.settings}},
                       1) +
          "\n";
 }

@@ -22,6 +22,24 @@ struct Readiness {
 
 enum class State : uint8_t { ok, slow, broken, untested };
 
+struct Interface {
+  std::string name;
+  std::string address;
+  std::string subnet;  // "10.1.0.0/16"
+};
+
+// A connection over TCP, from a rank to one interface of another.
+struct Path {
+  int32_t from = 0;
+  int32_t to = 0;
+  Interface interface;
+  std::string trouble;
+  double latency_us = 0;
+  double megabytes_per_s = 0;
+
+  bool works() const { return trouble.empty(); }
+};
+
 struct Link {
   int32_t from = 0;
   int32_t to = 0;
@@ -30,6 +48,7 @@ struct Link {
   std::string reason;
   double latency_us = 0;
   double megabytes_per_s = 0;
+  std::vector<Path> paths;  // only over TCP, where the figures above are those of the fastest
 };
 
 struct RankResult {
@@ -40,7 +59,9 @@ struct RankResult {
 
 RANKTAPE_JSON(Readiness, host, ports, verbs_port, verbs_trouble, locked_bytes, core_bytes, shm_free_bytes,
               processors, ptrace)
-RANKTAPE_JSON(Link, from, to, transport, state, reason, latency_us, megabytes_per_s)
+RANKTAPE_JSON(Interface, name, address, subnet)
+RANKTAPE_JSON(Path, from, to, interface, trouble, latency_us, megabytes_per_s)
+RANKTAPE_JSON(Link, from, to, transport, state, reason, latency_us, megabytes_per_s, paths)
 RANKTAPE_JSON(RankResult, rank, readiness, links)
 
 }  // namespace ranktape::check

@@ -20,10 +20,15 @@ std::vector<Link> links_of(std::span<const RankResult> results) {
   std::map<std::pair<int32_t, int32_t>, Link> pairs;
   for (const RankResult& result : results) {
     for (const Link& link : result.links) {
-      Link& kept = pairs.try_emplace(std::minmax(link.from, link.to), link).first->second;
+      const auto [entry, is_new] = pairs.try_emplace(std::minmax(link.from, link.to), link);
+      if (is_new) continue;
+      Link& kept = entry->second;
+      std::vector<Path> paths = std::move(kept.paths);
+      paths.insert(paths.end(), link.paths.begin(), link.paths.end());
       const bool is_echo =
           kept.reason.find("peer is gone") != std::string::npos || kept.reason.ends_with("did not connect");
       if (link.state == State::broken && (kept.state != State::broken || is_echo)) kept = link;
+      kept.paths = std::move(paths);
     }
   }
   std::vector<Link> links;
@@ -119,6 +124,7 @@ Verdict judge(std::span<const RankResult> results, int32_t size) {
     if (!verdict.host_of.contains(rank)) verdict.missing.push_back(rank);
   mark_slow(verdict);
   mark_hosts(verdict);
+  verdict.interfaces = judge_interfaces(verdict.links);
   for (auto& [name, host] : verdict.hosts) host.warnings = warnings_of(host);
   return verdict;
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <span>
 
+#include "check/interfaces.h"
 #include "check/results.h"
 
 namespace ranktape::check {
@@ -28,6 +29,7 @@ struct Verdict {
   std::map<int32_t, std::string> host_of;
   std::map<std::string, Typical> typical;  // by transport
   std::vector<int32_t> missing;
+  InterfaceVerdict interfaces;
 
   size_t count(State state) const;
   bool is_broken() const { return count(State::broken) != 0 || !missing.empty(); }

@@ -1,9 +1,11 @@
 """`check` and `demo`, which need no MPI. test_verbs.py has the check over verbs."""
 
 import json
+import sys
+import unittest
 
-from harness import RANKTAPE, JobTest, main, on_stacks, ranktape, report
-from stacks import STACKS, TESTS, Stack
+from harness import FULL, RANKTAPE, Job, JobTest, Json, main, on_stacks, ranktape, report
+from stacks import STACKS, TESTS, Stack, Word
 
 CHECK = [RANKTAPE, "check", "--json"]
 
@@ -21,13 +23,6 @@ class Check(JobTest):
         found = json.loads(job.stdout)
         self.assertEqual((job.status, found["outcome"], len(found["links"])), (0, "ok", 17), job)
         self.assertTrue(all(link["latency_us"] > 0 and link["bandwidth_mb_per_s"] > 0 for link in found["links"]))
-
-    def test_hosts_without_verbs_are_untested(self) -> None:
-        launch = STACKS["ompi4"].launch(4, "-H", "node0:2,node1:2", *CHECK)
-        job = self.execute([TESTS / "lab" / "with-hosts", 2, *launch])
-        found = json.loads(job.stdout)
-        self.assertEqual((job.status, [host["ranks"] for host in found["hosts"]]), (0, [[0, 1], [2, 3]]), job)
-        self.assertEqual([link["ranks"] for link in found["links"] if link["state"] != "untested"], [[0, 1], [2, 3]])
 
     def test_lost_data_is_a_broken_link(self) -> None:
         job = self.record(STACKS["mpich"].launch(3, *CHECK), "--inject", "skip:transport_put,rank=2,times=1")
@@ -53,6 +48,57 @@ class Check(JobTest):
             done = ranktape("check", *options)
             self.assertEqual(done.returncode, 1)
             self.assertIn(words, done.stderr)
+
+
+# Their gateway, the lab's login host, forwards nothing.
+BRIDGES = """echo 0 >/proc/sys/net/ipv4/ip_forward
+bridge() {
+  on-host $1 "ip link add $2 type bridge; ip addr add $3 dev $2; ip link set $2 up
+    ip link add v0 type veth peer name v1; ip link set v0 master $2 up; ip link set v1 up; ip route add default via 10.77.0.1"
+}
+"""
+
+
+class CheckOverTcp(JobTest):
+    def on_hosts(self, preparation: str, *command: Word) -> Job:
+        return self.execute([TESTS / "lab" / "with-hosts", 2, "sh", "-ec", f'{BRIDGES}{preparation}\nexec "$@"', "sh", *command])
+
+    def check(self, preparation: str, hosts: str = "node0,node1", ranks: int = 2) -> tuple[Job, Json]:
+        job = self.on_hosts(preparation, *STACKS["ompi4"].launch(ranks, "-H", hosts, "--mca", "oob_tcp_if_include", "10.77.0.0/24", *CHECK))
+        return job, json.loads(job.stdout)
+
+    def failures(self, found: Json) -> dict[tuple[int, str], str]:
+        return {(path["to"], path["interface"]): path["reason"] for link in found["links"] for path in link.get("paths", []) if path["state"] != "ok"}
+
+    def test_a_good_interface(self) -> None:
+        job, found = self.check("", hosts="node0:2,node1:2", ranks=4)
+        self.assertEqual((job.status, found["outcome"], found["settings"]), (0, "ok", {}), job)
+        self.assertEqual([host["ranks"] for host in found["hosts"]], [[0, 1], [2, 3]])
+        self.assertEqual([link["transport"] for link in found["links"]], ["shm", *["tcp"] * 4, "shm"])
+        self.assertTrue(all(link["latency_us"] > 0 and link["bandwidth_mb_per_s"] > 0 for link in found["links"]))
+        self.assertEqual([(path["to"], path["address"]) for path in found["links"][1]["paths"]], [(2, "10.77.0.11"), (0, "10.77.0.10")])
+
+    def test_private_bridges(self) -> None:
+        job, found = self.check("bridge node0 docker0 172.17.0.1/16; bridge node1 virbr0 192.168.122.1/24")
+        self.assertEqual((job.status, found["outcome"]), (0, "partial"), job)
+        self.assertEqual(set(self.failures(found)), {(0, "docker0"), (1, "virbr0")})
+        self.assertEqual(found["settings"], {"OMPI_MCA_btl_tcp_if_include": "eth0", "UCX_NET_DEVICES": "eth0"})
+
+    def test_one_address_on_both_hosts_and_different_names(self) -> None:
+        job, found = self.check("""on-host node1 'ip link set eth0 down; ip link set eth0 name ens3; ip link set ens3 up'
+            bridge node0 docker0 172.17.0.1/16; bridge node1 docker0 172.17.0.1/16""")
+        self.assertIn("both hosts have this address", self.failures(found)[0, "docker0"], job)
+        self.assertEqual(found["settings"], {"OMPI_MCA_btl_tcp_if_include": "10.77.0.0/24", "UCX_NET_DEVICES": "ens3,eth0"})
+
+    @unittest.skipUnless(FULL, "it waits for data that never comes")
+    def test_large_packets_are_lost(self) -> None:
+        job, found = self.check("for host in node0 node1; do on-host $host 'ip link set eth0 mtu 9000 gso_max_segs 1'; done")
+        self.assertEqual((job.status, found["outcome"]), (3, "broken"), job)
+        self.assertIn("compare the MTUs", self.failures(found)[1, "eth0"])
+
+    def test_a_stranger_is_told_nothing_and_disturbs_nothing(self) -> None:
+        job = self.on_hosts("", sys.executable, TESTS / "e2e" / "check_stranger.py", RANKTAPE)
+        self.assertEqual(json.loads(job.stdout), {"told": [], "outcome": "ok", "ports": []}, job)
 
 
 class Demo(JobTest):
