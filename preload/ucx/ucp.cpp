@@ -137,10 +137,14 @@ void count_progress(tape::Worker* worker) {
 }
 
 // Out of line, so that progressing the same worker again, which is most of a wait, saves no register.
-[[gnu::noinline]] unsigned progress_another(ucp_worker_h worker) {
+[[gnu::noinline]] unsigned progress_another(ucp_worker_h worker, uint64_t site) {
   if (inject::is_armed && inject::is_starved(word(worker))) return 0;
   this_thread.worker = probe::is_on() ? transport.workers.find(word(worker)) : nullptr;
   count_progress(this_thread.worker);
+  if (tape::EventSource* source = own_worker(word(worker))) {
+    this_thread.worker = nullptr;  // so that the next call comes here too
+    return progress_own_worker(*source, site);
+  }
   return call_real(reinterpret_cast<decltype(&ucp_worker_progress)>(real_progress.get()), worker);
 }
 
@@ -174,6 +178,7 @@ ucs_status_t ucp_worker_create(ucp_context_h context, const ucp_worker_params_t*
     probe::add_object(transport.workers, word(*worker_p),
                       {probe::begin_life(call.site()), word(*worker_p), 0, 0});
     emit_rare(EventType::worker_create, {word(*worker_p)});
+    if (call.is_outer()) note_own_worker(*worker_p, *params, call.site());
   }
   return call.checked(status);
 }
@@ -182,6 +187,7 @@ void ucp_worker_destroy(ucp_worker_h worker) {
   RETURN_IF_INJECTED(void, Call::ucp_worker_destroy, RANKTAPE_CALLER);
   const UcpCall call(Call::ucp_worker_destroy, RANKTAPE_CALLER);
   if (probe::is_on()) {
+    end_own_worker(worker);
     // Endpoints that are still open go with their worker.
     for (const tape::Endpoint& endpoint : probe::recorder.tape.endpoints)
       if (endpoint.worker == word(worker) && endpoint.life.ended == 0)
@@ -197,7 +203,7 @@ unsigned ucp_worker_progress(ucp_worker_h worker) {
   tape::Worker* entry = this_thread.worker;
   if (inject::is_armed || real == nullptr || entry == nullptr || entry->handle != word(worker) ||
       entry->life.ended != 0) [[unlikely]]
-    return progress_another(worker);
+    return progress_another(worker, RANKTAPE_CALLER);
   count_progress(entry);
   return real(worker);
 }

@@ -1,4 +1,5 @@
-// UCP's flushes, from their beginning to the poll that finds them complete.
+// UCP's flushes, from their beginning to the poll that finds them complete. Those polls end other requests
+// too.
 #include "preload/ucx/ucx.h"
 
 using namespace ranktape;
@@ -55,25 +56,30 @@ Result record_flush(ucp_worker_h worker, ucp_ep_h endpoint, uint64_t site, Resul
 bool is_flush(void* request) { return probe::is_on() && transport.flushes.find(word(request)) != nullptr; }
 
 template <typename... Arguments>
-[[gnu::noinline]] ucs_status_t poll_perhaps_flush(ucs_status_t (*real)(void*, Arguments...), void* request,
-                                                  Arguments... arguments) {
+[[gnu::noinline]] ucs_status_t poll_perhaps_recorded(ucs_status_t (*real)(void*, Arguments...), void* request,
+                                                     Arguments... arguments) {
   const ucs_status_t status = call_real(real, request, arguments...);
-  if (status != UCS_INPROGRESS && is_flush(request)) end_flush(request, status);
+  if (status == UCS_INPROGRESS) return status;
+  if (is_flush(request)) end_flush(request, status);
+  end_message_request(request, true);
   return status;
 }
 
-// MPI spins on this while it waits for a message, so it must cost next to nothing while no flush is under
-// way.
+bool has_no_requests() { return transport.flushes.empty() && transport.ucp_requests.empty(); }
+
+// MPI spins on this while it waits for a message, so it must cost next to nothing while no request is on
+// record.
 template <typename... Arguments>
 ucs_status_t poll_request(ucs_status_t (*real)(void*, Arguments...), void* request, Arguments... arguments) {
-  return transport.flushes.empty() ? call_real(real, request, arguments...)
-                                   : poll_perhaps_flush(real, request, arguments...);
+  return has_no_requests() ? call_real(real, request, arguments...)
+                           : poll_perhaps_recorded(real, request, arguments...);
 }
 
 // A request may be freed while it is in progress, and the event then says so.
-void note_freed(void* request) {
-  if (!transport.flushes.empty() && is_flush(request))
-    end_flush(request, FORWARD(ucp_request_check_status, request));
+void note_freed(void* request, bool is_tested = false) {
+  if (has_no_requests()) return;
+  if (is_flush(request)) end_flush(request, FORWARD(ucp_request_check_status, request));
+  end_message_request(request, is_tested);
 }
 
 }  // namespace
@@ -121,9 +127,17 @@ ucs_status_t ucp_request_test(void* request, ucp_tag_recv_info_t* info) {
   return poll_request(RANKTAPE_REAL(ucp_request_test), request, info);
 }
 
+ucs_status_t ucp_tag_recv_request_test(void* request, ucp_tag_recv_info_t* info) {
+  return poll_request(RANKTAPE_REAL(ucp_tag_recv_request_test), request, info);
+}
+
+ucs_status_t ucp_stream_recv_request_test(void* request, size_t* length_p) {
+  return poll_request(RANKTAPE_REAL(ucp_stream_recv_request_test), request, length_p);
+}
+
 int ucp_request_is_completed(void* request) {
   const int completed = FORWARD(ucp_request_is_completed, request);
-  if (completed != 0) note_freed(request);
+  if (completed != 0) note_freed(request, true);
   return completed;
 }
 

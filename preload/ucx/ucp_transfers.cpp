@@ -1,5 +1,7 @@
 // UCP's messages, puts, gets and atomics.
+#include <tuple>
 #include <utility>
+
 #include "preload/ucx/ucx.h"
 #include "probe/tables/incidents.h"
 #include "tape/format/variables.h"
@@ -60,6 +62,16 @@ void note_incomplete(uint64_t request, uint64_t endpoint) {
   probe::add_object(probe::transport.flushes, request, {probe::begin_life(0), 0, endpoint});
 }
 
+// Of a send, `values` has the endpoint, the size, and the tag or id. Of a tagged receive it has the worker,
+// the size, the tag and the mask.
+UcpMessage message_of(Call name, const std::array<uint64_t, 4>& values) {
+  using tape::MessageKind;
+  const MessageKind kind = name == Call::ucp_am_send                                  ? MessageKind::active
+                           : name == Call::ucp_tag_send || name == Call::ucp_tag_recv ? MessageKind::tagged
+                                                                                      : MessageKind::stream;
+  return {kind, name != Call::ucp_tag_recv && name != Call::ucp_stream_recv, values[2], values[3]};
+}
+
 template <typename Real, typename... Arguments>
 [[gnu::noinline]] ucs_status_ptr_t any_transfer(Call name, uint64_t site, EventType type,
                                                 std::array<uint64_t, 4> values, Real real,
@@ -68,10 +80,17 @@ template <typename Real, typename... Arguments>
   const UcpCall call(name, site);
   if (!call.is_recorded()) return call_real(real, arguments...);
   probe::emit({.time = call.time(), .type = type, .layer = tape::Layer::ucp, .values = values});
-  const bool is_own_access = probe::this_thread.entry->call.call == name && type >= EventType::transfer_put;
+  const bool is_own = probe::this_thread.entry->call.call == name;
+  const bool is_own_access = is_own && tape::has_trait(name, tape::kRemoteAccess);
+  const UcpMessage message = message_of(name, values);
+  tape::EventSource* source = is_own && !is_own_access ? note_message(values[0], message) : nullptr;
   if (is_own_access) note_remote_access(type, values);
   void* result = call_real(real, arguments...);
   if (is_own_access && UCS_PTR_IS_PTR(result)) note_incomplete(word(result), values[0]);
+  // The parameters are the last argument of every transfer.
+  if (source != nullptr)
+    note_message_request(*source, values[0], message,
+                         std::get<sizeof...(arguments) - 1>(std::tuple(arguments...)), result);
   return call.checked(result);
 }
 
@@ -90,6 +109,16 @@ template <typename Real, typename... Arguments>
   if (UCS_PTR_IS_ERR(result)) [[unlikely]]
     note_ucx_failure(tape::info(name).name, tape::Layer::ucp, site, UCS_PTR_RAW_STATUS(result));
   return result;
+}
+
+// MPI calls some of the older forms for every message, and there the caller is known already.
+template <typename Result, typename... Arguments>
+[[gnu::always_inline]] inline Result older_form(Call name, uint64_t site, Result (*real)(Arguments...),
+                                                std::type_identity_t<Arguments>... arguments) {
+  if (!is_outermost()) return call_real(real, arguments...);
+  RETURN_IF_INJECTED(Result, name, site);
+  const UcpCall call(name, site);
+  return call_real(real, arguments...);
 }
 
 }  // namespace
@@ -111,8 +140,8 @@ ucs_status_ptr_t ucp_tag_send_sync_nbx(ucp_ep_h ep, const void* buffer, size_t c
 ucs_status_ptr_t ucp_tag_recv_nbx(ucp_worker_h worker, void* buffer, size_t count, ucp_tag_t tag,
                                   ucp_tag_t tag_mask, const ucp_request_param_t* param) {
   return transfer(Call::ucp_tag_recv, RANKTAPE_CALLER, EventType::transfer_receive,
-                  {word(worker), bytes_of(count, param), tag}, RANKTAPE_REAL(ucp_tag_recv_nbx), worker,
-                  buffer, count, tag, tag_mask, param);
+                  {word(worker), bytes_of(count, param), tag, tag_mask}, RANKTAPE_REAL(ucp_tag_recv_nbx),
+                  worker, buffer, count, tag, tag_mask, param);
 }
 
 ucs_status_ptr_t ucp_tag_msg_recv_nbx(ucp_worker_h worker, void* buffer, size_t count,
@@ -125,7 +154,7 @@ ucs_status_ptr_t ucp_tag_msg_recv_nbx(ucp_worker_h worker, void* buffer, size_t 
 ucs_status_ptr_t ucp_am_send_nbx(ucp_ep_h ep, unsigned id, const void* header, size_t header_length,
                                  const void* buffer, size_t count, const ucp_request_param_t* param) {
   return transfer(Call::ucp_am_send, RANKTAPE_CALLER, EventType::transfer_send,
-                  {word(ep), bytes_of(count, param)}, RANKTAPE_REAL(ucp_am_send_nbx), ep, id, header,
+                  {word(ep), bytes_of(count, param), id}, RANKTAPE_REAL(ucp_am_send_nbx), ep, id, header,
                   header_length, buffer, count, param);
 }
 
@@ -134,6 +163,13 @@ ucs_status_ptr_t ucp_stream_send_nbx(ucp_ep_h ep, const void* buffer, size_t cou
   return transfer(Call::ucp_stream_send, RANKTAPE_CALLER, EventType::transfer_send,
                   {word(ep), bytes_of(count, param)}, RANKTAPE_REAL(ucp_stream_send_nbx), ep, buffer, count,
                   param);
+}
+
+ucs_status_ptr_t ucp_stream_recv_nbx(ucp_ep_h ep, void* buffer, size_t count, size_t* length,
+                                     const ucp_request_param_t* param) {
+  return transfer(Call::ucp_stream_recv, RANKTAPE_CALLER, EventType::post_receive,
+                  {word(ep), bytes_of(count, param), tape::kNoSize}, RANKTAPE_REAL(ucp_stream_recv_nbx), ep,
+                  buffer, count, length, param);
 }
 
 ucs_status_ptr_t ucp_put_nbx(ucp_ep_h ep, const void* buffer, size_t count, uint64_t remote_addr,
@@ -159,37 +195,67 @@ ucs_status_ptr_t ucp_atomic_op_nbx(ucp_ep_h ep, ucp_atomic_op_t opcode, const vo
 
 // The older forms call those above. They are wrapped only so that their caller is known.
 
+ucs_status_ptr_t ucp_tag_send_nb(ucp_ep_h ep, const void* buffer, size_t count, ucp_datatype_t datatype,
+                                 ucp_tag_t tag, ucp_send_callback_t cb) {
+  return older_form(Call::ucp_tag_send, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_tag_send_nb), ep, buffer, count,
+                    datatype, tag, cb);
+}
+
+ucs_status_t ucp_tag_send_nbr(ucp_ep_h ep, const void* buffer, size_t count, ucp_datatype_t datatype,
+                              ucp_tag_t tag, void* req) {
+  return older_form(Call::ucp_tag_send, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_tag_send_nbr), ep, buffer, count,
+                    datatype, tag, req);
+}
+
+ucs_status_ptr_t ucp_tag_send_sync_nb(ucp_ep_h ep, const void* buffer, size_t count, ucp_datatype_t datatype,
+                                      ucp_tag_t tag, ucp_send_callback_t cb) {
+  return older_form(Call::ucp_tag_send, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_tag_send_sync_nb), ep, buffer,
+                    count, datatype, tag, cb);
+}
+
+ucs_status_ptr_t ucp_tag_recv_nb(ucp_worker_h worker, void* buffer, size_t count, ucp_datatype_t datatype,
+                                 ucp_tag_t tag, ucp_tag_t tag_mask, ucp_tag_recv_callback_t cb) {
+  return older_form(Call::ucp_tag_recv, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_tag_recv_nb), worker, buffer,
+                    count, datatype, tag, tag_mask, cb);
+}
+
+ucs_status_t ucp_tag_recv_nbr(ucp_worker_h worker, void* buffer, size_t count, ucp_datatype_t datatype,
+                              ucp_tag_t tag, ucp_tag_t tag_mask, void* req) {
+  return older_form(Call::ucp_tag_recv, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_tag_recv_nbr), worker, buffer,
+                    count, datatype, tag, tag_mask, req);
+}
+
+ucs_status_ptr_t ucp_tag_msg_recv_nb(ucp_worker_h worker, void* buffer, size_t count, ucp_datatype_t datatype,
+                                     ucp_tag_message_h message, ucp_tag_recv_callback_t cb) {
+  return older_form(Call::ucp_tag_recv, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_tag_msg_recv_nb), worker, buffer,
+                    count, datatype, message, cb);
+}
+
+ucs_status_ptr_t ucp_am_send_nb(ucp_ep_h ep, uint16_t id, const void* buffer, size_t count,
+                                ucp_datatype_t datatype, ucp_send_callback_t cb, unsigned flags) {
+  return older_form(Call::ucp_am_send, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_am_send_nb), ep, id, buffer, count,
+                    datatype, cb, flags);
+}
+
 ucs_status_t ucp_put_nbi(ucp_ep_h ep, const void* buffer, size_t length, uint64_t remote_addr,
                          ucp_rkey_h rkey) {
-  if (is_outermost()) {
-    RETURN_IF_INJECTED(ucs_status_t, Call::ucp_put, RANKTAPE_CALLER);
-  }
-  const UcpCall call(Call::ucp_put, RANKTAPE_CALLER);
-  return FORWARD(ucp_put_nbi, ep, buffer, length, remote_addr, rkey);
+  return older_form(Call::ucp_put, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_put_nbi), ep, buffer, length,
+                    remote_addr, rkey);
 }
 
 ucs_status_ptr_t ucp_put_nb(ucp_ep_h ep, const void* buffer, size_t length, uint64_t remote_addr,
                             ucp_rkey_h rkey, ucp_send_callback_t cb) {
-  if (is_outermost()) {
-    RETURN_IF_INJECTED(ucs_status_ptr_t, Call::ucp_put, RANKTAPE_CALLER);
-  }
-  const UcpCall call(Call::ucp_put, RANKTAPE_CALLER);
-  return FORWARD(ucp_put_nb, ep, buffer, length, remote_addr, rkey, cb);
+  return older_form(Call::ucp_put, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_put_nb), ep, buffer, length,
+                    remote_addr, rkey, cb);
 }
 
 ucs_status_t ucp_get_nbi(ucp_ep_h ep, void* buffer, size_t length, uint64_t remote_addr, ucp_rkey_h rkey) {
-  if (is_outermost()) {
-    RETURN_IF_INJECTED(ucs_status_t, Call::ucp_get, RANKTAPE_CALLER);
-  }
-  const UcpCall call(Call::ucp_get, RANKTAPE_CALLER);
-  return FORWARD(ucp_get_nbi, ep, buffer, length, remote_addr, rkey);
+  return older_form(Call::ucp_get, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_get_nbi), ep, buffer, length,
+                    remote_addr, rkey);
 }
 
 ucs_status_ptr_t ucp_get_nb(ucp_ep_h ep, void* buffer, size_t length, uint64_t remote_addr, ucp_rkey_h rkey,
                             ucp_send_callback_t cb) {
-  if (is_outermost()) {
-    RETURN_IF_INJECTED(ucs_status_ptr_t, Call::ucp_get, RANKTAPE_CALLER);
-  }
-  const UcpCall call(Call::ucp_get, RANKTAPE_CALLER);
-  return FORWARD(ucp_get_nb, ep, buffer, length, remote_addr, rkey, cb);
+  return older_form(Call::ucp_get, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_get_nb), ep, buffer, length,
+                    remote_addr, rkey, cb);
 }

@@ -8,6 +8,7 @@
 #include "inject/faults.h"
 #include "preload/hook/interpose.h"
 #include "preload/hook/outer_call.h"
+#include "preload/os/sleeps.h"
 #include "probe/core/next_function.h"
 #include "probe/tables/transport.h"
 
@@ -60,6 +61,36 @@ Result in_place_of_call(inject::Verdict verdict) {
 
 // In ucp_flushes.cpp. A close that is still under way is a flush of its endpoint.
 void note_closing(const tape::Endpoint& endpoint, void* request, uint64_t site);
+
+// In ucp_events.cpp. Only the workers that the program made itself are sources of events.
+void note_own_worker(ucp_worker_h worker, const ucp_worker_params_t& params, uint64_t site);
+void end_own_worker(ucp_worker_h worker);
+inline tape::EventSource* own_worker(uint64_t worker) {
+  return probe::transport.event_sources.empty() || !probe::is_on()
+             ? nullptr
+             : probe::transport.event_sources.find(worker);
+}
+unsigned progress_own_worker(tape::EventSource& source, uint64_t site);
+
+// In ucp_requests.cpp
+struct UcpMessage {
+  tape::MessageKind kind;
+  bool is_send;
+  uint64_t tag = 0;
+  uint64_t mask = 0;
+};
+// `through` is the endpoint, or the worker of a tagged receive. This comes before the real call, and gives
+// null unless the worker is the program's own.
+tape::EventSource* note_message(uint64_t through, const UcpMessage& message);
+void note_message_request(tape::EventSource& source, uint64_t through, const UcpMessage& message,
+                          const ucp_request_param_t* param, void* request);
+// The program has seen that the request is complete, or has freed it.
+void end_message_request(void* request, bool is_tested);
+void end_requests_of(const tape::EventSource& source);
+// Finds out which requests have completed. Any thread may call it.
+void review_requests(const tape::EventSource& source);
+// The same, and looks for a message that nothing receives. Only a thread that may use the worker may call it.
+void review_worker(tape::EventSource& source);
 
 // In logs.cpp
 void note_ucx_failure(std::string_view function, tape::Layer layer, uint64_t caller, ucs_status_t status,

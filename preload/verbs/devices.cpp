@@ -52,8 +52,9 @@ Queue* note_queue(Queue* queue, const char* what, uint64_t entries, uint64_t sit
 }
 
 ibv_cq_ex* create_extended_queue(ibv_context* context, ibv_cq_init_attr_ex* attributes) {
-  RETURN_IF_INJECTED_VERBS(ibv_cq_ex*, Call::ibv_create_cq, RANKTAPE_CALLER);
-  const VerbsCall call(Call::ibv_create_cq, RANKTAPE_CALLER);
+  const uint64_t site = TABLE_CALLER(context);
+  RETURN_IF_INJECTED_VERBS(ibv_cq_ex*, Call::ibv_create_cq, site);
+  const VerbsCall call(Call::ibv_create_cq, site);
   const auto real = verbs.devices.find(word(context))->create_cq_ex;
   // Without the number of its queue pair a completion says little. Asking for it changes nothing else.
   const uint64_t wanted = attributes->wc_flags;
@@ -63,6 +64,7 @@ ibv_cq_ex* create_extended_queue(ibv_context* context, ibv_cq_init_attr_ex* attr
   if (std::exchange(attributes->wc_flags, wanted) != wanted && queue == nullptr)
     queue = real(context, attributes);
   if (queue != nullptr) patch_extended(*queue, tells_pair);
+  if (queue != nullptr) note_completion_queue(*ibv_cq_ex_to_cq(queue), site);
   return note_queue(queue, "completions", attributes->cqe, call.site());
 }
 
@@ -87,6 +89,7 @@ void note_device(ibv_context& context) {
   if (device == nullptr) return probe::note_loss(tape::Loss::transport);
   *device = {context.ops, nullptr, nullptr, probe::intern_text(context.device->name)};
   patch_data_path(context);
+  patch_arming(context);
   if (verbs_context* more = verbs_get_ctx_op(&context, create_cq_ex))
     device->create_cq_ex = std::exchange(more->create_cq_ex, create_extended_queue);
   if (verbs_context* more = verbs_get_ctx_op(&context, create_qp_ex))
@@ -138,7 +141,7 @@ ibv_mr* enrol(ibv_pd* domain, uint64_t address, uint64_t bytes, unsigned rights,
   return region;
 }
 
-void note_async(const ibv_async_event& event) {
+void note_async(const ibv_async_event& event, uint64_t site) {
   const ibv_event_type type = event.event_type;
   const bool breaks_pair = type >= IBV_EVENT_QP_FATAL && type <= IBV_EVENT_QP_ACCESS_ERR;
   const bool is_of_pair =
@@ -146,6 +149,7 @@ void note_async(const ibv_async_event& event) {
   const bool is_of_port = type >= IBV_EVENT_PORT_ACTIVE && type <= IBV_EVENT_SM_CHANGE;
   const auto words = reinterpret_cast<decltype(&ibv_event_type_str)>(RANKTAPE_SYMBOL("ibv_event_type_str"));
   const std::string_view text = words != nullptr ? words(type) : "an event";
+  note_async_event_taken(event, text, site);
   emit_lasting_verbs(EventType::async_event,
                      {probe::intern_text(text), is_of_pair ? word(event.element.qp) : 0,
                       is_of_port ? static_cast<uint64_t>(event.element.port_num) : 0});
@@ -225,12 +229,15 @@ ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_
                       int comp_vector) {
   RETURN_IF_INJECTED_VERBS(ibv_cq*, Call::ibv_create_cq, RANKTAPE_CALLER);
   const VerbsCall call(Call::ibv_create_cq, RANKTAPE_CALLER);
-  return note_queue(
-      VERBS_FORWARD(ibv_create_cq, "IBVERBS_1.1", context, cqe, cq_context, channel, comp_vector),
-      "completions", static_cast<uint64_t>(cqe), call.site());
+  ibv_cq* queue = VERBS_FORWARD(ibv_create_cq, "IBVERBS_1.1", context, cqe, cq_context, channel, comp_vector);
+  if (queue != nullptr) note_completion_queue(*queue, call.site());
+  return note_queue(queue, "completions", static_cast<uint64_t>(cqe), call.site());
 }
 
 int ibv_destroy_cq(ibv_cq* cq) {
+  RETURN_IF_INJECTED_VERBS(int, Call::ibv_destroy_cq, RANKTAPE_CALLER);
+  const VerbsCall call(Call::ibv_destroy_cq, RANKTAPE_CALLER);
+  call.waits_on(word(cq));
   // Destroying the queue fails while a queue pair uses it, and the queue must then go on working.
   const ExtendedQueue* found = verbs.is_started ? verbs.queues.find(word(cq)) : nullptr;
   if (auto* queue = reinterpret_cast<ibv_cq_ex*>(cq); found != nullptr) {
@@ -238,7 +245,11 @@ int ibv_destroy_cq(ibv_cq* cq) {
     verbs.queues.release(word(cq));
   }
   emit_lasting_verbs(EventType::queue_destroy, {word(cq)});
-  return VERBS_FORWARD(ibv_destroy_cq, "IBVERBS_1.1", cq);
+  // Its events have to stay on record while the call waits for them.
+  const uint64_t began = probe::now();
+  const int result = VERBS_FORWARD(ibv_destroy_cq, "IBVERBS_1.1", cq);
+  if (result == 0) end_completion_queue(cq, began);
+  return result;
 }
 
 ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* srq_init_attr) {
@@ -250,21 +261,17 @@ ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* srq_init_attr) {
 }
 
 int ibv_destroy_srq(ibv_srq* srq) {
+  RETURN_IF_INJECTED_VERBS(int, Call::ibv_destroy_srq, RANKTAPE_CALLER);
+  const VerbsCall call(Call::ibv_destroy_srq, RANKTAPE_CALLER);
+  call.waits_on(word(srq));
   const uint64_t* count = verbs.is_started ? verbs.shared_receives.find(word(srq)) : nullptr;
   emit_lasting_verbs(EventType::queue_destroy, {word(srq), count != nullptr ? *count : 0});
   if (count != nullptr) verbs.shared_receives.release(word(srq));
   return VERBS_FORWARD(ibv_destroy_srq, "IBVERBS_1.1", srq);
 }
 
-int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) {
-  if (inject::before(Call::ibv_get_cq_event, RANKTAPE_CALLER) == inject::Verdict::fail)
-    return failure<int>(EIO), -1;
-  const VerbsCall call(Call::ibv_get_cq_event, RANKTAPE_CALLER);
-  return VERBS_FORWARD(ibv_get_cq_event, "IBVERBS_1.1", channel, cq, cq_context);
-}
-
 int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
   const int result = VERBS_FORWARD(ibv_get_async_event, "IBVERBS_1.1", context, event);
-  if (result == 0 && probe::is_on()) note_async(*event);
+  if (result == 0 && probe::is_on()) note_async(*event, RANKTAPE_CALLER);
   return result;
 }

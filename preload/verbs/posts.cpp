@@ -154,6 +154,8 @@ void note_completion(const ibv_context* context, const ibv_wc& completion, uint6
       .values = {pair != nullptr ? pair->entry->handle : 0, completion.wr_id, completion.status}};
   if (completion.status == IBV_WC_SUCCESS && pair != nullptr && (completion.opcode & IBV_WC_RECV) == 0)
     retire(*pair);
+  if (completion.status == IBV_WC_SUCCESS && pair != nullptr && (completion.opcode & IBV_WC_RECV) != 0)
+    pair->entry->received++;
   if (completion.status != IBV_WC_SUCCESS && pair != nullptr) pair->entry->state = tape::QueueState::error;
   if (completion.status == IBV_WC_SUCCESS || completion.status == IBV_WC_WR_FLUSH_ERR || pair == nullptr ||
       std::exchange(pair->has_failed, true))
@@ -176,6 +178,7 @@ int poll_queue(ibv_cq* queue, int room, ibv_wc* completions) {
   VerbsCall call(Call::ibv_poll_cq, TABLE_CALLER(queue));
   const int found = verbs.devices.find(word(queue->context))->ops.poll_cq(queue, room, completions);
   call.is_fruitless = found <= 0;
+  if (call.is_outer() && queue->channel != nullptr) note_queue_polled(*queue, found < room, call.site());
   for (int i = 0; i < found && call.is_recorded(); i++)
     note_completion(queue->context, completions[i], call.site());
   return found;
@@ -188,6 +191,8 @@ int poll_extended(ibv_cq_ex* queue, uint64_t site, Forward forward) {
   VerbsCall call(Call::ibv_poll_cq, site);
   const int result = forward(real);
   call.is_fruitless = result != 0;
+  if (call.is_outer() && queue->channel != nullptr)
+    note_queue_polled(*ibv_cq_ex_to_cq(queue), result != 0, site);
   if (result != 0 || !call.is_recorded()) return result;
   ibv_wc completion{.wr_id = queue->wr_id, .status = queue->status};
   if (real.tells_pair) completion.qp_num = queue->read_qp_num(queue);

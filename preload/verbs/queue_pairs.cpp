@@ -41,7 +41,9 @@ ibv_qp* note_pair(ibv_qp* pair, const ibv_qp_init_attr& attributes, bool is_exte
                       .worker = word(pair->pd),
                       .lanes = lanes_of(*pair),
                       .number = pair->qp_num,
-                      .flags = flags};
+                      .flags = flags,
+                      .send_queue = word(attributes.send_cq),
+                      .receive_queue = word(attributes.recv_cq)};
   probe::add_object(probe::transport.endpoints, made.handle, made);
   emit_lasting_verbs(EventType::pair_create, {made.handle, made.number, made.worker, made.lanes});
 
@@ -88,7 +90,7 @@ void note_change(ibv_qp& pair, QueuePair& state, const ibv_qp_attr& attributes, 
   if ((mask & IBV_QP_STATE) == 0) return;
   entry.state = static_cast<tape::QueueState>(attributes.qp_state);
   if (entry.state == tape::QueueState::reset) {
-    entry.unanswered = entry.sends = entry.receives = 0;
+    entry.unanswered = entry.sends = entry.receives = entry.received = 0;
     state.retired = state.head;
     state.has_failed = false;
   }
@@ -149,6 +151,7 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
 int ibv_destroy_qp(ibv_qp* qp) {
   RETURN_IF_INJECTED_VERBS(int, Call::ibv_destroy_qp, RANKTAPE_CALLER);
   const VerbsCall call(Call::ibv_destroy_qp, RANKTAPE_CALLER);
+  call.waits_on(word(qp));
   if (const QueuePair* state = pair_of(qp)) {
     constexpr size_t kFirst = offsetof(ibv_qp_ex, wr_atomic_cmp_swp);
     if (state->is_extended)
@@ -195,9 +198,10 @@ int rdma_get_cm_event(rdma_event_channel* channel, rdma_cm_event** event) {
   const auto words = result == 0 && probe::is_on()
                          ? reinterpret_cast<decltype(&rdma_event_str)>(RANKTAPE_SYMBOL("rdma_event_str"))
                          : nullptr;
-  if (words != nullptr)
-    emit_lasting_verbs(EventType::connection_event,
-                       {word((*event)->id), probe::intern_text(words((*event)->event)),
-                        static_cast<uint64_t>((*event)->status)});
+  if (words == nullptr) return result;
+  const std::string_view name = words((*event)->event);
+  emit_lasting_verbs(EventType::connection_event,
+                     {word((*event)->id), probe::intern_text(name), static_cast<uint64_t>((*event)->status)});
+  note_event_taken(tape::SourceKind::connection_events, owner_of(**event), name, RANKTAPE_CALLER);
   return result;
 }

@@ -15,6 +15,7 @@
 #include "inject/faults.h"
 #include "preload/hook/interpose.h"
 #include "preload/hook/outer_call.h"
+#include "preload/os/sleeps.h"
 #include "probe/core/next_function.h"
 #include "probe/tables/transport.h"
 #include "tape/format/variables.h"
@@ -77,6 +78,12 @@ class VerbsCall : public TransportCall {
  public:
   VerbsCall(tape::Call call, uint64_t site)
       : TransportCall(call, site, probe::this_thread.outer_frame == 0 && !is_of_library(site)) {}
+
+  // For a call that sleeps on channels, or that awaits the acknowledgements of an object.
+  void waits_on(uint64_t what) const {
+    tape::Thread* thread = probe::this_thread.entry;
+    if (thread != nullptr && thread->inside != 0 && thread->call.call == name()) thread->call.buffer = what;
+  }
 };
 
 inline void emit_lasting_verbs(tape::EventType type, const std::array<uint64_t, 4>& values) {
@@ -131,6 +138,22 @@ void patch_data_path(ibv_context& context);
 // mlx5 rewrites a queue pair's table in ibv_modify_qp, so call this again after that.
 void patch_extended(ibv_qp_ex& pair, QueuePair& state);
 void patch_extended(ibv_cq_ex& queue, bool tells_pair);
+
+// In notifications.cpp
+void patch_arming(ibv_context& context);
+void note_completion_queue(const ibv_cq& queue, uint64_t site);
+// `is_emptied` says that the poll left no completion in the queue.
+void note_queue_polled(const ibv_cq& queue, bool is_emptied, uint64_t site);
+// These count the events that destroying `object` waits for.
+void note_event_taken(tape::SourceKind kind, const void* object, std::string_view name, uint64_t site);
+void note_async_event_taken(const ibv_async_event& event, std::string_view name, uint64_t site);
+// Another thread may have been given the same handle since `destroyed`, when its destruction began.
+void end_completion_queue(const ibv_cq* queue, uint64_t destroyed);
+
+// The object that an event of rdma_cm counts against.
+inline const rdma_cm_id* owner_of(const rdma_cm_event& event) {
+  return event.event == RDMA_CM_EVENT_CONNECT_REQUEST ? event.listen_id : event.id;
+}
 
 // In queue_pairs.cpp
 ibv_qp* create_extended_pair(ibv_context* context, ibv_qp_init_attr_ex* attributes);

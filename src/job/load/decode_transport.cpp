@@ -28,7 +28,10 @@ Endpoint decode_endpoint(const tape::Tape& tape, const tape::Endpoint& one, cons
                            .rights = one.rights,
                            .shares_receives = (one.flags & tape::Endpoint::kSharedReceives) != 0,
                            .retries_forever = (one.flags & tape::Endpoint::kRetriesForever) != 0,
-                           .is_reliable = (one.flags & tape::Endpoint::kReliable) != 0};
+                           .is_reliable = (one.flags & tape::Endpoint::kReliable) != 0,
+                           .send_queue = one.send_queue,
+                           .receive_queue = one.receive_queue,
+                           .received = one.received};
   return endpoint;
 }
 
@@ -39,6 +42,65 @@ BadCompletion decode_completion(const tape::BadCompletion& one, const ProcessClo
     return Post{clock(post.time), post.site, post.address, post.bytes, post.key, post.opcode};
   });
   return completion;
+}
+
+Step decode_step(const tape::Step& step, const ProcessClock& clock) {
+  return {clock(step.time), step.site, static_cast<int32_t>(step.tid)};
+}
+
+EventSource decode_source(const tape::Tape& tape, const tape::EventSource& one, const ProcessClock& clock) {
+  return {.life = decode_life(one.life, 0, clock),
+          .kind = one.kind,
+          .handle = one.handle,
+          .channel = one.channel,
+          .arming = one.arming,
+          .armed = decode_step(one.armed, clock),
+          .event = decode_step(one.event, clock),
+          .arms = one.arms,
+          .events = one.events,
+          .acknowledged = one.acknowledged,
+          .last_event = std::string(tape.text_at(one.last_event)),
+          .polled = decode_step(one.polled, clock),
+          .is_emptied = one.is_emptied != 0,
+          .received = decode_step(one.received, clock),
+          .idle_wakes = one.idle_wakes,
+          .unexpected_tag = one.has_unexpected != 0 ? std::optional(one.unexpected_tag) : std::nullopt,
+          .has_untracked_requests = one.has_untracked_requests != 0};
+}
+
+UcpRequest decode_request(const tape::UcpRequest& one, const ProcessClock& clock) {
+  using Purpose = UcpRequest::Purpose;
+  return {.posted = decode_step({one.life.created, one.life.site, one.life.tid}, clock),
+          .purpose = one.is_send != 0                        ? Purpose::send
+                     : one.kind == tape::MessageKind::active ? Purpose::handler
+                                                             : Purpose::receive,
+          .kind = one.kind,
+          .worker = one.worker,
+          .tag = one.tag,
+          .mask = one.mask,
+          .peer = one.peer_uuid,
+          .is_complete = one.is_complete != 0,
+          .progress = decode_step(one.progress, clock)};
+}
+
+EventState decode_event_state(const tape::Tape& tape, const ProcessClock& clock) {
+  EventState state;
+  for (const tape::EventSource& one : tape.event_sources) {
+    if (one.life.ended != 0) continue;
+    state.sources.push_back(decode_source(tape, one, clock));
+    if (one.kind == tape::SourceKind::worker && one.polled.time != 0)
+      state.requests.push_back({.posted = decode_step(one.polled, clock),
+                                .purpose = UcpRequest::Purpose::probe,
+                                .worker = one.handle,
+                                .tag = one.probe_tag,
+                                .mask = one.probe_mask});
+  }
+  for (const tape::UcpRequest& one : tape.ucp_requests)
+    if (one.life.ended == 0) state.requests.push_back(decode_request(one, clock));
+  std::ranges::stable_sort(state.requests, {}, [](const UcpRequest& one) { return one.posted.time; });
+  for (const tape::UcpSend& one : tape.ucp_sends)
+    state.sends.push_back({clock(one.time), one.site, one.kind, one.worker, one.peer_uuid, one.tag});
+  return state;
 }
 
 // Nothing for a kind that this release does not know.
@@ -102,6 +164,7 @@ void decode_transport(const tape::RecordedProcess& process, const ProcessClock& 
 }
 
 void decode_transport(const tape::Tape& tape, const ProcessClock& clock, RankDetails& details) {
+  details.event_state = decode_event_state(tape, clock);
   for (const tape::Endpoint& one : tape.endpoints)
     details.endpoints.push_back(decode_endpoint(tape, one, clock));
   for (const tape::Segment& one : tape.segments)

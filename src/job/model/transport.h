@@ -4,6 +4,7 @@
 
 #include <array>
 #include <optional>
+#include <vector>
 
 #include "job/model/thread.h"
 #include "tape/terms/transport.h"
@@ -51,6 +52,9 @@ struct QueuePair {
   bool shares_receives = false;  // they are posted elsewhere, and not counted here
   bool retries_forever = false;  // while the peer has no receive
   bool is_reliable = false;
+  uint64_t send_queue = 0;  // the handles of its completion queues
+  uint64_t receive_queue = 0;
+  uint32_t received = 0;  // completions of receives that the program has polled
 };
 
 struct Endpoint {
@@ -132,6 +136,76 @@ struct BadCompletion {
   // Where several requests share the wr_id: the oldest, the newest and the one that reaches furthest. All are
   // empty if it was a receive.
   std::array<Post, 3> posts;
+};
+
+// The last time that something was done to an EventSource. Its time is zero if it never was.
+struct Step {
+  Time time = 0;
+  Site site = 0;
+  int32_t tid = 0;
+};
+
+// A worker, a completion queue or another object that the program made itself, and whose events it may wait
+// for.
+struct EventSource {
+  Life life;
+  tape::SourceKind kind = tape::SourceKind::worker;
+  uint64_t handle = 0;
+  uint64_t channel = 0;  // one bit, which the queues of a completion channel share
+  tape::Arming arming = tape::Arming::never;
+  Step armed;
+  Step event;  // that was taken; of a worker, the progress that found something
+  uint32_t arms = 0;
+  uint32_t events = 0;
+  uint32_t acknowledged = 0;
+  std::string last_event;  // the name of an asynchronous event, or of one of rdma_cm
+
+  // Of a completion queue
+  Step polled;
+  bool is_emptied = false;  // since it was armed
+
+  // Of a worker
+  Step received;            // a receive that completed untested, after which nothing was probed or posted
+  uint32_t idle_wakes = 0;  // sleeps that it has ended or refused since it was last progressed
+  std::optional<uint64_t>
+      unexpected_tag;  // of the oldest message that has arrived, and that nothing receives
+  bool has_untracked_requests = false;
+};
+
+// What the program has asked of a worker of its own, and has not seen complete.
+struct UcpRequest {
+  enum class Purpose : uint8_t { receive, probe, handler, send };
+
+  Step posted;
+  Purpose purpose = Purpose::receive;
+  tape::MessageKind kind = tape::MessageKind::tagged;
+  uint64_t worker = 0;
+  uint64_t tag = 0;  // or the id of an active message
+  uint64_t mask = 0;
+  PeerId peer = 0;  // of a send
+  bool is_complete = false;
+  Step progress;  // after which it was found complete. Of a handler, the last before it was set.
+
+  bool takes(tape::MessageKind other_kind, uint64_t other_tag) const {
+    return purpose != Purpose::send && kind == other_kind && ((tag ^ other_tag) & mask) == 0;
+  }
+};
+
+// The program's latest send of UCP to one worker, with one tag or id.
+struct UcpSend {
+  Time time = 0;
+  Site site = 0;
+  tape::MessageKind kind = tape::MessageKind::tagged;
+  uint64_t worker = 0;  // the sender's
+  PeerId peer = 0;      // zero for an endpoint that was made through a listener
+  uint64_t tag = 0;
+};
+
+// What a program that calls UCP or verbs itself may be waiting for. Nothing in it has been released.
+struct EventState {
+  std::vector<EventSource> sources;
+  std::vector<UcpRequest> requests;  // oldest first
+  std::vector<UcpSend> sends;        // only recent ones
 };
 
 }  // namespace ranktape::job

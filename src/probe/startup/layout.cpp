@@ -79,6 +79,9 @@ Sections lay_out(std::span<std::byte> mapping) {
   plan.table(s.incidents, SectionKind::incidents, 256, 64);
   plan.table(s.completions, SectionKind::completions, 32, 8);
   s.injections = plan.add<tape::Injection>(SectionKind::injections, Part::tables, 16);
+  plan.table(s.event_sources, SectionKind::event_sources, 128, 16);
+  plan.table(s.ucp_requests, SectionKind::ucp_requests, 256, 32);
+  plan.table(s.ucp_sends, SectionKind::ucp_sends, 256, 32);
 
   const size_t stack_pages = plan.scaled(16, 8, 256);
   s.ending = plan.add<tape::Ending>(SectionKind::ending, Part::ending, 1).data();

@@ -11,7 +11,8 @@ bool start_transport() {
   return interfaces != nullptr && transport.interfaces.start({interfaces, kInterfaces}) &&
          transport.workers.start(tape.workers) && transport.endpoints.start(tape.endpoints) &&
          transport.segments.start(tape.segments) && transport.mkeys.start(tape.mkeys) &&
-         transport.flushes.start(tape.flushes);
+         transport.flushes.start(tape.flushes) && transport.event_sources.start(tape.event_sources) &&
+         transport.ucp_requests.start(tape.ucp_requests);
 }
 
 tape::Mkey end_mkey(uint64_t handle, uint64_t site) {

@@ -20,6 +20,8 @@ struct Transport {
   Registry<tape::Segment> segments;  // by address
   Registry<tape::Mkey> mkeys;
   Registry<tape::Flush> flushes;  // by request
+  Registry<tape::EventSource> event_sources;
+  Registry<tape::UcpRequest> ucp_requests;
   uint32_t bad_completions = 0;
 };
 

@@ -55,6 +55,10 @@ enum class SectionKind : uint16_t {
   brief_threads,
   brief_workers,
   endpoint_uuids,
+  // These are in a live tape too.
+  event_sources,
+  ucp_requests,
+  ucp_sends,
 };
 
 // Sections are copied and saved in these parts.

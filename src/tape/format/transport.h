@@ -49,6 +49,10 @@ struct Endpoint {
   uint8_t rights;
   uint8_t flags;
   uint8_t spare;
+  uint64_t send_queue;  // the handles of its completion queues
+  uint64_t receive_queue;
+  uint32_t received;  // completions of receives that the program has polled
+  uint32_t padding;
 };
 
 struct Segment {
@@ -165,6 +169,71 @@ struct Flush {
   uint64_t worker;
   uint64_t endpoint;  // zero for a flush of the whole worker
   uint64_t peer_uuid;
+};
+
+// The last time that something was done to an EventSource.
+struct Step {
+  uint64_t time;
+  uint64_t site;
+  uint64_t tid;
+};
+
+// An object that the program made itself, and whose events it may wait for. Those of MPI are not kept.
+struct EventSource {
+  Life life;
+  uint64_t handle;
+  uint64_t channel;  // one bit, which the queues of a completion channel share
+  Step armed;
+  Step event;   // that was taken; of a worker, the progress that found something
+  Step polled;  // of a worker, the probe that found nothing, unless one has since or a receive was posted
+  // Of a worker, the receive that completed without a test, unless the program has since probed or posted.
+  Step received;
+  uint64_t probe_tag;
+  uint64_t probe_mask;
+  uint64_t unexpected_tag;  // of the oldest message that has arrived at a worker, and that nothing receives
+  uint32_t arms;
+  uint32_t events;
+  uint32_t acknowledged;
+  uint32_t idle_wakes;  // sleeps that the worker has ended or refused since it was last progressed
+  Text last_event;      // the name of an asynchronous event, or of one of rdma_cm
+  SourceKind kind;
+  Arming arming;
+  uint8_t is_emptied;  // a poll since it was armed has left nothing in the queue
+  uint8_t has_unexpected;
+  uint8_t has_untracked_requests;
+  // These serve only the recorder.
+  uint8_t uses_tags;
+  uint8_t is_changed;
+  uint8_t is_signalled;
+  uint32_t sleepers;
+};
+
+// A send or receive that the program has asked of UCP, until it has seen it complete. A handler of active
+// messages is kept as a receive that never completes.
+struct UcpRequest {
+  Life life;
+  uint64_t worker;
+  uint64_t peer_uuid;  // of a send
+  uint64_t tag;        // or the id of an active message
+  uint64_t mask;
+  // The progress after which it was first found complete. Of a handler, the last before it was set.
+  Step progress;
+  MessageKind kind;
+  uint8_t is_send;
+  uint8_t is_complete;
+  uint8_t is_in_callers_memory;
+  uint32_t unused;
+};
+
+// The program's latest send of UCP to one worker with one tag or id. Only recent ones are kept.
+struct UcpSend {
+  uint64_t time;
+  uint64_t site;
+  uint64_t worker;
+  uint64_t peer_uuid;  // zero for an endpoint that was made through a listener
+  uint64_t tag;
+  MessageKind kind;
+  std::array<uint8_t, 7> unused;
 };
 
 }  // namespace ranktape::tape

@@ -71,6 +71,9 @@ void read_image(std::string_view image, Tape& tape) {
       case SectionKind::ending_maps: tape.ending_maps = bytes.substr(0, bytes.find('\0')); break;
       case SectionKind::completions: read_entries(image, section, tape.completions); break;
       case SectionKind::injections: read_entries(image, section, tape.injections); break;
+      case SectionKind::event_sources: read_entries(image, section, tape.event_sources); break;
+      case SectionKind::ucp_requests: read_entries(image, section, tape.ucp_requests); break;
+      case SectionKind::ucp_sends: read_entries(image, section, tape.ucp_sends); break;
       default: break;
     }
   }

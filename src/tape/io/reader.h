@@ -37,6 +37,9 @@ struct Tape {
   std::string ending_maps;
   std::vector<BadCompletion> completions;
   std::vector<Injection> injections;
+  std::vector<EventSource> event_sources;
+  std::vector<UcpRequest> ucp_requests;
+  std::vector<UcpSend> ucp_sends;
 
   std::string_view text_at(uint64_t offset) const;
   // Empty if the members were not recorded.

@@ -74,6 +74,10 @@ enum Traits : uint8_t {
   kAllocates = 1,     // from the symmetric heap, so all PEs must ask for the same size
   kRemoteAccess = 2,  // a put, get or atomic of a transport
   kSynchronizes = 4,  // no member leaves it before all have entered, so it ties the hosts' clocks together
+  // It sleeps until an event comes, or tries to. Its `buffer` has a bit for each channel that it sleeps on.
+  kSleeps = 8,
+  // It blocks until all events of the object in its `buffer` have been acknowledged.
+  kAwaitsAcknowledgement = 16,
 };
 
 enum class Call : uint16_t {

@@ -104,6 +104,16 @@ EventInfo info(EventType type) {
     case EventType::post_atomic: return {"transfer.atomic", {through, bytes, address, key}};
     case EventType::completion:
       return {"transfer.complete", {through, request, {"status", ValueKind::completion}}};
+    case EventType::worker_arm: return {"process.worker.arm", {worker, status, site}};
+    case EventType::worker_signal: return {"process.worker.signal", {worker, site}};
+    case EventType::handler_set: return {"process.worker.handler", {worker, {"id", ValueKind::size}, site}};
+    case EventType::queue_arm:
+      return {"process.queue.arm", {queue, {"solicited_only", ValueKind::count}, site}};
+    case EventType::queue_event: return {"process.queue.event", {queue, site}};
+    case EventType::event_acknowledge:
+      return {"process.acknowledge", {{{"object", ValueKind::address}, count, site}}};
+    case EventType::sleep_begin: return {"process.sleep", {site}};
+    case EventType::sleep_end: return {"process.wake", {{{"ready", ValueKind::size}}}};
     case EventType::none: break;
   }
   return {};

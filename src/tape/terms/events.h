@@ -76,6 +76,14 @@ enum class EventType : uint8_t {
   post_atomic,
   completion,
   transfer_start,
+  worker_arm,
+  worker_signal,
+  handler_set,
+  queue_arm,
+  queue_event,
+  event_acknowledge,
+  sleep_begin,
+  sleep_end,
 };
 
 // In events of these types, the third value is the number of a message in its channel, or of a collective on

@@ -31,6 +31,14 @@ enum class Status : uint32_t {
   receiver_not_ready,
 };
 
+// What gives a program events. The last two give them only for being acknowledged.
+enum class SourceKind : uint8_t { worker, completion_queue, async_events, connection_events };
+
+// What the last attempt to arm a worker or a completion queue came to.
+enum class Arming : uint8_t { never, armed, solicited_only, busy };
+
+enum class MessageKind : uint8_t { tagged, active, stream };
+
 enum class Limit : uint8_t {
   none,
   descriptors,
