@@ -14,6 +14,7 @@
 #include "diagnose/joins/routes.h"
 #include "diagnose/joins/segments.h"
 #include "diagnose/joins/system_calls.h"
+#include "diagnose/joins/wakeups.h"
 
 namespace ranktape::diagnose {
 
@@ -283,6 +284,14 @@ struct WaitUnsatisfied {
   const job::Rank* outside = nullptr;    // one that makes no calls
 };
 
+struct LostWakeup {
+  static Weigh weigh;
+  static OfWaits of_waits;
+
+  WaitEdge sleeper;
+  MissedEvent missed;
+};
+
 struct CollectiveMismatch {
   static Weigh weigh;
   static OfWaits of_waits;
@@ -396,6 +405,7 @@ struct Stall {
   KIND(LockHeld, "lock-held")                       \
   KIND(FlushStalled, "flush-stalled")               \
   KIND(WaitUnsatisfied, "wait-unsatisfied")         \
+  KIND(LostWakeup, "lost-wakeup")                   \
   KIND(CollectiveMismatch, "collective-mismatch")   \
   KIND(RankOutside, "rank-outside")                 \
   KIND(UnmatchedMessage, "unmatched-message")       \

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "diagnose/joins/joined_world.h"
+#include "diagnose/waits/events.h"
 #include "diagnose/waits/wait.h"
 
 namespace ranktape::diagnose {
@@ -24,6 +25,7 @@ struct WaitingThread {
   const job::Thread& thread;
   // Holds operations that a call implies, and that are not among the rank's own.
   std::deque<job::Operation>& implied;
+  EventWaits& events;
 };
 
 using Needs = std::vector<Need>;
@@ -33,8 +35,11 @@ Needs mpi_needs(const WaitingThread& waiter);
 Needs shmem_needs(const WaitingThread& waiter);
 Needs ucx_needs(const WaitingThread& waiter);
 Needs verbs_needs(const WaitingThread& waiter);
+// One sleep can be for UCP and verbs at once.
+Needs event_needs(const WaitingThread& waiter);
 
 inline Needs needs_of(const WaitingThread& waiter) {
+  if (waits_for_events(waiter.thread.call.call)) return event_needs(waiter);
   switch (tape::layer_of(waiter.thread.call.call)) {
     case tape::Layer::mpi: return mpi_needs(waiter);
     case tape::Layer::shmem: return shmem_needs(waiter);

@@ -5,6 +5,9 @@
 
 namespace ranktape::diagnose {
 
+struct AwaitedMessage;
+struct MissedEvent;
+
 enum class Dependency : uint8_t {
   message,    // a receive or probe that no send matches
   receiver,   // a send that no receive matches
@@ -14,6 +17,8 @@ enum class Dependency : uint8_t {
   target,          // a one-sided operation that its target has to answer
   posted_receive,  // a send of a queue pair whose peer has no receive for it
   memory,          // a variable that another rank is to write
+  ucp_message,     // a receive, probe or handler of the program's own worker that no send matches
+  event,           // of UCP or verbs, which has been missed
   progress,        // matched, and under way
   unknown,
 };
@@ -30,6 +35,8 @@ struct Need {
   bool may_be_done = false;  // among several requests, it may have completed unnoticed
 
   const Mismatch* mismatch = nullptr;
+  const AwaitedMessage* awaited_message = nullptr;
+  const MissedEvent* missed_event = nullptr;
 
   bool is_for_message() const {
     return dependency == Dependency::message || dependency == Dependency::receiver;
@@ -46,7 +53,10 @@ struct Wait {
   bool is_indirect = false;    // a callback or a tool runs under its call, and may be what takes the time
   std::vector<Need> needs;
 
-  bool polls() const { return thread->activity == job::Activity::polling; }
+  // A sleep is recorded as a poll, but does not look like one to the user.
+  bool polls() const {
+    return thread->activity == job::Activity::polling && !tape::has_trait(thread->call.call, tape::kSleeps);
+  }
   // A finalized rank sends nothing more, so it counts as blocked in MPI_Finalize. But nobody keeps it
   // waiting.
   bool is_over() const { return rank->phase == tape::Phase::finalized; }

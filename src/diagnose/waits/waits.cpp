@@ -68,7 +68,7 @@ AnalyzedWorld::AnalyzedWorld(const job::Job& whole, const job::World& part) : Jo
       if (sampled == Sampled::outside) continue;
       const bool ends_with_any =
           thread.activity == job::Activity::polling || tape::role(thread.call.call) == tape::Role::wait_any;
-      Needs needs = needs_of({*this, stages, rank, thread, implied_});
+      Needs needs = needs_of({*this, stages, rank, thread, implied_, events_});
       // What has completed would have ended these waits.
       if (ends_with_any || needs.size() == 1)
         for (Need& need : needs) need.may_be_done = false;

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "diagnose/joins/joined_world.h"
+#include "diagnose/waits/events.h"
 #include "diagnose/waits/wait.h"
 
 namespace ranktape::diagnose {
@@ -21,6 +22,7 @@ class AnalyzedWorld : public JoinedWorld {
   std::vector<Wait> waits_;
   std::vector<uint32_t> wait_starts_;  // by rank
   std::deque<job::Operation> implied_;
+  EventWaits events_{*this};
 };
 
 }  // namespace ranktape::diagnose

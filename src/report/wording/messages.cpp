@@ -1,4 +1,5 @@
 // The words for unmatched-message and deadlock.
+#include "report/wording/wakeups.h"
 #include "report/wording/writer.h"
 
 namespace ranktape::report {
@@ -174,6 +175,9 @@ void word_thread_cycle(Writer& out, const diagnose::Deadlock& facts) {
 }  // namespace
 
 void word(Writer& out, const UnmatchedMessage& facts) {
+  const auto* receive = std::get_if<UnmatchedMessage::Receive>(&facts.how);
+  if (receive != nullptr && receive->edge.is(Dependency::ucp_message))
+    return word_ucp_message(out, receive->edge);
   std::visit([&](const auto& how) { word_unmatched(out, how); }, facts.how);
 }
 

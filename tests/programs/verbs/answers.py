@@ -1,16 +1,17 @@
-"""Failures between two queue pairs. e2e/test_verbs.py runs them, in one boot of a machine with soft-RoCE."""
+"""Failures between two queue pairs, and lost wakeups. e2e/test_verbs.py runs them, in one boot of a machine with soft-RoCE."""
 
 from collections.abc import Iterator, Set
 
 from guest import SOFT_ROCE
-from scenarios import EAGER_KILL, HEALTHY, PLAIN_KILL, Answer, Scenario
+from harness import FULL
+from scenarios import EAGER_KILL, HEALTHY, PLAIN_KILL, SUSPECTED_BUT_HEALTHY, Answer, Scenario, likely
 
 ORIGIN, TARGET = 0, 1
 
 
-def run_as(form: str, answer: Answer) -> Scenario:
-    return Scenario("verbs_faults.c", 1, answer, [SOFT_ROCE.name], variant=form.replace("-", "_").replace(" ", "_"),
-                    arguments=form.split(), flags=["-libverbs"])
+def run_as(form: str, answer: Answer, source: str = "verbs_faults.c") -> Scenario:
+    return Scenario(source, 1, answer, [SOFT_ROCE.name], variant=form.replace("-", "_").replace(" ", "_"),
+                    arguments=form.split(), flags=["-libverbs", "-lrdmacm"] if source == "verbs_events.c" else ["-libverbs"])
 
 
 def fault(name: str, kind: str, culprits: Set[int], marker: str, words: str, *more_forms: str) -> Iterator[Scenario]:
@@ -22,7 +23,25 @@ def fault(name: str, kind: str, culprits: Set[int], marker: str, words: str, *mo
                                                       mentions=[words], may_exit_with_zero=True))
 
 
+def lost(form: str, marker: str, words: str, **details: str) -> Scenario:
+    return run_as(form, likely("lost-wakeup", {0}, where=[marker], mentions=[words], **details), "verbs_events.c")
+
+
+MORE_WAKEUPS = [
+    lost("unarmed", "event", "holds 1 completion.*never armed"),
+    lost("once poll", "poll", "not armed again"),
+    lost("unemptied", "take", "did not empty it"),
+    lost("solicited", "arm", "IBV_SEND_SOLICITED", culprit_confidence="likely"),
+    lost("stolen", "event", r"Thread \d+ took the event"),
+    lost("async", "async", "ibv_destroy_qp.*ibv_ack_async_event has acknowledged none"),
+    lost("connection", "connection", "rdma_destroy_id.*rdma_ack_cm_event"),
+    run_as("slow poll", SUSPECTED_BUT_HEALTHY, "verbs_events.c"),
+]
+
 SCENARIOS = [
+    lost("late poll", "arm", "holds 2 completions.*not polled after it was armed"),
+    lost("unacknowledged", "event", "ibv_destroy_cq.*ibv_ack_cq_events has acknowledged none"),
+    *(MORE_WAKEUPS if FULL else []),
     run_as("ok split", HEALTHY),
     *fault("stale-rkey", "stale-mkey", {TARGET}, "deregister", "had deregistered", "", "split extended"),
     *fault("overrun", "out-of-bounds", {ORIGIN}, "post", "1 byte past the end", "", "extended lookup"),

@@ -1,4 +1,5 @@
-// unmatched-message: a receive or probe that no send matches, or a send of verbs that finds no receive.
+// unmatched-message: a receive or probe that no send matches, in MPI or UCP, or a send of verbs that finds no
+// receive.
 #include "diagnose/explanation.h"
 #include "diagnose/rules/cycles.h"
 
@@ -44,6 +45,31 @@ std::optional<uint32_t> clues_for(const WaitGraph& graph, const WaitEdge& edge, 
   // A wildcard puts all its sources into the cycle, so there a link with a near miss says more than the
   // cycle.
   return has_wildcard_rival && !misses.empty() ? std::optional(Clue::kCoincidence) : std::nullopt;
+}
+
+// Of the waits at workers of UCP, one for which a message went astray, or else the oldest.
+std::optional<Claim> weigh_ucp_messages(const Root& root) {
+  const std::vector<WaitEdge> edges = edges_for(Dependency::ucp_message, root.edges);
+  for (const WaitEdge& edge : edges)
+    if (edge.need->awaited_message->mismatch != AwaitedMessage::Mismatch::none)
+      return Claim{Clue::kRecorded, {edge}};
+  return edges.empty() ? std::nullopt : std::optional(Claim{Clue::kClosedCycle, {edges[0]}});
+}
+
+Explanation ucp_message_without_send(const WaitEdge& edge) {
+  const AwaitedMessage& awaited = *edge.need->awaited_message;
+  const std::optional<int32_t> source = awaited.stray ? std::optional(awaited.stray.sender->rank)
+                                        : awaited.sources.size() == 1 ? std::optional(awaited.sources[0])
+                                                                      : std::nullopt;
+  // Whether a message arrived before its handler was set is not recorded.
+  const bool is_guess = awaited.mismatch == AwaitedMessage::Mismatch::late_handler;
+  return {.facts = UnmatchedMessage{UnmatchedMessage::Receive{edge, source}},
+          .culprits = sorted({edge.rank().rank, source.value_or(edge.rank().rank)}),
+          .doubt = !source    ? Doubt::wildcard
+                   : is_guess ? Doubt::circumstantial
+                              : Doubt::none,
+          .blame = job::Blame::program,
+          .spot = Spot::of(edge)};
 }
 
 std::optional<Claim> weigh_cycle(const WaitGraph& graph, const Root& root) {
@@ -138,8 +164,11 @@ Explanation send_without_receive(const AnalyzedWorld& world, const WaitEdge& edg
 }  // namespace
 
 std::optional<Claim> UnmatchedMessage::weigh(const WaitGraph& graph, const Root& root) {
-  if (root.shape == Root::Shape::cycle) return weigh_cycle(graph, root);
   if (root.shape == Root::Shape::absent_rank) return std::nullopt;
+  if (std::optional<Claim> claim =
+          root.shape != Root::Shape::long_wait ? weigh_ucp_messages(root) : std::nullopt)
+    return claim;
+  if (root.shape == Root::Shape::cycle) return weigh_cycle(graph, root);
   const WaitEdge& edge = root.edges[0];
   if (root.shape == Root::Shape::dead_end)
     return edge.is(Dependency::posted_receive) ? std::optional(Claim{Clue::kRecorded, {edge}}) : std::nullopt;
@@ -154,6 +183,7 @@ std::optional<Claim> UnmatchedMessage::weigh(const WaitGraph& graph, const Root&
 Explanation UnmatchedMessage::of_waits(const WaitGraph& graph, const Claim& claim) {
   const WaitEdge& edge = claim.edges[0];
   if (edge.is(Dependency::posted_receive)) return send_without_receive(graph.world, edge);
+  if (edge.is(Dependency::ucp_message)) return ucp_message_without_send(edge);
   Receive receive = examine(graph, edge);
   const Ranks culprits = sorted({edge.rank().rank, receive.source.value_or(edge.rank().rank)});
   const std::vector<WaitEdge> cycle = graph.cycle_through(edge);
