@@ -1,4 +1,5 @@
 // The words for rank-stopped, rank-outside and stall: waits for ranks that do not wait themselves.
+#include "report/wording/wakeups.h"
 #include "report/wording/writer.h"
 
 namespace ranktape::report {
@@ -8,6 +9,7 @@ namespace {
 void word_wait_for_culprits(Writer& out, const diagnose::WaitEdge& waiter) {
   const diagnose::Ranks& ranks = out.found.culprits;
   out.add_evidence("{}", out.edge_text(waiter));
+  if (waiter.is(diagnose::Dependency::ucp_message)) add_awaited_message(out, waiter);
   out.say("Rank {} {}", waiter.rank().rank, out.waited(*waiter.wait));
   const auto awaited =
       std::ranges::find_if(ranks, [&](int32_t rank) { return waiter.need->awaited.contains(rank); });

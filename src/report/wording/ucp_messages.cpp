@@ -52,6 +52,13 @@ void word_wrong_tag(Writer& out, const diagnose::AwaitedMessage& awaited) {
 
 }  // namespace
 
+void add_awaited_message(Writer& out, const diagnose::WaitEdge& edge) {
+  const diagnose::AwaitedMessage& awaited = *edge.need->awaited_message;
+  out.add_evidence("its UCX worker awaits {}{}", wanted_text(awaited.request),
+                   awaited.request != nullptr ? out.at(edge.rank(), awaited.request->posted.site) : "");
+  if (awaited.stray) out.add_evidence("near miss: {}, which nothing receives", sent_text(out, awaited.stray));
+}
+
 void word_ucp_message(Writer& out, const diagnose::WaitEdge& edge) {
   using Mismatch = diagnose::AwaitedMessage::Mismatch;
   const diagnose::AwaitedMessage& awaited = *edge.need->awaited_message;

@@ -10,5 +10,7 @@ std::string sent_text(const Writer& out, const diagnose::SentMessage& message);
 
 // In ucp_messages.cpp
 void word_ucp_message(Writer& out, const diagnose::WaitEdge& edge);
+// The evidence of the same wait, where the sender may yet send.
+void add_awaited_message(Writer& out, const diagnose::WaitEdge& edge);
 
 }  // namespace ranktape::report

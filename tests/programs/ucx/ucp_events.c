@@ -149,9 +149,9 @@ static void free_request(void* request, ucs_status_t status, ucp_tag_recv_info_t
 }
 
 static void* post_receive(void) {
+  const ucp_datatype_t bytes = ucp_dt_make_contig(1);
   if (has("callback"))
-    return ucp_tag_recv_nb(worker, &message, 8, ucp_dt_make_contig(1), TAG, -1,
-                           free_request);                                         /* here: older */
+    return ucp_tag_recv_nb(worker, &message, sizeof message, bytes, TAG, -1, free_request); /* here: older */
   return ucp_tag_recv_nbx(worker, &message, sizeof message, TAG, 0xfff, &kPlain); /* here: receive */
 }
 

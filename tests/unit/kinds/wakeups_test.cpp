@@ -212,6 +212,7 @@ TEST(UnmatchedUcpMessage, AnotherTagCountsOnceTheSenderCanSendNoMore) {
   model[0].threads[0].state = job::KernelState::sleeping;
   model[0].threads[0].system_call = SYS_clock_nanosleep;
   EXPECT_EQ(model.kind(), "rank-outside");
+  EXPECT_MENTIONS(model.finding(), "near miss: rank 0 sent a message with tag 0x5");
   model[0].threads[0].system_call = SYS_read;
   model.details(0).awaited_files[kMainThread] = "socket:[7]";
   EXPECT_EQ(model.verdict(), kUnmatched);
@@ -239,7 +240,7 @@ TEST(UnmatchedUcpMessage, ASendThatIsStillUnderWayMatches) {
   job::UcpRequest& send = model.posts(7, 0);
   send.purpose = job::UcpRequest::Purpose::send;
   send.peer = UcpSleepers::id_of(1);
-  EXPECT_EQ(model.verdict(), "deadlock likely, culprits 0,1 proven, program");
+  EXPECT_EQ(model.verdict(), "deadlock likely, culprits 0,1 likely, program");
 }
 
 }  // namespace
