@@ -20,7 +20,7 @@ struct Spin {
   uint64_t polls;
   uint32_t length;
 };
-[[gnu::tls_model("initial-exec")]] constinit thread_local Spin spin;
+[[gnu::tls_model("initial-exec")]] constinit thread_local Spin spin{};
 
 bool goes_on_spinning(const tape::Thread& thread) {
   const bool goes_on = thread.activity == spin.activity && thread.polls == spin.polls + 1;

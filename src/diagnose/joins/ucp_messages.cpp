@@ -60,7 +60,7 @@ SentMessage Mailbox::undelivered() const {
 
 const UcpMessages::Index& UcpMessages::index() const {
   if (index_) return *index_;
-  Index& index = index_.emplace();
+  Index& index = index_.emplace(Index{});
   if (world_.ranks.size() > world_.detail_allowance()) return index;
   for (const job::Rank& rank : world_.ranks) {
     const job::RankDetails& details = world_.details(rank);

@@ -60,7 +60,7 @@ struct UcpSleepers : Sleepers {
 struct VerbsSleepers : Sleepers {
   explicit VerbsSleepers(uint32_t sent) : Sleepers(Call::ibv_get_cq_event) {
     for (const int32_t rank : {0, 1}) {
-      const auto id = static_cast<job::PeerId>(70 + rank);
+      const auto id = UcpSleepers::id_of(rank);
       (*this)[rank].queue_pair_ids.push_back(id);
       details(rank).endpoints.push_back({.life = {.layer = tape::Layer::verbs},
                                          .peer = id ^ 1,
