@@ -10,15 +10,15 @@
 #include "tape/format/variables.h"
 
 namespace ranktape::preload {
-namespace {
 
-// A slot that someone else has hooked, or would be bound to someone else's function, is left alone.
 bool leads_to_real(void* target, ImportHook& hook, const dl_phdr_info& module) {
   void* real = hook.real.get();
   if (real == nullptr || target == real) return real != nullptr;
   const bool is_unbound = probe::range_of(module).contains(reinterpret_cast<uint64_t>(target));
   return is_unbound && probe::first_definition(hook.name.data()) == real;
 }
+
+namespace {
 
 ImportHook* find_hook(std::string_view name, std::span<const std::span<ImportHook>> tables) {
   for (const std::span<ImportHook> hooks : tables)

@@ -19,6 +19,9 @@ struct ImportHook {
     name, [] { return reinterpret_cast<void*>(&(function)); }, probe::RealSymbol(name) \
   }
 
+// A slot that someone else has hooked, or would be bound to someone else's function, is left alone.
+bool leads_to_real(void* target, ImportHook& hook, const dl_phdr_info& module);
+
 std::span<ImportHook> segment_hooks();
 std::span<ImportHook> attribute_hooks();
 std::span<ImportHook> mpi_error_hooks(std::string_view path);

@@ -53,6 +53,10 @@ std::set<uint64_t> sites_of(const tape::Tape& tape, const tape::History& history
   for (const tape::Injection& one : tape.injections) sites.insert(one.site);
   for (const tape::BadCompletion& one : tape.completions)
     sites.insert({one.site, one.posts[0].site, one.posts[1].site, one.posts[2].site});
+  for (const tape::EventSource& one : tape.event_sources)
+    sites.insert({one.life.site, one.armed.site, one.event.site, one.polled.site, one.received.site});
+  for (const tape::UcpRequest& one : tape.ucp_requests) sites.insert({one.life.site, one.progress.site});
+  for (const tape::UcpSend& one : tape.ucp_sends) sites.insert(one.site);
   for (const tape::Event& event : history.events) {
     const tape::EventInfo info = tape::info(event.type);
     for (size_t i = 0; i < info.values.size(); i++)

@@ -40,6 +40,7 @@ struct RankDetails {
   std::vector<Endpoint> endpoints;
   std::vector<Segment> segments;
   std::vector<RemoteKey> remote_keys;
+  EventState event_state;
 
   std::vector<tape::RawStack> stacks;  // empty unless the rank has not moved since they were taken
   tape::RawStack end_stack;

@@ -61,8 +61,12 @@ const Thread* Rank::thread(int32_t tid) const {
 }
 
 const Thread* Rank::main_thread() const {
-  const auto merit = [](const Thread& one) {
-    return std::tuple(one.is_inside && one.waits(), one.is_inside, one.left);
+  // A thread that sleeps on events beside a first one that does not wait for it is only a helper.
+  const Thread* first = thread(pid);
+  const bool has_helpers = first != nullptr && first->awaited_thread == 0 && !first->is_parked;
+  const auto merit = [&](const Thread& one) {
+    const bool is_helper = has_helpers && &one != first && tape::has_trait(one.call.call, tape::kSleeps);
+    return std::tuple(!is_helper, one.is_inside && one.waits(), one.is_inside, one.left);
   };
   const Thread* best = nullptr;
   for (const Thread& one : threads)

@@ -35,6 +35,7 @@ constinit std::array<tape::Text, 1024> interned{};
 constinit pthread_mutex_t start_mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 constinit bool starting = false;
 constinit bool hooks_registered = false;
+constinit bool had_called_at_fork = false;
 
 // The first process of a host to fail leaves the reason in the recording, where `run` and `report` find it.
 // Without `run` it also says so itself.
@@ -71,12 +72,15 @@ bool find_recording(const char* given, Path& recording, Trouble& trouble) {
               tape::kDirVariable);
 }
 
+// The child cannot read this from the tape, where its parent may have made a first call since the fork.
+void before_fork() { had_called_at_fork = is_on() && recorder.tape.process->has_called != 0; }
+
 // A forked child must not write to the tape, but may hold pointers into it, so it gets private memory there.
 // A child of a process that has not used MPI yet may become the rank itself.
 void leave_tape_in_child() {
   if (!is_on()) return;
   const KeepErrno keep_errno;
-  recorder.state = recorder.tape.process->has_called != 0 ? State::off : State::idle;
+  recorder.state = had_called_at_fork ? State::off : State::idle;
   release_signals();
   unprotect_thread();
   close_tape_descriptor();
@@ -114,7 +118,7 @@ bool start_once() {
   }
   if (!hooks_registered) {
     hooks_registered = true;
-    pthread_atfork(nullptr, nullptr, leave_tape_in_child);
+    pthread_atfork(before_fork, nullptr, leave_tape_in_child);
     on_exit([](int status, void*) { note_exit(status); }, nullptr);
   }
   protect_thread();

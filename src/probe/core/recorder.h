@@ -60,6 +60,9 @@ struct Sections {
   std::span<tape::Incident> incidents;
   std::span<tape::BadCompletion> completions;
   std::span<tape::Injection> injections;
+  std::span<tape::EventSource> event_sources;
+  std::span<tape::UcpRequest> ucp_requests;
+  std::span<tape::UcpSend> ucp_sends;
   std::span<tape::StackPage> ending_stack;
   std::span<char> ending_maps;
   std::span<tape::StackPage> sample_stack;
