@@ -2,7 +2,7 @@
 
 #include "base/quantities.h"
 #include "diagnose/waits/layers.h"
-#include "tape/terms/runtime.h"
+#include "tape/terms/foreign_code.h"
 
 namespace ranktape::diagnose {
 namespace {
@@ -14,23 +14,41 @@ bool has_finalized_in(const job::Rank& rank, const job::Thread& thread) {
 
 // Where the sampled stack shows a thread that the tape has inside a call. An exception or a longjmp can leave
 // a call without the recorder's knowing, and a callback can run under one.
-enum class Sampled : uint8_t { in_call, in_callback, outside };
+enum class Sampled : uint8_t { in_call, in_callback, outside, missed };
 
 Sampled read_stack(const job::RankDetails& details, int32_t tid) {
   const tape::RawStack* stack = details.stack_of(tid);
-  if (stack == nullptr || stack->truncated) return Sampled::in_call;
+  if (stack == nullptr) return Sampled::missed;
   bool has_passed_program = false;
+  bool has_passed_runtime = false;
   bool is_at_start = false;
   for (const uint64_t address : stack->addresses) {
     const tape::Binary* binary = details.loaded_binary_at(address);
-    if (binary != nullptr && tape::is_runtime_library(binary->path))
-      return has_passed_program ? Sampled::in_callback : Sampled::in_call;
-    const bool is_program = binary != nullptr && binary == details.binaries.data();
-    has_passed_program = has_passed_program || is_program;
-    is_at_start = is_program || (binary != nullptr && file_name(binary->path).starts_with("libc."));
+    is_at_start = false;
+    if (binary == nullptr) continue;
+    const std::string_view name = file_name(binary->path);
+    const bool is_executable = binary == details.binaries.data();
+    if (tape::is_runtime_library(name)) {
+      if (has_passed_program) return Sampled::in_callback;
+      // The call's wrapper. A tool may have made that call.
+      if (name.starts_with("libranktape.")) return Sampled::in_call;
+      has_passed_runtime = true;
+    }
+    has_passed_program = has_passed_program || is_executable || tape::may_be_programs_code(name);
+    is_at_start = is_executable || name.starts_with("libc.");
   }
   // A stack that does not end where a thread begins may only have been cut short.
-  return is_at_start && stack->addresses.size() > 2 ? Sampled::outside : Sampled::in_call;
+  const bool is_whole = is_at_start && !stack->truncated && stack->addresses.size() > 2;
+  return is_whole && !has_passed_runtime ? Sampled::outside : Sampled::in_call;
+}
+
+// MPI may run the reduction of a nonblocking collective under any later call. A thread that is short of
+// processor time may yield no stack, so the tape has to be enough to rule that out.
+bool may_run_callback(const job::Rank& rank, const job::Thread& thread, Sampled sampled) {
+  if (thread.is_nested || sampled == Sampled::in_callback) return true;
+  return std::ranges::any_of(rank.operations, [&](const job::Operation& one) {
+    return one.has_user_reduction && (!one.is_blocking || sampled == Sampled::missed);
+  });
 }
 
 class StackReader {
@@ -73,8 +91,8 @@ AnalyzedWorld::AnalyzedWorld(const job::Job& whole, const job::World& part) : Jo
       if (ends_with_any || needs.size() == 1)
         for (Need& need : needs) need.may_be_done = false;
       if (!needs.empty())
-        waits_.push_back({&rank, &thread, ends_with_any, thread.is_nested || sampled == Sampled::in_callback,
-                          std::move(needs)});
+        waits_.push_back(
+            {&rank, &thread, ends_with_any, may_run_callback(rank, thread, sampled), std::move(needs)});
     }
   }
   wait_starts_.resize(static_cast<size_t>(size) + 1, static_cast<uint32_t>(waits_.size()));

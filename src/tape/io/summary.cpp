@@ -2,6 +2,7 @@
 
 #include "tape/format/variables.h"
 #include "tape/io/image.h"
+#include "tape/terms/foreign_code.h"
 
 namespace ranktape::tape {
 namespace {
@@ -57,23 +58,24 @@ class Hasher {
   void add_stack(const RawStack& stack) {
     bool is_in_library = false;
     for (auto address = stack.addresses.rbegin(); address != stack.addresses.rend(); ++address) {
-      const auto [hash, is_runtime] = code_at(*address);
+      const auto [hash, path] = code_at(*address);
       fingerprints.stacks = mix(fingerprints.stacks, hash);
-      if (!is_in_library) fingerprints.place = mix(fingerprints.place, hash);
-      is_in_library = is_in_library || is_runtime;
+      // A rank in a callback is not at the same place as one that waits in that call.
+      if (!is_in_library || (!path.empty() && may_be_programs_code(path)))
+        fingerprints.place = mix(fingerprints.place, hash);
+      is_in_library = is_in_library || is_runtime_library(path);
     }
     add(stack.truncated ? 1 : 2);
   }
 
-  // A hash of the address that is the same wherever its library is mapped, and whether that library belongs
-  // to MPI or the layers below it.
-  std::pair<uint64_t, bool> code_at(uint64_t address) const {
+  // A hash of the address that is the same wherever its library is mapped, and that library's path.
+  std::pair<uint64_t, std::string_view> code_at(uint64_t address) const {
     for (const Module& module : tape_.modules) {
       if (module.unloaded != 0 || address < module.low || address >= module.high) continue;
       const std::string_view path = tape_.text_at(module.path);
-      return {mix(hash_text(path), address - module.bias), is_runtime_library(path)};
+      return {mix(hash_text(path), address - module.bias), path};
     }
-    return {address, false};
+    return {address, ""};
   }
 
   Fingerprints fingerprints;
