@@ -5,6 +5,9 @@ The targets: no correct program gets an error finding; every mutant that hangs i
 those, the first error finding names the mutated rank among at most two culprits, or among a deadlock's.
 Culprits that a finding calls proven always include that rank.
 A mutant that does not hang is replaced by the next seed's. RANKTAPE_TEST_FULL=1 selects 500 of each.
+
+Tricky programs are correct too, but stand still for seconds in callbacks, threads, tools and failed calls.
+They run under --on-hang kill, and none may get a proven finding or another status. The full count is 2,000.
 """
 
 from __future__ import annotations
@@ -16,22 +19,29 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from functools import partial
 from pathlib import Path
 
+from hunt import TRICKY, TRICKY_ROTATION, hunt, hunt_table
 from score import missed_targets, table
-from stacks import ROTATION, installed_stacks, stack_for
+from stacks import ROTATION, Stack, installed_stacks, stack_for
 from trial import CORRECT, Result, Setup, Trial
 
 QUICK_COUNT = 20
 FULL_COUNT = 500
+QUICK_TRICKY_COUNT = 8
+FULL_TRICKY_COUNT = 2000
+# A tricky program sleeps for most of its time.
+TRICKY_JOBS_PER_JOB = 4
 SEEDS_PER_HANG = 10
 SKIP_STATUS = 77
 
 
 def parse_arguments() -> argparse.Namespace:
-    count = FULL_COUNT if os.environ.get("RANKTAPE_TEST_FULL") == "1" else QUICK_COUNT
+    is_full = os.environ.get("RANKTAPE_TEST_FULL") == "1"
+    count, tricky = (FULL_COUNT, FULL_TRICKY_COUNT) if is_full else (QUICK_COUNT, QUICK_TRICKY_COUNT)
     build = Path(os.environ.get("RANKTAPE_TEST_BUILD", "build"))
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -41,14 +51,16 @@ def parse_arguments() -> argparse.Namespace:
     add("--bare", action="store_true", help="run without ranktape, to check the programs and the simulator")
     add("--correct", type=int, default=count, metavar="N", help="correct programs to run (%(default)s)")
     add("--mutants", type=int, default=count, metavar="N", help="hanging mutants to run (%(default)s)")
+    add("--tricky", type=int, default=tricky, metavar="N", help="tricky programs to run (%(default)s)")
     add("--seed", type=int, default=1, help="the first seed (%(default)s)")
-    add("--replay", choices=(CORRECT, "mutant"), help="run only --seed, and keep its listing and recording")
+    add("--replay", choices=(CORRECT, "mutant", TRICKY), help="run only --seed, and keep its files")
     add("--stack", choices=sorted(set(ROTATION)), help="use only this stack (all in turn)")
-    add("--jobs", type=int, default=2 * len(os.sched_getaffinity(0)), help="jobs at a time (%(default)s)")
+    jobs_help = f"jobs at a time, and {TRICKY_JOBS_PER_JOB} times as many tricky ones (%(default)s)"
+    add("--jobs", type=int, default=2 * len(os.sched_getaffinity(0)), help=jobs_help)
     # Proven hangs do not wait for it. A shorter one would kill jobs that start slowly on a busy machine.
-    add("--hang-after", default="10s", help="passed to ranktape run (%(default)s)")
+    add("--hang-after", default="10s", help="for ranktape run, except with tricky programs (%(default)s)")
     arguments = parser.parse_args()
-    if arguments.jobs < 1 or min(arguments.correct, arguments.mutants) < 0:
+    if arguments.jobs < 1 or min(arguments.correct, arguments.mutants, arguments.tricky) < 0:
         parser.error("--jobs must be positive, and counts must not be negative")
     if not arguments.bare and not (arguments.ranktape.is_file() and os.access(arguments.ranktape, os.X_OK)):
         parser.error(f"cannot run {arguments.ranktape}: give --ranktape or set RANKTAPE_TEST_BUILD")
@@ -85,7 +97,8 @@ def run_trials(run: Callable[[int, bool], Result], arguments: argparse.Namespace
 
 
 def describe_miss(result: Result, setup: Setup) -> str:
-    replay = [str(Path(__file__).resolve()), "--replay", CORRECT if result.kind == CORRECT else "mutant"]
+    kind = result.kind if result.kind in (CORRECT, TRICKY) else "mutant"
+    replay = [str(Path(__file__).resolve()), "--replay", kind]
     replay += ["--seed", str(result.seed), "--stack", result.stack, "--hang-after", setup.hang_after]
     replay += ["--ranktape", str(setup.ranktape)] if setup.ranktape else ["--bare"]
     lines = [
@@ -97,6 +110,46 @@ def describe_miss(result: Result, setup: Setup) -> str:
     return "\n    ".join(filter(None, lines))
 
 
+def collect(
+    coming: Iterable[Result], setup: Setup, jobs: int, tabulate: Callable[[list[Result]], str]
+) -> list[Result]:
+    started = time.monotonic()
+    results: list[Result] = []
+    for result in coming:
+        results.append(result)
+        if result.fault or result.misnamed:
+            print(describe_miss(result, setup), flush=True)
+        if len(results) % 100 == 0:
+            hung, failed = sum(each.hung for each in results), sum(bool(each.fault) for each in results)
+            elapsed = time.monotonic() - started
+            print(f"{len(results)} tried, {hung} hung, {failed} failed, {elapsed:.0f} s", flush=True)
+    print(f"\n{tabulate(results)}")
+    print(f"Took {time.monotonic() - started:.0f} s with {jobs} jobs at a time", flush=True)
+    return results
+
+
+def run_ordinary(arguments: argparse.Namespace, setup: Setup, stacks: dict[str, Stack]) -> list[Result]:
+    for stack in stacks.values():
+        stack.compile(setup.directory)
+
+    def run(seed: int, mutated: bool) -> Result:
+        return Trial(setup, stack_for(seed, stacks), seed, mutated).run()
+
+    replayed = map(run, [arguments.seed], [arguments.replay == "mutant"])
+    coming = replayed if arguments.replay else run_trials(run, arguments)
+    return collect(coming, setup, arguments.jobs, partial(table, recorded=not arguments.bare))
+
+
+def run_tricky(arguments: argparse.Namespace, setup: Setup, stacks: dict[str, Stack]) -> list[Result]:
+    def run(seed: int) -> Result:
+        return hunt(setup, stack_for(seed, stacks, TRICKY_ROTATION), seed)
+
+    seeds = range(arguments.seed, arguments.seed + (1 if arguments.replay else arguments.tricky))
+    jobs = TRICKY_JOBS_PER_JOB * arguments.jobs
+    with ThreadPoolExecutor(jobs) as pool:
+        return collect(pool.map(run, seeds), setup, jobs, hunt_table)
+
+
 def main() -> int:
     arguments = parse_arguments()
     stacks = {name: stack for name, stack in installed_stacks().items() if arguments.stack in (None, name)}
@@ -106,26 +159,13 @@ def main() -> int:
     directory = Path(tempfile.mkdtemp(prefix="campaign.")).resolve()
     ranktape = None if arguments.bare else arguments.ranktape.resolve()
     setup = Setup(ranktape, directory, arguments.hang_after, keep_all=bool(arguments.replay))
-    for stack in stacks.values():
-        stack.compile(directory)
-
-    def run(seed: int, mutated: bool) -> Result:
-        return Trial(setup, stack_for(seed, stacks), seed, mutated).run()
-
-    started = time.monotonic()
     results: list[Result] = []
-    replayed = [run(arguments.seed, arguments.replay == "mutant")] if arguments.replay else []
-    for result in replayed or run_trials(run, arguments):
-        results.append(result)
-        if result.fault or result.misnamed:
-            print(describe_miss(result, setup), flush=True)
-        if len(results) % 100 == 0:
-            hung = sum(each.hung for each in results)
-            print(f"{len(results)} tried, {hung} hung, {time.monotonic() - started:.0f} s", flush=True)
-
-    print(f"\n{table(results, recorded=not arguments.bare)}")
-    print(f"Took {time.monotonic() - started:.0f} s with {arguments.jobs} jobs at a time")
-    any_miss = any(result.fault or result.misnamed for result in results)
+    tricky: list[Result] = []
+    if arguments.replay != TRICKY and (arguments.replay or arguments.correct or arguments.mutants):
+        results = run_ordinary(arguments, setup, stacks)
+    if arguments.replay == TRICKY or (arguments.tricky and not arguments.replay):
+        tricky = run_tricky(arguments, setup, stacks)
+    any_miss = any(result.fault or result.misnamed for result in results + tricky)
     if any_miss or arguments.replay:
         print(f"Listings, logs and recordings are kept in {directory}")
     else:
@@ -133,6 +173,8 @@ def main() -> int:
     if arguments.replay:
         return int(any_miss)
     missed = missed_targets(results, arguments.mutants)
+    if failed := sum(bool(result.fault) for result in tricky):
+        missed.append(f"{failed} tricky programs failed")
     print(f"FAILED: {'; '.join(missed)}" if missed else "All targets met")
     return int(bool(missed))
 

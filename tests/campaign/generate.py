@@ -30,9 +30,9 @@ COLLECTIVE_SIZES = (4, 8, 256, 64 * 1024)
 
 
 class Builder:
-    def __init__(self, random: Random) -> None:
+    def __init__(self, random: Random, ranks: int = 0) -> None:
         self.random = random
-        world = tuple(range(random.randint(2, 8)))
+        world = tuple(range(ranks or random.randint(2, 8)))
         self.program = Program([[] for _ in world], [{WORLD: world} for _ in world])
         self.comms: list[tuple[int, Group]] = [(WORLD, world)]
         self.last_comm = WORLD

@@ -16,7 +16,7 @@ ISOLATED = Path(__file__).resolve().parent.parent / "lab" / "isolated"
 LIMIT_S = 60
 POLL_S = 0.05
 DEMOTE_AFTER_S = 0.3
-DEMOTED_NICENESS = 15
+DEMOTED_NICENESS = 19
 
 
 def descendants(pid: int) -> Iterator[int]:
@@ -27,22 +27,31 @@ def descendants(pid: int) -> Iterator[int]:
                 yield from descendants(child)
 
 
-def demote_ranks(job: int) -> None:
+def renice_ranks(job: int, niceness: int) -> None:
     """Hung ranks spin, and MPICH's never yield: at normal priority they starve the jobs alongside."""
     for pid in descendants(job):
         with suppress(OSError):
             if Path(f"/proc/{pid}/comm").read_text().strip() != INTERPRETER:
                 continue
-            os.setpriority(os.PRIO_PROCESS, pid, DEMOTED_NICENESS)
+            for thread in Path(f"/proc/{pid}/task").iterdir():
+                os.setpriority(os.PRIO_PROCESS, int(thread.name), niceness)
             # Hydra gives each rank a session, and between sessions only the autogroup's niceness counts.
             if os.getsid(pid) == pid:
-                Path(f"/proc/{pid}/autogroup").write_text(str(DEMOTED_NICENESS))
+                Path(f"/proc/{pid}/autogroup").write_text(str(niceness))
 
 
 def run_job(
-    command: list[str], ranks: int, work: Path, log: str, still_limit_s: float = LIMIT_S
+    command: list[str],
+    ranks: int,
+    work: Path,
+    log: str,
+    still_limit_s: float = LIMIT_S,
+    may_hang: bool = True,
 ) -> int | None:
-    """Returns the exit status, or None if the job hit the limit or stood still for still_limit_s."""
+    """Returns the exit status, or None if the job hit the limit or stood still for still_limit_s.
+
+    The ranks of a job that cannot hang are demoted only during its slow phases. Only root can undo that.
+    """
     progress = work / "progress"
     progress.write_bytes(array("I", [0] * ranks).tobytes())
     # A killed `isolated` cannot remove its TMPDIR, so that goes inside the work directory.
@@ -66,9 +75,10 @@ def run_job(
                 moved = now
             if now - started > LIMIT_S or now - moved > still_limit_s:
                 return job.poll()
-            if now - moved > DEMOTE_AFTER_S and not demoted:
-                demote_ranks(job.pid)
-                demoted = True
+            is_idle = (demoted or now - moved > DEMOTE_AFTER_S) if may_hang else (work / "slow").exists()
+            if is_idle != demoted:
+                renice_ranks(job.pid, DEMOTED_NICENESS if is_idle else os.nice(0))
+                demoted = is_idle
         return job.returncode
     finally:
         job.kill()

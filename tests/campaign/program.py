@@ -7,7 +7,7 @@ from pathlib import Path
 
 ANY = -1
 WORLD = 0
-# Above the eager limit of every stack, and the most that interpreter.c accepts.
+# Above the eager limit of every stack, and the most that calls.c accepts.
 RENDEZVOUS_SIZE = 512 * 1024
 
 SENDS = ("Send", "Ssend", "Isend", "Issend")

@@ -8,6 +8,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+HERE = Path(__file__).resolve().parent
 INTERPRETER = "interpreter"
 ENVIRONMENT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1", "OMPI_CC": "gcc"}
 ROTATION = ("ompi4", "mpich", "ompi4-ucx", "ompi5", "mpich", "ompi5-ucx")
@@ -28,14 +29,16 @@ class Stack:
     def executable(self, build: Path) -> Path:
         return build / self.library / INTERPRETER
 
+    def run_compiler(self, directory: Path, *arguments: str | Path) -> None:
+        command = [self.compiler, "-g", "-O0", "-Wall", "-Wextra", *arguments]
+        subprocess.run(command, cwd=directory, env={**os.environ, **ENVIRONMENT}, check=True, timeout=120)
+
     def compile(self, build: Path) -> None:
         executable = self.executable(build)
         if executable.exists():
             return
         executable.parent.mkdir(parents=True)
-        source = Path(__file__).resolve().with_name("interpreter.c")
-        command = [self.compiler, "-g", "-O0", "-Wall", "-Wextra", "-o", str(executable), str(source)]
-        subprocess.run(command, env={**os.environ, **ENVIRONMENT}, check=True, timeout=120)
+        self.run_compiler(executable.parent, "-o", executable, HERE / "interpreter.c", HERE / "calls.c")
 
     def command(self, build: Path, ranks: int, scripts: Path) -> list[str]:
         return [*self.launcher, "-n", str(ranks), str(self.executable(build)), str(scripts)]
@@ -59,7 +62,7 @@ def installed_stacks() -> dict[str, Stack]:
     return {stack.name: stack for stack in stacks}
 
 
-def stack_for(seed: int, stacks: dict[str, Stack]) -> Stack:
+def stack_for(seed: int, stacks: dict[str, Stack], rotation: tuple[str, ...] = ROTATION) -> Stack:
     """A seed keeps its stack when another stack is missing."""
-    name = ROTATION[seed % len(ROTATION)]
+    name = rotation[seed % len(rotation)]
     return stacks.get(name) or stacks.get(name.replace("ompi5", "ompi4")) or next(iter(stacks.values()))

@@ -70,6 +70,24 @@ def describe_status(status: int | None) -> str:
     return "hung" if status is None else f"ended with status {status}"
 
 
+def read_report(ranktape: Path | None, work: Path, *more_keys: str) -> tuple[str, list[Finding]]:
+    command = [str(ranktape), "report", "--json", str(work / "recording")]
+    try:
+        asked = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=LIMIT_S)
+    except subprocess.TimeoutExpired:
+        raise BadReport(f"report still ran after {LIMIT_S} s") from None
+    if asked.returncode != 0:
+        complaint = asked.stderr.decode(errors="replace").strip()[:200]
+        raise BadReport(f"report ended with status {asked.returncode}: {complaint}")
+    (work / "report.json").write_bytes(asked.stdout)
+    try:
+        report = json.loads(asked.stdout)
+        keys = ("kind", "severity", "confidence", "summary", "culprits", *more_keys)
+        return report["outcome"], [{key: finding[key] for key in keys} for finding in report["findings"]]
+    except (ValueError, KeyError, TypeError) as error:
+        raise BadReport(f"report does not follow the contract: {error!r}") from None
+
+
 class Trial:
     def __init__(self, setup: Setup, stack: Stack, seed: int, mutated: bool) -> None:
         self.setup = setup
@@ -92,23 +110,6 @@ class Trial:
         command = [str(self.setup.ranktape), "run", *options, "--on-hang", on_hang, "--", *self.command]
         return run_job(command, self.program.ranks, self.work, "run.log")
 
-    def report(self) -> tuple[str, list[Finding]]:
-        command = [str(self.setup.ranktape), "report", "--json", str(self.work / "recording")]
-        try:
-            asked = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=LIMIT_S)
-        except subprocess.TimeoutExpired:
-            raise BadReport(f"report still ran after {LIMIT_S} s") from None
-        if asked.returncode != 0:
-            complaint = asked.stderr.decode(errors="replace").strip()[:200]
-            raise BadReport(f"report ended with status {asked.returncode}: {complaint}")
-        (self.work / "report.json").write_bytes(asked.stdout)
-        try:
-            report = json.loads(asked.stdout)
-            keys = ("kind", "severity", "confidence", "culprit_confidence", "summary", "culprits")
-            return report["outcome"], [{key: finding[key] for key in keys} for finding in report["findings"]]
-        except (ValueError, KeyError, TypeError) as error:
-            raise BadReport(f"report does not follow the contract: {error!r}") from None
-
     def judge_correct(self) -> str:
         if self.prediction is not Prediction.FINISHES:
             return "the simulator does not accept the generated program"
@@ -118,7 +119,7 @@ class Trial:
             return f"the job {describe_status(status)}"
         if not self.setup.ranktape:
             return ""
-        outcome, findings = self.report()
+        outcome, findings = read_report(self.setup.ranktape, self.work)
         for finding in findings:
             # A withdrawn finding is only a warning, but nothing that was proven may need withdrawing.
             if finding["severity"] == "error" or finding["confidence"] == "proven":
@@ -168,7 +169,7 @@ class Trial:
             return self.judge_ending(status)
         if (fault := self.confirm_hang()) or not result.hung:
             return fault
-        outcome, findings = self.report()
+        outcome, findings = read_report(self.setup.ranktape, self.work, "culprit_confidence")
         errors = [finding for finding in findings if finding["severity"] == "error"]
         if outcome != "hang" or not errors:
             return f"killed as hung, but the report has outcome {outcome} and {len(errors)} error findings"

@@ -1,0 +1,33 @@
+// Reads a rank's script, in the format of program.py, and makes the ordinary MPI calls in it.
+#pragma once
+
+#include <mpi.h>
+#include <stdio.h>
+
+enum { MAX_RANKS = 8, MAX_COMMS = 64, MAX_REQUESTS = 256, ANY = -1 };
+
+typedef struct {
+  char name[48];
+  int comm, peer, tag, size, source, created;
+  int request_count;
+  int requests[MAX_REQUESTS];
+} Call;
+
+extern MPI_Comm comms[MAX_COMMS];
+extern MPI_Request requests[MAX_REQUESTS];
+
+_Noreturn void fail(const char* problem, const char* subject);
+
+// Opens DIRECTORY/script.RANK, once MPI is initialized.
+FILE* open_script(const char* directory);
+// Returns 0 at the end of the script.
+int read_call(FILE* script, Call* call);
+
+// Ignores what follows a colon or a brace in the call's name.
+int is(const Call* call, const char* name);
+// Returns 0 if it does not know the call.
+int try_call(const Call* call);
+
+// Each rank counts its steps in its own word of DIRECTORY/progress, so that a job can be seen to stand still
+// without asking ranktape.
+void count_step(void);
