@@ -1,8 +1,8 @@
 /* Has more requests and more communicators than a tape has room for. The last of each outlives its burst, and
- * is part of the deadlock. */
+ * is part of the deadlock. As many requests again come and go one by one. */
 #include "../scenario.h"
 
-enum { REQUESTS = 20000, COMMS = 500 };
+enum { REQUESTS = 100000, COMMS = 500 };
 
 static MPI_Request receives[REQUESTS];
 static MPI_Comm comms[COMMS];
@@ -18,6 +18,11 @@ int main(void) {
   for (int i = 0; i < COMMS - 1; i++) MPI_Comm_free(&comms[i]);
   for (int i = 0; i < REQUESTS; i++) MPI_Send(NULL, 0, MPI_INT, peer, 0, comm);
   MPI_Waitall(REQUESTS, receives, MPI_STATUSES_IGNORE);
+  for (int i = 0; i < REQUESTS; i++) {
+    MPI_Irecv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_SELF, &receives[0]);
+    MPI_Send(NULL, 0, MPI_INT, 0, 0, MPI_COMM_SELF);
+    MPI_Wait(&receives[0], MPI_STATUS_IGNORE);
+  }
   MPI_Wait(&last, MPI_STATUS_IGNORE); /* here: cause */
   return MPI_Finalize();
 }
