@@ -60,6 +60,29 @@ TEST(Proof, NeedsTheSampledStackToShowTheThreadInItsCall) {
   EXPECT_EQ(model.verdict(), "");
 }
 
+TEST(Proof, IsNotGivenWhileACallbackInALibraryRunsUnderTheCall) {
+  constexpr uint64_t kMpi = kInLibrary, kRecorder = 2 * kInLibrary, kLibc = 3 * kInLibrary,
+                     kSolver = 4 * kInLibrary;
+  const auto is_proven = [&](const std::vector<uint64_t>& addresses, bool is_truncated = false) {
+    Model model = receiving_pair();
+    model[1].has_current_stacks = true;
+    model.details(1).binaries = {{.path = "/app", .low = 0, .high = 100},
+                                 {.path = "/lib/libmpi.so.40", .low = kMpi, .high = kRecorder},
+                                 {.path = "/lib/libranktape.so", .low = kRecorder, .high = kLibc},
+                                 {.path = "/lib/libc.so.6", .low = kLibc, .high = kSolver},
+                                 {.path = "/opt/libsolver.so", .low = kSolver, .high = kSolver + 100}};
+    model.details(1).stacks = {{kMainThread, 0, addresses}};
+    model.details(1).stacks[0].truncated = is_truncated;
+    return !model.verdict().empty();
+  };
+  EXPECT_TRUE(is_proven({kLibc, kMpi, kRecorder, kSolver, 9, 1}));
+  EXPECT_TRUE(is_proven({kMpi, kRecorder, kSolver, kRecorder, 9, 1})) << "a tool has made the call";
+  EXPECT_TRUE(is_proven({kLibc, kMpi}, true));
+  EXPECT_FALSE(is_proven({kLibc, kSolver, kMpi, kRecorder, 9, 1}));
+  EXPECT_FALSE(is_proven({kMpi, kSolver, kMpi, kRecorder, 9, 1})) << "the callback asks MPI for the time";
+  EXPECT_FALSE(is_proven({kLibc, kSolver, kMpi}, true));
+}
+
 TEST(Proof, ThatIsLackingIsExplained) {
   Model model = receiving_pair(kLongWait);
   model[0].threads[0].is_nested = true;

@@ -34,6 +34,8 @@ SCENARIOS = [
     Scenario("ensemble.c", 4, proven("deadlock", {2, 3}), variant="deadlocked",
              launch=with_library("ensemble_tool.c", "libensemble.so", 4, "deadlock")),
     Scenario("callbacks_then_deadlock.c", 2, proven("deadlock", {0, 1}), flags=["-O2"]),
+    Scenario("reduction_under_a_receive.c", 2, HEALTHY,
+             launch=with_library("slow_reduction.c", "libslow_reduction.so", 2)),
     Scenario("slow_error_handler.c", 2, HEALTHY),
     Scenario("slow_finalize_callback.f90", 2, HEALTHY, ["ompi4", "mpich"]),
     Scenario("handled_errors_then_deadlock.cpp", 2, proven("deadlock", {0, 1}), flags=["-DOMPI_SKIP_MPICXX"]),
