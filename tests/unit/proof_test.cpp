@@ -83,6 +83,23 @@ TEST(Proof, IsNotGivenWhileACallbackInALibraryRunsUnderTheCall) {
   EXPECT_FALSE(is_proven({kLibc, kSolver, kMpi}, true));
 }
 
+TEST(Proof, IsNotGivenWhereAReductionMayRunUnseen) {
+  Model pending = receiving_pair();
+  pending[1].operations.push_back(
+      {.comm = tape::kWorldComm, .call = Call::MPI_Ireduce, .action = Action::collective});
+  EXPECT_TRUE(pending.finding().proven);
+  pending[1].operations.back().has_user_reduction = true;
+  EXPECT_EQ(pending.verdict(), "");
+
+  Model blocked(2, 3 * kSecond);
+  blocked.collective(0, Call::MPI_Allreduce);
+  blocked.receive(1, 0);
+  blocked[0].operations[0].has_user_reduction = true;
+  EXPECT_TRUE(blocked.finding().proven);
+  blocked[0].has_current_stacks = true;  // and none is of the waiting thread
+  EXPECT_EQ(blocked.verdict(), "");
+}
+
 TEST(Proof, ThatIsLackingIsExplained) {
   Model model = receiving_pair(kLongWait);
   model[0].threads[0].is_nested = true;
