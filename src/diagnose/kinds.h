@@ -74,6 +74,12 @@ struct ResourceLimit {
   std::optional<RequestPile> pile;
 };
 
+struct LauncherStuck {
+  static OfWorld of_world;
+
+  const job::LingeringLauncher* launcher;
+};
+
 // Family "libraries"
 
 struct UnloadedLibrary {
@@ -387,6 +393,7 @@ struct Stall {
   KIND(Unreachable, "unreachable")                  \
   KIND(Configuration, "configuration")              \
   KIND(ResourceLimit, "resource-limit")             \
+  KIND(LauncherStuck, "launcher-stuck")             \
   KIND(UnloadedLibrary, "unloaded-library")         \
   KIND(SymbolClash, "symbol-clash")                 \
   KIND(AbiMismatch, "abi-mismatch")                 \

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "host/procfs.h"
+#include "job/load/launcher_file.h"
 #include "job/load/recording_files.h"
 #include "tape/format/variables.h"
 #include "tape/io/files.h"
@@ -21,8 +22,11 @@ using job::Finding;
 using job::Outcome;
 
 constexpr uint64_t kStacksLimit = 5 * kSecond;
+// The hosts' answer may refute a proof, so it is worth a longer wait.
+constexpr uint64_t kProofLimit = 30 * kSecond;
 // A launcher takes about this long to end a job that has failed, and `run` then reports once.
 constexpr uint64_t kTeardownTime = 3 * kSecond;
+constexpr uint64_t kShortestLauncherRest = 250 * kMillisecond;
 constexpr size_t kMostWithdrawn = 32;
 constexpr uint64_t kRestPerLook = 10;
 constexpr uint64_t kLongestRest = 200 * kMillisecond;
@@ -37,20 +41,6 @@ bool has_moved_since(const job::Job& job, const Finding& finding, uint64_t time)
   };
   return std::any_of(finding.culprits.begin(), finding.culprits.end(), has_moved) ||
          std::any_of(finding.victims.begin(), finding.victims.end(), has_moved);
-}
-
-// Open MPI 4's mpirun now and then deadlocks in its own teardown. Zero unless all ranks are dead, and a
-// launcher on this host started them. A script may have more jobs to run.
-int32_t launcher_left_by(const job::Job& job) {
-  int32_t launcher = 0;
-  for (const job::World& world : job.worlds) {
-    for (const job::Rank& rank : world.ranks) {
-      if (!rank.end.is_dead) return 0;
-      if (rank.host->name == host::host_name()) launcher = rank.parent_pid;
-    }
-  }
-  return tape::is_launcher_name(host::process_status(launcher).value_or(host::TaskStatus{}).name) ? launcher
-                                                                                                  : 0;
 }
 
 // Worlds are in the order of their starts, and an earlier job may have had the same pid.
@@ -149,22 +139,60 @@ bool Monitor::should_end(const Alert& alert) const {
   return false;
 }
 
-bool Monitor::has_stuck_launcher() const {
-  return launcher_ != 0 && tape::clock_ns() >= launcher_due_ &&
-         !host::process_status(launcher_).value_or(host::TaskStatus{.is_exiting = true}).is_exiting;
+// Open MPI 4's mpirun now and then deadlocks in its own teardown. Gives its pid, once.
+int32_t Monitor::launcher_stuck_after_failure() {
+  const uint64_t now = tape::clock_ns();
+  if (!ended_ || ended_->have_succeeded || has_told_launcher_ || now < launcher_due_ ||
+      std::ranges::none_of(told_, [](const Told& told) { return told.finding.outcome != Outcome::hang; }))
+    return 0;
+  launcher_due_ = now + kTeardownTime / 2;
+  const std::optional<job::LingeringLauncher> launcher = find_idle_launcher(*ended_);
+  idle_since_ = !launcher ? 0 : idle_since_ != 0 ? idle_since_ : now;
+  // What a rank has left behind may still be at work.
+  has_told_launcher_ = launcher && (launcher->holders.empty()
+                                        ? now - idle_since_ >= kTeardownTime
+                                        : policy_.ends_likely && now - idle_since_ >= policy_.hang_after_ns);
+  return has_told_launcher_ ? launcher->pid : 0;
+}
+
+// Says whether the recording has changed.
+bool Monitor::update_lingering_launcher() {
+  const uint64_t now = tape::clock_ns();
+  if (!ended_ || !ended_->have_succeeded || now < launcher_due_ || manifest_.stop_time_ns != 0) return false;
+  launcher_due_ = now + std::clamp(policy_.hang_after_ns / 8, kShortestLauncherRest, kTeardownTime);
+  std::optional<job::LingeringLauncher> launcher = find_idle_launcher(*ended_);
+  if (!launcher) {
+    const bool was_saved = has_saved_launcher_;
+    forget_lingering_launcher();
+    return was_saved;
+  }
+  if (idle_since_ == 0) idle_since_ = now;
+  launcher->lingered_ns = now - idle_since_;
+  // A launcher's own teardown takes a moment, however short --hang-after is.
+  if (launcher->lingered_ns < std::max(policy_.hang_after_ns, launcher->holders.empty() ? kTeardownTime : 0))
+    return false;
+  return tape::replace_file(recording_ / job::kLauncherName, job::launcher_text(*launcher)) &&
+         !std::exchange(has_saved_launcher_, true);
+}
+
+void Monitor::forget_lingering_launcher() {
+  if (std::exchange(has_saved_launcher_, false)) unlink((recording_ / job::kLauncherName).c_str());
+  idle_since_ = 0;
 }
 
 std::optional<Alert> Monitor::look(bool is_urgent) {
   const uint64_t now = tape::clock_ns();
   if (now < rests_until_ && !is_urgent) return std::nullopt;
+  const uint64_t limit = std::ranges::any_of(suspects_, &Finding::proven) ? kProofLimit : kStacksLimit;
   if (manifest_.ended_hang ||
-      (request_ != 0 && !is_urgent && now - requested_at_ < kStacksLimit && !is_served(recording_, request_)))
+      (request_ != 0 && !is_urgent && now - requested_at_ < limit && !is_served(recording_, request_)))
     return std::nullopt;
   const bool has_stacks = std::exchange(request_, 0) != 0;
   const bool is_due = !suspects_.empty() && !is_told(suspects_[0]) && suspects_[0].outcome != Outcome::hang &&
                       now - suspected_at_ >= kTeardownTime;
-  const int32_t stuck = has_stuck_launcher() ? launcher_ : 0;
-  if (!has_changed() && !has_stacks && !is_due && stuck == 0) return std::nullopt;
+  const int32_t stuck = launcher_stuck_after_failure();
+  const bool has_launcher_news = update_lingering_launcher();
+  if (!has_changed() && !has_stacks && !is_due && stuck == 0 && !has_launcher_news) return std::nullopt;
   const uint64_t cost_before = tape::clock_ns(CLOCK_PROCESS_CPUTIME_ID);
   Alert alert = assess();
   // In a large job some host has always just written.
@@ -188,10 +216,12 @@ std::optional<Alert> Monitor::look(bool is_urgent) {
     if (request_ == 0) tell(alert);
   }
   suspects_ = std::move(fresh);
-  const bool has_failed = std::any_of(told_.begin(), told_.end(),
-                                      [](const Told& told) { return told.finding.outcome != Outcome::hang; });
-  launcher_ = has_failed && stuck == 0 ? launcher_left_by(alert.job) : 0;
-  launcher_due_ = now + kTeardownTime;
+  const std::optional<EndedRanks> earlier = std::exchange(ended_, ended_ranks_of(alert.job));
+  if (!ended_ || !earlier || ended_->world != earlier->world) {
+    forget_lingering_launcher();
+    has_told_launcher_ = false;
+    launcher_due_ = now + kShortestLauncherRest;
+  }
   alert.stuck_launcher = stuck;
   alert.ends_job = should_end(alert) || (stuck != 0 && policy_.ends_proven);
   if (alert.found.empty() && alert.withdrawn.empty() && !alert.ends_job && stuck == 0) return std::nullopt;
@@ -211,6 +241,7 @@ Alert Monitor::conclude(int32_t status, int32_t command_signal) {
   manifest_.status = status;
   manifest_.end_ns = tape::clock_ns(CLOCK_REALTIME);
   manifest_.command_signal = command_signal;
+  if (manifest_.stop_time_ns == 0 && command_signal == 0) forget_lingering_launcher();
   job::update_manifest(recording_, manifest_);
   Alert alert = assess();
   tell(alert);

@@ -3,6 +3,7 @@
 
 #include "job/load/recording.h"
 #include "report/diagnosis.h"
+#include "watch/idle_launcher.h"
 
 namespace ranktape::watch {
 
@@ -53,7 +54,9 @@ class Monitor {
   bool is_told(const job::Finding& finding) const;
   bool should_end(const Alert& alert) const;
   void tell(Alert& alert);
-  bool has_stuck_launcher() const;
+  int32_t launcher_stuck_after_failure();
+  bool update_lingering_launcher();
+  void forget_lingering_launcher();
 
   std::filesystem::path recording_;
   Policy policy_;
@@ -66,8 +69,11 @@ class Monitor {
   uint64_t requested_at_ = 0;
   uint64_t fingerprint_ = 0;
   uint64_t rests_until_ = 0;
-  int32_t launcher_ = 0;
-  uint64_t launcher_due_ = 0;
+  std::optional<EndedRanks> ended_;
+  uint64_t launcher_due_ = 0;  // when to look at it next
+  uint64_t idle_since_ = 0;    // when it was first seen with nothing to do
+  bool has_told_launcher_ = false;
+  bool has_saved_launcher_ = false;
 };
 
 }  // namespace ranktape::watch

@@ -9,6 +9,7 @@
 
 #include "job/load/clocks.h"
 #include "job/load/gaps.h"
+#include "job/load/launcher_file.h"
 #include "job/load/worlds.h"
 #include "tape/format/variables.h"
 
@@ -131,6 +132,10 @@ void Assembly::add_files(const std::vector<tape::FilePart>& files, const tape::R
   for (const tape::FilePart& part : files) {
     if (is_host_file(part.path)) hosts.push_back(part);
     if (part.path.filename() == kManifestName) add_manifest(part);
+    if (part.path.filename() == kLauncherName &&
+        !(job.launcher = parse_launcher(tape::read_part(part).value_or(""))))
+      job.notes.push_back(
+          fmt::format("{} is damaged, so what held the launcher is not known.", kLauncherName));
     if (part.path.extension() != tape::kTroubleSuffix) continue;
     has_trouble_ = true;
     job.notes.push_back(fmt::format("The recorder was off on {}: {}.", part.path.stem().string(),

@@ -7,6 +7,7 @@
 
 #include "base/quantities.h"
 #include "base/rank_lists.h"
+#include "job/load/launcher_file.h"
 #include "tape/io/image.h"
 #include "tape/terms/events.h"
 
@@ -123,6 +124,8 @@ void make_bundle(const Job& job, stacks::Symbols& symbols,
        manifest.bisection.trials.empty()
            ? "the command line, and how it ended"
            : "the command line, how it ended, and what `ranktape bisect` tried"});
+  if (job.launcher)
+    add({kLauncherName, launcher_text(*job.launcher), "the names of the processes that held the launcher"});
 
   // The ranks that one watcher saw at one moment share a file.
   const auto& source = dynamic_cast<const RecordedRanks&>(*job.source);

@@ -5,6 +5,7 @@
 
 #include "job/model/details.h"
 #include "job/model/history.h"
+#include "job/model/launcher.h"
 #include "job/model/manifest.h"
 #include "job/model/rank.h"
 #include "stacks/frame.h"
@@ -41,6 +42,7 @@ struct Job {
   bool live = false;
   bool damaged = false;  // processes were lost from the recording
   Time start = 0;        // of the first rank
+  std::optional<LingeringLauncher> launcher;
 
   std::shared_ptr<const RankSource> source;
   std::function<std::span<const stacks::Symbol>(const tape::Binary&)> symbols_of;
