@@ -11,8 +11,8 @@ target_compile_options(ranktape_preload PRIVATE
 # A wide load of fields that were just stored one by one has to wait for all earlier stores, and so for the
 # message that was just sent.
 target_compile_options(ranktape_preload PRIVATE -fno-tree-vectorize -fno-tree-slp-vectorize)
-# dlvsym needs a tail call in every kind of build.
-set_source_files_properties(verbs/lookups.cpp PROPERTIES COMPILE_OPTIONS -O2)
+# dlsym and dlvsym need a tail call in every kind of build.
+set_source_files_properties(os/lookups.cpp verbs/lookups.cpp PROPERTIES COMPILE_OPTIONS -O2)
 if(NOT CMAKE_BUILD_TYPE STREQUAL Debug)
   target_compile_options(ranktape_preload PRIVATE -O2)
 endif()

@@ -55,8 +55,12 @@ void hook_module(const dl_phdr_info& module) {
     ImportHook* hook = is_mpi ? find_hook(name, {&newer, 1}) : nullptr;
     if (hook == nullptr) hook = is_runtime ? find_hook(name, of_runtime) : shmem_hook(name);
     if (hook == nullptr && !is_runtime) hook = find_hook(name, std::array{child_hooks()});
-    if (hook != nullptr && leads_to_real(slot, *hook, module))
-      probe::replace_import(module, slot, hook->replacement());
+    if (hook == nullptr || !leads_to_real(slot, *hook, module)) return;
+    // A plugin that came after MPI_Init may have called it already.
+    if (is_mpi && !is_runtime && slot == hook->real.get() &&
+        probe::recorder.tape.process->phase == tape::Phase::running)
+      probe::note_loss(tape::Loss::bound_past);
+    probe::replace_import(module, slot, hook->replacement());
   });
 }
 

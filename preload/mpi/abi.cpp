@@ -1,14 +1,17 @@
 #include "preload/mpi/abi.h"
 
 #include <cstdlib>
+
+#include "base/parse.h"
 #include "probe/core/recorder.h"
 
 namespace ranktape::preload {
 namespace {
 
-constexpr MpiAbi kOpenMpi{tape::Library::open_mpi, 8, -1, -2, 24, 0, 0, 1, 0, 0, 0, 0, 0};
-constexpr MpiAbi kMpich{tape::Library::mpich, 4,          -2,         -1,         20,        8, 1, ~Word{0},
-                        0x44000000,           0x44000001, 0x04000000, 0x0c000000, 0x2c000000};
+constexpr MpiAbi kOpenMpi{tape::Library::open_mpi, 8, -1, -2, 24, 0, 0, 1, 0, 0, 0, 0, 0, 0};
+constexpr MpiAbi kMpich{
+    tape::Library::mpich, 4,          -2,         -1,         20,         8,         1, ~Word{0},
+    0x44000000,           0x44000001, 0x04000000, 0x0c000000, 0x2c000000, 0x08000000};
 
 constexpr uint8_t kLastReduction = 14;
 constexpr Word kMpichReductions = 0x58000000;
@@ -23,6 +26,13 @@ bool has_standard_abi() {
   int major = -1;
   int minor = -1;
   return RANKTAPE_PMPI(Abi_get_version, &major, &minor) == 0 && major > 0;
+}
+
+bool is_fault_tolerant() {
+  if (abi.library == tape::Library::mpich) return is_switched_on(getenv("MPIR_CVAR_ENABLE_FT"));
+  // The first definition, because a program that uses the variable has its own copy.
+  const auto* is_enabled = static_cast<const bool*>(probe::first_definition("ompi_ftmpi_enabled"));
+  return is_enabled != nullptr && *is_enabled;
 }
 
 }  // namespace
@@ -49,6 +59,7 @@ void identify_library() {
 }
 
 void learn_handles() {
+  if (is_fault_tolerant()) probe::note_loss(tape::Loss::fault_tolerance);
   if (abi.library != tape::Library::open_mpi) return;
   void* comm = RANKTAPE_SYMBOL("PMPI_Comm_f2c");
   abi.world = from_fortran(comm, 0);
@@ -56,6 +67,7 @@ void learn_handles() {
   abi.null_comm = from_fortran(comm, 2);
   abi.null_datatype = from_fortran(RANKTAPE_SYMBOL("PMPI_Type_f2c"), 0);
   abi.null_request = from_fortran(RANKTAPE_SYMBOL("PMPI_Request_f2c"), 0);
+  abi.null_group = from_fortran(RANKTAPE_SYMBOL("PMPI_Group_f2c"), 0);
 }
 
 // Predefined datatypes are never freed, so their sizes can be kept. A slot holds the handle, shifted left,

@@ -24,6 +24,7 @@ struct MpiAbi {
   Word null_comm;
   Word null_datatype;
   Word null_request;
+  Word null_group;
 
   bool is_known() const { return handle_bytes != 0; }
 
@@ -47,7 +48,7 @@ extern MpiAbi abi;
 // Tells the library by its symbols. Calls to one that is not known pass through undecoded.
 void identify_library();
 
-// Learns the handles, which needs MPI to be initialized.
+// Learns the handles and whether MPI tolerates faults, which needs MPI to be initialized.
 void learn_handles();
 
 // The size of `count` elements, or tape::kNoSize.

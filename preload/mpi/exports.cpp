@@ -38,12 +38,13 @@ constexpr auto kInterceptor = [] {
 
 #define DEFINE_PLAIN(name, arity) \
   RANKTAPE_EXPORT WRAPPER(name, name, arity, false) RANKTAPE_EXPORT WRAPPER(P##name, name, arity, false)
-#define DEFINE_LARGE(name, arity) \
-  DEFINE_PLAIN(name, arity)       \
+#define DEFINE_TWIN(name, arity) \
   static WRAPPER(name##_c, name, arity, true) static WRAPPER(P##name##_c, name, arity, true)
+#define DEFINE_LARGE(name, arity) DEFINE_PLAIN(name, arity) DEFINE_TWIN(name, arity)
 #define DEFINE_ELSEWHERE(name, arity)
-#define DEFINE_NEWER(name, arity) \
-  static WRAPPER(name, name, arity, false) static WRAPPER(P##name, name, arity, false)
+#define DEFINE_NEWER(name, arity)                                                      \
+  static WRAPPER(name, name, arity, false) static WRAPPER(P##name, name, arity, false) \
+      DEFINE_TWIN(name, arity)
 
 #define RANKTAPE_CALL(name, arity, role, arguments, availability, ...) DEFINE_##availability(name, arity)
 #include "tape/terms/calls.def"
@@ -53,7 +54,7 @@ constexpr auto kInterceptor = [] {
 #define HOOK_PLAIN(name)
 #define HOOK_ELSEWHERE(name)
 #define HOOK_LARGE(name) HOOK(name##_c) HOOK(P##name##_c)
-#define HOOK_NEWER(name) HOOK(name) HOOK(P##name)
+#define HOOK_NEWER(name) HOOK(name) HOOK(P##name) HOOK_LARGE(name)
 
 std::span<ImportHook> newer_mpi_hooks() {
   static constinit auto hooks = std::to_array<ImportHook>({

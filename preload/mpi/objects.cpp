@@ -167,7 +167,11 @@ void start_world() {
 [[gnu::noinline]] probe::Members members_of_group(Word group) {
   int size = 0;
   Word world = 0;
-  if (group == 0 || RANKTAPE_PMPI(Group_size, group, &size) != 0 || size == 0) return {};
+  // Asking MPI about an invalid group would raise an error that the program's own call may not.
+  const bool looks_valid = abi.library == tape::Library::mpich
+                               ? (group & 0x3c000000) == abi.null_group && group >> 30 != 0
+                               : group >= tape::kPage && group != abi.null_group;
+  if (!looks_valid || RANKTAPE_PMPI(Group_size, group, &size) != 0 || size == 0) return {};
   const auto count = static_cast<size_t>(size);
   auto* positions = static_cast<int32_t*>(malloc(2 * count * sizeof(int32_t)));
   if (positions == nullptr) return {{0, 0, static_cast<uint32_t>(size)}, 0, false};

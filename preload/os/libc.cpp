@@ -4,11 +4,17 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 
 #include "inject/faults.h"
+#include "preload/hook/bypasses.h"
+#include "preload/hook/imports.h"
 #include "preload/hook/interpose.h"
+#include "preload/mpi/abi.h"
 #include "preload/os/exec.h"
 #include "preload/os/launcher.h"
+#include "preload/os/lookups.h"
+#include "probe/core/helper_thread.h"
 #include "probe/core/next_function.h"
 #include "probe/core/threads.h"
 #include "probe/crash/ending.h"
@@ -46,11 +52,41 @@ sighandler_t set_handler(probe::RealSymbol& real, int signal, sighandler_t handl
   return probe::change_handler(reinterpret_cast<probe::SetHandler>(real.get()), signal, handler);
 }
 
+// AddressSanitizer refuses to start behind any preload unless told otherwise. The defaults that it would have
+// got without the recorder are kept.
+const char* asan_defaults() {
+  constexpr const char* kName = "__asan_default_options";
+  constexpr std::string_view kOwn = "verify_asan_link_order=0:";
+  static constinit std::array<char, 4096> joined{};
+  void* first = probe::first_definition(kName);
+  void* function = probe::is_own_code(first) ? probe::next_definition(kName) : first;
+  const char* given = function != nullptr ? reinterpret_cast<const char* (*)()>(function)() : nullptr;
+  const std::string_view theirs = given != nullptr ? given : "";
+  if (kOwn.size() + theirs.size() >= joined.size()) return given;
+  theirs.copy(&joined[kOwn.copy(joined.data(), kOwn.size())], theirs.size());
+  return joined.data();
+}
+
 // The recorder reaches the kernel through the next sigaction(), which may be a sanitizer's. That works only
 // once the sanitizer has started, which the loader would see to right after this library's constructor.
 void start_sanitizers() {
+  // The program's own definition comes before the exported one.
+  if (void* first = probe::first_definition("__asan_default_options"); !probe::is_own_code(first))
+    preload::hook_everywhere("__asan_default_options", first, reinterpret_cast<void*>(&asan_defaults));
   for (void (*start)() : {__asan_init, __hwasan_init, __lsan_init, __tsan_init})
     if (start != nullptr) start();
+}
+
+// Code that bypasses the recorder may also have finalized MPI.
+void before_exit(int /*status*/, void* /*unused*/) {
+  if (!probe::is_recorded_process() || probe::recorder.tape.process->phase != tape::Phase::running) return;
+  preload::check_for_bypasses();
+  tape::Process& process = *probe::recorder.tape.process;
+  if (process.lost[static_cast<size_t>(tape::Loss::bound_past)] == 0 &&
+      process.lost[static_cast<size_t>(tape::Loss::looked_up)] == 0)
+    return;
+  if (int finalized = 0; RANKTAPE_PMPI(Finalized, &finalized) == 0 && finalized != 0)
+    process.phase = tape::Phase::finalized;
 }
 
 // Shells and launchers link no such library, and stay unrecorded. A program that loads one later, as Python
@@ -64,6 +100,10 @@ void on_load(int count, char** arguments, char** environment) {
     real->get();
   for (probe::RealSymbol& real : real_jumps) real.get();
   probe::kernel_action(SIGSEGV, nullptr, nullptr);  // likewise for sigaction()
+  preload::hide_from_weak_imports();
+  probe::set_bypass_check(preload::check_for_bypasses);
+  probe::watch_exit();
+  on_exit(before_exit, nullptr);
   inject::arm();
   preload::prepare_launcher({arguments, static_cast<size_t>(count)});
   if (dl_iterate_phdr(links_communication_library, nullptr) != 0) probe::start();
@@ -127,13 +167,16 @@ RANKTAPE_EXPORT void _Exit(int status) noexcept { leave(status); }
 // dlopen() needs no wrapper, and one would break $ORIGIN: scanning here finds every library before it goes.
 RANKTAPE_EXPORT int dlclose(void* handle) noexcept {
   if (probe::is_on()) probe::scan_modules();
+  preload::check_before_unloading(handle);
   const int result = RANKTAPE_REAL(dlclose)(handle);
   probe::RealSymbol::forget_unloaded();
   if (probe::is_on()) probe::scan_modules();
   return result;
 }
 
-// AddressSanitizer refuses to start behind any preload unless told otherwise.
-RANKTAPE_EXPORT const char* __asan_default_options() { return "verify_asan_link_order=0"; }
+RANKTAPE_EXPORT const char* __asan_default_options() {
+  probe::bind_to_libc();
+  return asan_defaults();
+}
 
 // NOLINTEND(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name)

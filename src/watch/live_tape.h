@@ -25,6 +25,9 @@ class LiveTape {
   void set_clock(const tape::Anchor& now) const {
     entries<tape::Process>(tape::SectionKind::process)[0].latest = now;
   }
+  void note_loss(tape::Loss loss) const {
+    tape::store(entries<tape::Process>(tape::SectionKind::process)[0].lost[static_cast<size_t>(loss)], 1);
+  }
   const tape::Ending& ending() const { return entries<tape::Ending>(tape::SectionKind::ending)[0]; }
   std::span<const tape::Thread> threads() const {
     return entries<tape::Thread>(tape::SectionKind::threads)

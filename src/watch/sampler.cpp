@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <csignal>
 #include <thread>
 
 #include "host/file_systems.h"
@@ -76,18 +77,28 @@ std::optional<stacks::Sample> sample_from_outside(int32_t pid, int32_t tid, cons
   return !sample || sample->pages.empty() ? stacks::sample_asleep(tid, call) : sample;
 }
 
+bool Sampler::can_ask() const {
+  const tape::Control& control = tape_.control();
+  return (tape::load(control.life) & FUTEX_TID_MASK) != 0 &&
+         tape::load(control.question_asked) == tape::load(control.question_done) &&
+         !host::process_status(pid_).value_or(host::TaskStatus{}).is_stopped();
+}
+
 bool Sampler::ask(tape::Question question, int32_t tid) {
+  if (!can_ask()) return false;
   tape::Control& control = tape_.control();
-  const uint32_t life = tape::load(control.life);
-  if ((life & FUTEX_TID_MASK) == 0 ||
-      tape::load(control.question_asked) != tape::load(control.question_done) ||
-      host::process_status(pid_).value_or(host::TaskStatus{}).is_stopped())
-    return false;
   control.question = question;
   control.tid = tid;
   const uint32_t ticket = __atomic_add_fetch(&control.question_asked, 1, __ATOMIC_SEQ_CST);
   tape::futex_wake(control.question_asked);
   return tape::await_ticket(control.question_done, ticket, kAnswerLimit);
+}
+
+// The recorder takes the mark away once it has looked, so a missing answer counts as a doubt.
+void Sampler::ask_for_doubts() {
+  if (!can_ask()) return;
+  tape_.note_loss(tape::Loss::unchecked);
+  ask(tape::Question::doubts, 0);
 }
 
 stacks::SystemCall Sampler::system_call(int32_t tid) {
@@ -173,6 +184,15 @@ bool Sampler::is_in_handler(const tape::Ending& ending) {
   frames.unwind(*taken);
   return std::ranges::count(frames.signal_frames(),
                             ending.handler_high - tape::processor::kSignalContextAt) != 0;
+}
+
+bool Sampler::has_been_mapped(const tape::Ending& ending) const {
+  if (ending.signal != SIGSEGV || ending.code != SEGV_MAPERR) return false;
+  const std::vector<stacks::Mapping> mappings =
+      stacks::parse_maps(tape::read_file(fmt::format("/proc/{}/maps", pid_)).value_or(""));
+  const stacks::Mapping* mapping = stacks::mapping_at(mappings, ending.address);
+  // A handler that reports a crash may load libraries, which can land in any hole.
+  return mapping != nullptr && mapping->path.find(".so") == std::string::npos;
 }
 
 void Sampler::take_ending_stack(tape::ProcessView& view) {

@@ -22,11 +22,18 @@ class Sampler {
   // Whether the thread of `ending` is still inside the handler of that signal.
   bool is_in_handler(const tape::Ending& ending);
 
+  // Whether the address of a fault had no memory, and has now.
+  bool has_been_mapped(const tape::Ending& ending) const;
+
+  // Has the recorder look for what would make a proof unsound, and note it in the tape.
+  void ask_for_doubts();
+
   // Fills in the view's stacks, and the binaries that they need.
   void take_stacks(tape::ProcessView& view);
   void take_ending_stack(tape::ProcessView& view);
 
  private:
+  bool can_ask() const;
   bool ask(tape::Question question, int32_t tid);
   stacks::SystemCall system_call(int32_t tid);
   std::optional<stacks::Sample> sample(int32_t tid);

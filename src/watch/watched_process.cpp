@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "job/model/end.h"
+#include "job/model/thread.h"
 #include "tape/format/futex.h"
 #include "tape/io/image.h"
 
@@ -62,7 +63,8 @@ void WatchedProcess::pass_time(uint64_t elapsed_ns, bool job_is_suspended) {
 bool WatchedProcess::has_stuck_in_handler() {
   const tape::Ending& ending = tape_.ending();
   if (handler_ns_ < job::kStuckHandler || fate().left_handler || fate().stuck_in_handler_ns != 0 ||
-      ending.state != tape::EndingState::in_handler)
+      ending.state != tape::EndingState::in_handler || ending.may_be_repaired != 0 ||
+      sampler_.has_been_mapped(ending))
     return false;
   fate().left_handler = !sampler_.is_in_handler(ending);
   if (fate().left_handler || ending.time != handler_time_) return false;
@@ -156,6 +158,10 @@ void WatchedProcess::take_stacks() {
   images_.view = std::move(taken);
   images_.view.stacks_current = true;
   activity_at_stacks_ = idle_timers_.activity();
+}
+
+void WatchedProcess::ask_for_doubts() {
+  if (!is_ending() && idle_timers_.quiet_ns() >= job::kSettled) sampler_.ask_for_doubts();
 }
 
 void WatchedProcess::look_around(host::Survey& survey) {

@@ -51,6 +51,7 @@ class WatchedProcess {
   // failure, and not as the job's teardown leaves it.
   void hold();
   void take_stacks();
+  void ask_for_doubts();
   void look_around(host::Survey& survey);
 
   // Brings the images up to date, apart from held tables.

@@ -222,6 +222,7 @@ void Watcher::serve_requests() {
   for (WatchedProcess& process : processes_)
     if (wants_stacks && !process.is_held()) asked.push_back(&process);
   examine(asked);
+  for (WatchedProcess* process : asked) process->ask_for_doubts();
   if (requests_.last_taken() == before || leave_at_ != UINT64_MAX) return;
   if (kill_at_ == UINT64_MAX) {
     write(true);

@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+from collections.abc import Sequence
 
 from harness import RANKTAPE, Environment, Job, JobTest, main, on_stacks, own_lines
 from stacks import STACKS, Stack, Word, build, compile_plain, line_of
@@ -24,6 +25,21 @@ class Loader(Transparent):
     @on_stacks()
     def test_a_pending_dlerror_is_kept(self, stack: Stack) -> None:
         self.assert_prints(stack.launch(1, stack.compile("pending_dlerror.c")), "/no/such/library.so\n")
+
+    def test_a_program_without_mpi_finds_none(self) -> None:
+        job = self.record([compile_plain("weak_mpi.c", "-fPIE", "-pie")])
+        self.assertEqual((job.status, job.stdout), (0, "weak 0, dlsym 0, error 1\n"), job)
+
+    @on_stacks()
+    def test_a_subreaper_whose_plugin_finalizes_in_its_destructor(self, stack: Stack) -> None:
+        plugin = stack.compile("late_solver.c", "-shared", "-fPIC")
+        self.assert_prints(stack.launch(1, compile_plain("subreaper_host.c"), plugin), "subreaper 1, no child\n")
+
+
+class Arguments(Transparent):
+    @on_stacks("ompi4")
+    def test_the_recorder_raises_no_error_for_a_null_group(self, stack: Stack) -> None:
+        self.assert_prints(stack.launch(1, stack.compile("null_group.c")), "none\n")
 
 
 class Signals(Transparent):
@@ -81,10 +97,10 @@ class Sanitizers(Transparent):
     # Open MPI leaks, and takes locks in ways that ThreadSanitizer objects to.
     QUIET = {"ASAN_OPTIONS": "detect_leaks=0", "TSAN_OPTIONS": "report_bugs=0:atexit_sleep_ms=0"}
 
-    def command(self, compiler: str, sanitizer: str, *arguments: Word) -> list[Word]:
+    def command(self, compiler: str, sanitizer: str, *arguments: Word, flags: Sequence[str] = ()) -> list[Word]:
         stack = STACKS["ompi4"]
         mpi_flags = subprocess.check_output([stack.tool("mpicc"), "--showme"], text=True).split()[1:]
-        program = build(compiler, "sanitized.c", (f"-fsanitize={sanitizer}", "-gdwarf-4", *mpi_flags), None)
+        program = build(compiler, "sanitized.c", (f"-fsanitize={sanitizer}", "-gdwarf-4", *flags, *mpi_flags), None)
         # Older sanitizers cannot start with as much address randomization as newer kernels have.
         return stack.launch(1, "setarch", "-R", program, *arguments)
 
@@ -103,6 +119,9 @@ class Sanitizers(Transparent):
 
     def test_address_sanitizer_of_gcc(self) -> None:
         self.assert_prints(self.command("gcc", "address"), "signalled\n", self.QUIET)
+
+    def test_address_sanitizer_of_gcc_with_the_programs_own_defaults(self) -> None:
+        self.assert_prints(self.command("gcc", "address", flags=["-DOWN_DEFAULTS"]), "signalled\n")
 
     def test_a_crash_is_reported_by_both(self) -> None:
         job = self.record(self.command("gcc", "address", "crash"), env=self.QUIET)

@@ -19,6 +19,17 @@ struct EarlyEnd {
   EndKind kind;  // its own, except where only the other ranks show that an exit was early
 };
 
+// A wrapper may run the program to ask for its version, and only then start the rank. So the end of a process
+// that made no call is that of a rank only if nothing more can come, or if it has the parent of other ranks.
+bool may_be_prelude(const AnalyzedWorld& world, const job::Rank& rank) {
+  const bool has_exited = rank.end.kind == EndKind::completed || rank.end.kind == EndKind::exited;
+  if (rank.has_called || !has_exited || !(world.job.was_running() || world.job.manifest.stop_time_ns != 0))
+    return false;
+  return std::ranges::none_of(world.ranks, [&](const job::Rank& other) {
+    return other.has_called && other.parent_pid == rank.parent_pid && other.shares_host_with(rank);
+  });
+}
+
 // The first comes first.
 std::vector<EarlyEnd> early_ends(const AnalyzedWorld& world) {
   const bool has_begun =
@@ -31,6 +42,7 @@ std::vector<EarlyEnd> early_ends(const AnalyzedWorld& world) {
       given_up = std::min(given_up, rank.end.time);
   std::vector<EarlyEnd> all;
   for (const job::Rank& rank : world.ranks) {
+    if (may_be_prelude(world, rank)) continue;
     const job::End& end = rank.end;
     const bool was_cut_short =
         !end.is_own_doing() && end.time > given_up && rank.phase >= tape::Phase::finalizing;

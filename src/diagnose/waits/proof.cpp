@@ -6,7 +6,8 @@ namespace {
 bool has_lost_track(const job::Rank& rank) {
   using tape::Loss;
   for (const Loss loss :
-       {Loss::threads, Loss::requests, Loss::channels, Loss::comms, Loss::groups, Loss::locks, Loss::calls})
+       {Loss::threads, Loss::requests, Loss::channels, Loss::comms, Loss::groups, Loss::locks, Loss::calls,
+        Loss::bound_past, Loss::looked_up, Loss::unchecked, Loss::fault_tolerance})
     if (rank.has_lost(loss)) return true;
   return false;
 }

@@ -104,6 +104,10 @@ void decode_threads(const tape::RecordedProcess& process, const ProcessClock& cl
   }
   for (const tape::ThreadView& view : views)
     if (rank.thread(view.tid) == nullptr) add_kernel_view(view, rank.threads.emplace_back(Thread{view.tid}));
+  if (process.tape.process.handles_signals == 0) return;
+  // Only the owner releases a mutex, but a handler may end any other sleep on a futex.
+  for (Thread& thread : rank.threads)
+    if (thread.mutex_owner == 0) thread.may_await_signal = std::exchange(thread.is_parked, false);
 }
 
 void decode_pending(const tape::Tape& tape, const ProcessClock& clock, Rank& rank) {

@@ -31,6 +31,28 @@ void mark_ages(World& world) {
       rank.is_stale = true;
 }
 
+// What keeps a wait of this rank, or for it, from being proven.
+std::vector<std::string_view> doubts_about(const Rank& rank) {
+  constexpr auto kLosses = std::to_array<std::pair<tape::Loss, std::string_view>>({
+      {tape::Loss::bound_past,
+       "a library can call MPI past the recorder, as one does that was loaded with RTLD_DEEPBIND, or that "
+       "came after the start and uses functions of MPI 4 or OpenSHMEM"},
+      {tape::Loss::looked_up,
+       "the program got an MPI function from dlsym, as ctypes does, and calls through that are not recorded"},
+      {tape::Loss::unchecked, "the recorder did not answer whether a library can call MPI past it"},
+      {tape::Loss::fault_tolerance,
+       "MPI's fault tolerance is switched on, which can end any wait with an error and is not recorded"},
+  });
+  std::vector<std::string_view> doubts;
+  if (rank.end.kind == EndKind::completed) return doubts;
+  for (const auto& [loss, doubt] : kLosses)
+    if (rank.has_lost(loss)) doubts.push_back(doubt);
+  if (rank.is_thread_multiple && std::ranges::any_of(rank.threads, &Thread::may_await_signal))
+    doubts.emplace_back(
+        "a signal handler of the program could wake a sleeping thread, which may then call MPI");
+  return doubts;
+}
+
 std::string of_world(const Job& job, const World& world) {
   return job.worlds.size() > 1 ? fmt::format(" of world {}", world.index) : "";
 }
@@ -54,6 +76,8 @@ void note_gaps(Job& job, World& world) {
             .push_back(rank.rank);
     if (rank.has_lost(tape::Loss::calls))
       gaps["an MPI call was left by an exception or a jump, so its effect is not known"].push_back(rank.rank);
+    for (const std::string_view doubt : doubts_about(rank))
+      gaps[fmt::format("{}, so a hang that depends on this is at most likely", doubt)].push_back(rank.rank);
     if (rank.library == tape::Library::unknown)
       gaps["the MPI library is not a known one, so calls were recorded without their arguments"].push_back(
           rank.rank);

@@ -53,6 +53,7 @@ struct Thread {
 
   KernelState state = KernelState::unseen;
   bool is_parked = false;  // it sleeps on a mutex with no time limit, so only its own process can wake it
+  bool may_await_signal = false;  // it would count as parked, but a signal handler could wake it
   int32_t mutex_owner = 0;
   int32_t awaited_thread = 0;  // whose mutex or end it waits for, with no time limit
   int64_t system_call = -1;

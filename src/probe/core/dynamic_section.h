@@ -35,6 +35,34 @@ class DynamicSection {
                 *reinterpret_cast<void**>(bias_ + relocation.r_offset));
   }
 
+  // The same for the weak imports whose address the module takes, as it does to test whether they exist.
+  template <typename Visit>
+  void for_each_weak_address(Visit visit) const {
+    for (const ElfW(Rela) & relocation : data_) {
+      const ElfW(Sym)& symbol = symbols_[ELF64_R_SYM(relocation.r_info)];
+      if (ELF64_ST_BIND(symbol.st_info) == STB_WEAK && symbol.st_shndx == SHN_UNDEF &&
+          tape::processor::is_import_slot(ELF64_R_TYPE(relocation.r_info)))
+        visit(names_ + symbol.st_name, *reinterpret_cast<void**>(bias_ + relocation.r_offset));
+    }
+  }
+
+  // Calls `visit` with the name and the present address of each function that the module imports. Unlike
+  // for_each_import(), this includes the pointers to functions among its data.
+  template <typename Visit>
+  void for_each_reference(Visit visit) const {
+    for (const Relocations* relocations : {&data_, &calls_})
+      for (const ElfW(Rela) & relocation : *relocations) {
+        if (ELF64_R_SYM(relocation.r_info) == 0) continue;
+        const ElfW(Sym)& symbol = symbols_[ELF64_R_SYM(relocation.r_info)];
+        if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC && ELF64_ST_TYPE(symbol.st_info) != STT_NOTYPE)
+          continue;
+        uint64_t address = 0;
+        __builtin_memcpy(&address, reinterpret_cast<const void*>(bias_ + relocation.r_offset),
+                         sizeof address);
+        visit(names_ + symbol.st_name, address);
+      }
+  }
+
  private:
   using Relocations = std::span<const ElfW(Rela)>;
 

@@ -25,6 +25,7 @@ constexpr size_t kStackBytes = 256 << 10;
 constinit bool main_has_exited = false;
 constinit int32_t sampled_thread = 0;  // whose handler may still write the answer
 constinit uint32_t samples_done = 0;
+constinit BypassCheck bypass_check = nullptr;
 constinit robust_list_head robust_head{};
 constinit robust_list robust_entry{};
 
@@ -132,7 +133,15 @@ void sample(tape::Control& control, int32_t tid, std::string_view line) {
   copy_stack(control.registers, 0, recorder.tape.sample_stack);
 }
 
+void look_for_doubts() {
+  tape::Process& process = *recorder.tape.process;
+  process.handles_signals = program_awaits_signals();
+  if (bypass_check != nullptr) bypass_check();
+  tape::store(process.lost[static_cast<size_t>(tape::Loss::unchecked)], 0);
+}
+
 void answer(tape::Control& control) {
+  if (control.question == tape::Question::doubts) return look_for_doubts();
   const int32_t tid = control.tid;
   std::array<char, 64> path;
   format_into(path, "/proc/self/task/%d/syscall", tid);
@@ -175,6 +184,8 @@ void start_helper_thread() {
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   pthread_attr_destroy(&attributes);
 }
+
+void set_bypass_check(BypassCheck check) { bypass_check = check; }
 
 void note_main_thread_exit() {
   tape::store(main_has_exited, true);

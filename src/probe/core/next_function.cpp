@@ -18,6 +18,13 @@ constinit size_t modules_at_start = 0;
 
 uint64_t own_bias() { return reinterpret_cast<uint64_t>(&__ehdr_start); }
 
+// It sets single fields, because clearing the whole could call memset().
+void describe_own_module(dl_phdr_info& own) {
+  own.dlpi_addr = own_bias();
+  own.dlpi_phdr = reinterpret_cast<const ElfW(Phdr)*>(own_bias() + __ehdr_start.e_phoff);
+  own.dlpi_phnum = __ehdr_start.e_phnum;
+}
+
 bool is_libc(const link_map& module) {
   const char* name = module.l_name;
   for (const char* letter = name; *letter != '\0'; letter++)
@@ -75,9 +82,7 @@ void bind_to_libc() {
   for (const link_map* module = _r_debug.r_map; module != nullptr; module = module->l_next)
     modules_at_start++;
   dl_phdr_info own;
-  own.dlpi_addr = own_bias();
-  own.dlpi_phdr = reinterpret_cast<const ElfW(Phdr)*>(own_bias() + __ehdr_start.e_phoff);
-  own.dlpi_phnum = __ehdr_start.e_phnum;
+  describe_own_module(own);
   DynamicSection(own).for_each_import([&](const char* name, void*& slot) {
     // A process can have only one heap.
     if (is_same_name(name, "malloc") || is_same_name(name, "free")) return;
@@ -114,6 +119,22 @@ void RealSymbol::forget_unloaded() {
 }
 
 void* first_definition(const char* name) { return find_definitions(name, nullptr).first; }
+
+void* next_definition(const char* name) { return find_definitions(name, nullptr).next; }
+
+void* own_definition(const char* name) {
+  dl_phdr_info own;
+  describe_own_module(own);
+  const DynamicSection section(own);
+  const ElfW(Sym)* symbol = section.find(name);
+  return symbol != nullptr ? section.address_of(*symbol) : nullptr;
+}
+
+bool is_own_code(const void* address) {
+  dl_phdr_info own;
+  describe_own_module(own);
+  return range_of(own).contains(reinterpret_cast<uint64_t>(address));
+}
 
 uint64_t modules_ever_loaded() {
   uint64_t count = 0;

@@ -56,6 +56,12 @@ void bind_to_libc();
 // The definition that the loader would bind a new import of `name` to, or null.
 void* first_definition(const char* name);
 
+// The one that a wrapper of that name goes on to, or null.
+void* next_definition(const char* name);
+// The wrapper that this library exports under that name, or null.
+void* own_definition(const char* name);
+bool is_own_code(const void* address);
+
 // Changes whenever a module is loaded.
 uint64_t modules_ever_loaded();
 

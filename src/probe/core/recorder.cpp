@@ -119,7 +119,7 @@ bool start_once() {
   if (!hooks_registered) {
     hooks_registered = true;
     pthread_atfork(before_fork, nullptr, leave_tape_in_child);
-    on_exit([](int status, void*) { note_exit(status); }, nullptr);
+    watch_exit();
   }
   protect_thread();
   claim_signals();

@@ -1,10 +1,13 @@
 #include "probe/crash/ending.h"
 
+#include <cstdlib>
+
 #include "probe/core/events.h"
 #include "probe/core/system.h"
 #include "probe/crash/signal_frame.h"
 #include "probe/crash/stack_copy.h"
 #include "probe/startup/tape_file.h"
+#include "probe/tables/modules.h"
 
 namespace ranktape::probe {
 namespace {
@@ -19,6 +22,7 @@ constinit int32_t writer = 0;  // the thread that is changing the ending
 constinit bool is_complete = false;
 constinit bool is_captured = false;
 constinit bool has_recovered = false;
+constinit uint64_t repaired_kinds = 0;       // of faults that a handler has returned from: see kind_bit()
 constinit uint64_t handler_fingerprint = 0;  // of the signal frame of the latest ending
 
 // Threads may fault at once. Waiting is bounded, since the holder may itself have been interrupted for good.
@@ -132,7 +136,32 @@ void decide() {
   await_capture();
 }
 
+// A bit for each reason that the kernel gives for a fault, and none for a signal that was sent.
+uint64_t kind_bit(const Ending& fault) {
+  constexpr std::array kTraps = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+  constexpr int32_t kCodes = 16;
+  const auto* found = std::find(kTraps.begin(), kTraps.end(), fault.signal);
+  if (found == kTraps.end() || fault.code <= 0 || fault.code >= kCodes) return 0;
+  return uint64_t{1} << ((found - kTraps.begin()) * kCodes + fault.code);
+}
+
+// Programs protect their own memory to learn when it is used. A null pointer, a jump to data, a write to a
+// constant and an overflow into a stack's guard are accidents.
+bool seems_provoked(const Ending& fault) {
+  constexpr uint64_t kNear = 64 << 10;
+  const uint64_t stack = fault.registers.dwarf[tape::processor::kStackPointer];
+  const bool is_of_memory = fault.signal == SIGSEGV || fault.signal == SIGBUS;
+  if (is_of_memory && (fault.address < kNear || fault.address == fault.registers.pc ||
+                       stack + tape::kPage - fault.address < kNear))
+    return false;
+  if ((repaired_kinds & kind_bit(fault)) != 0) return true;
+  return fault.signal == SIGSEGV && (fault.code == SEGV_ACCERR || fault.code == SEGV_PKUERR) &&
+         !is_constant_of_module(fault.address);
+}
+
 void record_signal(EndingKind kind, const siginfo_t& info, const ucontext_t& context, Handler handler) {
+  if (const Ending& last = ending(); last.time != 0 && last.state == EndingState::returned)
+    repaired_kinds |= kind_bit(last);
   Ending& entry = begin_ending(kind);
   const bool was_sent = info.si_code <= 0;
   entry.signal = info.si_signo;
@@ -142,6 +171,7 @@ void record_signal(EndingKind kind, const siginfo_t& info, const ucontext_t& con
   entry.address = was_sent || kind != EndingKind::fault ? 0 : reinterpret_cast<uint64_t>(info.si_addr);
   entry.registers = tape::processor::registers_of(context);
   entry.state = EndingState::in_handler;
+  entry.may_be_repaired = handler == Handler::of_program && seems_provoked(entry);
   entry.handler_high = reinterpret_cast<uint64_t>(&context);
   handler_fingerprint = current_fingerprint();
   const auto signal_stack = reinterpret_cast<uint64_t>(context.uc_stack.ss_sp);
@@ -219,6 +249,11 @@ void note_abort(EndingKind kind, int32_t status, std::string_view message) {
              .layer = tape::Layer::mpi,
              .values = {static_cast<uint64_t>(status)}});
   decide();
+}
+
+void watch_exit() {
+  static constinit bool is_watched = false;
+  if (claim(is_watched, false, true)) on_exit([](int status, void*) { note_exit(status); }, nullptr);
 }
 
 void note_exit(int32_t status) {

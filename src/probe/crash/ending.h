@@ -23,5 +23,8 @@ void note_jump();
 // `kind` tells MPI_Abort from a fatal error handler.
 void note_abort(tape::EndingKind kind, int32_t status, std::string_view message);
 void note_exit(int32_t status);
+// Has exit() call note_exit(). Handlers and destructors may still finalize MPI, and run in the reverse order
+// of their registration, so call this as early as possible. It is not signal-safe.
+void watch_exit();
 
 }  // namespace ranktape::probe

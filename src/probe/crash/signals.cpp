@@ -183,6 +183,20 @@ sighandler_t change_handler(SetHandler real, int signal, sighandler_t handler) {
   return previous;
 }
 
+bool program_awaits_signals() {
+  constexpr std::array kNoWork = {SIGINT,  SIGTERM, SIGHUP, SIGQUIT, SIGXCPU,
+                                  SIGXFSZ, SIGPIPE, SIGSYS, SIGTRAP, SIGWINCH};
+  for (int signal = 1; signal < NSIG; signal++) {
+    struct sigaction action {};
+    if (is_fault(signal) || std::find(kNoWork.begin(), kNoWork.end(), signal) != kNoWork.end() ||
+        kernel_action(signal, nullptr, &action) != 0)
+      continue;
+    action = visible_action(signal, action);
+    if (action.sa_handler != SIG_IGN && classify(action) == Handler::of_program) return true;
+  }
+  return false;
+}
+
 bool borrow_signal(int signal, InfoHandler handler) {
   struct sigaction action {};
   if (kernel_action(signal, nullptr, &action) != 0) return false;

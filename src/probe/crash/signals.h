@@ -22,6 +22,10 @@ using SetHandler = sighandler_t (*)(int, sighandler_t);
 // use: they depend on earlier calls of siginterrupt(). Signal-safe.
 sighandler_t change_handler(SetHandler real, int signal, sighandler_t handler);
 
+// Whether the program has a handler for a signal that may be part of its work, as those of timers are. Faults
+// and requests to stop do not count.
+bool program_awaits_signals();
+
 using InfoHandler = void (*)(int, siginfo_t*, void*);
 
 // Gives `handler` a signal for which the program has no action, and hides that from the program. Says

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <sched.h>
 #include <sys/file.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -59,6 +60,10 @@ void run_detached(Launch& launch) {
   sigset_t before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
+  // A subreaper would adopt the watcher, and might then wait for it as for all its children.
+  int is_subreaper = 0;
+  if (prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper) == 0 && is_subreaper != 0)
+    prctl(PR_SET_CHILD_SUBREAPER, 0UL);
   const pid_t child = launch.stacks != nullptr ? clone(detach, launch.stacks + 2 * kChildStackBytes,
                                                        CLONE_VM | CLONE_VFORK, &launch)
                                                : -1;
@@ -67,6 +72,7 @@ void run_detached(Launch& launch) {
   } else {
     syscall(SYS_wait4, child, nullptr, __WCLONE, nullptr);
   }
+  if (is_subreaper != 0) prctl(PR_SET_CHILD_SUBREAPER, 1UL);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (launch.stacks != nullptr) unmap_raw(launch.stacks, 2 * kChildStackBytes);
 }

@@ -16,7 +16,8 @@ namespace {
 // Private companions of the tape's entries.
 struct Tracked {
   uint64_t key;
-  uint64_t scan;  // the last one that found it
+  uint64_t scan;       // the last one that found it
+  uint64_t variables;  // where its constants end
   bool is_runtime;
 };
 
@@ -44,6 +45,17 @@ bool is_runtime_module(const dl_phdr_info& info) {
   format_into(component, "%.*s_component", static_cast<int>(std::min(file.find('.'), file.size())),
               file.data());
   return section.find(component.data()) != nullptr;
+}
+
+// The loader makes the start of the writable segment read-only once it has relocated it.
+uint64_t start_of_variables(const dl_phdr_info& info) {
+  uint64_t start = UINT64_MAX;
+  for (const ElfW(Phdr) & segment : std::span(info.dlpi_phdr, info.dlpi_phnum)) {
+    if (segment.p_type == PT_GNU_RELRO) return info.dlpi_addr + segment.p_vaddr + segment.p_memsz;
+    if (segment.p_type == PT_LOAD && (segment.p_flags & PF_W) != 0)
+      start = std::min(start, info.dlpi_addr + segment.p_vaddr);
+  }
+  return start;
 }
 
 const tape::Module* module_at(uint64_t address) {
@@ -122,7 +134,7 @@ int note_module(dl_phdr_info* info, size_t /*size*/, void* /*unused*/) {
   tape::Module module{.seen = now(), .bias = info->dlpi_addr, .low = range.low, .high = range.high};
   read_build_id(*info, module);
   describe_file(info->dlpi_name, module);
-  tracked[entry - modules.data()] = {key, scans, is_runtime_module(*info)};
+  tracked[entry - modules.data()] = {key, scans, start_of_variables(*info), is_runtime_module(*info)};
   publish(*entry, module);
   emit_module(tape::EventType::library_load, module);
   return 0;
@@ -177,6 +189,11 @@ AddressRange module_range_at(uint64_t address) {
 
 void scan_modules_for(uint64_t address) {
   if (module_at(address) == nullptr) scan_modules();
+}
+
+bool is_constant_of_module(uint64_t address) {
+  const tape::Module* module = module_at(address);
+  return module != nullptr && address < tracked[module - recorder.tape.modules.data()].variables;
 }
 
 bool is_runtime_code(uint64_t address) {

@@ -48,6 +48,9 @@ bool with_module_at(uint64_t address, Use use) {
 std::string_view module_path_at(uint64_t address);
 AddressRange module_range_at(uint64_t address);
 
+// Whether `address` was in the code or the read-only data of a module at the last scan. Signal-safe.
+bool is_constant_of_module(uint64_t address);
+
 // Whether `address` was in MPI, UCX or a library below them at the last scan. The bindings for Fortran and
 // C++ do not count, because they only pass on what the program asks. Signal-safe.
 bool is_runtime_code(uint64_t address);

@@ -40,7 +40,8 @@ struct Ending {
   EndingKind kind;
   EndingState state;
   Phase phase;
-  std::array<uint8_t, 3> unused;
+  uint8_t may_be_repaired;  // the program seems to have provoked the fault, so its handler may take its time
+  std::array<uint8_t, 2> unused;
   std::array<char, 256> message;
   uint64_t descriptor_limit;
   uint32_t mappings;
@@ -52,7 +53,7 @@ struct StackPage {
   std::array<std::byte, kPage> bytes;
 };
 
-enum class Question : uint32_t { system_call, stack };
+enum class Question : uint32_t { system_call, stack, doubts };
 
 // The futex words and mailbox that a process shares with its watcher.
 struct Control {
@@ -62,7 +63,7 @@ struct Control {
   uint32_t life;
   uint32_t capture_asked;  // by a process that is about to end
   uint32_t capture_done;
-  uint32_t question_asked;  // by a watcher that may not use ptrace
+  uint32_t question_asked;  // by the watcher
   uint32_t question_done;
   Question question;
   int32_t tid;

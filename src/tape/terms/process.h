@@ -26,6 +26,11 @@ enum class Loss : uint8_t {
   incidents,
   ucx_internals,
   direct_verbs,  // mlx5's direct interface was used, which bypasses libibverbs
+  // With any of these, calls may have taken place that the tape does not show.
+  bound_past,       // a module's imports lead to MPI or OpenSHMEM, and not to the recorder
+  looked_up,        // dlsym() has given out such a function
+  unchecked,        // the watcher has asked the recorder to look for those, and it has not finished
+  fault_tolerance,  // MPI's extensions for it can end any wait, and are not recorded
 };
 
 }  // namespace ranktape::tape

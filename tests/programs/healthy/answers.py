@@ -15,6 +15,7 @@ def crowded(stack: Stack, program: Path) -> Sequence[Word]:
 
 SCENARIOS = [
     Scenario("healthy_own_sigsegv.c", 2, HEALTHY),
+    Scenario("healthy_slow_fault_handler.c", 2, HEALTHY),
     Scenario("healthy_two_windows.c", 4, HEALTHY, ["ompi4-ucx", "ompi5-ucx"]),
     Scenario("healthy_all_compute.c", 2, SUSPECTED_BUT_HEALTHY),
     Scenario("healthy_straggler.c", 3, SUSPECTED_BUT_HEALTHY),

@@ -4,6 +4,10 @@
 
 #include "../scenario.h"
 
+#ifdef OWN_DEFAULTS
+const char* __asan_default_options(void) { return "detect_leaks=0"; }
+#endif
+
 static volatile sig_atomic_t was_signalled;
 
 static void note_signal(int number) { was_signalled = number; }

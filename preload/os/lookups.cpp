@@ -1,0 +1,74 @@
+#include "preload/os/lookups.h"
+
+#include <optional>
+
+#include "preload/hook/bypasses.h"
+#include "preload/hook/interpose.h"
+#include "probe/core/dynamic_section.h"
+#include "probe/core/next_function.h"
+#include "probe/core/recorder.h"
+#include "probe/tables/modules.h"
+
+namespace ranktape::preload {
+namespace {
+
+using LookUpName = void* (*)(void*, const char*);
+
+LookUpName real_dlsym() { return reinterpret_cast<LookUpName>(RANKTAPE_SYMBOL("dlsym")); }
+
+bool is_of_wrapped_library(std::string_view name) {
+  for (const std::string_view prefix :
+       {"MPI_", "PMPI_", "shmem_", "start_pes", "ucp_", "uct_", "ibv_", "rdma_", "mlx5dv_"})
+    if (name.starts_with(prefix)) return true;
+  return false;
+}
+
+bool is_only_a_wrapper(const char* name) {
+  return probe::is_own_code(probe::first_definition(name)) && probe::next_definition(name) == nullptr;
+}
+
+// What RTLD_DEFAULT or RTLD_NEXT will give. Only the program itself comes before the recorder.
+void* expected_function(void* handle, const char* name, uint64_t caller) {
+  if (handle == RTLD_DEFAULT) return probe::first_definition(name);
+  bool is_program = false;
+  probe::with_module_at(caller,
+                        [&](const dl_phdr_info& module) { is_program = module.dlpi_name[0] == '\0'; });
+  void* wrapper = is_program ? probe::own_definition(name) : nullptr;
+  return wrapper != nullptr ? wrapper : probe::next_definition(name);
+}
+
+// Gives nothing where the loader has to see the program as its caller.
+[[gnu::noinline]] std::optional<void*> answer_lookup(void* handle, const char* name, uint64_t caller) {
+  if (!is_of_wrapped_library(name)) return std::nullopt;
+  const bool is_absent = is_only_a_wrapper(name);
+  std::optional<void*> answer;
+  // From here, RTLD_NEXT fails as the program's lookup would have, with a message for dlerror().
+  if (is_absent || (handle != RTLD_DEFAULT && handle != RTLD_NEXT))
+    answer = real_dlsym()(is_absent ? RTLD_NEXT : handle, name);
+  const probe::KeepErrno keep_errno;
+  note_lookup(name, answer ? *answer : expected_function(handle, name, caller), caller);
+  return answer;
+}
+
+}  // namespace
+
+void hide_from_weak_imports() {
+  probe::walk_modules([](const dl_phdr_info& module) {
+    probe::DynamicSection(module).for_each_weak_address([&](const char* name, void*& slot) {
+      if (probe::is_own_code(slot) && is_of_wrapped_library(name) && is_only_a_wrapper(name))
+        probe::replace_import(module, slot, nullptr);
+    });
+    return true;
+  });
+}
+
+// The real one goes by its caller, so it is reached by a tail call. The build has this file optimized.
+RANKTAPE_EXPORT void* wrapped_dlsym(void* handle, const char* name) asm("dlsym");
+void* wrapped_dlsym(void* handle, const char* name) {
+  // This comes first because it binds the recorder to libc. A sanitizer calls dlsym() before it has started.
+  const LookUpName real = real_dlsym();
+  if (const std::optional<void*> answer = answer_lookup(handle, name, RANKTAPE_CALLER)) return *answer;
+  return real(handle, name);
+}
+
+}  // namespace ranktape::preload
