@@ -42,8 +42,8 @@ class Traits {
   std::map<std::pair<Topic, std::string>, std::map<int32_t, std::string>> values;  // by rank
 
  private:
-  void set(Topic topic, std::string name, std::string value) {
-    values[{topic, std::move(name)}].try_emplace(rank_, std::move(value));
+  void set(Topic topic, std::string name, std::string_view value) {
+    values[{topic, std::move(name)}].try_emplace(rank_, value);
   }
 
   void set_limit(const char* name, uint64_t amount, bool is_size) {

@@ -39,7 +39,7 @@ std::string component_text(const Frame& frame) {
 std::string suspect_text(const Writer& out, const Inside& inside) {
   const std::string_view module = inside.component ? file_name(inside.component->module) : "";
   const std::string_view version = out.job.details(*inside.rank).library_version;
-  const std::string product =
+  std::string product =
       module.starts_with("libuc") && inside.rank->ucx.major != 0 ? inside.rank->ucx.name()
       : version.empty()                                          ? "the MPI library"
                         : std::string(version.substr(0, version.find_first_of(",\n")));
