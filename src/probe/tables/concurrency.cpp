@@ -21,7 +21,7 @@ void check_collective_is_alone(const tape::Thread& thread) {
   if (this_thread.nested_calls != 0) return;
   const uint64_t comm = thread.call.comm;
   Entrant own{static_cast<uint32_t>(&thread - recorder.tape.threads.data()),
-                    static_cast<uint32_t>(thread.activity)};
+              static_cast<uint32_t>(thread.activity)};
   Entrant last{};
   __atomic_exchange(&entrants[(mix(0, comm) >> 32) % entrants.size()], &own, &last, __ATOMIC_ACQ_REL);
   if (last.thread == own.thread || last.thread >= recorder.tape.threads.size()) return;

@@ -39,10 +39,9 @@ std::string component_text(const Frame& frame) {
 std::string suspect_text(const Writer& out, const Inside& inside) {
   const std::string_view module = inside.component ? file_name(inside.component->module) : "";
   const std::string_view version = out.job.details(*inside.rank).library_version;
-  std::string product =
-      module.starts_with("libuc") && inside.rank->ucx.major != 0 ? inside.rank->ucx.name()
-      : version.empty()                                          ? "the MPI library"
-                        : std::string(version.substr(0, version.find_first_of(",\n")));
+  std::string product = module.starts_with("libuc") && inside.rank->ucx.major != 0 ? inside.rank->ucx.name()
+                        : version.empty()                                          ? "the MPI library"
+                                          : std::string(version.substr(0, version.find_first_of(",\n")));
   if (!inside.component) return product;
   const bool is_of_product = module.starts_with("mca_") || module.starts_with("libuc") ||
                              module.starts_with("libm") || module.starts_with("libo");

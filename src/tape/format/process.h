@@ -36,7 +36,7 @@ struct Process {
   uint64_t fenced;  // when it last entered a fence of PMIx
   uint64_t left_pmix;
   Text host;
-  Text confinement;  // NAME=VALUE lines, with the names of terms/confinement.h
+  Text confinement;         // NAME=VALUE lines, with the names of terms/confinement.h
   uint8_t handles_signals;  // the program has a handler for one that may come at any time, such as SIGALRM
   std::array<uint8_t, 7> unused;
 };

@@ -11,7 +11,7 @@ static char* page;
 
 static void fetch_page(int number) {
   (void)number;
-  mmap(page, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+  (void)mmap(page, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
   idle(LONG_WAIT_S);
   page[0] = 7;
 }

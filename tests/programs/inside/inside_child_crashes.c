@@ -1,4 +1,5 @@
-/* The child of rank 1 touches a page that fork() has left out, as libibverbs has it do with registered memory. */
+/* The child of rank 1 touches a page that fork() has left out, as libibverbs has it do with registered
+ * memory. */
 #include <sys/mman.h>
 #include <sys/wait.h>
 

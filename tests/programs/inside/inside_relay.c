@@ -9,8 +9,9 @@ int main(int count, char** words) {
     MPI_File_close(&file);
   }
   static char block[PAST_EAGER];
-  if (rank == 0) MPI_Send(block, PAST_EAGER, MPI_CHAR, 1, 0, MPI_COMM_WORLD);                    /* here: send */
-  if (rank == 1) MPI_Recv(block, PAST_EAGER, MPI_CHAR, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE); /* here: receive */
+  if (rank == 0) MPI_Send(block, PAST_EAGER, MPI_CHAR, 1, 0, MPI_COMM_WORLD); /* here: send */
+  if (rank == 1)
+    MPI_Recv(block, PAST_EAGER, MPI_CHAR, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE); /* here: receive */
   MPI_Barrier(MPI_COMM_WORLD);
   return MPI_Finalize();
 }
