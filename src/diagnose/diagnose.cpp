@@ -76,13 +76,18 @@ bool was_cut_short(const AnalyzedWorld& world, const Verdict& verdict) {
   return verdict.is_interrupted || is_of_cores || std::ranges::any_of(world.ranks, &job::Rank::is_lost);
 }
 
-Verdict judge(const AnalyzedWorld& world) {
-  std::vector<Explanation> of_world;
+std::vector<Explanation> findings_of_whole(const AnalyzedWorld& world) {
+  std::vector<Explanation> all;
   for_each_kind([&]<typename Kind>(Kind*) {
     if constexpr (requires { &Kind::of_world; }) {
-      if (std::optional<Explanation> one = Kind::of_world(world)) of_world.push_back(std::move(*one));
+      if (std::optional<Explanation> one = Kind::of_world(world)) all.push_back(std::move(*one));
     }
   });
+  return all;
+}
+
+Verdict judge(const AnalyzedWorld& world) {
+  std::vector<Explanation> of_world = findings_of_whole(world);
   if (const auto error = std::ranges::find_if(of_world, &Explanation::is_error); error != of_world.end())
     return {{std::move(*error)}};
 
@@ -124,6 +129,15 @@ void adopt(const AnalyzedWorld& world, std::vector<Explanation> findings,
   }
 }
 
+// A job in which no rank was recorded may still have something to say of its launcher.
+void add_failed_start(const job::Job& job, Diagnosis& diagnosis) {
+  static const job::World empty;
+  if (!job.launcher) return;
+  const AnalyzedWorld& world =
+      *diagnosis.worlds.emplace_back(std::make_unique<const AnalyzedWorld>(job, empty));
+  adopt(world, findings_of_whole(world), diagnosis.findings);
+}
+
 Outcome outcome_without_error(const job::Job& job, bool is_interrupted, bool is_unclear) {
   bool is_over = true;
   for (const job::World& world : job.worlds)
@@ -155,6 +169,7 @@ Diagnosis diagnose(const job::Job& job) {
     adopt(world, std::move(verdict.findings), findings);
     adopt(world, std::move(verdict.suspicions), diagnosis.suspicions);
   }
+  if (job.worlds.empty()) add_failed_start(job, diagnosis);
   const auto is_error = [](const WorldExplanation& one) { return one.explanation.is_error(); };
   // A job that was ended for a hang had one, even if its last snapshot falls short of the proof that an
   // earlier one gave.

@@ -76,6 +76,7 @@ struct ResourceLimit {
 
 struct LauncherStuck {
   static OfWorld of_world;
+  static BehindAll behind_all;
 
   const job::LingeringLauncher* launcher;
 };
@@ -329,6 +330,9 @@ struct RankOutside {
   WaitEdge waiter;
   const job::Rank* rank;  // one that `waiter` waits for
   double processor_share;
+  // If it spins on a UCX worker of its own: a waiting rank whose own worker nobody progresses.
+  const job::Rank* neglectful = nullptr;
+  const job::Worker* neglected = nullptr;
 };
 
 struct UnmatchedMessage {

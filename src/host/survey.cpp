@@ -12,8 +12,7 @@
 
 namespace ranktape::host {
 
-std::vector<tape::Socket> Survey::sockets_of(int32_t pid) {
-  constexpr size_t kMost = 256;
+std::vector<tape::Socket> Survey::sockets_of(int32_t pid, size_t most) {
   constexpr std::string_view kPrefix = "socket:[";
   std::error_code error;
   const auto [table, is_new] =
@@ -30,7 +29,7 @@ std::vector<tape::Socket> Survey::sockets_of(int32_t pid) {
   std::ranges::stable_sort(own, {}, [](const tape::Socket& one) {
     return std::tuple(!one.is_unanswered(), one.state != tape::Socket::listening, one.unread_bytes == 0);
   });
-  own.resize(std::min(own.size(), kMost));
+  own.resize(std::min(own.size(), most));
   return own;
 }
 

@@ -11,9 +11,10 @@ namespace ranktape::host {
 class Survey {
  public:
   tape::Surroundings around(int32_t pid);
+  // Those that get no answer come first.
+  std::vector<tape::Socket> sockets_of(int32_t pid, size_t most = 256);
 
  private:
-  std::vector<tape::Socket> sockets_of(int32_t pid);
   std::vector<tape::Child> children_of(int32_t pid);
 
   std::map<std::string, std::map<uint64_t, tape::Socket>> sockets_;  // by network namespace

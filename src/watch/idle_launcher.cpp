@@ -7,53 +7,14 @@
 
 #include "host/procfs.h"
 #include "stacks/live.h"
-#include "tape/format/clock.h"
 #include "tape/format/launcher.h"
 #include "tape/io/files.h"
+#include "watch/process_tree.h"
 
 namespace ranktape::watch {
 namespace {
 
 using job::LingeringLauncher;
-
-class ProcessTree {
- public:
-  ProcessTree() {
-    for (const int32_t pid : host::all_processes())
-      if (std::optional<host::TaskStatus> status = host::process_status(pid); status && !status->is_exiting) {
-        children_.emplace(status->parent, pid);
-        statuses_.emplace(pid, std::move(*status));
-      }
-  }
-
-  const host::TaskStatus& operator[](int32_t pid) const { return statuses_.at(pid); }
-
-  // Parents come before their children.
-  std::vector<int32_t> below(int32_t root) const {
-    std::vector<int32_t> found{root};
-    for (size_t i = 0; i < found.size() && found.size() <= statuses_.size(); i++)
-      for (auto [child, last] = children_.equal_range(found[i]); child != last; ++child)
-        found.push_back(child->second);
-    found.erase(found.begin());
-    return found;
-  }
-
- private:
-  std::map<int32_t, host::TaskStatus> statuses_;
-  std::multimap<int32_t, int32_t> children_;
-};
-
-// The kernel cuts a name to 15 characters.
-bool is_daemon(std::string_view name) {
-  return tape::is_launcher_name(name) || name == "hydra_pmi_proxy" || name == "orted" || name == "prted";
-}
-
-bool reaches_other_hosts(std::string_view name) { return name == "ssh" || name == "rsh" || name == "srun"; }
-
-job::Time start_of(const host::TaskStatus& status) {
-  const uint64_t since_boot = status.start_time * (kSecond / static_cast<uint64_t>(sysconf(_SC_CLK_TCK)));
-  return tape::clock_ns(CLOCK_REALTIME) - tape::clock_ns(CLOCK_BOOTTIME) + since_boot;
-}
 
 bool is_writing(int32_t pid) {
   return std::ranges::any_of(host::threads_of(pid), [&](int32_t tid) {
@@ -131,7 +92,7 @@ std::optional<LingeringLauncher> if_idle(const ProcessTree& tree, int32_t launch
   own.insert(own.begin(), launcher);
   bool sees_all_work = ranks.are_all_local;
   for (const int32_t pid : own) {
-    const bool is_remote = reaches_other_hosts(tree[pid].name);
+    const bool is_remote = is_remote_shell(tree[pid].name) || tree[pid].name == "srun";
     if (!(is_daemon(tree[pid].name) || is_remote) || tree[pid].is_stopped() || is_writing(pid))
       return std::nullopt;
     sees_all_work = sees_all_work && !is_remote;
@@ -168,11 +129,9 @@ std::optional<EndedRanks> ended_ranks_of(const job::Job& job) {
 
 std::optional<LingeringLauncher> find_idle_launcher(const EndedRanks& ranks) {
   const ProcessTree tree;
-  for (const int32_t pid : tree.below(getpid())) {
-    const host::TaskStatus& status = tree[pid];
-    const bool is_topmost = status.parent == getpid() || !is_daemon(tree[status.parent].name);
+  for (const int32_t pid : tree.launchers()) {
     // One that is younger than these ranks belongs to the next step of a script.
-    if (!tape::is_launcher_name(status.name) || !is_topmost || start_of(status) > ranks.first_start) continue;
+    if (start_of(tree[pid]) > ranks.first_start) continue;
     if (std::optional<LingeringLauncher> found = if_idle(tree, pid, ranks)) return found;
   }
   return std::nullopt;

@@ -14,6 +14,7 @@
 #include "tape/format/variables.h"
 #include "tape/io/files.h"
 #include "watch/requests.h"
+#include "watch/stuck_start.h"
 
 namespace ranktape::watch {
 namespace {
@@ -161,11 +162,7 @@ bool Monitor::update_lingering_launcher() {
   if (!ended_ || !ended_->have_succeeded || now < launcher_due_ || manifest_.stop_time_ns != 0) return false;
   launcher_due_ = now + std::clamp(policy_.hang_after_ns / 8, kShortestLauncherRest, kTeardownTime);
   std::optional<job::LingeringLauncher> launcher = find_idle_launcher(*ended_);
-  if (!launcher) {
-    const bool was_saved = has_saved_launcher_;
-    forget_lingering_launcher();
-    return was_saved;
-  }
+  if (!launcher) return forget_lingering_launcher();
   if (idle_since_ == 0) idle_since_ = now;
   launcher->lingered_ns = now - idle_since_;
   // A launcher's own teardown takes a moment, however short --hang-after is.
@@ -175,9 +172,24 @@ bool Monitor::update_lingering_launcher() {
          !std::exchange(has_saved_launcher_, true);
 }
 
-void Monitor::forget_lingering_launcher() {
-  if (std::exchange(has_saved_launcher_, false)) unlink((recording_ / job::kLauncherName).c_str());
+// The same. A look reads all of /proc, and a job that uses no MPI never gets a rank, so the looks grow rare.
+bool Monitor::update_stuck_start() {
+  const uint64_t now = tape::clock_ns();
+  const uint64_t age = tape::clock_ns(CLOCK_REALTIME) - manifest_.start_ns;
+  const uint64_t threshold = std::max(policy_.hang_after_ns, job::kLeastStart);
+  if (!starting_world_ || age < threshold / 2 || now < launcher_due_ || manifest_.stop_time_ns != 0)
+    return false;
+  launcher_due_ = now + std::min(age / 10, threshold);
+  std::optional<job::LingeringLauncher> launcher = find_stuck_start();
+  if (!launcher) return forget_lingering_launcher();
+  launcher->world = *starting_world_;
+  has_saved_launcher_ = tape::replace_file(recording_ / job::kLauncherName, job::launcher_text(*launcher));
+  return has_saved_launcher_;
+}
+
+bool Monitor::forget_lingering_launcher() {
   idle_since_ = 0;
+  return std::exchange(has_saved_launcher_, false) && unlink((recording_ / job::kLauncherName).c_str()) == 0;
 }
 
 std::optional<Alert> Monitor::look(bool is_urgent) {
@@ -191,7 +203,7 @@ std::optional<Alert> Monitor::look(bool is_urgent) {
   const bool is_due = !suspects_.empty() && !is_told(suspects_[0]) && suspects_[0].outcome != Outcome::hang &&
                       now - suspected_at_ >= kTeardownTime;
   const int32_t stuck = launcher_stuck_after_failure();
-  const bool has_launcher_news = update_lingering_launcher();
+  const bool has_launcher_news = update_lingering_launcher() || update_stuck_start();
   if (!has_changed() && !has_stacks && !is_due && stuck == 0 && !has_launcher_news) return std::nullopt;
   const uint64_t cost_before = tape::clock_ns(CLOCK_PROCESS_CPUTIME_ID);
   Alert alert = assess();
@@ -217,7 +229,11 @@ std::optional<Alert> Monitor::look(bool is_urgent) {
   }
   suspects_ = std::move(fresh);
   const std::optional<EndedRanks> earlier = std::exchange(ended_, ended_ranks_of(alert.job));
-  if (!ended_ || !earlier || ended_->world != earlier->world) {
+  const bool was_starting = starting_world_.has_value();
+  starting_world_ = !awaits_ranks(alert.job)
+                        ? std::nullopt
+                        : std::optional(alert.job.worlds.empty() ? 0 : alert.job.worlds.back().index);
+  if (starting_world_ ? !was_starting : !ended_ || !earlier || ended_->world != earlier->world) {
     forget_lingering_launcher();
     has_told_launcher_ = false;
     launcher_due_ = now + kShortestLauncherRest;
@@ -241,7 +257,8 @@ Alert Monitor::conclude(int32_t status, int32_t command_signal) {
   manifest_.status = status;
   manifest_.end_ns = tape::clock_ns(CLOCK_REALTIME);
   manifest_.command_signal = command_signal;
-  if (manifest_.stop_time_ns == 0 && command_signal == 0) forget_lingering_launcher();
+  const bool has_given_up_start = starting_world_ && status != 0;
+  if (manifest_.stop_time_ns == 0 && command_signal == 0 && !has_given_up_start) forget_lingering_launcher();
   job::update_manifest(recording_, manifest_);
   Alert alert = assess();
   tell(alert);

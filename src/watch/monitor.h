@@ -56,7 +56,8 @@ class Monitor {
   void tell(Alert& alert);
   int32_t launcher_stuck_after_failure();
   bool update_lingering_launcher();
-  void forget_lingering_launcher();
+  bool update_stuck_start();
+  bool forget_lingering_launcher();
 
   std::filesystem::path recording_;
   Policy policy_;
@@ -70,8 +71,9 @@ class Monitor {
   uint64_t fingerprint_ = 0;
   uint64_t rests_until_ = 0;
   std::optional<EndedRanks> ended_;
-  uint64_t launcher_due_ = 0;  // when to look at it next
-  uint64_t idle_since_ = 0;    // when it was first seen with nothing to do
+  uint64_t launcher_due_ = 0;                  // when to look at it next
+  uint64_t idle_since_ = 0;                    // when it was first seen with nothing to do
+  std::optional<int32_t> starting_world_ = 0;  // that lacks ranks, or of which none has come
   bool has_told_launcher_ = false;
   bool has_saved_launcher_ = false;
 };

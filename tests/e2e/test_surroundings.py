@@ -39,6 +39,31 @@ class Surroundings(ClusterTest):
         before = "\n".join([self.hiding(local, "node0", "node1"), *(on_host(f"node{i}", line("touch", local / "mesh")) for i in (0, 1))])
         self.assertRegex(self.diagnose(before, "configuration", local / "mesh"), r"On rank 1 \(on node1\).*not shared")
 
+    def stuck_start(self, launcher: Launcher, before: str, *options: str) -> dict:
+        launch = launcher.launch("inside_relay.c", hosts=2, options=options)
+        job = self.record_on(launcher, launch, "--on-hang", "kill", "--hang-after", "3s", before=before, hosts=2)
+        finding = job.report()["findings"][0]
+        self.assertEqual((job.status, finding["kind"], finding["blame"]), (124, "launcher-stuck", "environment"), job)
+        return finding
+
+    def test_a_daemon_that_cannot_connect_back(self) -> None:
+        finding = self.stuck_start(OMPI4, "ip rule add to 10.77.0.11 ipproto tcp blackhole")
+        self.assertRegex(finding["summary"], r"started no rank.*orted.*no answer to its connect from 10\.77\.0\.11")
+
+    def test_an_ssh_that_never_gets_through(self) -> None:
+        # The server accepts the connection, and says nothing.
+        server = "import socket, signal; s = socket.create_server(('', 22)); open('listens', 'w'); signal.pause()"
+        before = "\n".join([*(on_host(f"node{i}", line("python3", "-c", server.replace("listens", f"{self.work}/listens{i}"))) + " &" for i in (0, 1)),
+                            "until [ -e listens0 -a -e listens1 ]; do sleep 0.05; done"])
+        finding = self.stuck_start(OMPI4, before, "--mca", "plm_rsh_agent", "ssh -F /dev/null")
+        self.assertRegex(finding["summary"], r"ssh to node[01] .*no daemon has connected back")
+
+    def test_a_daemon_that_is_refused_while_other_ranks_start(self) -> None:
+        before = on_host("node1", "ip rule add to 10.77.0.1 ipproto tcp prohibit")
+        finding = self.stuck_start(Launcher(STACKS["mpich"]), before)
+        self.assertRegex(finding["summary"], r"not started rank 1 .*hydra_pmi_proxy .*exited with status")
+        self.assertEqual((finding["culprits"], finding["victims"]), ([1], [0]))
+
 
 if __name__ == "__main__":
     main()

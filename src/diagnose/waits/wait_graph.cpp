@@ -3,9 +3,6 @@
 namespace ranktape::diagnose {
 namespace {
 
-// A healthy MPI_Init takes seconds on a busy host, however quick the job is otherwise.
-constexpr uint64_t kLeastStart = 10 * kSecond;
-
 // Lower is the better explanation.
 int weakness(const Need& need, bool is_stuck) {
   if (need.dependency == Dependency::unknown) return 5;
@@ -64,7 +61,8 @@ const Wait* WaitGraph::wait_at(Node node) const {
 
 bool WaitGraph::is_overdue(const Wait& wait) const {
   const bool is_starting = wait.rank->phase == tape::Phase::initializing;
-  return !wait.is_over() && wait.thread->quiet_ns >= std::max(threshold_ns_, is_starting ? kLeastStart : 0);
+  return !wait.is_over() &&
+         wait.thread->quiet_ns >= std::max(threshold_ns_, is_starting ? job::kLeastStart : 0);
 }
 
 bool WaitGraph::is_overdue(int32_t rank) const {

@@ -125,7 +125,8 @@ void make_bundle(const Job& job, stacks::Symbols& symbols,
            ? "the command line, and how it ended"
            : "the command line, how it ended, and what `ranktape bisect` tried"});
   if (job.launcher)
-    add({kLauncherName, launcher_text(*job.launcher), "the names of the processes that held the launcher"});
+    add({kLauncherName, launcher_text(*job.launcher),
+         "the names and addresses of the processes that held up the launcher"});
 
   // The ranks that one watcher saw at one moment share a file.
   const auto& source = dynamic_cast<const RecordedRanks&>(*job.source);

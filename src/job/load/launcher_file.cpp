@@ -5,7 +5,8 @@
 namespace ranktape::job {
 
 RANKTAPE_JSON(LingeringLauncher::Holder, pid, name, rank, descriptors)
-RANKTAPE_JSON(LingeringLauncher, world, host, pid, name, lingered_ns, holders)
+RANKTAPE_JSON(LingeringLauncher::Starter, pid, name, destination, unanswered, wait_status)
+RANKTAPE_JSON(LingeringLauncher, world, host, pid, name, lingered_ns, holders, starters)
 
 std::string launcher_text(const LingeringLauncher& launcher) {
   return nlohmann::json(launcher).dump(1, ' ', true, nlohmann::json::error_handler_t::replace);

@@ -1,9 +1,11 @@
-// A launcher that lives on after its ranks have ended well, as the monitor saw it.
+// A launcher that cannot start its ranks, or lives on after they have ended well, as the monitor saw it.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <vector>
+
+#include "tape/terms/surroundings.h"
 
 namespace ranktape::job {
 
@@ -16,12 +18,23 @@ struct LingeringLauncher {
     std::vector<int32_t> descriptors;  // its own numbers for what it holds
   };
 
+  // A daemon, or the remote shell that is to start one. If its connect does not go unanswered and it has not
+  // ended, its daemon has not connected back to the launcher.
+  struct Starter {
+    int32_t pid = 0;
+    std::string name;
+    std::string destination;  // the host that a remote shell was given
+    tape::Socket unanswered;
+    int32_t wait_status = 0;
+  };
+
   int32_t world = 0;
   std::string host;
   int32_t pid = 0;
   std::string name;
   uint64_t lingered_ns = 0;
   std::vector<Holder> holders;
+  std::vector<Starter> starters;  // with any, it is stuck at the start
 };
 
 }  // namespace ranktape::job

@@ -9,6 +9,8 @@
 namespace ranktape::job {
 
 inline constexpr uint64_t kDefaultHangAfter = 60 * kSecond;
+// A healthy start takes seconds on a busy host, however quick the job is otherwise.
+inline constexpr uint64_t kLeastStart = 10 * kSecond;
 
 struct Manifest {
   uint32_t version = 0;  // of the format that it was read from

@@ -1,10 +1,58 @@
 // The words for launcher-stuck.
+#include <sys/wait.h>
+
 #include "report/wording/writer.h"
 
 namespace ranktape::report {
+namespace {
+
+using Starter = job::LingeringLauncher::Starter;
+
+std::string starter_text(const Starter& starter) {
+  const std::string who =
+      fmt::format("{}{} (pid {})", starter.name,
+                  starter.destination.empty() ? "" : " to " + starter.destination, starter.pid);
+  const tape::Socket& socket = starter.unanswered;
+  if (socket.peer_port != 0)
+    return fmt::format("{} gets no answer to its connect from {} to {}:{}, after {}", who, socket.address,
+                       socket.peer_address, socket.peer_port, counted(socket.retries + 1, "attempt"));
+  if (WIFSIGNALED(starter.wait_status))
+    return fmt::format("{} was ended by {}", who, signal_name(WTERMSIG(starter.wait_status)));
+  if (starter.wait_status != 0)
+    return fmt::format("{} has exited with status {}", who, WEXITSTATUS(starter.wait_status));
+  return who + " is running, but no daemon has connected back from there";
+}
+
+void of_start(Writer& out, const job::LingeringLauncher& launcher) {
+  const Starter& first = launcher.starters[0];
+  out.say("{} (pid {} on {}) has {} in {}: its {}.", launcher.name, launcher.pid, launcher.host,
+          out.found.culprits.empty() ? "started no rank" : "not started " + ranks_text(out.found.culprits),
+          duration_text(launcher.lingered_ns), starter_text(first));
+  for (const Starter& starter : first_few(launcher.starters).subspan(1))
+    out.add_evidence("{}", starter_text(starter));
+  if (launcher.starters.size() > kMostLines)
+    out.add_evidence("and {} more", launcher.starters.size() - kMostLines);
+  out.add_evidence(
+      "the launcher starts a daemon on each host, which has to connect back to it by TCP before it starts "
+      "ranks");
+  if (first.unanswered.peer_port != 0)
+    return out.advise("Check the firewall and the route between these addresses, in both directions. {}",
+                      first.destination.empty()
+                          ? "The launcher picks its ports at random, unless it is given a range."
+                          : "The other host may also be down.");
+  out.advise(
+      "{} Check that ssh reaches each host with no prompt, that MPI is installed there at the same path, and "
+      "that "
+      "each host resolves the name {} to an address that it can reach, not to its own loopback.",
+      first.wait_status != 0 ? "Read what it printed." : "Look for a firewall between the hosts.",
+      launcher.host);
+}
+
+}  // namespace
 
 void word(Writer& out, const diagnose::LauncherStuck& facts) {
   const job::LingeringLauncher& launcher = *facts.launcher;
+  if (!launcher.starters.empty()) return of_start(out, launcher);
   out.say("All ranks have ended well, but {} (pid {} on {}) has lived on for {}.", launcher.name,
           launcher.pid, launcher.host, duration_text(launcher.lingered_ns));
   if (launcher.holders.empty()) {

@@ -19,8 +19,6 @@ RANKTAPE_JSON(Fate, dead, replaced, after_stop, died_alone, wait_status, time_ns
               stuck_in_handler_ns, left_handler)
 RANKTAPE_JSON(FileSystem, mount, type, bytes, free_bytes)
 RANKTAPE_JSON(FaultFile, system, exists, bytes, modified_ns)
-RANKTAPE_JSON(Socket, state, address, port, peer_address, peer_port, unacknowledged_bytes, unread_bytes,
-              retries)
 RANKTAPE_JSON(Child, pid, name, state, wait_status)
 RANKTAPE_JSON(Surroundings, is_seen, sockets, children, unforked_bytes)
 RANKTAPE_JSON(ProcessView, pid, parent_pid, seen_ns, first_resident_bytes, resident_bytes, stopped_ns,

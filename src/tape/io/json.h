@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 #include "tape/format/observation.h"
+#include "tape/terms/surroundings.h"
 
 #define RANKTAPE_JSON_READ(field) \
   if (const auto found = json.find(#field); found != json.end()) found->get_to(value.field);
@@ -19,6 +20,8 @@
 namespace ranktape::tape {
 
 RANKTAPE_JSON(FileClock, ahead_ns, doubt_ns)
+RANKTAPE_JSON(Socket, state, address, port, peer_address, peer_port, unacknowledged_bytes, unread_bytes,
+              retries)
 
 // MessagePack, because paths and thread names need not be UTF-8.
 std::string packed(const nlohmann::json& json);

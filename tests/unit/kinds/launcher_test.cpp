@@ -37,6 +37,32 @@ TEST(LauncherStuck, IsNoFindingBeforeItsTimeOrAfterAFailure) {
   EXPECT_EQ(failed.finding().kind, "rank-exited");
 }
 
+job::LingeringLauncher with_silent_shell(uint64_t age_ns) {
+  return {.host = "login",
+          .pid = 70,
+          .name = "mpirun",
+          .lingered_ns = age_ns,
+          .starters = {{71, "ssh", "node1"}}};
+}
+
+TEST(LauncherStuck, NeedsNoRankToSayWhatKeepsItFromStarting) {
+  Model model(1);
+  model.job.worlds.clear();
+  model.job.launcher = with_silent_shell(kLongWait);
+  EXPECT_EQ(model.finding().kind, "launcher-stuck");
+  EXPECT_EQ(model.finding().blame, job::Blame::environment);
+  EXPECT_MENTIONS(model.finding(), "started no rank");
+  EXPECT_MENTIONS(model.finding(), "ssh to node1 (pid 71)");
+  model.job.launcher = with_silent_shell(kSecond);
+  EXPECT_EQ(model.verdict(), "");
+}
+
+TEST(LauncherStuck, AStartThatCameLateIsNoFinding) {
+  Model model(2);
+  model.job.launcher = with_silent_shell(kLongWait);
+  EXPECT_EQ(model.verdict(), "");
+}
+
 TEST(LauncherStuck, ItsFileIsReadBackOrRefused) {
   const std::string text = job::launcher_text(*with_lingering_launcher().job.launcher);
   EXPECT_EQ(job::parse_launcher(text).value().holders.at(0).descriptors, (std::vector<int32_t>{5, 6}));

@@ -1,10 +1,36 @@
-// launcher-stuck: all ranks have ended well, and their launcher lives on with nothing left to do.
+// launcher-stuck: the launcher cannot start its daemons, or lives on with nothing left to do after all ranks
+// have ended well.
 #include "diagnose/explanation.h"
 
 namespace ranktape::diagnose {
+namespace {
+
+Explanation stuck_at_start(const AnalyzedWorld& world) {
+  return {.facts = LauncherStuck{&*world.job.launcher},
+          .culprits = world.missing,
+          .doubt = Doubt::none,
+          .blame = job::Blame::environment};
+}
+
+}  // namespace
+
+// Where some ranks have been started, they wait in MPI_Init for the others.
+std::optional<Explanation> LauncherStuck::behind_all(const AnalyzedWorld& world, const Explanation* symptom) {
+  const std::optional<job::LingeringLauncher>& launcher = world.job.launcher;
+  if (!launcher || launcher->starters.empty() || symptom == nullptr || !symptom->is<Stall>() ||
+      world.missing.empty() || launcher->world != world.ranks[0].world)
+    return std::nullopt;
+  Explanation found = stuck_at_start(world);
+  found.victims = symptom->victims;
+  return found;
+}
 
 std::optional<Explanation> LauncherStuck::of_world(const AnalyzedWorld& world) {
   const std::optional<job::LingeringLauncher>& launcher = world.job.launcher;
+  if (launcher && !launcher->starters.empty()) {
+    const bool is_due = launcher->lingered_ns >= std::max(world.job.manifest.hang_after_ns, job::kLeastStart);
+    return is_due && world.ranks.empty() ? std::optional(stuck_at_start(world)) : std::nullopt;
+  }
   if (!launcher || world.ranks.empty() || launcher->world != world.ranks[0].world ||
       launcher->lingered_ns < world.job.manifest.hang_after_ns ||
       std::ranges::any_of(world.ranks, [](const job::Rank& rank) {
