@@ -104,13 +104,17 @@ int post_receive(ibv_qp* qp, ibv_recv_wr* list, ibv_recv_wr** bad) {
        pair != nullptr && one != nullptr && (result == 0 || (bad != nullptr && one != *bad));
        one = one->next) {
     add(pair->entry->receives, 1);
-    // UCX posts thousands of receives when it starts, so only the program's own posts become events.
-    if (call.is_outer())
-      probe::emit(
-          {.time = call.time(),
-           .type = EventType::post_receive,
-           .layer = kVerbs,
-           .values = {word(qp), length_of(one->sg_list, static_cast<size_t>(one->num_sge)), one->wr_id}});
+    // UCX posts thousands of receives when it starts, so only the program's own posts are kept.
+    if (!call.is_outer()) continue;
+    const uint64_t bytes = length_of(one->sg_list, static_cast<size_t>(one->num_sge));
+    const tape::Post last = std::exchange(
+        pair->receive, {.time = call.time(), .site = call.site(), .bytes = bytes, .opcode = Opcode::receive});
+    pair->receive_request = one->wr_id;
+    if (last.time != 0 && (last.bytes != bytes || last.site != call.site())) pair->do_receives_differ = true;
+    probe::emit({.time = call.time(),
+                 .type = EventType::post_receive,
+                 .layer = kVerbs,
+                 .values = {word(qp), bytes, one->wr_id}});
   }
   return result;
 }
@@ -143,6 +147,9 @@ std::array<tape::Post, 3> suspects(const QueuePair& pair, uint64_t request) {
     if (one.post.address + one.post.bytes > furthest.address + furthest.bytes) furthest = one.post;
     if (one.is_signalled) break;
   }
+  if (oldest.time == 0 && pair.entry->receives != pair.entry->received &&
+      (pair.receive_request == request || !pair.do_receives_differ))
+    found.fill(pair.receive);
   return found;
 }
 

@@ -45,6 +45,10 @@ struct QueuePair {
   uint32_t head;
   uint32_t retired;
   uint32_t batch;  // where ibv_wr_start found the head
+  // The latest receive, and whether any before it had another size or came from another line.
+  tape::Post receive;
+  uint64_t receive_request;
+  bool do_receives_differ;
   bool signals_all;
   bool has_failed;
   bool is_extended;

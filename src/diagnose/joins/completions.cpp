@@ -54,9 +54,18 @@ Reason silence_of(const FailedRequest& failed) {
   return theirs == nullptr || is_ready ? Reason::unexplained : Reason::peer_not_ready;
 }
 
+// Soft-RoCE gives a datagram that does not fit the status of a failed operation.
+bool is_too_short(const FailedRequest& failed) {
+  const Status status = failed.completion->status;
+  return failed.post->opcode == tape::Opcode::receive &&
+         (status == Status::local_length ||
+          (status == Status::local_operation && is_of_datagrams(failed.connection)));
+}
+
 FailedRequest examined(FailedRequest failed) {
   const Status status = failed.completion->status;
   if (status == Status::receiver_not_ready) failed.reason = Reason::no_receive;
+  if (is_too_short(failed)) failed.reason = Reason::short_receive;
   if (failed.connection.peer == nullptr) return failed;
   if (status == Status::retries_exceeded) failed.reason = silence_of(failed);
   if (status != Status::invalid_request && status != Status::remote_access &&
@@ -72,6 +81,10 @@ FailedRequest examined(FailedRequest failed) {
 }
 
 }  // namespace
+
+bool is_of_datagrams(const Connection& connection) {
+  return connection.ours != nullptr && connection.ours->transports.starts_with("ud/");
+}
 
 uint8_t right_for(tape::Opcode opcode) {
   switch (opcode) {

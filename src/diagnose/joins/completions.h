@@ -15,6 +15,7 @@ struct FailedRequest {
     queue_lacks_right,
     other_domain,
     no_receive,
+    short_receive,
     peer_destroyed,  // its end of the connection
     peer_ended,
     peer_not_ready,
@@ -33,5 +34,6 @@ std::optional<FailedRequest> first_failed_request(const JoinedWorld& world);
 
 // The access right that a post needs at its target, or zero.
 uint8_t right_for(tape::Opcode opcode);
+bool is_of_datagrams(const Connection& connection);
 
 }  // namespace ranktape::diagnose

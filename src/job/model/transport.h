@@ -133,8 +133,8 @@ struct BadCompletion {
   uint32_t vendor_error = 0;
   tape::Layer layer = tape::Layer::verbs;
   bool is_programs = false;  // the program polled it, and not MPI or UCX
-  // Where several requests share the wr_id: the oldest, the newest and the one that reaches furthest. All are
-  // empty if it was a receive.
+  // Where several requests share the wr_id: the oldest, the newest and the one that reaches furthest. For a
+  // receive they are alike, or empty if it is not known which one it was.
   std::array<Post, 3> posts;
 };
 

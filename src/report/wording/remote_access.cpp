@@ -71,7 +71,7 @@ void word_outside_regions(Writer& out, const diagnose::BadAccess& bad) {
 // "Rank 0's write of 8193 bytes (app.c:12)"
 std::string post_text(const Writer& out, const job::Rank& rank, const job::Post& post) {
   if (post.time == 0) return fmt::format("A request of rank {}", rank.rank);
-  constexpr std::array kNouns = {"request", "send", "write", "read", "atomic"};
+  constexpr std::array kNouns = {"request", "send", "write", "read", "atomic", "request", "receive"};
   const auto index = static_cast<size_t>(post.opcode);
   return fmt::format("Rank {}'s {} of {}{}", rank.rank, kNouns[index < kNouns.size() ? index : 0],
                      size_text(post.bytes), out.at(rank, post.site));
@@ -138,6 +138,16 @@ void word_no_receive(Writer& out, const FailedRequest& failed) {
     return out.add_evidence("the peer takes its receives from a shared queue, which had run dry");
   out.add_evidence("in all, {} posted, against {}", counted(connection.our_queue().sends, "send"),
                    counted(connection.their_queue().receives, "receive"));
+}
+
+void word_short_receive(Writer& out, const FailedRequest& failed) {
+  constexpr uint64_t kRoutingHeader = 40;
+  out.say("{} too short for the message that it took.", out.found.is_proven ? "was" : "was probably");
+  if (!diagnose::is_of_datagrams(failed.connection))
+    return out.advise("Post receives that are as long as the longest message that the peer sends.");
+  out.say(" On a UD queue pair the first {} bytes take the routing header, which leaves {}.", kRoutingHeader,
+          counted(failed.post->bytes - std::min(failed.post->bytes, kRoutingHeader), "byte"));
+  out.advise("Make each receive {} bytes longer than the longest message.", kRoutingHeader);
 }
 
 void word_no_answer(Writer& out, const FailedRequest& failed) {
@@ -259,6 +269,7 @@ void word(Writer& out, const FailedRequest& failed) {
       out.advise("Check how the key is exchanged: it has to be the peer's rkey, in this host's byte order.");
       break;
     case Reason::no_receive: word_no_receive(out, failed); break;
+    case Reason::short_receive: word_short_receive(out, failed); break;
     case Reason::peer_destroyed:
     case Reason::peer_ended:
     case Reason::peer_not_ready: word_no_answer(out, failed); break;

@@ -16,12 +16,13 @@ enum class QueueState : uint8_t { reset, initialized, receiving, sending, draine
 
 enum class SegmentKind : uint8_t { file, sysv, xpmem };
 
-enum class Opcode : uint8_t { none, send, write, read, atomic, other };
+enum class Opcode : uint8_t { none, send, write, read, atomic, other, receive };
 
 // Numbered as in libibverbs, also for the in-tree transport.
 enum class Status : uint32_t {
   success,
   local_length,
+  local_operation,
   local_protection = 4,
   flushed,
   invalid_request = 9,

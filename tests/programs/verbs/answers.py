@@ -43,6 +43,8 @@ SCENARIOS = [
     lost("unacknowledged", "event", "ibv_destroy_cq.*ibv_ack_cq_events has acknowledged none"),
     *(MORE_WAKEUPS if FULL else []),
     run_as("ok split", HEALTHY),
+    run_as("", Answer(["error"], PLAIN_KILL, ["completion-error"], {0}, where=["receive"], mentions=["receive of 1 KiB.*leaves 984 bytes"],
+                      confidence=None, culprit_confidence=None), "short_datagram.c"),
     *fault("stale-rkey", "stale-mkey", {TARGET}, "deregister", "had deregistered", "", "split extended"),
     *fault("overrun", "out-of-bounds", {ORIGIN}, "post", "1 byte past the end", "", "extended lookup"),
     *fault("unsignalled", "out-of-bounds", {ORIGIN}, "post", "3 bytes past the end"),

@@ -20,6 +20,9 @@ std::optional<TransportFailure> CompletionError::of_transport(const AnalyzedWorl
     case Reason::no_receive: return blaming_peer(connection.peer != nullptr);
     // A state is only the last one, and a teardown may have changed it since, unless it was never connected.
     case Reason::peer_not_ready: return blaming_peer(connection.their_queue().id == 0);
+    case Reason::short_receive:
+      return failure_of(CompletionError{*failed}, world, *failed, *connection.rank,
+                        failed->completion->status == Status::local_length);
     case Reason::unexplained: break;
     default: return blaming_peer(true);
   }
