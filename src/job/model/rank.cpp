@@ -60,6 +60,12 @@ const Thread* Rank::thread(int32_t tid) const {
   return first_where(threads, [&](const Thread& one) { return one.tid == tid; });
 }
 
+bool Rank::spins_on_worker() const {
+  const Thread* main = main_thread();
+  return main != nullptr && main->call.call == tape::Call::ucp_worker_progress &&
+         main->activity == Activity::polling;
+}
+
 const Thread* Rank::main_thread() const {
   // A thread that sleeps on events beside a first one that does not wait for it is only a helper.
   const Thread* first = thread(pid);

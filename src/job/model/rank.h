@@ -133,6 +133,8 @@ struct Rank {
   const Thread* thread(int32_t tid) const;
   // The program's thread that is inside a call, or else the one that made the last.
   const Thread* main_thread() const;
+  // Whether that thread keeps calling ucp_worker_progress, to no effect.
+  bool spins_on_worker() const;
   const TransportRequest* transport_request_of(int32_t tid) const;
 
   int32_t main_tid() const;

@@ -27,6 +27,25 @@ void word_wait_for_culprits(Writer& out, const diagnose::WaitEdge& waiter) {
   out.add_places(waiter);
 }
 
+void word_spin(Writer& out, const diagnose::RankOutside& facts) {
+  const job::Rank& rank = *facts.rank;
+  out.add_evidence("rank {} has been calling ucp_worker_progress{} for {}, and it finds nothing", rank.rank,
+                   out.at(rank, rank.main_thread()->call.site), duration_text(rank.quiet_ns()));
+  if (facts.neglected == nullptr)
+    return out.advise("Find what rank {} expects its worker to deliver.", rank.rank);
+  const job::Rank& other = *facts.neglectful;
+  const job::Worker& worker = *facts.neglected;
+  out.say(" Rank {} spins on its UCX worker, and rank {} {}.", rank.rank, other.rank,
+          worker.polls == 0 ? "has never progressed its own"
+                            : "has not progressed its own for " + duration_text(worker.idle_ns));
+  out.add_evidence("rank {} made that worker with ucp_worker_create{}", other.rank,
+                   out.at(other, worker.life.site));
+  out.advise(
+      "A worker sends and connects only while it is progressed, and MPI does not progress the program's "
+      "workers. Let rank {} call ucp_worker_progress until its operations are done, before it blocks in MPI.",
+      other.rank);
+}
+
 void word_callback(Writer& out, const diagnose::Wait& wait) {
   const job::Rank& rank = *wait.rank;
   const std::vector<stacks::Frame> frames =
@@ -55,6 +74,7 @@ void word(Writer& out, const diagnose::RankStopped& facts) {
 void word(Writer& out, const diagnose::RankOutside& facts) {
   word_wait_for_culprits(out, facts.waiter);
   const job::Rank& rank = *facts.rank;
+  if (rank.spins_on_worker()) return word_spin(out, facts);
   const bool is_idle = facts.processor_share < job::kIdleShare;
   const job::Thread* thread = rank.main_thread();
   out.add_evidence("rank {} (pid {} on {}) {}{}", rank.rank, rank.pid, rank.host->name,

@@ -74,6 +74,9 @@ SCENARIOS = [
              ["mpich"], env={"UCX_TLS": "tcp,self"}),
     Scenario("ucp_flush_unanswered.c", 3,
              likely("flush-stalled", {2}, victims={0, 1}, mentions=[r"endpoint 0 -> 2 \(sysv", "last progressed"]), flags=UCP, env=SYSV),
+    Scenario("ucp_idle_client.c", 2, likely("rank-outside", {0, 1}, where=["spin"], culprit_confidence="likely",
+                                            mentions=["rank 1 has never progressed its own"]),
+             ["ompi4"], flags=UCP, env={"UCX_TLS": "tcp"}),
 
     Scenario("uct_client.c", 2, HEALTHY, variant="that_agrees", flags=UCT),
     Scenario("uct_client.c", 3, failure("crash", "abi-mismatch", {2}, blame="environment",

@@ -2,6 +2,19 @@
 #include "diagnose/explanation.h"
 
 namespace ranktape::diagnose {
+namespace {
+
+// MPI progresses its own workers, and no others.
+const job::Worker* neglected_worker_of(const job::RankDetails& details, const job::Rank& rank) {
+  for (const job::EventSource& source : details.event_state.sources)
+    for (const job::Worker& worker : rank.workers)
+      if (source.kind == tape::SourceKind::worker && source.handle == worker.handle &&
+          worker.life.ended == 0 && worker.is_neglected())
+        return &worker;
+  return nullptr;
+}
+
+}  // namespace
 
 std::optional<Claim> RankOutside::weigh(const WaitGraph& /*graph*/, const Root& root) {
   const std::optional<WaitEdge> waiter =
@@ -19,6 +32,13 @@ Explanation RankOutside::of_waits(const WaitGraph& graph, const Claim& claim) {
     if (thread.of_runtime) continue;
     facts.processor_share += thread.processor_share;
     is_in_kernel = is_in_kernel || thread.state == job::KernelState::uninterruptible;
+  }
+  if (facts.rank->spins_on_worker() &&
+      (facts.neglected = neglected_worker_of(graph.world.details(edge.rank()), edge.rank())) != nullptr) {
+    facts.neglectful = &edge.rank();
+    Ranks both = claim.ranks;
+    both.push_back(edge.rank().rank);
+    return {facts, sorted(std::move(both)), Doubt::circumstantial, job::Blame::program};
   }
   const bool has_wildcard = std::ranges::any_of(claim.edges, [](const WaitEdge& one) {
     return one.is(Dependency::message) && !one.is_direct() && one.need->awaited.size() > 2;
