@@ -16,6 +16,7 @@ class JoinedWorld {
   JoinedWorld(const JoinedWorld&) = delete;
   JoinedWorld& operator=(const JoinedWorld&) = delete;
 
+  bool is_nested() const { return world_.is_nested(); }
   bool is_rank(int32_t number) const { return number >= 0 && number < size; }
   // These give null for a process that was not recorded, or is in another world.
   const job::Rank* find(int32_t number) const { return world_.find(number); }

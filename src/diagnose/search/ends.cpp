@@ -19,14 +19,18 @@ struct EarlyEnd {
   EndKind kind;  // its own, except where only the other ranks show that an exit was early
 };
 
-// A wrapper may run the program to ask for its version, and only then start the rank. So the end of a process
-// that made no call is that of a rank only if nothing more can come, or if it has the parent of other ranks.
+// A wrapper may run the program to ask for its version, or a tool of UCX, and only then start the rank. So
+// the end of a process that has not begun MPI is that of a rank only if nothing more can come, or if it has
+// the parent of other ranks.
 bool may_be_prelude(const AnalyzedWorld& world, const job::Rank& rank) {
   const bool has_exited = rank.end.kind == EndKind::completed || rank.end.kind == EndKind::exited;
-  if (rank.has_called || !has_exited || !(world.job.was_running() || world.job.manifest.stop_time_ns != 0))
+  const auto has_begun = [](const job::Rank& one) { return one.phase != tape::Phase::started; };
+  if (has_begun(rank) || !has_exited || !(world.job.was_running() || world.job.manifest.stop_time_ns != 0))
     return false;
+  if (rank.has_called && std::ranges::none_of(world.ranks, has_begun)) return false;
   return std::ranges::none_of(world.ranks, [&](const job::Rank& other) {
-    return other.has_called && other.parent_pid == rank.parent_pid && other.shares_host_with(rank);
+    return other.has_called && &other != &rank && other.parent_pid == rank.parent_pid &&
+           other.shares_host_with(rank);
   });
 }
 

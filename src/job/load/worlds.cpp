@@ -4,6 +4,8 @@
 #include <set>
 #include <unordered_map>
 
+#include "job/load/helpers.h"
+
 namespace ranktape::job {
 namespace {
 
@@ -13,22 +15,6 @@ using tape::kMostRanks;
 std::pair<int32_t, int32_t> rank_and_size(const Numbering& numbering) {
   if (numbering.mpi_rank >= 0 && !numbering.is_singleton()) return {numbering.mpi_rank, numbering.mpi_size};
   return {numbering.launcher_rank, numbering.launcher_size};
-}
-
-// A tool that a rank runs, or a wrapper that starts it, has the launcher's variables too.
-void drop_bystanders(std::vector<Rank*>& processes) {
-  if (std::ranges::all_of(processes, &Rank::has_called)) return;
-  const auto position = [](const Rank& rank) {
-    return std::pair(rank.numbering.job_key, rank.numbering.launcher_rank);
-  };
-  std::set<std::pair<uint64_t, int32_t>> taken;
-  for (const Rank* process : processes)
-    if (process->has_called) taken.insert(position(*process));
-  std::erase_if(processes, [&](const Rank* process) {
-    const bool may_be_rank = (process->numbering.launcher_rank >= 0 || process->end.kind == EndKind::fault) &&
-                             !process->end.called_exec;
-    return !process->has_called && !(may_be_rank && taken.insert(position(*process)).second);
-  });
 }
 
 }  // namespace
@@ -43,19 +29,30 @@ std::vector<World> form_worlds(std::deque<Rank> processes) {
   std::vector<Rank*> order;
   order.reserve(starts.size());
   for (const auto& [time, process] : starts) order.push_back(process);
-  drop_bystanders(order);
+  set_helpers_apart(order);
 
   struct Launch {
     std::vector<size_t> worlds;
     std::unordered_map<int32_t, size_t> appearances;  // of a rank
     int32_t unnumbered = 0;
   };
-  std::map<uint64_t, Launch> launches;  // by job key
+  // Launches one after another may have the same key, as where Hydra is given its ports.
+  std::set<std::pair<uint64_t, int32_t>> sizes;
+  for (const Rank* process : order)
+    if (process->numbering.mpi_size > 0)
+      sizes.emplace(process->numbering.job_key, rank_and_size(process->numbering).second);
+  std::map<std::pair<uint64_t, int32_t>, Launch> launches;  // by job key and size
   std::vector<World> worlds;
   std::vector<std::vector<std::pair<int32_t, Rank*>>> members;
   for (Rank* process : order) {
-    Launch& launch = launches[process->numbering.job_key];
     auto [rank, size] = rank_and_size(process->numbering);
+    std::pair key(process->numbering.job_key, size);
+    // Before MPI_Init a process may know no size, or only that of its part of the launch.
+    if (!sizes.contains(key)) {
+      const auto any = sizes.lower_bound({key.first, INT32_MIN});
+      key.second = any != sizes.end() && any->first == key.first ? any->second : 0;
+    }
+    Launch& launch = launches[key];
     if (rank < 0 || rank >= kMostRanks) rank = launch.unnumbered++;
     const size_t nth = launch.appearances[rank]++;
     if (nth == launch.worlds.size()) {

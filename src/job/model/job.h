@@ -23,6 +23,7 @@ struct World {
 
   const Rank* find(int32_t rank) const;
   std::vector<int32_t> missing() const;
+  bool is_nested() const { return !ranks.empty() && ranks[0].is_nested; }
 };
 
 // Holds what is too large to keep for every rank. Threads may share it.

@@ -82,6 +82,7 @@ void write_identity() {
   process.launcher = given.launcher;
   process.launcher_rank = given.rank;
   process.launcher_size = given.size;
+  process.process_group = getpgrp();
   process.job_key = given.job_key;
   std::array<char, HOST_NAME_MAX + 1> host{};
   gethostname(host.data(), host.size() - 1);

@@ -1,0 +1,78 @@
+#include "job/load/helpers.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+namespace ranktape::job {
+namespace {
+
+using Position = std::pair<uint64_t, int32_t>;
+
+Position position_of(const Rank& rank) { return {rank.numbering.job_key, rank.numbering.launcher_rank}; }
+
+void drop_bystanders(std::vector<Rank*>& processes) {
+  if (std::ranges::all_of(processes, &Rank::has_called)) return;
+  std::set<Position> taken;
+  for (const Rank* process : processes)
+    if (process->has_called) taken.insert(position_of(*process));
+  std::erase_if(processes, [&](const Rank* process) {
+    const bool may_be_rank = (process->numbering.launcher_rank >= 0 || process->end.kind == EndKind::fault) &&
+                             !process->end.called_exec;
+    return !process->has_called && !(may_be_rank && taken.insert(position_of(*process)).second);
+  });
+}
+
+bool uses_only_transports(const Rank& process) {
+  return process.has_called && process.phase == tape::Phase::started &&
+         (process.main_thread() == nullptr || tape::is_transport(process.main_thread()->call.call));
+}
+
+bool began_under(const Rank& process, const Rank& rank) {
+  return &process != &rank && process.shares_host_with(rank) && !rank.end.called_exec &&
+         process.started > rank.started && (rank.end.time == 0 || process.started < rank.end.time);
+}
+
+void mark_nested(const std::vector<Rank*>& processes) {
+  std::multimap<int32_t, Rank*> by_parent;
+  std::multimap<int32_t, Rank*> by_group;  // a launcher gives each rank its own
+  std::multimap<Position, Rank*> by_position;
+  for (Rank* process : processes) {
+    if (process->numbering.mpi_size != 1 && !uses_only_transports(*process)) continue;
+    by_parent.emplace(process->parent_pid, process);
+    if (process->numbering.launcher_rank < 0 && process->process_group != 0)
+      by_group.emplace(process->process_group, process);
+    if (process->numbering.launcher_rank >= 0) by_position.emplace(position_of(*process), process);
+  }
+  for (const Rank* rank : processes) {
+    if (by_parent.empty() || rank->phase == tape::Phase::started) continue;
+    for (auto [entry, last] = by_parent.equal_range(rank->pid); entry != last; ++entry)
+      if (began_under(*entry->second, *rank)) entry->second->is_nested = true;
+    for (auto [entry, last] = by_group.equal_range(rank->process_group); entry != last; ++entry)
+      if (rank->numbering.launcher_rank >= 0 && began_under(*entry->second, *rank))
+        entry->second->is_nested = true;
+    for (auto [entry, last] = by_position.equal_range(position_of(*rank)); entry != last; ++entry) {
+      Rank& other = *entry->second;
+      const bool is_alone = other.numbering.is_singleton() && !rank->numbering.is_singleton();
+      if (uses_only_transports(other) || (is_alone && began_under(other, *rank))) other.is_nested = true;
+    }
+  }
+}
+
+}  // namespace
+
+void set_helpers_apart(std::vector<Rank*>& processes) {
+  drop_bystanders(processes);
+  mark_nested(processes);
+  std::erase_if(processes, [](const Rank* process) {
+    return process->is_nested && uses_only_transports(*process) && process->end.kind != EndKind::none &&
+           process->end.kind != EndKind::fault;
+  });
+  for (Rank* process : processes)
+    if (process->is_nested)
+      process->numbering = {.job_key = mix(process->started, static_cast<uint64_t>(process->pid)),
+                            .mpi_rank = process->numbering.mpi_rank,
+                            .mpi_size = process->numbering.mpi_size};
+}
+
+}  // namespace ranktape::job
