@@ -54,7 +54,7 @@ void hook_module(const dl_phdr_info& module) {
     const bool is_mpi = name.starts_with("MPI_") || name.starts_with("PMPI_");
     ImportHook* hook = is_mpi ? find_hook(name, {&newer, 1}) : nullptr;
     if (hook == nullptr) hook = is_runtime ? find_hook(name, of_runtime) : shmem_hook(name);
-    if (hook == nullptr && !is_runtime) hook = find_hook(name, std::array{child_hooks()});
+    if (hook == nullptr && !is_runtime) hook = find_libc_hook(name, child_hooks());
     if (hook == nullptr || !leads_to_real(slot, *hook, module)) return;
     // A plugin that came after MPI_Init may have called it already.
     if (is_mpi && !is_runtime && slot == hook->real.get() &&
@@ -94,6 +94,11 @@ void hook_new_modules() {
 }
 
 }  // namespace
+
+ImportHook* find_libc_hook(std::string_view name, std::span<ImportHook> hooks) {
+  ImportHook* hook = find_hook(name, {&hooks, 1});
+  return hook != nullptr && probe::is_of_libc(hook->real.get()) ? hook : nullptr;
+}
 
 void hook_everywhere(std::string_view name, void* real, void* replacement) {
   probe::walk_modules([&](const dl_phdr_info& module) {

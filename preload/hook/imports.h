@@ -22,6 +22,9 @@ struct ImportHook {
 // A slot that someone else has hooked, or would be bound to someone else's function, is left alone.
 bool leads_to_real(void* target, ImportHook& hook, const dl_phdr_info& module);
 
+// Null unless the name means libc's function. A program may have a `wait` or a `select` of its own.
+ImportHook* find_libc_hook(std::string_view name, std::span<ImportHook> hooks);
+
 std::span<ImportHook> segment_hooks();
 std::span<ImportHook> attribute_hooks();
 std::span<ImportHook> mpi_error_hooks(std::string_view path);

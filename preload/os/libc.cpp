@@ -11,9 +11,9 @@
 #include "preload/hook/imports.h"
 #include "preload/hook/interpose.h"
 #include "preload/mpi/abi.h"
+#include "preload/os/bindings.h"
 #include "preload/os/exec.h"
 #include "preload/os/launcher.h"
-#include "preload/os/lookups.h"
 #include "probe/core/helper_thread.h"
 #include "probe/core/next_function.h"
 #include "probe/core/threads.h"
@@ -89,6 +89,8 @@ void before_exit(int /*status*/, void* /*unused*/) {
     process.phase = tape::Phase::finalized;
 }
 
+constinit int quick_status = 0;
+
 // Shells and launchers link no such library, and stay unrecorded. A program that loads one later, as Python
 // does, starts at its first call.
 void on_load(int count, char** arguments, char** environment) {
@@ -100,10 +102,11 @@ void on_load(int count, char** arguments, char** environment) {
     real->get();
   for (probe::RealSymbol& real : real_jumps) real.get();
   probe::kernel_action(SIGSEGV, nullptr, nullptr);  // likewise for sigaction()
-  preload::hide_from_weak_imports();
+  preload::mend_bindings_at_start();
   probe::set_bypass_check(preload::check_for_bypasses);
   probe::watch_exit();
   on_exit(before_exit, nullptr);
+  at_quick_exit([] { probe::note_exit(quick_status); });
   inject::arm();
   preload::prepare_launcher({arguments, static_cast<size_t>(count)});
   if (dl_iterate_phdr(links_communication_library, nullptr) != 0) probe::start();
@@ -161,6 +164,13 @@ RANKTAPE_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attr
 }
 
 RANKTAPE_EXPORT void _exit(int status) { leave(status); }
+
+// Its handlers may still finalize MPI, so the end is recorded by the last of them.
+RANKTAPE_EXPORT void wrapped_quick_exit(int status) asm("quick_exit");
+void wrapped_quick_exit(int status) {
+  quick_status = status;
+  RANKTAPE_REAL(quick_exit)(status);
+}
 
 RANKTAPE_EXPORT void _Exit(int status) noexcept { leave(status); }
 

@@ -1,9 +1,9 @@
-#include "preload/os/lookups.h"
-
+// dlsym() and dladdr() answer as they would without the recorder.
 #include <optional>
 
 #include "preload/hook/bypasses.h"
 #include "preload/hook/interpose.h"
+#include "preload/os/bindings.h"
 #include "probe/core/dynamic_section.h"
 #include "probe/core/next_function.h"
 #include "probe/core/recorder.h"
@@ -15,17 +15,6 @@ namespace {
 using LookUpName = void* (*)(void*, const char*);
 
 LookUpName real_dlsym() { return reinterpret_cast<LookUpName>(RANKTAPE_SYMBOL("dlsym")); }
-
-bool is_of_wrapped_library(std::string_view name) {
-  for (const std::string_view prefix :
-       {"MPI_", "PMPI_", "shmem_", "start_pes", "ucp_", "uct_", "ibv_", "rdma_", "mlx5dv_"})
-    if (name.starts_with(prefix)) return true;
-  return false;
-}
-
-bool is_only_a_wrapper(const char* name) {
-  return probe::is_own_code(probe::first_definition(name)) && probe::next_definition(name) == nullptr;
-}
 
 // What RTLD_DEFAULT or RTLD_NEXT will give. Only the program itself comes before the recorder.
 void* expected_function(void* handle, const char* name, uint64_t caller) {
@@ -39,6 +28,7 @@ void* expected_function(void* handle, const char* name, uint64_t caller) {
 
 // Gives nothing where the loader has to see the program as its caller.
 [[gnu::noinline]] std::optional<void*> answer_lookup(void* handle, const char* name, uint64_t caller) {
+  if (handle != RTLD_DEFAULT && handle != RTLD_NEXT) mend_bindings_of(handle, real_dlsym());
   if (!is_of_wrapped_library(name)) return std::nullopt;
   const bool is_absent = is_only_a_wrapper(name);
   std::optional<void*> answer;
@@ -52,16 +42,6 @@ void* expected_function(void* handle, const char* name, uint64_t caller) {
 
 }  // namespace
 
-void hide_from_weak_imports() {
-  probe::walk_modules([](const dl_phdr_info& module) {
-    probe::DynamicSection(module).for_each_weak_address([&](const char* name, void*& slot) {
-      if (probe::is_own_code(slot) && is_of_wrapped_library(name) && is_only_a_wrapper(name))
-        probe::replace_import(module, slot, nullptr);
-    });
-    return true;
-  });
-}
-
 // The real one goes by its caller, so it is reached by a tail call. The build has this file optimized.
 RANKTAPE_EXPORT void* wrapped_dlsym(void* handle, const char* name) asm("dlsym");
 void* wrapped_dlsym(void* handle, const char* name) {
@@ -69,6 +49,18 @@ void* wrapped_dlsym(void* handle, const char* name) {
   const LookUpName real = real_dlsym();
   if (const std::optional<void*> answer = answer_lookup(handle, name, RANKTAPE_CALLER)) return *answer;
   return real(handle, name);
+}
+
+// Bindings find their MPI library by the address of one of its functions.
+RANKTAPE_EXPORT int wrapped_dladdr(const void* address, Dl_info* info) asm("dladdr");
+int wrapped_dladdr(const void* address, Dl_info* info) {
+  const auto real = RANKTAPE_REAL(dladdr);
+  const int result = real(address, info);
+  if (result == 0 || info->dli_saddr != address || info->dli_sname == nullptr || !probe::is_own_code(address))
+    return result;
+  const void* function =
+      is_of_wrapped_library(info->dli_sname) ? probe::next_definition(info->dli_sname) : nullptr;
+  return function != nullptr ? real(function, info) : result;
 }
 
 }  // namespace ranktape::preload

@@ -217,9 +217,9 @@ constinit std::array sleep_hooks = {RANKTAPE_IMPORT_HOOK("poll", hooked_poll),
 void hook_sleeps_of(const dl_phdr_info& module) {
   if (tape::is_runtime_library(module.dlpi_name)) return;
   probe::DynamicSection(module).for_each_import([&](std::string_view name, void*& slot) {
-    for (ImportHook& hook : sleep_hooks)
-      if (hook.name == name && leads_to_real(slot, hook, module))
-        probe::replace_import(module, slot, hook.replacement());
+    if (ImportHook* hook = find_libc_hook(name, sleep_hooks);
+        hook != nullptr && leads_to_real(slot, *hook, module))
+      probe::replace_import(module, slot, hook->replacement());
   });
 }
 

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from harness import RANKTAPE, Environment, Job, JobTest, main, on_stacks, own_lines
 from stacks import STACKS, Stack, Word, build, compile_plain, line_of
 
+SHARED = ("-shared", "-fPIC")
+
 
 class Transparent(JobTest):
     def assert_prints(self, command: list[Word], stdout: str, env: Environment | None = None) -> Job:
@@ -29,6 +31,24 @@ class Loader(Transparent):
     def test_a_program_without_mpi_finds_none(self) -> None:
         job = self.record([compile_plain("weak_mpi.c", "-fPIE", "-pie")])
         self.assertEqual((job.status, job.stdout), (0, "weak 0, dlsym 0, error 1\n"), job)
+
+    def test_nor_does_its_plugin(self) -> None:
+        job = self.record([compile_plain("plugin_host.c"), compile_plain("solvers.c", *SHARED, "-DOPTIONAL")])
+        self.assertEqual((job.status, job.stdout), (0, "0\n"), job)
+
+    @on_stacks("mpich")
+    def test_a_stand_in_for_mpi_beside_the_real_one(self, stack: Stack) -> None:
+        plugins = [compile_plain("solvers.c", *SHARED, "-DSTAND_IN"), stack.compile("solvers.c", *SHARED)]
+        self.assert_prints(stack.launch(1, compile_plain("plugin_host.c"), *plugins, plugins[0]), "-1\n1\n-1\n")
+
+    @on_stacks()
+    def test_variables_named_like_functions_of_libc(self, stack: Stack) -> None:
+        plugin = stack.compile("solvers.c", *SHARED, "-DOWN_NAMES", "-fno-builtin")
+        self.assert_prints(stack.launch(1, stack.compile("plugin_host.c", "-DLINKED", str(plugin))), "3\n")
+
+    @on_stacks()
+    def test_dladdr_finds_mpi_and_quick_exit_may_finalize(self, stack: Stack) -> None:
+        self.assert_prints(stack.launch(2, stack.compile("finds_its_mpi.c")), "found\n")
 
     @on_stacks()
     def test_a_subreaper_whose_plugin_finalizes_in_its_destructor(self, stack: Stack) -> None:

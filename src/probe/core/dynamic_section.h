@@ -35,14 +35,13 @@ class DynamicSection {
                 *reinterpret_cast<void**>(bias_ + relocation.r_offset));
   }
 
-  // The same for the weak imports whose address the module takes, as it does to test whether they exist.
+  // The same for the imports whose address the module takes, with their symbols.
   template <typename Visit>
-  void for_each_weak_address(Visit visit) const {
+  void for_each_address(Visit visit) const {
     for (const ElfW(Rela) & relocation : data_) {
       const ElfW(Sym)& symbol = symbols_[ELF64_R_SYM(relocation.r_info)];
-      if (ELF64_ST_BIND(symbol.st_info) == STB_WEAK && symbol.st_shndx == SHN_UNDEF &&
-          tape::processor::is_import_slot(ELF64_R_TYPE(relocation.r_info)))
-        visit(names_ + symbol.st_name, *reinterpret_cast<void**>(bias_ + relocation.r_offset));
+      if (tape::processor::is_import_slot(ELF64_R_TYPE(relocation.r_info)))
+        visit(names_ + symbol.st_name, symbol, *reinterpret_cast<void**>(bias_ + relocation.r_offset));
     }
   }
 

@@ -25,8 +25,7 @@ void describe_own_module(dl_phdr_info& own) {
   own.dlpi_phnum = __ehdr_start.e_phnum;
 }
 
-bool is_libc(const link_map& module) {
-  const char* name = module.l_name;
+bool is_libc(const char* name) {
   for (const char* letter = name; *letter != '\0'; letter++)
     if (*letter == '/') name = letter + 1;
   return is_same_name(name, "libc.so.6") || is_same_name(name, "libpthread.so.0");
@@ -39,7 +38,7 @@ void* replaced_libc_function(const char* name) {
     const DynamicSection section(module->l_addr, module->l_ld);
     const ElfW(Sym)* symbol = section.find(name);
     if (symbol == nullptr || ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT) continue;
-    if (is_libc(*module)) return is_replaced ? section.address_of(*symbol) : nullptr;
+    if (is_libc(module->l_name)) return is_replaced ? section.address_of(*symbol) : nullptr;
     is_replaced = true;
   }
   return nullptr;
@@ -75,6 +74,19 @@ Definitions find_definitions(const char* name, const char* version) {
   return found;
 }
 
+// A stand-in for MPI, as serial libraries have, lacks the profiling interface.
+void* definition_in_real_mpi(const char* name) {
+  void* address = nullptr;
+  walk_modules([&](const dl_phdr_info& module) {
+    const DynamicSection section(module);
+    const ElfW(Sym)* symbol = section.find(name);
+    if (symbol != nullptr && module.dlpi_addr != own_bias() && section.find("PMPI_Initialized") != nullptr)
+      address = section.address_of(*symbol);
+    return address == nullptr;
+  });
+  return address;
+}
+
 }  // namespace
 
 void bind_to_libc() {
@@ -98,7 +110,9 @@ void* RealSymbol::resolve() {
   void* address = found.next;
   if (found.is_uncertain && version_ == nullptr && !holds_module_list) {
     // Only the loader knows which of them are in the global scope, and those come first.
-    if (void* global = dlsym(RTLD_NEXT, name_); global != nullptr) address = global;
+    void* global = dlsym(RTLD_NEXT, name_);
+    if (global == nullptr) global = definition_in_real_mpi(name_);
+    if (global != nullptr) address = global;
     dlerror();
   }
   if (address != nullptr && claim(listed_, false, true)) {
@@ -128,6 +142,13 @@ void* own_definition(const char* name) {
   const DynamicSection section(own);
   const ElfW(Sym)* symbol = section.find(name);
   return symbol != nullptr ? section.address_of(*symbol) : nullptr;
+}
+
+bool is_of_libc(const void* address) {
+  bool found = false;
+  with_module_at(reinterpret_cast<uint64_t>(address),
+                 [&](const dl_phdr_info& module) { found = is_libc(module.dlpi_name); });
+  return found;
 }
 
 bool is_own_code(const void* address) {

@@ -61,6 +61,7 @@ void* next_definition(const char* name);
 // The wrapper that this library exports under that name, or null.
 void* own_definition(const char* name);
 bool is_own_code(const void* address);
+bool is_of_libc(const void* address);
 
 // Changes whenever a module is loaded.
 uint64_t modules_ever_loaded();

@@ -1,0 +1,91 @@
+#include "preload/os/bindings.h"
+
+#include "probe/core/dynamic_section.h"
+#include "probe/core/next_function.h"
+#include "probe/core/recorder.h"
+#include "probe/tables/modules.h"
+
+namespace ranktape::preload {
+namespace {
+
+constinit uint64_t mended_up_to = 0;  // of the modules ever loaded; zero until the recorder has started
+
+// A module tests a weak import to learn whether a library is there. And a variable of a library may have the
+// name of a function in libc, such as `signal`.
+void mend_addresses(const dl_phdr_info& module) {
+  const probe::DynamicSection section(module);
+  section.for_each_address([&](const char* name, const ElfW(Sym) & symbol, void*& slot) {
+    const bool is_weak = ELF64_ST_BIND(symbol.st_info) == STB_WEAK && symbol.st_shndx == SHN_UNDEF;
+    const bool is_variable = ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT;
+    if (!(is_weak || is_variable) || !probe::is_own_code(slot)) return;
+    if (is_variable) return probe::replace_import(module, slot, probe::next_definition(name));
+    if (is_of_wrapped_library(name) && is_only_a_wrapper(name)) probe::replace_import(module, slot, nullptr);
+  });
+}
+
+// A serial library may bring a stand-in for MPI, while another plugin has the real one.
+void bind_to_stand_in(const dl_phdr_info& module, const dl_phdr_info& stand_in) {
+  const probe::DynamicSection definitions(stand_in);
+  probe::DynamicSection(module).for_each_import([&](const char* name, void*& slot) {
+    const ElfW(Sym)* symbol = std::string_view(name).starts_with("MPI_") ? definitions.find(name) : nullptr;
+    if (symbol != nullptr && probe::own_definition(name) != nullptr)
+      probe::replace_import(module, slot, definitions.address_of(*symbol));
+  });
+}
+
+struct Plugin {
+  const link_map* first = nullptr;  // null once the walk has come to it
+  uint64_t stand_in = 0;            // its MPI_Init, if that belongs to no real MPI
+};
+constinit Plugin plugin;
+
+void mend_plugin_module(const dl_phdr_info& module) {
+  if (plugin.first != nullptr && module.dlpi_addr != plugin.first->l_addr) return;
+  plugin.first = nullptr;
+  mend_addresses(module);
+  if (plugin.stand_in != 0)
+    probe::with_module_at(plugin.stand_in,
+                          [&](const dl_phdr_info& stand_in) { bind_to_stand_in(module, stand_in); });
+}
+
+}  // namespace
+
+bool is_of_wrapped_library(std::string_view name) {
+  for (const std::string_view prefix :
+       {"MPI_", "PMPI_", "shmem_", "start_pes", "ucp_", "uct_", "ibv_", "rdma_", "mlx5dv_"})
+    if (name.starts_with(prefix)) return true;
+  return false;
+}
+
+bool is_only_a_wrapper(const char* name) {
+  return probe::is_own_code(probe::first_definition(name)) && probe::next_definition(name) == nullptr;
+}
+
+void mend_bindings_at_start() {
+  probe::walk_modules([](const dl_phdr_info& module) { return mend_addresses(module), true; });
+  tape::store(mended_up_to, probe::modules_ever_loaded());
+}
+
+void mend_bindings_of(void* handle, void* (*look_up)(void*, const char*)) {
+  static constinit pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+  const auto* module = static_cast<const link_map*>(handle);
+  if (tape::load(mended_up_to) == 0 || module->l_prev == nullptr) return;
+  const probe::KeepErrno keep_errno;
+  // A host may load several plugins before it looks into any.
+  static constinit std::array<std::pair<const void*, uint64_t>, 64> seen{};
+  const uint64_t loaded = probe::modules_ever_loaded();
+  // Waiting could deadlock with a thread that holds the loader's lock.
+  if (loaded == mended_up_to || pthread_mutex_trylock(&mutex) != 0) return;
+  const std::pair<const void*, uint64_t> key{module, module->l_addr};
+  if (std::exchange(seen[(mix(0, module->l_addr) >> 32) % seen.size()], key) != key) {
+    void* init = look_up(handle, "MPI_Init");
+    const bool is_stand_in = init != nullptr && !probe::is_own_code(init) &&
+                             look_up(handle, "PMPI_Init") == nullptr &&
+                             look_up(RTLD_NEXT, "MPI_Init") == nullptr;
+    plugin = {module, is_stand_in ? reinterpret_cast<uint64_t>(init) : 0};
+    probe::for_each_relocated_module(mend_plugin_module);
+  }
+  pthread_mutex_unlock(&mutex);
+}
+
+}  // namespace ranktape::preload
