@@ -1,7 +1,9 @@
 #include "report/diagnosis.h"
 
+#include "base/quantities.h"
 #include "diagnose/diagnose.h"
 #include "report/wording/finding.h"
+#include "tape/terms/runtime.h"
 
 namespace ranktape::report {
 namespace {
@@ -43,7 +45,16 @@ WordedDiagnosis diagnosis_of(const job::Job& job, bool lists_awaited) {
   worded.findings.insert(worded.findings.end(), job.manifest.withdrawn.begin(), job.manifest.withdrawn.end());
   for (const auto& [world, explanation] : facts.suspicions)
     worded.notes.push_back("Too early to call a hang: " + finding_of(*world, explanation).summary);
-  if (facts.outcome == job::Outcome::unknown && !job.has_calls() && !job.damaged && job.notes.empty())
+  const bool is_empty =
+      facts.outcome == job::Outcome::unknown && !job.has_calls() && !job.damaged && job.notes.empty();
+  const std::vector<std::string>& command = job.manifest.command;
+  if (is_empty && job.manifest.status > 0 && !command.empty() && tape::is_launcher_name(command[0]))
+    worded.notes.push_back(
+        fmt::format("{} ended with status {} before any rank was seen to call MPI. If it could not start the "
+                    "ranks, or gave up "
+                    "on them, its own message says why.",
+                    file_name(command[0]), job.manifest.status));
+  if (is_empty)
     worded.notes.emplace_back(
         "No call of MPI, UCX or verbs reached this directory. If the ranks ran on hosts that do not share "
         "it, `ranktape collect` fetches them. A static binary cannot be recorded, "

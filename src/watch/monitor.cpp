@@ -180,7 +180,7 @@ bool Monitor::update_stuck_start() {
   if (!starting_world_ || age < threshold / 2 || now < launcher_due_ || manifest_.stop_time_ns != 0)
     return false;
   launcher_due_ = now + std::min(age / 10, threshold);
-  std::optional<job::LingeringLauncher> launcher = find_stuck_start();
+  std::optional<job::LingeringLauncher> launcher = find_stuck_start(symbols_);
   if (!launcher) return forget_lingering_launcher();
   launcher->world = *starting_world_;
   has_saved_launcher_ = tape::replace_file(recording_ / job::kLauncherName, job::launcher_text(*launcher));

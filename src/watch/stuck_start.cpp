@@ -5,7 +5,10 @@
 #include <set>
 #include <sstream>
 
+#include "base/quantities.h"
 #include "host/survey.h"
+#include "stacks/binaries.h"
+#include "stacks/live.h"
 #include "tape/format/clock.h"
 #include "tape/io/files.h"
 #include "watch/process_tree.h"
@@ -104,6 +107,42 @@ class StartSurvey {
   std::vector<Starter> found_;
 };
 
+// A launcher that is asleep is not stopped for this.
+std::vector<std::string> calls_of(int32_t pid, stacks::Symbols& symbols) {
+  const auto read = [&](const char* name) {
+    return tape::read_file(fmt::format("/proc/{}/{}", pid, name)).value_or("");
+  };
+  const std::optional<stacks::Sample> sample =
+      stacks::sample_asleep(pid, stacks::parse_system_call(read("syscall")));
+  std::vector<std::string> calls;
+  if (!sample) return calls;
+  const std::vector<tape::Binary> binaries = stacks::mapped_binaries(pid, stacks::parse_maps(read("maps")));
+  for (const uint64_t address : stacks::Unwinder(binaries, {pid}).unwind(*sample).addresses) {
+    const auto binary = std::ranges::find_if(
+        binaries, [&](const tape::Binary& one) { return address >= one.low && address < one.high; });
+    if (binary == binaries.end()) continue;
+    const stacks::Frame& frame = symbols.frames_at(*binary, address)[0];
+    const std::string call = frame.function.empty() ? std::string(file_name(binary->path)) : frame.function;
+    if (!frame.is_in_libc() && (calls.empty() || calls[0] != call)) calls.insert(calls.begin(), call);
+  }
+  return calls;
+}
+
+// A batch system may start the daemons for it, and those then connect to it.
+void look_at_lone(job::LingeringLauncher& launcher, stacks::Symbols& symbols) {
+  const std::vector<tape::Socket> sockets = host::Survey().sockets_of(launcher.pid);
+  for (const tape::Socket& socket : sockets) {
+    if (socket.state == tape::Socket::listening) continue;
+    if (std::ranges::any_of(sockets, [&](const tape::Socket& one) {
+          return one.state == tape::Socket::listening && one.port == socket.port;
+        }))
+      return launcher.connections.clear();
+    launcher.connections.push_back(socket);
+  }
+  launcher.is_alone = true;
+  launcher.calls = calls_of(launcher.pid, symbols);
+}
+
 }  // namespace
 
 bool awaits_ranks(const job::Job& job) {
@@ -115,7 +154,7 @@ bool awaits_ranks(const job::Job& job) {
          });
 }
 
-std::optional<job::LingeringLauncher> find_stuck_start() {
+std::optional<job::LingeringLauncher> find_stuck_start(stacks::Symbols& symbols) {
   constexpr size_t kMost = 64;
   const ProcessTree tree;
   for (const int32_t pid : tree.launchers()) {
@@ -123,7 +162,8 @@ std::optional<job::LingeringLauncher> find_stuck_start() {
     found.lingered_ns = tape::clock_ns(CLOCK_REALTIME) - start_of(tree[pid]);
     found.starters = StartSurvey(tree, pid).stuck_starters();
     found.starters.resize(std::min(found.starters.size(), kMost));
-    if (!found.starters.empty()) return found;
+    if (tree.below(pid).empty() && found.name != "srun") look_at_lone(found, symbols);
+    if (found.is_at_start()) return found;
   }
   return std::nullopt;
 }

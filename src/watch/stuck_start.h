@@ -2,6 +2,7 @@
 #pragma once
 
 #include "job/model/job.h"
+#include "stacks/symbols.h"
 
 namespace ranktape::watch {
 
@@ -10,6 +11,6 @@ bool awaits_ranks(const job::Job& job);
 
 // Searches the descendants of this process. A launcher is given only with what is in its way, because ranks
 // that run unrecorded on other hosts look just like ranks that have not been started.
-std::optional<job::LingeringLauncher> find_stuck_start();
+std::optional<job::LingeringLauncher> find_stuck_start(stacks::Symbols& symbols);
 
 }  // namespace ranktape::watch

@@ -1,5 +1,7 @@
 """Correct programs on hosts whose network or file systems are set up wrongly."""
 
+import os
+
 from cluster import ClusterTest, Launcher, line
 from harness import main
 from stacks import STACKS
@@ -57,6 +59,13 @@ class Surroundings(ClusterTest):
                             "until [ -e listens0 -a -e listens1 ]; do sleep 0.05; done"])
         finding = self.stuck_start(OMPI4, before, "--mca", "plm_rsh_agent", "ssh -F /dev/null")
         self.assertRegex(finding["summary"], r"ssh to node[01] .*no daemon has connected back")
+
+    def test_a_launcher_that_starts_nothing(self) -> None:
+        os.mkfifo(self.work / "never-written")
+        job = self.record(["mpirun.openmpi", "--hostfile", "never-written", "-n", 1, "true"], "--on-hang", "kill", "--hang-after", "3s")
+        finding = self.assert_diagnosed(job, "hang", "launcher-stuck", [])
+        self.assertIn("has started no process", finding["summary"])
+        self.assertRegex(finding["evidence"][0], "sleeps under .*hostfile")
 
     def test_a_daemon_that_is_refused_while_other_ranks_start(self) -> None:
         before = on_host("node1", "ip rule add to 10.77.0.1 ipproto tcp prohibit")

@@ -6,7 +6,8 @@ namespace ranktape::job {
 
 RANKTAPE_JSON(LingeringLauncher::Holder, pid, name, rank, descriptors)
 RANKTAPE_JSON(LingeringLauncher::Starter, pid, name, destination, unanswered, wait_status)
-RANKTAPE_JSON(LingeringLauncher, world, host, pid, name, lingered_ns, holders, starters)
+RANKTAPE_JSON(LingeringLauncher, world, host, pid, name, lingered_ns, holders, starters, is_alone, calls,
+              connections)
 
 std::string launcher_text(const LingeringLauncher& launcher) {
   return nlohmann::json(launcher).dump(1, ' ', true, nlohmann::json::error_handler_t::replace);

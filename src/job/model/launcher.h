@@ -34,7 +34,13 @@ struct LingeringLauncher {
   std::string name;
   uint64_t lingered_ns = 0;
   std::vector<Holder> holders;
-  std::vector<Starter> starters;  // with any, it is stuck at the start
+  std::vector<Starter> starters;
+  // Of one that has started nothing at all.
+  bool is_alone = false;
+  std::vector<std::string> calls;  // on the stack of its first thread, the outermost first
+  std::vector<tape::Socket> connections;
+
+  bool is_at_start() const { return is_alone || !starters.empty(); }
 };
 
 }  // namespace ranktape::job

@@ -23,6 +23,23 @@ std::string starter_text(const Starter& starter) {
   return who + " is running, but no daemon has connected back from there";
 }
 
+void of_lone(Writer& out, const job::LingeringLauncher& launcher) {
+  out.say("{} (pid {} on {}) has started no process in {}.", launcher.name, launcher.pid, launcher.host,
+          duration_text(launcher.lingered_ns));
+  if (!launcher.calls.empty()) out.add_evidence("it sleeps under {}", fmt::join(launcher.calls, " > "));
+  for (const tape::Socket& socket : first_few(launcher.connections))
+    out.add_evidence("it {} {}:{}",
+                     socket.state == tape::Socket::connecting ? "is connecting to" : "has a connection to",
+                     socket.peer_address, socket.peer_port);
+  const bool is_in_hwloc =
+      std::ranges::any_of(launcher.calls, [](const std::string& call) { return call.starts_with("hwloc_"); });
+  out.advise("{}",
+             is_in_hwloc
+                 ? "It is still finding out the hardware. Leave out the plugin of hwloc that waits, as with "
+                   "HWLOC_COMPONENTS=-gl,-opencl."
+                 : "Find what it waits for there, such as a name server, a file system or the batch system.");
+}
+
 void of_start(Writer& out, const job::LingeringLauncher& launcher) {
   const Starter& first = launcher.starters[0];
   out.say("{} (pid {} on {}) has {} in {}: its {}.", launcher.name, launcher.pid, launcher.host,
@@ -52,6 +69,7 @@ void of_start(Writer& out, const job::LingeringLauncher& launcher) {
 
 void word(Writer& out, const diagnose::LauncherStuck& facts) {
   const job::LingeringLauncher& launcher = *facts.launcher;
+  if (launcher.is_alone && launcher.starters.empty()) return of_lone(out, launcher);
   if (!launcher.starters.empty()) return of_start(out, launcher);
   out.say("All ranks have ended well, but {} (pid {} on {}) has lived on for {}.", launcher.name,
           launcher.pid, launcher.host, duration_text(launcher.lingered_ns));

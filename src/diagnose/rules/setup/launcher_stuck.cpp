@@ -27,7 +27,7 @@ std::optional<Explanation> LauncherStuck::behind_all(const AnalyzedWorld& world,
 
 std::optional<Explanation> LauncherStuck::of_world(const AnalyzedWorld& world) {
   const std::optional<job::LingeringLauncher>& launcher = world.job.launcher;
-  if (launcher && !launcher->starters.empty()) {
+  if (launcher && launcher->is_at_start()) {
     const bool is_due = launcher->lingered_ns >= std::max(world.job.manifest.hang_after_ns, job::kLeastStart);
     return is_due && world.ranks.empty() ? std::optional(stuck_at_start(world)) : std::nullopt;
   }
