@@ -60,6 +60,7 @@ End end_in_tape(EndKind kind, const tape::Ending& ending, const ProcessClock& cl
           .program_counter = ending.registers.pc,
           .stack_pointer = ending.registers.dwarf[tape::processor::kStackPointer],
           .stack_anchor = ending.stack_anchor,
+          .displacing_handler = ending.displacing_handler,
           .descriptors = {ending.descriptors, ending.descriptor_limit},
           .mappings = {ending.mappings, ending.mapping_limit},
           .message = std::string(tape::bounded(ending.message))};

@@ -52,7 +52,8 @@ struct End {
   uint64_t address = 0;  // of a fault
   uint64_t program_counter = 0;
   uint64_t stack_pointer = 0;
-  uint64_t stack_anchor = 0;  // an address in the stack that the thread began on
+  uint64_t stack_anchor = 0;        // an address in the stack that the thread began on
+  uint64_t displacing_handler = 0;  // a library's, which had replaced the program's own for this signal
   Usage descriptors;
   Usage mappings;
   std::string message;  // of an MPI error

@@ -5,6 +5,7 @@
 #include "probe/core/events.h"
 #include "probe/core/system.h"
 #include "probe/crash/signal_frame.h"
+#include "probe/crash/signals.h"
 #include "probe/crash/stack_copy.h"
 #include "probe/startup/tape_file.h"
 #include "probe/tables/modules.h"
@@ -145,8 +146,8 @@ uint64_t kind_bit(const Ending& fault) {
   return uint64_t{1} << ((found - kTraps.begin()) * kCodes + fault.code);
 }
 
-// Programs protect their own memory to learn when it is used. A null pointer, a jump to data, a write to a
-// constant and an overflow into a stack's guard are accidents.
+// Programs protect or unmap their own memory to learn when it is used. A null pointer, a jump to data, a
+// write to a constant and an overflow into a stack's guard are accidents.
 bool seems_provoked(const Ending& fault) {
   constexpr uint64_t kNear = 64 << 10;
   const uint64_t stack = fault.registers.dwarf[tape::processor::kStackPointer];
@@ -155,8 +156,7 @@ bool seems_provoked(const Ending& fault) {
                        stack + tape::kPage - fault.address < kNear))
     return false;
   if ((repaired_kinds & kind_bit(fault)) != 0) return true;
-  return fault.signal == SIGSEGV && (fault.code == SEGV_ACCERR || fault.code == SEGV_PKUERR) &&
-         !is_constant_of_module(fault.address);
+  return is_of_memory && kind_bit(fault) != 0 && !is_constant_of_module(fault.address);
 }
 
 void record_signal(EndingKind kind, const siginfo_t& info, const ucontext_t& context, Handler handler) {
@@ -172,6 +172,7 @@ void record_signal(EndingKind kind, const siginfo_t& info, const ucontext_t& con
   entry.registers = tape::processor::registers_of(context);
   entry.state = EndingState::in_handler;
   entry.may_be_repaired = handler == Handler::of_program && seems_provoked(entry);
+  if (handler == Handler::of_runtime) entry.displacing_handler = handler_in_place_of_programs(entry.signal);
   entry.handler_high = reinterpret_cast<uint64_t>(&context);
   handler_fingerprint = current_fingerprint();
   const auto signal_stack = reinterpret_cast<uint64_t>(context.uc_stack.ss_sp);

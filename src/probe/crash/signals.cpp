@@ -20,6 +20,17 @@ constinit bool claimed = false;
 constinit std::array<struct sigaction, NSIG> program_actions{};
 constinit InfoHandler borrowing_handler = nullptr;
 
+// The latest different handlers of SIGSEGV, also from before the recorder has started.
+constinit std::array<sighandler_t, 8> fault_handlers{};
+constinit uint32_t fault_handler_count = 0;
+
+void note_handler(int signal, sighandler_t handler) {
+  if (signal == SIGSEGV && handler != SIG_DFL && handler != SIG_IGN &&
+      std::find(fault_handlers.begin(), fault_handlers.end(), handler) == fault_handlers.end())
+    fault_handlers[__atomic_fetch_add(&fault_handler_count, 1, __ATOMIC_RELAXED) % fault_handlers.size()] =
+        handler;
+}
+
 struct sigaction& program_action(int signal) {
   return program_actions[static_cast<size_t>(signal)];
 }
@@ -161,6 +172,7 @@ void release_signals() {
 }
 
 int change_action(int signal, const struct sigaction* wanted, struct sigaction* previous) {
+  if (wanted != nullptr) note_handler(signal, wanted->sa_handler);
   if (!is_claimed(signal)) return kernel_action(signal, wanted, previous);
   struct sigaction before {};
   if (kernel_action(signal, nullptr, &before) != 0) return -1;
@@ -176,11 +188,25 @@ int change_action(int signal, const struct sigaction* wanted, struct sigaction* 
 
 sighandler_t change_handler(SetHandler real, int signal, sighandler_t handler) {
   struct sigaction before {};
+  note_handler(signal, handler);
   before.sa_handler = real(signal, handler);
   if (!is_claimed(signal) || before.sa_handler == SIG_ERR) return before.sa_handler;
   const sighandler_t previous = visible_action(signal, before).sa_handler;
   if (owns_program_actions()) adopt_action(signal);
   return previous;
+}
+
+uint64_t handler_in_place_of_programs(int signal) {
+  const sighandler_t current = program_action(signal).sa_handler;
+  struct sigaction earlier {};
+  for (const sighandler_t handler :
+       std::span(fault_handlers).first(signal == SIGSEGV ? fault_handlers.size() : 0)) {
+    // The program has put back a handler that came before its own.
+    if (handler == current) break;
+    earlier.sa_handler = handler;
+    if (classify(earlier) == Handler::of_program) return reinterpret_cast<uint64_t>(current);
+  }
+  return 0;
 }
 
 bool program_awaits_signals() {

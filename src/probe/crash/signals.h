@@ -22,6 +22,10 @@ using SetHandler = sighandler_t (*)(int, sighandler_t);
 // use: they depend on earlier calls of siginterrupt(). Signal-safe.
 sighandler_t change_handler(SetHandler real, int signal, sighandler_t handler);
 
+// The address of the signal's present handler, if that has replaced one of the program's. Otherwise zero.
+// Signal-safe.
+uint64_t handler_in_place_of_programs(int signal);
+
 // Whether the program has a handler for a signal that may be part of its work, as those of timers are. Faults
 // and requests to stop do not count.
 bool program_awaits_signals();

@@ -25,6 +25,11 @@ std::string crash_place_text(const Writer& out, const job::Rank& rank) {
                      ranktape::short_name(place.function), place.line != 0 ? at_text(place) : "");
 }
 
+std::string displacer_text(const Writer& out, const job::Rank& rank) {
+  const tape::Binary* binary = out.job.details(rank).binary_at(rank.end.displacing_handler);
+  return binary != nullptr ? std::string(file_name(binary->path)) : "a library";
+}
+
 std::string address_text(const Writer& out, const job::Rank& rank) {
   const std::string where = whereabouts_text(out.job, out.world.peers, rank, rank.end.address);
   return fmt::format("address {:#x}{}", rank.end.address, where.empty() ? "" : ", which " + where);
@@ -111,6 +116,13 @@ std::pair<std::string, std::string> signal_words(const Writer& out, const Signal
                   : "the library took MPI_IN_PLACE for an address",
               "Pass MPI_IN_PLACE only as the send buffer, and in a gather or reduction to a root only on "
               "that root. For a scatter it is the root's receive buffer."};
+    case Reason::displaced_handler:
+      return {fmt::format("it touched {}. That looks meant for the program's own handler of SIGSEGV, which "
+                          "{} has replaced",
+                          address_text(out, rank), displacer_text(out, rank)),
+              "Keep the library from handling the signal: set UCX_ERROR_SIGNALS=SIGILL,SIGBUS,SIGFPE for "
+              "UCX, and "
+              "OMPI_MCA_opal_signal= for Open MPI. For Java, preloading libjsig.so also works."};
     case Reason::bad_address: break;
   }
   return {"it touched " + address_text(out, rank), check_pointers};
@@ -128,6 +140,9 @@ void add_circumstances(Writer& out, const job::Rank& rank) {
     out.add_evidence("{} {}{}{}", end.call != tape::Call::none ? "it was inside" : "its last call was",
                      call_name(thread->call.call), out.at(rank, thread->call.site),
                      thread->call.comm != 0 ? " " + envelope_text(out.job, rank, thread->call) : "");
+  if (end.displacing_handler != 0)
+    out.add_evidence("the signal went to a handler of {}, which was installed after the program's own",
+                     displacer_text(out, rank));
   if (end.stuck_in_handler_ns >= job::kStuckHandler)
     out.add_evidence("the rank then stuck in a signal handler, so that the job seemed to hang");
 }

@@ -46,6 +46,7 @@ struct Ending {
   uint64_t descriptor_limit;
   uint32_t mappings;
   uint32_t mapping_limit;
+  uint64_t displacing_handler;  // a library's, which got the signal and had replaced one of the program's
 };
 
 struct StackPage {

@@ -78,8 +78,21 @@ bool is_in_place_misused(const job::Rank& rank) {
          (tape::role(call.call) != tape::Role::to_root || call.root != rank.rank);
 }
 
+// Managed runtimes take faults on pages that they protect, and on null pointers in the code that they
+// generate.
+bool was_meant_for_handler(const job::RankDetails& details, const job::End& end) {
+  const auto is_anonymous = [&](uint64_t address) {
+    return std::ranges::any_of(details.maps, [&](const stacks::Mapping& one) {
+      return address >= one.low && address < one.high && one.path.empty();
+    });
+  };
+  return end.displacing_handler != 0 &&
+         ((end.code == SEGV_ACCERR && is_anonymous(end.address)) || is_anonymous(end.program_counter));
+}
+
 job::Blame blame_for(const Signal& facts, bool is_in_library) {
   using Reason = Signal::Reason;
+  if (facts.reason == Reason::displaced_handler) return job::Blame::library;
   if (facts.reason == Reason::sent || facts.is_file_code) return job::Blame::environment;
   for (const Reason unclear :
        {Reason::unhandled, Reason::cut_core, Reason::illegal_instruction, Reason::missing_page})
@@ -107,6 +120,9 @@ std::optional<Explanation> Signal::of_end(const AnalyzedWorld& world, const job:
         one.bytes != tape::kNoSize && end.address - one.buffer < one.bytes)
       facts.operation = &one;
   const bool is_in_library = has_ended_in_library(end, frames);
+  if (facts.reason == Reason::bad_address && !is_in_library &&
+      was_meant_for_handler(world.details(rank), end))
+    facts.reason = Reason::displaced_handler;
   const bool is_numbered = !(rank.unrecorded && rank.unrecorded->lacks_stack);
   const bool may_serve_peer = is_in_library && facts.operation == nullptr &&
                               facts.reason != Reason::in_place && facts.reason != Reason::sent &&
@@ -117,7 +133,7 @@ std::optional<Explanation> Signal::of_end(const AnalyzedWorld& world, const job:
                               : may_serve_peer ? Doubt::inside_library
                                                : Doubt::none,
                      .blame = blame_for(facts, is_in_library),
-                     .is_proven = is_numbered,
+                     .is_proven = is_numbered && facts.reason != Reason::displaced_handler,
                      .outcome = job::Outcome::crash};
 }
 
