@@ -54,8 +54,10 @@ Need message_need(const WaitingThread& waiter, const job::Comm& comm, const job:
     const bool is_away = peer != nullptr && (peer->is_stopped() || peer->state() == job::State::outside);
     return {Dependency::progress, &operation, is_away ? RankSet(match.peer) : RankSet()};
   }
+  // MPI demands that a wait for a cancelled request returns, whatever other ranks do.
+  if (operation.is_cancelled) return {Dependency::progress, &operation};
   const RankSet peers = is_from_any ? world.collectives.sources(waiter.rank, comm) : RankSet(operation.peer);
-  const bool is_certain = match.is_certain && world.is_sure_everywhere(comm) && !operation.is_cancelled;
+  const bool is_certain = match.is_certain && world.is_sure_everywhere(comm);
   return {.dependency = receives ? Dependency::message : Dependency::receiver,
           .operation = &operation,
           .awaited = peers,

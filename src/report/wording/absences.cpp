@@ -111,6 +111,11 @@ void word(Writer& out, const diagnose::Stall& facts) {
     out.say(" The ranks have all begun it, so it is slow, or stuck below MPI.");
     out.advise(
         "If a start of this size can take so long, raise --hang-after. Otherwise run `ranktape check`.");
+  } else if (facts.waiter.operation().is_cancelled) {
+    out.say(" The request has been cancelled, so MPI demands that the wait returns whatever other ranks do.");
+    out.advise(
+        "Many libraries cannot cancel a send, and MPI 4 deprecates it. Let the peer receive the message "
+        "instead.");
   } else if (!facts.far_ahead.empty()) {
     out.say(" That collective is too long ago on {} for the calls to be compared.",
             ranks_text(facts.far_ahead));

@@ -1,6 +1,6 @@
 """Failures that strike inside the library, and whose fault each is."""
 
-from scenarios import EAGER_KILL, Answer, Scenario, both, failure, proven
+from scenarios import EAGER_KILL, Answer, Scenario, both, failure, likely, proven
 
 NO_LIBRARY = ["calls are in order"]
 
@@ -33,6 +33,11 @@ SCENARIOS = [
     Scenario("inside_child_crashes.c", 2,
              failure("error", "signal", {1}, culprit_confidence="likely", mentions=["child process", "SIGSEGV", "leaves 8192 bytes"]),
              ["ompi4", "mpich"]),
+    Scenario("inside_cancelled_send.c", 2, likely("stall", set(), blame="library", culprit_confidence=None, mentions=["cancelled"]),
+             ["ompi4"]),
+    Scenario("inside_handler_displaced.c", 1,
+             failure("crash", "signal", {0}, confidence="likely", blame="library", mentions=["own handler.*libucs.* has replaced"]),
+             ["ompi4"], env={"OMPI_MCA_opal_signal": ""}),
     Scenario("inside_probe_took_it.c", 3,
              proven("unmatched-message", {1, 2}, culprit_confidence="likely", **both("cause", "stuck"), mentions=["wildcard"])),
     Scenario("inside_relay.c", 2,
