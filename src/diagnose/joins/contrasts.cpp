@@ -28,9 +28,8 @@ class Traits {
         set(Topic::system_calls, std::string(failure.function), std::strerror(failure.call->error));
     }
     for (const tape::Binary& binary : details.binaries)
-      if (!binary.build_id.empty())
-        set(Topic::libraries, std::string(file_name(binary.path)),
-            fmt::format("build {:.12}", binary.build_id));
+      if (const std::string build = build_of(binary); !build.empty())
+        set(Topic::libraries, std::string(file_name(binary.path)), build);
     for (const auto& [name, value] : details.settings)
       if (tape::must_agree(name)) set(Topic::settings, name, value);
     if (!details.found_transports.empty()) set(Topic::devices, "transports of UCX", details.found_transports);

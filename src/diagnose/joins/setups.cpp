@@ -23,13 +23,19 @@ Setup setup_of(const job::RankDetails& details) {
     const std::string_view file = file_name(binary.path);
     const std::string name(file.substr(0, file.find('.')));
     for (const std::string_view compared : {"libmpi", "libmpich", "liboshmem", "libucp", "libuct"})
-      if (name == compared && !binary.build_id.empty())
-        setup.values.try_emplace({name, true}, binary.build_id);
+      if (name == compared && !build_of(binary).empty())
+        setup.values.try_emplace({name, true}, build_of(binary));
   }
   return setup;
 }
 
 }  // namespace
+
+std::string build_of(const tape::Binary& binary) {
+  constexpr size_t kShown = 12;
+  if (!binary.build_id.empty()) return "build " + binary.build_id.substr(0, kShown);
+  return binary.file_bytes != 0 ? std::to_string(binary.file_bytes) + " bytes" : "";
+}
 
 std::vector<SetupDifference> compare_setups(const job::Job& job, const job::World& world) {
   std::map<std::pair<uint64_t, int32_t>, Setup> setups;

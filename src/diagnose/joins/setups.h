@@ -20,4 +20,7 @@ struct SetupDifference {
 // Only of what all ranks should agree in.
 std::vector<SetupDifference> compare_setups(const job::Job& job, const job::World& world);
 
+// What tells builds of a library apart: its build id, or else its size. Empty if neither is known.
+std::string build_of(const tape::Binary& binary);
+
 }  // namespace ranktape::diagnose
