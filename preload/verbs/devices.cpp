@@ -125,6 +125,7 @@ ibv_mr* enrol(ibv_pd* domain, uint64_t address, uint64_t bytes, unsigned rights,
   ibv_mr* region = forward();
   probe::this_thread.registering = false;
   if (region == nullptr) note_exhaustion("ibv_reg_mr", bytes, site);
+  if (region == nullptr) note_verbs_failure();
   if (region == nullptr || !call.is_recorded()) return region;
   const tape::Mkey mkey{.life = probe::begin_life(site, kVerbs),
                         .handle = word(region),
@@ -165,6 +166,22 @@ void note_async(const ibv_async_event& event, uint64_t site) {
 
 using namespace ranktape;
 using namespace ranktape::preload;
+
+// Many programs only look whether there is a device, so this counts as a call only if there is none.
+ibv_device** ibv_get_device_list(int* num_devices) {
+  ibv_device** devices = VERBS_FORWARD(ibv_get_device_list, "IBVERBS_1.1", num_devices);
+  if ((devices != nullptr && devices[0] != nullptr) || probe::this_thread.outer_frame != 0) return devices;
+  const probe::KeepErrno keep_errno;
+  bool is_runtimes = false;  // the recorder may not have started, and so not know the modules
+  probe::with_module_at(RANKTAPE_CALLER, [&](const dl_phdr_info& module) {
+    is_runtimes = tape::is_runtime_library(module.dlpi_name);
+  });
+  if (is_runtimes) return devices;
+  if (const VerbsCall call(Call::ibv_get_device_list, RANKTAPE_CALLER); call.is_recorded())
+    probe::note_incident({.values = {1}, .kind = tape::IncidentKind::log, .layer = kVerbs},
+                         "no device was found");
+  return devices;
+}
 
 ibv_context* ibv_open_device(ibv_device* device) {
   RETURN_IF_INJECTED_VERBS(ibv_context*, Call::ibv_open_device, RANKTAPE_CALLER);

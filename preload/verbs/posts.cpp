@@ -163,11 +163,18 @@ void note_completion(const ibv_context* context, const ibv_wc& completion, uint6
     retire(*pair);
   if (completion.status == IBV_WC_SUCCESS && pair != nullptr && (completion.opcode & IBV_WC_RECV) != 0)
     pair->entry->received++;
+  // A send that succeeds shows more than a receive, which may have been under way all along.
+  if (tape::load(verbs.has_failed) && completion.status == IBV_WC_SUCCESS &&
+      (completion.opcode & IBV_WC_RECV) == 0) [[unlikely]] {
+    tape::store(verbs.has_failed, false);
+    tape::store(probe::recorder.tape.process->verbs_recovered, probe::now());
+  }
   if (completion.status != IBV_WC_SUCCESS && pair != nullptr) pair->entry->state = tape::QueueState::error;
   if (completion.status == IBV_WC_SUCCESS || completion.status == IBV_WC_WR_FLUSH_ERR || pair == nullptr ||
       std::exchange(pair->has_failed, true))
     return probe::emit(event);
   probe::emit_rare(event);
+  note_verbs_failure();
   probe::note_bad_completion({.site = site,
                               .endpoint = pair->entry->handle,
                               .peer_uuid = pair->entry->peer_uuid,

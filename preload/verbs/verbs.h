@@ -62,6 +62,7 @@ struct ExtendedQueue {
 };
 
 struct VerbsTables {
+  bool has_failed = false;  // a request or a registration, and no request has succeeded since
   probe::Registry<Device> devices;
   probe::Registry<QueuePair> pairs;  // by pair_key()
   probe::Registry<ExtendedQueue> queues;
@@ -92,6 +93,12 @@ class VerbsCall : public TransportCall {
 
 inline void emit_lasting_verbs(tape::EventType type, const std::array<uint64_t, 4>& values) {
   if (probe::is_on()) probe::emit_rare({.type = type, .layer = kVerbs, .values = values});
+}
+
+inline void note_verbs_failure() {
+  if (!probe::is_on()) return;
+  tape::store(verbs.has_failed, true);
+  tape::store(probe::recorder.tape.process->verbs_recovered, 0);
 }
 
 // The result of a verbs call that fails with `error`.

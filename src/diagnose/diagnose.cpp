@@ -62,7 +62,9 @@ void add_transport_failure(const AnalyzedWorld& world, std::vector<Explanation>&
     return;
   const bool has_effect = !findings.empty() && is_effect_of(world, *first, findings[0]);
   Explanation& cause = first->explanation;
-  cause.outcome = first->is_programs ? Outcome::error : Outcome::healthy;
+  const bool has_recovered = std::ranges::any_of(
+      world.ranks, [time = first->time](const job::Rank& rank) { return rank.verbs_recovered > time; });
+  cause.outcome = first->is_programs && !has_recovered ? Outcome::error : Outcome::healthy;
   if (!has_effect) return findings.push_back(std::move(cause));
   if (findings[0].row() == cause.row()) return;
   cause.is_proven = cause.is_proven && (first->is_programs || findings[0].outcome != Outcome::hang);
@@ -129,6 +131,18 @@ void adopt(const AnalyzedWorld& world, std::vector<Explanation> findings,
   }
 }
 
+// A rank may well expect a program that it runs to fail. That matters only if the job then fails too.
+void excuse_nested_ends(std::vector<WorldExplanation>& findings) {
+  const auto is_nested = [](const WorldExplanation& one) { return one.world->is_nested(); };
+  if (std::ranges::any_of(findings, [&](const WorldExplanation& one) {
+        return one.explanation.is_error() && !is_nested(one);
+      }))
+    return;
+  for (WorldExplanation& one : findings)
+    if (is_nested(one) && one.explanation.outcome != Outcome::hang)
+      one.explanation.outcome = Outcome::healthy;
+}
+
 // A job in which no rank was recorded may still have something to say of its launcher.
 void add_failed_start(const job::Job& job, Diagnosis& diagnosis) {
   static const job::World empty;
@@ -163,13 +177,14 @@ Diagnosis diagnose(const job::Job& job) {
     const AnalyzedWorld& world =
         *diagnosis.worlds.emplace_back(std::make_unique<const AnalyzedWorld>(job, one));
     Verdict verdict = judge(world);
-    is_interrupted = is_interrupted || verdict.is_interrupted;
-    is_unclear = is_unclear || verdict.is_unclear;
+    is_interrupted = is_interrupted || (verdict.is_interrupted && !one.is_nested());
+    is_unclear = is_unclear || (verdict.is_unclear && !one.is_nested());
     diagnosis.has_stranded_ranks = diagnosis.has_stranded_ranks || has_stranded_ranks(world);
     adopt(world, std::move(verdict.findings), findings);
     adopt(world, std::move(verdict.suspicions), diagnosis.suspicions);
   }
   if (job.worlds.empty()) add_failed_start(job, diagnosis);
+  excuse_nested_ends(findings);
   const auto is_error = [](const WorldExplanation& one) { return one.explanation.is_error(); };
   // A job that was ended for a hang had one, even if its last snapshot falls short of the proof that an
   // earlier one gave.

@@ -45,6 +45,7 @@ struct Configuration {
     bool is_path_unshared = false;  // the file is there on the other hosts
   };
   std::optional<Refusal> refusal;
+  bool lacks_devices = false;  // in place of those: libibverbs has listed none, in `failure`
 };
 
 struct Unreachable {
@@ -233,7 +234,8 @@ struct Signal {
     bad_jump,
     missing_page,  // of a mapped file
     bad_address,
-    in_place,  // the library took MPI_IN_PLACE for an address
+    in_place,           // the library took MPI_IN_PLACE for an address
+    displaced_handler,  // the fault looks meant for the program's handler, which a library has replaced
   };
   enum class FileChange : uint8_t { unknown, none, replaced, removed, overwritten, too_short };
 

@@ -63,6 +63,7 @@ Rank decode_rank(const tape::RecordedProcess& process, const ProcessClock& clock
   Rank rank{
       .pid = view.pid,
       .parent_pid = view.parent_pid,
+      .process_group = own.process_group,
       .numbering = {own.job_key, own.launcher, own.launcher_rank, own.launcher_size, own.mpi_rank,
                     own.mpi_size},
       .fingerprints = {process.fingerprints.place, process.fingerprints.stacks, process.fingerprints.setup},
@@ -77,6 +78,7 @@ Rank decode_rank(const tape::RecordedProcess& process, const ProcessClock& clock
       .seen = clock.of_monotonic(view.seen_ns),
       .fenced = clock(own.fenced),
       .left_pmix = clock(own.left_pmix),
+      .verbs_recovered = clock(own.verbs_recovered),
       .stopped_ns = view.stopped_ns,
       .first_resident_bytes = view.first_resident_bytes,
       .resident_bytes = view.resident_bytes,

@@ -72,6 +72,7 @@ struct Rank {
   int32_t world = 0;
   int32_t pid = 0;
   int32_t parent_pid = 0;
+  int32_t process_group = 0;
   std::shared_ptr<const Host> host;
   Numbering numbering;
   Fingerprints fingerprints;
@@ -79,6 +80,7 @@ struct Rank {
   tape::Library library = tape::Library::none;
   tape::Phase phase = tape::Phase::started;
   bool has_called = false;
+  bool is_nested = false;  // a rank of another world has started it, to help with its work
   bool is_thread_multiple = false;
   bool has_finalize_callbacks = false;  // MPI_Finalize runs code of the program's own
   bool finalizes_at_exit = false;       // as OpenSHMEM does
@@ -87,6 +89,7 @@ struct Rank {
   Time seen = 0;    // when it was as this describes it
   Time fenced = 0;  // when it last entered a fence of PMIx
   Time left_pmix = 0;
+  Time verbs_recovered = 0;  // when a request succeeded again, after its latest failure
   uint64_t stopped_ns = 0;
   uint64_t first_resident_bytes = 0;
   uint64_t resident_bytes = 0;

@@ -27,12 +27,31 @@ std::string difference_text(const SetupDifference& difference) {
   const auto has = [&](const SetupDifference::Choice& choice) {
     const std::string setting = !choice.value ? "no " + difference.name
                                 : difference.is_library
-                                    ? fmt::format("{} of build {:.12}", difference.name, *choice.value)
+                                    ? fmt::format("{} of {}", difference.name, *choice.value)
                                     : fmt::format("{}={}", difference.name, *choice.value);
     return fmt::format("{} {} {}", ranks_text(choice.ranks), choice.ranks.size() == 1 ? "has" : "have",
                        setting);
   };
   return fmt::format("{}, where {}", has(difference.choices.front()), has(difference.choices.back()));
+}
+
+void word_no_device(Writer& out, const diagnose::Configuration& facts) {
+  const job::Rank& rank = *facts.rank;
+  out.say("On rank {}, ibv_get_device_list{} found no device", rank.rank, out.at(rank, facts.failure->site));
+  const auto host = out.job.hosts.find(rank.host->name);
+  if (host == out.job.hosts.end() || host->second.adapters.empty()) {
+    out.say(", and the kernel of {} shows none.", rank.host->name);
+    return out.advise(
+        "Check that the adapter's kernel driver is loaded, and that a container is given /dev/infiniband and "
+        "/sys.");
+  }
+  out.say(", although the kernel of {} has one: libibverbs lacks its provider, or may not open it.",
+          rank.host->name);
+  for (const tape::Adapter& adapter : first_few(host->second.adapters))
+    out.add_evidence("the kernel has {}", adapter.name);
+  out.advise(
+      "Install the provider library for this adapter, load the module ib_uverbs, and check the access to "
+      "/dev/infiniband.");
 }
 
 void word_unusable_transport(Writer& out, const diagnose::Configuration& facts) {
@@ -153,6 +172,7 @@ void word(Writer& out, const diagnose::WrongLauncher& facts) {
 void word(Writer& out, const diagnose::Configuration& facts) {
   if (facts.refusal) return word(out, *facts.refusal);
   if (facts.failure != nullptr) out.add_site(*facts.rank, facts.failure->site);
+  if (facts.lacks_devices) return word_no_device(out, facts);
   if (facts.differences.empty()) return word_unusable_transport(out, facts);
   out.say("The ranks are not set up alike: {}.", difference_text(*facts.differences[0]));
   for (const SetupDifference* other : first_few(facts.differences).subspan(1))

@@ -38,7 +38,9 @@ struct Process {
   Text host;
   Text confinement;         // NAME=VALUE lines, with the names of terms/confinement.h
   uint8_t handles_signals;  // the program has a handler for one that may come at any time, such as SIGALRM
-  std::array<uint8_t, 7> unused;
+  std::array<uint8_t, 3> unused;
+  int32_t process_group;
+  uint64_t verbs_recovered;  // the first good completion after the latest failed request or registration
 };
 
 struct Module {

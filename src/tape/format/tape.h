@@ -18,7 +18,7 @@
 namespace ranktape::tape {
 
 static_assert(sizeof(Section) == 24 && sizeof(Header) == 1552);
-static_assert(sizeof(Process) == 224 && offsetof(Process, pid) == 144);
+static_assert(sizeof(Process) == 232 && offsetof(Process, pid) == 144);
 static_assert(sizeof(Operation) == 64 && sizeof(Thread) == 256 && sizeof(Request) == 80);
 static_assert(sizeof(Channel) == 64 && sizeof(Range) == 16 && sizeof(Lock) == 32);
 static_assert(sizeof(Collective) == 32 && sizeof(Tally) == 80);
@@ -28,7 +28,7 @@ static_assert(sizeof(Segment) == 104 && sizeof(Mkey) == 96 && sizeof(Flush) == 5
 static_assert(sizeof(Access) == 56 && sizeof(Incident) == 88);
 static_assert(sizeof(Post) == 40 && sizeof(BadCompletion) == 176 && sizeof(Injection) == 32);
 static_assert(sizeof(EventSource) == 200 && sizeof(UcpRequest) == 96 && sizeof(UcpSend) == 48);
-static_assert(sizeof(Registers) == 272 && sizeof(Ending) == 632 && sizeof(Control) == 560);
+static_assert(sizeof(Registers) == 272 && sizeof(Ending) == 640 && sizeof(Control) == 560);
 static_assert(sizeof(Event) == 64 && offsetof(Event, values) == 32);
 
 }  // namespace ranktape::tape

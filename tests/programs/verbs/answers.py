@@ -4,7 +4,7 @@ from collections.abc import Iterator, Set
 
 from guest import SOFT_ROCE
 from harness import FULL
-from scenarios import EAGER_KILL, HEALTHY, PLAIN_KILL, SUSPECTED_BUT_HEALTHY, Answer, Scenario, likely
+from scenarios import EAGER_KILL, HEALTHY, PLAIN_KILL, SUSPECTED_BUT_HEALTHY, Answer, Scenario, likely, warning
 
 ORIGIN, TARGET = 0, 1
 
@@ -45,6 +45,9 @@ SCENARIOS = [
     run_as("ok split", HEALTHY),
     run_as("", Answer(["error"], PLAIN_KILL, ["completion-error"], {0}, where=["receive"], mentions=["receive of 1 KiB.*leaves 984 bytes"],
                       confidence=None, culprit_confidence=None), "short_datagram.c"),
+    run_as("memlock-then-ok", warning("resource-limit", {0}, where=["lock"], blame="environment")),
+    run_as("no-provider", Answer(["error"], PLAIN_KILL, ["configuration"], {0}, where=["list"], blame="environment",
+                                 culprit_confidence="likely", mentions=["lacks its provider", "rxe0"])),
     *fault("stale-rkey", "stale-mkey", {TARGET}, "deregister", "had deregistered", "", "split extended"),
     *fault("overrun", "out-of-bounds", {ORIGIN}, "post", "1 byte past the end", "", "extended lookup"),
     *fault("unsignalled", "out-of-bounds", {ORIGIN}, "post", "3 bytes past the end"),

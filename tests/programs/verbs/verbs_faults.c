@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -48,7 +49,7 @@ static void swap(const struct side* side, void* bytes, size_t size) {
 static void meet(const struct side* side) { swap(side, &(char){0}, 1); }
 
 static void open_device(struct side* side) {
-  struct ibv_device** devices = ibv_get_device_list(NULL);
+  struct ibv_device** devices = ibv_get_device_list(NULL); /* here: list */
   __typeof__(&ibv_open_device) open =
       has("lookup") ? dlvsym(dlopen("libibverbs.so.1", RTLD_NOW), "ibv_open_device", "IBVERBS_1.1")
                     : ibv_open_device;
@@ -137,12 +138,23 @@ static void* target(void* unused) {
   set_up(&side, has("no-right") ? IBV_ACCESS_LOCAL_WRITE : WRITABLE);
   struct ibv_sge part = {(uintptr_t)side.region->addr, 64, side.region->lkey};
   struct ibv_recv_wr *bad, receive = {.sg_list = &part, .num_sge = 1};
-  if (has("ok")) MUST(!ibv_post_recv(side.pair, &receive, &bad));
+  if (has("ok") || has("memlock-then-ok")) MUST(!ibv_post_recv(side.pair, &receive, &bad));
   if (has("stale-rkey")) MUST(!ibv_dereg_mr(side.region)); /* here: deregister */
   if (has("peer-gone")) MUST(!ibv_destroy_qp(side.pair));  /* here: destroy */
   meet(&side);
   meet(&side);
   return unused;
+}
+
+/* Root may lock any amount, so the effective user is changed. */
+static int exceed_locked_memory(const struct side* side) {
+  MUST(!setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){65536, 65536}) && !seteuid(1));
+  while (ibv_reg_mr(side->domain, aligned_alloc(4096, 16384), 16384, WRITABLE)) continue; /* here: lock */
+  return seteuid(0);
+}
+
+static void hide_providers(void) {
+  MUST(!unshare(CLONE_NEWNS) && !mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) && !mount("none", "/etc/libibverbs.d", "tmpfs", 0, NULL));
 }
 
 static void origin(void) {
@@ -151,6 +163,7 @@ static void origin(void) {
   meet(&side);
   set_up(&side, WRITABLE);
   meet(&side);
+  if (has("memlock-then-ok")) exceed_locked_memory(&side);
   const int sends = has("rnr") || has("rnr-hang") || has("peer-gone");
   for (int i = 0; i < 9 && has("unsignalled"); i++) post(&side, IBV_WR_RDMA_WRITE, i == 5 ? BYTES + 3 : 8, 0);
   post(&side, sends ? IBV_WR_SEND : IBV_WR_RDMA_WRITE, sends ? 64 : BYTES + has("overrun"),
@@ -160,18 +173,11 @@ static void origin(void) {
   meet(&side);
 }
 
-/* Root may lock any amount, so the effective user is changed. */
-static int exceed_locked_memory(void) {
-  struct side side;
-  open_device(&side);
-  MUST(!setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){65536, 65536}) && !seteuid(1));
-  while (ibv_reg_mr(side.domain, aligned_alloc(4096, 16384), 16384, WRITABLE)) continue; /* here: lock */
-  return seteuid(0);
-}
-
 int main(int count, char** arguments) {
   words = arguments + (count > 0);
-  if (has("memlock")) return exceed_locked_memory();
+  struct side alone;
+  if (has("no-provider")) hide_providers();
+  if (has("memlock") || has("no-provider")) return open_device(&alone), exceed_locked_memory(&alone);
   MUST(!socketpair(AF_UNIX, SOCK_STREAM, 0, sockets));
   pthread_t thread;
   if (!has("split")) MUST(!pthread_create(&thread, NULL, target, NULL));

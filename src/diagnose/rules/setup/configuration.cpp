@@ -65,10 +65,24 @@ std::optional<Explanation> unusable_transport(const Symptom& symptom) {
                      .is_proven = failure != nullptr};
 }
 
+std::optional<Explanation> no_device(const Symptom& symptom) {
+  const job::Thread* thread = symptom.rank.thread(symptom.end.tid);
+  if (thread == nullptr || thread->call.call != tape::Call::ibv_get_device_list) return std::nullopt;
+  for (const job::Incident* line : symptom.incidents<job::LogLine>())
+    if (line->call == tape::Call::ibv_get_device_list)
+      return Explanation{
+          .facts = Configuration{.rank = &symptom.rank, .failure = line, .lacks_devices = true},
+          .culprits = {symptom.rank.rank},
+          .blame = job::Blame::environment}
+          .rests_on_record(false);
+  return std::nullopt;
+}
+
 std::optional<Explanation> differing_ranks(const Symptom& symptom) {
   const job::Thread* thread = symptom.rank.main_thread();
   const job::Incident* failure = failed_selection(symptom);
-  const bool is_connecting = has_failed_to_start(symptom) || failure != nullptr;
+  const bool is_connecting = has_failed_to_start(symptom) || failure != nullptr ||
+                             (symptom.may_come_from_below() && complaint_of_no_transport(symptom) != nullptr);
   // A wrong argument is the program's own doing, whatever differs.
   const bool is_internal = symptom.is_hang() || (symptom.end.kind == job::EndKind::fault &&
                                                  symptom.is_in_library() && !symptom.is_fault);
@@ -139,6 +153,7 @@ std::optional<Explanation> refused_call(const Symptom& symptom, bool needs_reaso
 
 std::optional<Explanation> Configuration::behind(const Symptom& symptom) {
   std::optional<Explanation> found = refused_call(symptom, true);
+  if (!found) found = no_device(symptom);
   if (!found) found = differing_ranks(symptom);
   if (!found) found = unusable_transport(symptom);
   // Settings that merely choose transports say less than a call that was refused.
