@@ -169,7 +169,7 @@ class Trial:
             return self.judge_ending(status)
         if (fault := self.confirm_hang()) or not result.hung:
             return fault
-        outcome, findings = read_report(self.setup.ranktape, self.work, "culprit_confidence")
+        outcome, findings = read_report(self.setup.ranktape, self.work, "culprit_confidence", "blame")
         errors = [finding for finding in findings if finding["severity"] == "error"]
         if outcome != "hang" or not errors:
             return f"killed as hung, but the report has outcome {outcome} and {len(errors)} error findings"
@@ -179,6 +179,8 @@ class Trial:
         result.culprit_proven = errors[0]["culprit_confidence"] == "proven"
         if result.culprit_proven and mutant.rank not in errors[0]["culprits"]:
             return f"the culprits are called proven, and are wrong: {describe(errors[0])}"
+        if any(finding["blame"] == "library" for finding in errors):
+            return f"the program's defect is blamed on a library: {describe(errors[0])}"
         return ""
 
     def run(self) -> Result:
