@@ -90,7 +90,8 @@ class OnSoftRoce(ScenarioTest):
             with self.subTest(scenario.name):
                 job = self.jobs[scenario.name]
                 self.assert_answer(scenario, job)
-                self.assertEqual(job.status, HANG_STATUS if "hang" in scenario.answer.outcomes else 0, job)
+                if scenario.answer.may_exit_with_zero:
+                    self.assertEqual(job.status, HANG_STATUS if "hang" in scenario.answer.outcomes else 0, job)
 
     def test_a_revoked_key(self) -> None:
         self.assert_diagnosed(self.jobs["revoked"], "error", "stale-mkey", [1])

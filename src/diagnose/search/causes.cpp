@@ -54,7 +54,8 @@ void add_complaints(Explanation& to, const Symptom& symptom) {
        {symptom.incidents<job::UcxFailure>(), symptom.incidents<job::EndpointError>(),
         symptom.incidents<job::LogLine>()})
     for (const job::Incident* incident : std::span(incidents).first(std::min(incidents.size(), kMostEach)))
-      if (to.complaints.size() < kMost) to.complaints.push_back({&symptom.rank, incident});
+      if (to.complaints.size() < kMost && incident->call != tape::Call::ibv_get_device_list)
+        to.complaints.push_back({&symptom.rank, incident});
   // A component that could not start is often missed only much later.
   size_t from_start = 0;
   for (const job::Incident& incident : symptom.rank.incidents)

@@ -4,6 +4,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <infiniband/verbs.h>
+#include <linux/capability.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +12,7 @@
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -49,7 +51,7 @@ static void swap(const struct side* side, void* bytes, size_t size) {
 static void meet(const struct side* side) { swap(side, &(char){0}, 1); }
 
 static void open_device(struct side* side) {
-  struct ibv_device** devices = ibv_get_device_list(NULL); /* here: list */
+  struct ibv_device** devices = ibv_get_device_list(NULL);
   __typeof__(&ibv_open_device) open =
       has("lookup") ? dlvsym(dlopen("libibverbs.so.1", RTLD_NOW), "ibv_open_device", "IBVERBS_1.1")
                     : ibv_open_device;
@@ -146,11 +148,16 @@ static void* target(void* unused) {
   return unused;
 }
 
-/* Root may lock any amount, so the effective user is changed. */
+/* Root may lock any amount. */
+static void drop_capabilities(void) {
+  struct __user_cap_data_struct none[2] = {{0}};
+  MUST(!syscall(SYS_capset, &(struct __user_cap_header_struct){.version = _LINUX_CAPABILITY_VERSION_3}, none));
+}
+
 static int exceed_locked_memory(const struct side* side) {
-  MUST(!setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){65536, 65536}) && !seteuid(1));
+  MUST(!setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){65536, 65536}));
   while (ibv_reg_mr(side->domain, aligned_alloc(4096, 16384), 16384, WRITABLE)) continue; /* here: lock */
-  return seteuid(0);
+  return 0;
 }
 
 static void hide_providers(void) {
@@ -176,6 +183,7 @@ static void origin(void) {
 int main(int count, char** arguments) {
   words = arguments + (count > 0);
   struct side alone;
+  if (has("memlock") || has("memlock-then-ok")) drop_capabilities();
   if (has("no-provider")) hide_providers();
   if (has("memlock") || has("no-provider")) return open_device(&alone), exceed_locked_memory(&alone);
   MUST(!socketpair(AF_UNIX, SOCK_STREAM, 0, sockets));
