@@ -42,7 +42,7 @@ void add_history(Writer& out, const WaitEdge& edge) {
                    counted(flow.sent, "such message"), out.moment(flow.at_sender->last_send_time),
                    out.at(*source, flow.at_sender->last_send_site), flow.sent == 1 ? "it" : "them all");
   if (flow.wildcard_site != 0) {
-    out.add_evidence("near miss: a wildcard receive{} took such a message",
+    out.add_evidence("near miss: a wildcard receive or probe{} took such a message",
                      out.at(edge.rank(), flow.wildcard_site));
     out.advise(
         "A wildcard receive may have taken the message that was meant for this one. Give it a source or a "

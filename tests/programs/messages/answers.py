@@ -99,4 +99,5 @@ SCENARIOS = [
     Scenario("unmatched_with_pending.c", 4,
              proven(UNMATCHED, {1, 2}, victims={0, 3}, **both("cause", "stuck"), mentions=[r"tag\W+22", "mesh"]),
              check=check_pending),
+    Scenario("deadlock_beside_heartbeat.c", 2, likely("deadlock", {0, 1}, culprit_confidence=None)),
 ]

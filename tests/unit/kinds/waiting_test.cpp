@@ -170,7 +170,7 @@ TEST(UnmatchedMessage, AWildcardThatTookItsMessageLeavesTheCulpritsInDoubt) {
   model.has_received(0, 1, 0, true);
   for (const int32_t rank : {1, 2}) model.block_in_finalize(rank);
   EXPECT_FALSE(model.finding().culprits_proven);
-  EXPECT_MENTIONS(model.finding(), "a wildcard receive (app.c:12) took such a message");
+  EXPECT_MENTIONS(model.finding(), "a wildcard receive or probe (app.c:12) took such a message");
 }
 
 TEST(Deadlock, OnlyTheRanksOfTheCycleAreCulprits) {
