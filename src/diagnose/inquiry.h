@@ -28,7 +28,8 @@ enum class Objection : uint8_t {
   may_be_slow,
   awaits_outside,  // a disk, the launcher, another job or an RDMA fabric takes part
   failed_system_call,
-  reported,  // the library has reported an error, which may be its due answer
+  containers,  // ranks of its host are in different ones
+  reported,    // the library has reported an error, which may be its due answer
 };
 
 // What is rare in a call, and so less well tested in a library.
@@ -52,6 +53,7 @@ struct Inside {
   const job::Operation* served = nullptr;
   Objection objection = Objection::none;
   Oddities oddities;
+  std::optional<Barrier> wall;
 };
 
 struct Inquiry {

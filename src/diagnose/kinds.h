@@ -45,7 +45,8 @@ struct Configuration {
     bool is_path_unshared = false;  // the file is there on the other hosts
   };
   std::optional<Refusal> refusal;
-  bool lacks_devices = false;  // in place of those: libibverbs has listed none, in `failure`
+  std::optional<Barrier> wall;  // between the rank and the peer that no transport reaches
+  bool lacks_devices = false;   // in place of those: libibverbs has listed none, in `failure`
 };
 
 struct Unreachable {

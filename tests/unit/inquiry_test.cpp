@@ -1,6 +1,7 @@
 // Whose fault a failure inside the library is, and how the ranks differ.
 #include <gtest/gtest.h>
 
+#include "tape/terms/confinement.h"
 #include "tests/unit/model_builder.h"
 
 namespace ranktape::unit {
@@ -30,6 +31,14 @@ TEST(Inquiry, ACrashBelowCorrectCallsIsTheComponents) {
   EXPECT_MENTIONS(model.finding(), "serving MPI_Compare_and_swap (app.c:17) of rank 1");
   EXPECT_MENTIONS(model.finding(), "an algorithm is forced");
   EXPECT_EQ(text_of(model.finding()).find("fsanitize"), std::string::npos);
+}
+
+TEST(Inquiry, SeparateContainersOnOneHostClearTheLibrary) {
+  Model model = with_crash_in_barrier();
+  model.details(0).confinement[tape::confinement::kPidNamespace] = "1";
+  model.details(1).confinement[tape::confinement::kPidNamespace] = "2";
+  EXPECT_EQ(model.finding().blame, job::Blame::unknown);
+  EXPECT_MENTIONS(model.finding(), "are in different PID namespaces");
 }
 
 TEST(Inquiry, AMistakeInTheCallsClearsTheLibrary) {

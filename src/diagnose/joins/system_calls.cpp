@@ -107,6 +107,13 @@ std::optional<Barrier> barrier_behind(const JoinedWorld& world, const SystemFail
   return std::nullopt;
 }
 
+std::optional<Barrier> container_wall_of(const JoinedWorld& world, const job::Rank& rank) {
+  using Kind = Barrier::Kind;
+  for (const Kind kind : {Kind::pid_namespace, Kind::ipc_namespace, Kind::shared_memory})
+    if (const std::optional<Barrier> found = barrier_of_kind(world, rank, kind)) return found;
+  return std::nullopt;
+}
+
 Ranks ranks_failing_like(const JoinedWorld& world, const SystemFailure& failure) {
   Ranks ranks;
   // The function's name would cost a read of each rank. Its code is at one place in a page on all of them.

@@ -43,6 +43,9 @@ struct Barrier {
 // One that gives just this error to just this call.
 std::optional<Barrier> barrier_behind(const JoinedWorld& world, const SystemFailure& failure);
 
+// What parts the rank from another on its host, as separate containers would, and can break shared memory.
+std::optional<Barrier> container_wall_of(const JoinedWorld& world, const job::Rank& rank);
+
 // The ranks on which the same function failed in the same way, under the same call.
 Ranks ranks_failing_like(const JoinedWorld& world, const SystemFailure& failure);
 

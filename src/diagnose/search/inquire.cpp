@@ -18,6 +18,14 @@ bool is_in_component(const Frame& frame) {
          (name.starts_with("mca_") && name.find("_base_") == std::string_view::npos);
 }
 
+bool is_in_shared_memory(const Inside& inside) {
+  const std::string names =
+      inside.component ? inside.component->function + " " + std::string(file_name(inside.component->module))
+                       : "";
+  return std::ranges::any_of(std::array{"vader", "btl_sm", "osc_sm", "uct_mm", "_shm", "POSIX"},
+                             [&](const char* part) { return names.find(part) != std::string::npos; });
+}
+
 Oddities oddities_of(const AnalyzedWorld& world, const job::Rank& rank, const job::Operation* call) {
   Oddities found;
   for (const job::Thread& thread : rank.threads)
@@ -158,6 +166,11 @@ void inquire(const AnalyzedWorld& world, Explanation& error, bool has_warnings) 
     if (inquiry.failing.empty()) inquiry.failing.push_back(inside.rank);
     if (!error.is<Signal>()) inquiry.shared_address = find_shared_address(world.job);
     inside.objection = has_warnings ? Objection::mistake : objection_to_library(world, error, inquiry);
+    if (inside.objection == Objection::none && (inside.wall = container_wall_of(world, *inside.rank))) {
+      inside.objection = Objection::containers;
+      if (is_in_shared_memory(inside)) error.blame = job::Blame::environment;
+      error.is_proven = error.is_proven && error.blame == job::Blame::unknown;
+    }
     if (inside.objection == Objection::none) {
       error.blame = job::Blame::library;
       // The program could still have corrupted the library's memory.

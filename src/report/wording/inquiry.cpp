@@ -132,6 +132,7 @@ void add_inside(Writer& out, const Inside& inside) {
         "send its authors `ranktape report --markdown`. An earlier stray write by the program is not ruled "
         "out.");
   }
+  if (inside.wall) return word_wall(out, *inside.rank, *inside.wall);
   if (inside.objection == Objection::bad_address) {
     out.say(" The kernel found that a buffer of the transfer is not mapped for its whole length.");
     return out.advise(

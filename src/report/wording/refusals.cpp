@@ -12,31 +12,39 @@ constexpr const char* kWithoutCrossMemory =
     "OMPI_MCA_btl_vader_single_copy_mechanism=none (Open MPI 4), OMPI_MCA_smsc=^cma (Open MPI 5) or "
     "UCX_TLS=^cma";
 
+std::string neighbours_text(const job::Rank& rank, const diagnose::Barrier& barrier) {
+  const auto [low, high] = std::minmax(rank.rank, barrier.other->rank);
+  return fmt::format("Ranks {} and {} share a host, but", low, high);
+}
+
+std::pair<std::string, std::string> container_words(const job::Rank& rank, const diagnose::Barrier& barrier,
+                                                    std::string_view avoidance) {
+  const char* how = barrier.kind == Kind::user_namespace  ? "are in different user namespaces"
+                    : barrier.kind == Kind::pid_namespace ? "are in different PID namespaces"
+                    : barrier.kind == Kind::ipc_namespace ? "are in different IPC namespaces"
+                                                          : "are given different file systems at /dev/shm";
+  return {fmt::format("{} {}, as ranks in separate containers are.", neighbours_text(rank, barrier), how),
+          fmt::format("Start all ranks of a host in one container, or {}.", avoidance)};
+}
+
 // What stands in the way, and what to do.
 std::pair<std::string, std::string> barrier_words(const Writer& out, const diagnose::SystemFailure& failure,
                                                   const diagnose::Barrier& barrier) {
   const job::Rank& rank = *failure.rank;
-  const std::string both = barrier.other != nullptr ? fmt::format("Ranks {} and {} share a host, but",
-                                                                  std::min(rank.rank, barrier.other->rank),
-                                                                  std::max(rank.rank, barrier.other->rank))
-                                                    : "";
   const std::string avoidance = failure.function.starts_with("process_vm_")
                                     ? fmt::format("do without cross-memory attach: {}", kWithoutCrossMemory)
                                 : failure.subject.starts_with("/proc/")
                                     ? "set UCX_POSIX_USE_PROC_LINK=n and UCX_TLS=^cma"
                                 : failure.function == "shmat" ? "set UCX_TLS=^sysv"
                                                               : "do without shared memory, which is slower";
-  const auto apart = [&](std::string_view how) {
-    return std::pair(fmt::format("{} {}, as ranks in separate containers are.", both, how),
-                     fmt::format("Start all ranks of a host in one container, or {}.", avoidance));
-  };
   switch (barrier.kind) {
-    case Kind::user_namespace: return apart("are in different user namespaces");
-    case Kind::pid_namespace: return apart("are in different PID namespaces");
-    case Kind::ipc_namespace: return apart("are in different IPC namespaces");
-    case Kind::shared_memory: return apart("are given different file systems at /dev/shm");
+    case Kind::user_namespace:
+    case Kind::pid_namespace:
+    case Kind::ipc_namespace:
+    case Kind::shared_memory: return container_words(rank, barrier, avoidance);
     case Kind::user:
-      return {both + " run as different users.", fmt::format("Run all ranks as one user, or {}.", avoidance)};
+      return {neighbours_text(rank, barrier) + " run as different users.",
+              fmt::format("Run all ranks as one user, or {}.", avoidance)};
     case Kind::undumpable:
       return {
           fmt::format("Rank {} is not dumpable, so the ptrace rules keep other processes from its memory.",
@@ -112,6 +120,13 @@ void word(Writer& out, const diagnose::Configuration::Refusal& refusal) {
   out.advise(
       "Put the file on a file system that all hosts share, or open it on each host with a communicator of "
       "that host alone.");
+}
+
+void word_wall(Writer& out, const job::Rank& rank, const diagnose::Barrier& wall) {
+  const auto [reason, advice] =
+      container_words(rank, wall, "use TCP in place of shared memory, which is slower");
+  out.say(" {}", reason);
+  out.advise("{}", advice);
 }
 
 void word_shortage(Writer& out, const diagnose::SystemFailure& failure) {

@@ -85,6 +85,7 @@ void word_unusable_transport(Writer& out, const diagnose::Configuration& facts) 
   if (!details.found_transports.empty())
     out.add_evidence("{} on {} has these transports and devices: {}", rank.ucx.name(), rank.host->name,
                      details.found_transports);
+  if (facts.wall) return word_wall(out, rank, *facts.wall);
   if (facts.selections.empty())
     return out.advise(
         "Check with `ucx_info -d` that the hosts have a transport in common, and that its driver is loaded.");

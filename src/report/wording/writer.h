@@ -93,6 +93,7 @@ void word(Writer& out, const diagnose::Inquiry& inquiry);
 // In refusals.cpp
 void word(Writer& out, const diagnose::Configuration::Refusal& refusal);
 void word_shortage(Writer& out, const diagnose::SystemFailure& failure);
+void word_wall(Writer& out, const job::Rank& rank, const diagnose::Barrier& wall);
 // "open of /tmp/lock"
 std::string system_call_text(const diagnose::SystemFailure& failure);
 // "ranks 2,3 (on node1)"

@@ -58,7 +58,13 @@ std::optional<Explanation> unusable_transport(const Symptom& symptom) {
   if (failure == nullptr && !has_failed_to_start(symptom) && !lacks_component) return std::nullopt;
   const std::vector<std::string> selections = transport_selections(symptom.world.details(symptom.rank));
   if (failure == nullptr && selections.empty() && !lacks_component) return std::nullopt;
-  return Explanation{.facts = Configuration{&symptom.rank, failure, {}, selections},
+  Configuration facts{&symptom.rank, failure, {}, selections};
+  const auto* of_ucx = failure != nullptr ? failure->as<job::UcxFailure>() : nullptr;
+  const job::Rank* peer = of_ucx != nullptr ? symptom.world.peer(of_ucx->peer) : nullptr;
+  if (peer != nullptr ? peer->shares_host_with(symptom.rank)
+                      : failure != nullptr && symptom.world.job.hosts.size() == 1)
+    facts.wall = container_wall_of(symptom.world, symptom.rank);
+  return Explanation{.facts = facts,
                      .culprits = {symptom.rank.rank},
                      .doubt = failure != nullptr ? Doubt::none : Doubt::circumstantial,
                      .blame = job::Blame::environment,
