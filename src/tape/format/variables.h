@@ -2,6 +2,8 @@
 // Nothing here allocates, because ranks use it too.
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cctype>
 #include <cstdint>
 #include <optional>
@@ -37,9 +39,12 @@ inline constexpr const char* kKeptSuffix =
 inline constexpr const char* kDiskFullName = "disk-was-full";  // an empty file in a recording
 inline constexpr const char* kTroubleSuffix = ".trouble";      // in a recording: why a host's recorder is off
 
-// Tells the tapes of two jobs on one host apart.
-constexpr uint64_t job_hash(std::string_view recording, std::string_view job) {
-  return hash_text(job, hash_text(recording));
+// Tells the tapes of two jobs on one host apart. A watcher knows processes by their ids, so each PID
+// namespace needs its own too.
+inline uint64_t job_hash(std::string_view recording, std::string_view job) {
+  struct stat pid_namespace {};
+  stat("/proc/self/ns/pid", &pid_namespace);
+  return hash_text(job, hash_text(recording, pid_namespace.st_ino));
 }
 
 // 4194304, 4096K, 4M, 4mb and "4 MiB" are the same size. Sizes outside the limits give nothing.
