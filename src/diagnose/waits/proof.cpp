@@ -9,7 +9,7 @@ bool has_lost_track(const job::Rank& rank) {
        {Loss::threads, Loss::requests, Loss::channels, Loss::comms, Loss::groups, Loss::locks, Loss::calls,
         Loss::bound_past, Loss::looked_up, Loss::unchecked, Loss::fault_tolerance})
     if (rank.has_lost(loss)) return true;
-  return false;
+  return rank.may_be_misplaced;
 }
 
 // For how long no thread outside the rank's waits has been able to call MPI.

@@ -47,6 +47,10 @@ std::vector<std::string_view> doubts_about(const Rank& rank) {
   if (rank.end.kind == EndKind::completed) return doubts;
   for (const auto& [loss, doubt] : kLosses)
     if (rank.has_lost(loss)) doubts.push_back(doubt);
+  if (rank.may_be_misplaced)
+    doubts.emplace_back(
+        "the launcher's variables are those of another job that ran at the same time, so their ranks may be "
+        "mixed up");
   if (rank.is_thread_multiple && std::ranges::any_of(rank.threads, &Thread::may_await_signal))
     doubts.emplace_back(
         "a signal handler of the program could wake a sleeping thread, which may then call MPI");

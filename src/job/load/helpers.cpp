@@ -54,7 +54,7 @@ void mark_nested(const std::vector<Rank*>& processes) {
     for (auto [entry, last] = by_position.equal_range(position_of(*rank)); entry != last; ++entry) {
       Rank& other = *entry->second;
       const bool is_alone = other.numbering.is_singleton() && !rank->numbering.is_singleton();
-      if (uses_only_transports(other) || (is_alone && began_under(other, *rank))) other.is_nested = true;
+      if (uses_only_transports(other) || is_alone) other.is_nested = true;
     }
   }
 }

@@ -17,6 +17,12 @@ std::pair<int32_t, int32_t> rank_and_size(const Numbering& numbering) {
   return {numbering.launcher_rank, numbering.launcher_size};
 }
 
+bool ran_at_once(const Rank& earlier, const Rank& later) {
+  return earlier.phase != tape::Phase::started && later.phase != tape::Phase::started &&
+         !earlier.end.called_exec &&
+         (earlier.end.time != 0 ? earlier.end.time : earlier.seen) > later.started;
+}
+
 }  // namespace
 
 std::vector<World> form_worlds(std::deque<Rank> processes) {
@@ -33,8 +39,9 @@ std::vector<World> form_worlds(std::deque<Rank> processes) {
 
   struct Launch {
     std::vector<size_t> worlds;
-    std::unordered_map<int32_t, size_t> appearances;  // of a rank
+    std::unordered_map<int32_t, std::pair<size_t, const Rank*>> appearances;  // of a rank, and the latest
     int32_t unnumbered = 0;
+    bool overlaps_itself = false;
   };
   // Launches one after another may have the same key, as where Hydra is given its ports.
   std::set<std::pair<uint64_t, int32_t>> sizes;
@@ -54,7 +61,11 @@ std::vector<World> form_worlds(std::deque<Rank> processes) {
     }
     Launch& launch = launches[key];
     if (rank < 0 || rank >= kMostRanks) rank = launch.unnumbered++;
-    const size_t nth = launch.appearances[rank]++;
+    auto& [count, latest] = launch.appearances[rank];
+    const size_t nth = count++;
+    if (const Rank* earlier = std::exchange(latest, process);
+        earlier != nullptr && ran_at_once(*earlier, *process))
+      launch.overlaps_itself = true;
     if (nth == launch.worlds.size()) {
       launch.worlds.push_back(worlds.size());
       worlds.push_back({static_cast<int32_t>(worlds.size()), 0, {}});
@@ -66,6 +77,10 @@ std::vector<World> form_worlds(std::deque<Rank> processes) {
     process->world = world.index;
     members[launch.worlds[nth]].emplace_back(rank, process);
   }
+  for (const auto& [key, launch] : launches)
+    for (const size_t world : launch.worlds)
+      for (const auto& [rank, process] : members[world])
+        process->may_be_misplaced = launch.overlaps_itself && key.second > 1;
   for (size_t i = 0; i < worlds.size(); i++) {
     std::sort(members[i].begin(), members[i].end());
     worlds[i].ranks.reserve(members[i].size());

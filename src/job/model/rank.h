@@ -80,7 +80,8 @@ struct Rank {
   tape::Library library = tape::Library::none;
   tape::Phase phase = tape::Phase::started;
   bool has_called = false;
-  bool is_nested = false;  // a rank of another world has started it, to help with its work
+  bool may_be_misplaced = false;  // launches that look alike ran at once, and it may be of another
+  bool is_nested = false;         // a rank of another world has started it, to help with its work
   bool is_thread_multiple = false;
   bool has_finalize_callbacks = false;  // MPI_Finalize runs code of the program's own
   bool finalizes_at_exit = false;       // as OpenSHMEM does
