@@ -156,7 +156,9 @@ bool seems_provoked(const Ending& fault) {
                        stack + tape::kPage - fault.address < kNear))
     return false;
   if ((repaired_kinds & kind_bit(fault)) != 0) return true;
-  return is_of_memory && kind_bit(fault) != 0 && !is_constant_of_module(fault.address);
+  // A handler may mask a floating-point trap, or emulate an instruction.
+  if (!is_of_memory) return kind_bit(fault) != 0 && !(fault.signal == SIGFPE && fault.code == FPE_INTDIV);
+  return kind_bit(fault) != 0 && !is_constant_of_module(fault.address);
 }
 
 void record_signal(EndingKind kind, const siginfo_t& info, const ucontext_t& context, Handler handler) {
