@@ -4,11 +4,38 @@
 #include "probe/core/next_function.h"
 #include "probe/core/recorder.h"
 #include "probe/tables/modules.h"
+#include "tape/terms/runtime.h"
 
 namespace ranktape::preload {
 namespace {
 
 constinit uint64_t mended_up_to = 0;  // of the modules ever loaded; zero until the recorder has started
+
+constinit std::array<const link_map*, 64>
+    mended{};  // a host may load several plugins before it looks into any
+
+// Whether the name is of an interface that no library of this process has, going by a function that is not
+// wrapped.
+bool is_of_absent_interface(std::string_view name) {
+  constexpr auto kSigns =
+      std::to_array<std::pair<std::string_view, const char*>>({{"shmem_", "shmem_n_pes"},
+                                                               {"ucp_", "ucp_get_version"},
+                                                               {"uct_", "uct_config_release"},
+                                                               {"ibv_", "ibv_query_device"},
+                                                               {"rdma_", "rdma_create_event_channel"}});
+  for (const auto& [prefix, sign] : kSigns)
+    if (name.starts_with(prefix)) return probe::first_definition(sign) == nullptr;
+  return false;
+}
+
+// A program may have a shmem_init or an rdma_connect of its own, with other arguments.
+void mend_namesakes(const dl_phdr_info& module) {
+  if (tape::is_runtime_library(module.dlpi_name)) return;
+  probe::DynamicSection(module).for_each_import([&](const char* name, void*& slot) {
+    if (!is_of_absent_interface(name) || !probe::is_own_code(probe::first_definition(name))) return;
+    if (void* theirs = probe::next_definition(name)) probe::replace_import(module, slot, theirs);
+  });
+}
 
 // A module tests a weak import to learn whether a library is there. And a variable of a library may have the
 // name of a function in libc, such as `signal`.
@@ -43,6 +70,7 @@ void mend_plugin_module(const dl_phdr_info& module) {
   if (plugin.first != nullptr && module.dlpi_addr != plugin.first->l_addr) return;
   plugin.first = nullptr;
   mend_addresses(module);
+  mend_namesakes(module);
   if (plugin.stand_in != 0)
     probe::with_module_at(plugin.stand_in,
                           [&](const dl_phdr_info& stand_in) { bind_to_stand_in(module, stand_in); });
@@ -62,8 +90,16 @@ bool is_only_a_wrapper(const char* name) {
 }
 
 void mend_bindings_at_start() {
-  probe::walk_modules([](const dl_phdr_info& module) { return mend_addresses(module), true; });
+  probe::walk_modules([](const dl_phdr_info& module) {
+    mend_addresses(module);
+    mend_namesakes(module);
+    return true;
+  });
   tape::store(mended_up_to, probe::modules_ever_loaded());
+}
+
+void forget_mended_plugins() {
+  for (const link_map*& module : mended) tape::store(module, nullptr);
 }
 
 void mend_bindings_of(void* handle, void* (*look_up)(void*, const char*)) {
@@ -71,13 +107,11 @@ void mend_bindings_of(void* handle, void* (*look_up)(void*, const char*)) {
   const auto* module = static_cast<const link_map*>(handle);
   if (tape::load(mended_up_to) == 0 || module->l_prev == nullptr) return;
   const probe::KeepErrno keep_errno;
-  // A host may load several plugins before it looks into any.
-  static constinit std::array<std::pair<const void*, uint64_t>, 64> seen{};
   const uint64_t loaded = probe::modules_ever_loaded();
   // Waiting could deadlock with a thread that holds the loader's lock.
   if (loaded == mended_up_to || pthread_mutex_trylock(&mutex) != 0) return;
-  const std::pair<const void*, uint64_t> key{module, module->l_addr};
-  if (std::exchange(seen[(mix(0, module->l_addr) >> 32) % seen.size()], key) != key) {
+  if (__atomic_exchange_n(&mended[(mix(0, module->l_addr) >> 32) % mended.size()], module,
+                          __ATOMIC_RELAXED) != module) {
     void* init = look_up(handle, "MPI_Init");
     const bool is_stand_in = init != nullptr && !probe::is_own_code(init) &&
                              look_up(handle, "PMPI_Init") == nullptr &&

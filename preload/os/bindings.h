@@ -13,5 +13,7 @@ bool is_only_a_wrapper(const char* name);
 void mend_bindings_at_start();
 // For a library from dlopen() and what came with it. Their constructors have run by now.
 void mend_bindings_of(void* handle, void* (*look_up)(void*, const char*));
+// After dlclose(), since a plugin may come back to the same place.
+void forget_mended_plugins();
 
 }  // namespace ranktape::preload

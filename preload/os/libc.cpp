@@ -180,6 +180,7 @@ RANKTAPE_EXPORT int dlclose(void* handle) noexcept {
   preload::check_before_unloading(handle);
   const int result = RANKTAPE_REAL(dlclose)(handle);
   probe::RealSymbol::forget_unloaded();
+  preload::forget_mended_plugins();
   if (probe::is_on()) probe::scan_modules();
   return result;
 }

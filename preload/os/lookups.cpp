@@ -16,13 +16,26 @@ using LookUpName = void* (*)(void*, const char*);
 
 LookUpName real_dlsym() { return reinterpret_cast<LookUpName>(RANKTAPE_SYMBOL("dlsym")); }
 
+bool is_in_program(uint64_t address) {
+  bool is_program = false;
+  probe::with_module_at(address,
+                        [&](const dl_phdr_info& module) { is_program = module.dlpi_name[0] == '\0'; });
+  return is_program;
+}
+
+// A library that a plugin has loaded for itself is not in the program's scope.
+bool is_out_of_scope(void* handle, const char* name, uint64_t caller) {
+  const bool is_global = handle == RTLD_DEFAULT || handle == RTLD_NEXT
+                             ? is_in_program(caller)
+                             : static_cast<const link_map*>(handle)->l_prev == nullptr;
+  return is_global && probe::is_own_code(probe::first_definition(name)) &&
+         real_dlsym()(RTLD_NEXT, name) == nullptr;
+}
+
 // What RTLD_DEFAULT or RTLD_NEXT will give. Only the program itself comes before the recorder.
 void* expected_function(void* handle, const char* name, uint64_t caller) {
   if (handle == RTLD_DEFAULT) return probe::first_definition(name);
-  bool is_program = false;
-  probe::with_module_at(caller,
-                        [&](const dl_phdr_info& module) { is_program = module.dlpi_name[0] == '\0'; });
-  void* wrapper = is_program ? probe::own_definition(name) : nullptr;
+  void* wrapper = is_in_program(caller) ? probe::own_definition(name) : nullptr;
   return wrapper != nullptr ? wrapper : probe::next_definition(name);
 }
 
@@ -30,7 +43,7 @@ void* expected_function(void* handle, const char* name, uint64_t caller) {
 [[gnu::noinline]] std::optional<void*> answer_lookup(void* handle, const char* name, uint64_t caller) {
   if (handle != RTLD_DEFAULT && handle != RTLD_NEXT) mend_bindings_of(handle, real_dlsym());
   if (!is_of_wrapped_library(name)) return std::nullopt;
-  const bool is_absent = is_only_a_wrapper(name);
+  const bool is_absent = is_only_a_wrapper(name) || is_out_of_scope(handle, name, caller);
   std::optional<void*> answer;
   // From here, RTLD_NEXT fails as the program's lookup would have, with a message for dlerror().
   if (is_absent || (handle != RTLD_DEFAULT && handle != RTLD_NEXT))
@@ -58,8 +71,7 @@ int wrapped_dladdr(const void* address, Dl_info* info) {
   const int result = real(address, info);
   if (result == 0 || info->dli_saddr != address || info->dli_sname == nullptr || !probe::is_own_code(address))
     return result;
-  const void* function =
-      is_of_wrapped_library(info->dli_sname) ? probe::next_definition(info->dli_sname) : nullptr;
+  const void* function = probe::next_definition(info->dli_sname);
   return function != nullptr ? real(function, info) : result;
 }
 

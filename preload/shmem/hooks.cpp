@@ -134,7 +134,9 @@ int start_shmem(void* real, uint64_t site, Word a, Word b) {
 
 ImportHook* shmem_hook(std::string_view name) {
   const std::optional<ShmemForm> form = name.starts_with("sh") ? shmem_form(name) : std::nullopt;
-  if (!form || name.size() >= slots[0].name.size()) return nullptr;
+  // Without OpenSHMEM, it is a function of the program's own.
+  if (!form || name.size() >= slots[0].name.size() || probe::first_definition("shmem_n_pes") == nullptr)
+    return nullptr;
   for (size_t index = 0; index < kSlots; index++) {
     Slot& slot = slots[index];
     if (!slot.hook && passing_of(index) == form->passing) {

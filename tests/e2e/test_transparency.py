@@ -33,8 +33,15 @@ class Loader(Transparent):
         self.assertEqual((job.status, job.stdout), (0, "weak 0, dlsym 0, error 1\n"), job)
 
     def test_nor_does_its_plugin(self) -> None:
-        job = self.record([compile_plain("plugin_host.c"), compile_plain("solvers.c", *SHARED, "-DOPTIONAL")])
-        self.assertEqual((job.status, job.stdout), (0, "0\n"), job)
+        plugin = compile_plain("solvers.c", *SHARED, "-DOPTIONAL")
+        job = self.record([compile_plain("plugin_host.c", "-DUNLOADS"), plugin, plugin])
+        self.assertEqual((job.status, job.stdout), (0, "0\n0\n"), job)
+
+    def test_a_function_named_like_one_of_verbs(self) -> None:
+        library = compile_plain("solvers.c", *SHARED, "-DNAMESAKE")
+        for command in ([compile_plain("plugin_host.c"), library], [compile_plain("plugin_host.c", "-DLINKED", library)]):
+            job = self.record(command)
+            self.assertEqual((job.status, job.stdout), (0, "321\n"), job)
 
     @on_stacks("mpich")
     def test_a_stand_in_for_mpi_beside_the_real_one(self, stack: Stack) -> None:

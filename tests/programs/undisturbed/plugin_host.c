@@ -8,7 +8,16 @@ int main(int count, char** arguments) {
 #ifdef LINKED
   printf("%d\n", solve());
 #endif
-  for (int i = 1; i < count; i++)
-    printf("%d\n", ((__typeof__(&solve))dlsym(dlopen(arguments[i], RTLD_NOW | RTLD_LOCAL), "solve"))());
+  for (int i = 1; i < count; i++) {
+    void* plugin = dlopen(arguments[i], RTLD_NOW | RTLD_LOCAL);
+    printf("%d\n", ((__typeof__(&solve))dlsym(plugin, "solve"))());
+#ifdef UNLOADS
+    dlclose(plugin);
+#endif
+  }
+#ifdef LINKED
   return 0;
+#else
+  return dlsym(RTLD_DEFAULT, "MPI_Abort") != NULL && dlsym(RTLD_DEFAULT, "MPI_Get_version") == NULL;
+#endif
 }

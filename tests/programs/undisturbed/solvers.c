@@ -8,6 +8,10 @@ int MPI_Init(void* count, void* arguments) { return count != arguments; }
 int MPI_Barrier(int comm) { return -comm; }
 
 int solve(void) { return MPI_Init(0, 0) + MPI_Barrier(1); }
+#elif defined(NAMESAKE)
+int rdma_connect(int host, int port, int tries) { return host + port + tries; }
+
+int solve(void) { return rdma_connect(1, 20, 300); }
 #else
 #include <mpi.h>
 
