@@ -1,5 +1,5 @@
-/* Two ranks page in memory on demand, and their handlers take long over it. Rank 0 has protected its page, and
- * rank 1 maps its own only once it is touched. */
+/* Two ranks page in memory on demand, and their handlers take long over it. Rank 0 has protected its page,
+ * and rank 1 maps its own only once it is touched. */
 #include <signal.h>
 #include <sys/mman.h>
 

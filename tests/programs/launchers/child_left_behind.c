@@ -1,4 +1,5 @@
-/* The last rank leaves a child that closes its standard streams, and keeps the launcher's other descriptors. */
+/* The last rank leaves a child that closes its standard streams, and keeps the launcher's other descriptors.
+ */
 #include "../scenario.h"
 
 int main(void) {

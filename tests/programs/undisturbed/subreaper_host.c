@@ -1,4 +1,5 @@
-/* Has no MPI of its own. It adopts orphans, loads the plugin that it is given, and tells whether it has a child. */
+/* Has no MPI of its own. It adopts orphans, loads the plugin that it is given, and tells whether it has a
+ * child. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <sys/prctl.h>

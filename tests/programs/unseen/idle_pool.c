@@ -1,5 +1,5 @@
-/* Both ranks receive, while their OpenMP threads sleep. With an argument they have a handler for SIGALRM, which
- * could give those threads work, as omp_fulfill_event() does. */
+/* Both ranks receive, while their OpenMP threads sleep. With an argument they have a handler for SIGALRM,
+ * which could give those threads work, as omp_fulfill_event() does. */
 #include <signal.h>
 
 #include "../scenario.h"

@@ -8,7 +8,8 @@ int main(void) {
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
   int value = 0;
   if (rank == 2) {
-    for (int peer = 0; peer < 2; peer++) MPI_Recv(&value, 1, MPI_INT, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    for (int peer = 0; peer < 2; peer++)
+      MPI_Recv(&value, 1, MPI_INT, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     raise(SIGKILL);
   }
   MPI_Send(&value, 1, MPI_INT, 2, 0, MPI_COMM_WORLD);

@@ -1,5 +1,5 @@
-/* Rank 0 makes one call in the way that the first argument names. Then both ranks receive. The second argument
- * is the path of a plugin. */
+/* Rank 0 makes one call in the way that the first argument names. Then both ranks receive. The second
+ * argument is the path of a plugin. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <string.h>

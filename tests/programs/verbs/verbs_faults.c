@@ -151,7 +151,8 @@ static void* target(void* unused) {
 /* Root may lock any amount. */
 static void drop_capabilities(void) {
   struct __user_cap_data_struct none[2] = {{0}};
-  MUST(!syscall(SYS_capset, &(struct __user_cap_header_struct){.version = _LINUX_CAPABILITY_VERSION_3}, none));
+  MUST(
+      !syscall(SYS_capset, &(struct __user_cap_header_struct){.version = _LINUX_CAPABILITY_VERSION_3}, none));
 }
 
 static int exceed_locked_memory(const struct side* side) {
@@ -161,7 +162,8 @@ static int exceed_locked_memory(const struct side* side) {
 }
 
 static void hide_providers(void) {
-  MUST(!unshare(CLONE_NEWNS) && !mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) && !mount("none", "/etc/libibverbs.d", "tmpfs", 0, NULL));
+  MUST(!unshare(CLONE_NEWNS) && !mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) &&
+       !mount("none", "/etc/libibverbs.d", "tmpfs", 0, NULL));
 }
 
 static void origin(void) {
