@@ -35,6 +35,7 @@ struct MpiCall {
   probe::Ring* ring;
   tape::Comm* comm = nullptr;
   probe::HeldRequest* requests = nullptr;
+  bool uses_array = false;  // its requests are those of the RequestArray, and not in `requests`
   bool is_altered = false;  // a tool may give MPI other arguments than these
 
   int position(char letter) const { return positions[static_cast<size_t>(letter - 'A')]; }
@@ -71,6 +72,8 @@ void complete_receive(const MpiCall& call, const tape::Operation& receive, const
 void before_requests(MpiCall& call);
 // Says whether anything completed.
 bool after_requests(MpiCall& call);
+// Moves the requests of a failed call from the RequestArray to `call.requests`.
+void hold_array(MpiCall& call);
 // For the requests of a failed call, about which nothing is known. `handles` is the caller's array, or null.
 void abandon_requests(probe::HeldRequest* first, Word handles);
 void note_new_request(const MpiCall& call, const tape::Operation& operation);

@@ -74,6 +74,7 @@ void settle_failed_call(MpiCall call, int code) {
   if (call.comm != nullptr && tape::has_argument(call.operation.call, "CWH")) call.comm->children++;
   if (has_tried_to_open(call, code)) return;
   distrust(call.comm);
+  if (call.uses_array) hold_array(call);
   abandon_requests(call.requests, call.has('R') ? call['R'] : 0);
 }
 

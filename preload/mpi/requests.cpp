@@ -3,6 +3,7 @@
 
 #include "preload/hook/outer_call.h"
 #include "preload/mpi/call.h"
+#include "preload/mpi/request_array.h"
 #include "probe/core/system.h"
 #include "probe/core/threads.h"
 #include "probe/tables/incidents.h"
@@ -17,6 +18,8 @@ using tape::Operation;
 using tape::Role;
 
 constexpr size_t kLeastSpareStatuses = 4096;
+
+constinit RequestArray request_array;
 
 // Room for `count` statuses, for a caller that ignores its own. Each thread's entry has a block, which grows
 // when it is too small. Null if there is no memory.
@@ -119,20 +122,68 @@ bool complete(const MpiCall& call, HeldRequest& request, const std::byte* status
   return active;
 }
 
+std::span<const int32_t> completed_indices(const MpiCall& call) {
+  if (!call.has('o')) return {};
+  return {reinterpret_cast<const int32_t*>(call['I']), static_cast<size_t>(std::max(call.result('o'), 0))};
+}
+
 // Where the status of the request at `position` is, or -1 if it has not completed.
-int32_t completion_index(const MpiCall& call, int32_t position) {
+int32_t completion_index(const MpiCall& call, int32_t position, bool are_indices_sorted) {
   if (call.has('F') && call.result('F') == 0) return -1;
   if (call.has('i')) return call.result('i') == position ? 0 : -1;
   if (!call.has('o')) return position;
-  const auto* first = reinterpret_cast<const int32_t*>(call['I']);
-  const int32_t* last = first + std::max(call.result('o'), 0);
-  const int32_t* found = std::find(first, last, position);
-  return found != last ? static_cast<int32_t>(found - first) : -1;
+  const std::span<const int32_t> indices = completed_indices(call);
+  const auto found = are_indices_sorted ? std::lower_bound(indices.begin(), indices.end(), position)
+                                        : std::find(indices.begin(), indices.end(), position);
+  return found != indices.end() && *found == position ? static_cast<int32_t>(found - indices.begin()) : -1;
 }
 
 bool found_any(const MpiCall& call) {
   if (call.has('o')) return call.result('o') > 0;
   return (!call.has('F') || call.result('F') != 0) && (!call.has('i') || call.result('i') != kMpiUndefined);
+}
+
+void check_frame_if_active(const Operation& request, const MpiCall& call) {
+  if (request.stack_of != 0 && is_active(request) && (request.flags & Operation::kCancelled) == 0)
+    check_frame(request, call);
+}
+
+// A call that waits for all completes them all, so remembering them would gain nothing.
+bool suits_array(const MpiCall& call) {
+  return tape::is_one_of<Role::wait_any, Role::test_any, Role::test_all>(call.role) && call.has('n') &&
+         call.request_count() >= RequestArray::kLeastCount && !probe::recorder.concurrent &&
+         probe::this_thread.nested_calls == 0;
+}
+
+[[gnu::noinline]] bool before_array(MpiCall& call) {
+  if (!request_array.update(
+          call['R'], static_cast<size_t>(call.request_count()), call.thread, [&](const tape::Request& entry) {
+            check_frame_if_active(entry.operation, call);
+            request_array.wants_statuses = request_array.wants_statuses || needs_status(entry.operation);
+          }))
+    return false;
+  call.thread.unknown_requests = request_array.unknown();
+  call.operation.comm = 0;
+  address(call.operation, tape::kNoPeer, tape::kNoTag);
+  if (request_array.wants_statuses) supply_statuses(call);
+  return true;
+}
+
+[[gnu::noinline]] bool after_array(const MpiCall& call) {
+  if (!found_any(call)) return !tape::is_poll(call.role);
+  bool achieved = call.thread.unknown_requests != 0;
+  const auto finish = [&](int32_t position, int32_t index) {
+    HeldRequest* request = request_array.take(static_cast<size_t>(position));
+    if (request != nullptr && complete(call, *request, status_at(call, index))) achieved = true;
+  };
+  if (call.has('i')) {
+    finish(call.result('i'), 0);
+  } else if (call.has('o')) {
+    for (int32_t index = 0; const int32_t position : completed_indices(call)) finish(position, index++);
+  } else {
+    for (int32_t position = 0; position < call.request_count(); position++) finish(position, position);
+  }
+  return achieved || !tape::is_poll(call.role);
 }
 
 }  // namespace
@@ -149,6 +200,11 @@ void note_new_request(const MpiCall& call, const Operation& operation) {
 
 void before_requests(MpiCall& call) {
   if (call.has('R') && call['R'] == 0) return;
+  if (suits_array(call)) {
+    // A copy, so that a frequent call can keep its own in registers.
+    MpiCall copy = call;
+    if ((call.uses_array = before_array(copy))) return;
+  }
   bool wants_statuses = false;
   Word previous = 0;
   for (int32_t position = call.request_count() - 1; position >= 0; position--) {
@@ -165,13 +221,12 @@ void before_requests(MpiCall& call) {
     request->next = call.requests;
     call.requests = request;
     tape::Request& entry = *request->entry;
+    if (entry.asked_at == tape::Request::kInArray) probe::is_request_array_stale = true;
     entry.asked_by = call.thread.tid;
     entry.asked_at = call.thread.activity;
     if (call.role == Role::start) start(entry.operation, call);
     if (call.role == Role::cancel) entry.operation.flags |= Operation::kCancelled;
-    if (entry.operation.stack_of != 0 && is_active(entry.operation) && call.role != Role::free_request &&
-        (entry.operation.flags & Operation::kCancelled) == 0)
-      check_frame(entry.operation, call);
+    if (call.role != Role::free_request) check_frame_if_active(entry.operation, call);
     wants_statuses = wants_statuses || needs_status(entry.operation);
     if (call.request_count() == 1) {
       call.operation.comm = entry.operation.comm;
@@ -187,11 +242,14 @@ void before_requests(MpiCall& call) {
 }
 
 bool after_requests(MpiCall& call) {
+  if (call.uses_array) return after_array(MpiCall(call));
+  const std::span<const int32_t> indices = completed_indices(call);
+  const bool are_indices_sorted = std::is_sorted(indices.begin(), indices.end());
   const bool completes = call.role != Role::start && call.role != Role::cancel && call.role != Role::peek;
   bool achieved = call.thread.unknown_requests != 0 && completes;
   for (HeldRequest* next = std::exchange(call.requests, nullptr); next != nullptr;) {
     HeldRequest& request = *std::exchange(next, next->next);
-    const int32_t index = completes ? completion_index(call, request.position) : -1;
+    const int32_t index = completes ? completion_index(call, request.position, are_indices_sorted) : -1;
     if (call.role == Role::start && request.entry->operation.action < Action::receive)
       emit_start(request.entry->operation, call.operation.since);
     if (index < 0) {
@@ -201,6 +259,15 @@ bool after_requests(MpiCall& call) {
     }
   }
   return !tape::is_poll(call.role) || (achieved && found_any(call));
+}
+
+void hold_array(MpiCall& call) {
+  for (int32_t position = 0; position < call.request_count(); position++) {
+    HeldRequest* request = request_array.take(static_cast<size_t>(position));
+    if (request == nullptr) continue;
+    request->position = position;
+    request->next = std::exchange(call.requests, request);
+  }
 }
 
 void abandon_requests(HeldRequest* first, Word handles) {

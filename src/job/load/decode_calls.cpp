@@ -129,8 +129,10 @@ void decode_pending(const tape::Tape& tape, const ProcessClock& clock, Rank& ran
     }
   }
   for (const tape::Request& request : tape.requests) {
+    const uint64_t asked_at =
+        request.asked_at == tape::Request::kInArray ? tape.process.array_asked_at : request.asked_at;
     const bool is_awaited = std::ranges::any_of(tape.threads, [&](const tape::Thread& thread) {
-      return request.asked_by == thread.tid && request.asked_at == thread.activity;
+      return request.asked_by == thread.tid && asked_at == thread.activity;
     });
     add(request.operation, is_awaited ? request.asked_by : 0, false);
   }

@@ -117,7 +117,10 @@ HeldRequest* hold_spilled(uint64_t handle) {
 // A request that has outlived its burst moves into the tape when the program asks for it.
 [[gnu::noinline, gnu::cold]] HeldRequest* hold_and_recall(uint64_t handle) {
   HeldRequest* spilled = hold_spilled(handle);
-  HeldRequest* taped = spilled != nullptr ? taped_requests.place(handle) : nullptr;
+  // The array knows its requests by their places.
+  HeldRequest* taped = spilled != nullptr && spilled->entry->asked_at != tape::Request::kInArray
+                           ? taped_requests.place(handle)
+                           : nullptr;
   if (taped == nullptr) return spilled;
   taped->comm = spilled->comm;
   publish(*taped->entry, *spilled->entry);
@@ -126,6 +129,8 @@ HeldRequest* hold_spilled(uint64_t handle) {
 }
 
 }  // namespace
+
+constinit bool is_request_array_stale = false;
 
 bool start_requests() { return taped_requests.start(recorder.tape.requests); }
 
@@ -136,6 +141,7 @@ void add_request(uint64_t handle, const tape::Operation& operation, tape::Comm* 
   if (request == nullptr && (request = place_anywhere(handle)) == nullptr) return;
   tape::Request& entry = *request->entry;
   request->comm = comm;
+  if (entry.asked_at == tape::Request::kInArray) is_request_array_stale = true;
   publish_by(entry, operation.since, [&] {
     copy_operation(entry.operation, operation, flags, stack_of);
     entry.asked_at = entry.asked_by = 0;

@@ -20,6 +20,9 @@ struct HeldRequest {
   tape::Request* entry;
 };
 
+// Something other than a call on the whole array has changed a request that is marked with Request::kInArray.
+extern constinit bool is_request_array_stale;
+
 void add_request(uint64_t handle, const tape::Operation& operation, tape::Comm* comm, uint8_t flags,
                  uint32_t stack_of);
 // Null if the request was not recorded.

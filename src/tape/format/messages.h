@@ -56,6 +56,10 @@ struct Thread {
 };
 
 struct Request {
+  // As `asked_at`: it is in the thread's long array, and Process::array_asked_at says when that was asked
+  // about.
+  static constexpr uint64_t kInArray = UINT64_MAX;
+
   Operation operation;
   uint64_t asked_at;  // the `activity` of thread `asked_by` when it last waited for or tested the request
   uint64_t asked_by;

@@ -40,6 +40,7 @@ struct Process {
   uint8_t handles_signals;  // the program has a handler for one that may come at any time, such as SIGALRM
   std::array<uint8_t, 3> unused;
   int32_t process_group;
+  uint64_t array_asked_at;   // see Request::kInArray
   uint64_t verbs_recovered;  // the first good completion after the latest failed request or registration
 };
 

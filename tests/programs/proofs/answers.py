@@ -45,4 +45,7 @@ SCENARIOS = [
     Scenario("tag_for_each_step.c", 2,
              likely("unmatched-message", {0, 1}, culprit_confidence=None, never_mentions=["is matched"]), ["ompi4"],
              variant="and_a_sender_far_ahead", arguments=["ahead"], check=states_the_doubt),
+    Scenario("long_array_then_deadlock.c", 2, proven("deadlock", {0, 1}, where=["cause", "stuck"], mentions=["from rank 1, tag 3"])),
+    Scenario("long_array_then_deadlock.c", 2, likely("deadlock", {0, 1}, where=[], culprit_confidence=None, mentions=["from rank 1, tag 3"]),
+             variant="polling", arguments=["poll"]),
 ]
