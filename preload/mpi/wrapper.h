@@ -24,7 +24,8 @@ int intercept(MpiFunction& function, Word* arguments, uint64_t site);
 
 // clang-format off
 #define RANKTAPE_FREQUENT_CALLS(X)                                                                \
-  X(MPI_Send) X(MPI_Recv) X(MPI_Isend) X(MPI_Irecv) X(MPI_Sendrecv) X(MPI_Wait) X(MPI_Waitall) \
+  X(MPI_Send) X(MPI_Recv) X(MPI_Isend) X(MPI_Irecv) X(MPI_Sendrecv) X(MPI_Wait) X(MPI_Waitall)    \
+  X(MPI_Waitany) X(MPI_Start) X(MPI_Startall) X(MPI_Allreduce) X(MPI_Barrier) X(MPI_Bcast)        \
   X(MPI_Test) X(MPI_Testany) X(MPI_Iprobe) X(MPI_Put) X(MPI_Get) X(MPI_Win_flush)
 // clang-format on
 
