@@ -114,7 +114,7 @@ class RequestArray {
     const probe::KeepErrno keep_errno;
     if (capacity_ != 0) probe::unmap_raw(requests_, 2 * capacity_ * sizeof(Word));
     capacity_ = std::bit_ceil(std::max(count, kLeastCapacity));
-    requests_ = probe::reserve<probe::HeldRequest*>(2 * capacity_);
+    requests_ = reinterpret_cast<probe::HeldRequest**>(probe::reserve<Word>(2 * capacity_));
     if (requests_ == nullptr) return capacity_ = 0, false;
     handles_ = reinterpret_cast<std::byte*>(requests_ + capacity_);
     return true;
