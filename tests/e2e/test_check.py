@@ -72,7 +72,8 @@ class CheckOverTcp(JobTest):
 
     def test_a_good_interface(self) -> None:
         job, found = self.check("", hosts="node0:2,node1:2", ranks=4)
-        self.assertEqual((job.status, found["outcome"], found["settings"]), (0, "ok", {}), job)
+        self.assertEqual((job.status, found["settings"], self.failures(found)), (0, {}, {}), job)
+        self.assertIn(found["outcome"], ("ok", "slow"), job)  # the test hosts share their processors
         self.assertEqual([host["ranks"] for host in found["hosts"]], [[0, 1], [2, 3]])
         self.assertEqual([link["transport"] for link in found["links"]], ["shm", *["tcp"] * 4, "shm"])
         self.assertTrue(all(link["latency_us"] > 0 and link["bandwidth_mb_per_s"] > 0 for link in found["links"]))

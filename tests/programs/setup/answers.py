@@ -11,7 +11,9 @@ TCP = {"OMPI_MCA_btl": "tcp,self", "OMPI_MCA_btl_tcp_if_include": "lo"}
 
 
 def with_other_launcher(stack: Stack, program: Path) -> Sequence[Word]:
-    return STACKS["ompi4" if stack.mpi == "mpich" else "mpich"].launch(2, program)
+    # Two singletons of Open MPI race to make one session directory, and the loser may fail.
+    apart = ["sh", "-c", 'TMPDIR=$(mktemp -d) exec "$0"']
+    return STACKS["ompi4" if stack.mpi == "mpich" else "mpich"].launch(2, *apart, program)
 
 
 SCENARIOS = [
