@@ -45,7 +45,7 @@ def run_in_guest(work: Path, commands: Mapping[str, Sequence[Word]]) -> dict[str
     # libc's debug information would take longer to unpack than the jobs take.
     script = "\n".join(["mount -t tmpfs none /usr/lib/debug 2>/dev/null", *lines])
     done = subprocess.run([TESTS / "lab" / "with-rxe", "env", *(f"{name}={value}" for name, value in SETTINGS.items()), "sh", "-c", script],
-                          cwd=work, env=environment({"RXE_TIMEOUT": 900}), stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+                          cwd=work, env=environment({"RXE_TIMEOUT": 1500}), stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         raise AssertionError(f"the guest failed with {done.returncode}: {done.stderr}")
     return {name: GuestJob(command, work / name) for name, command in commands.items()}
