@@ -165,7 +165,9 @@ stacks::Unwinder Sampler::unwinder(const tape::Tape& tables, tape::ProcessView& 
   if (maps.empty()) maps = tables.ending_maps;
   const std::vector<stacks::Mapping> mappings = stacks::parse_maps(maps);
   if (!maps.empty()) view.binaries = stacks::other_binaries(mappings, binaries);
-  view.mapped = has_lost_memory(tables, mappings) ? edges_of(mappings) : std::vector<uint64_t>();
+  // The list ends early if the process dies while it is read.
+  const bool is_whole = maps.find("[stack]") != std::string::npos;
+  view.mapped = is_whole && has_lost_memory(tables, mappings) ? edges_of(mappings) : std::vector<uint64_t>();
   binaries.insert(binaries.end(), view.binaries.begin(), view.binaries.end());
   return {std::move(binaries), {pid_}};
 }

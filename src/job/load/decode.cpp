@@ -113,7 +113,9 @@ RankDetails decode_details(const tape::RecordedProcess& process, const ProcessCl
       .shared_memory = view.shared_memory,
       .surroundings = view.surroundings};
   details.confinement.merge(settings_in(tape.text_at(tape.process.confinement)));
-  details.are_maps_cut = details.maps.size() < tape.ending.mappings;
+  // A rank may be killed while it copies them, and the stack comes last.
+  details.are_maps_cut = details.maps.size() < tape.ending.mappings ||
+                         (tape.ending.mappings != 0 && tape.ending_maps.find("[stack]") == std::string::npos);
   if (view.stacks_current) {
     details.stacks = view.stacks;
     details.mapped_edges = view.mapped;
