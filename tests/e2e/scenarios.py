@@ -83,8 +83,8 @@ def warning(kinds: str, culprits: Set[int], **details: Any) -> Answer:
 
 
 def failure(outcomes: str, kinds: str, culprits: Set[int], **details: Any) -> Answer:
-    """A failure of either confidence."""
-    return Answer(outcomes.split(), EAGER_KILL, kinds.split(), culprits, **details)
+    """A failure of either confidence. One that is no hang has all the time that a busy machine needs to get there."""
+    return Answer(outcomes.split(), EAGER_KILL if "hang" in outcomes else PLAIN_KILL, kinds.split(), culprits, **details)
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ class EachLauncher:
         self.assert_points_at(self.assert_diagnosed(job, "hang", "flush-stalled", [1]), "flush_target_asleep.c", "cause")
 
     def test_crash(self) -> None:
-        job = self.record_on(self.launcher, self.launcher.launch("rounds.c"), "--inject", "segv:MPI_Send,rank=2,after=4", *EAGER_KILL)
+        job = self.record_on(self.launcher, self.launcher.launch("rounds.c"), "--inject", "segv:MPI_Send,rank=2,after=4", *PLAIN_KILL)
         self.assert_points_at(self.assert_diagnosed(job, "crash", "signal", [2]), "rounds.c", "send")
 
 

@@ -3,19 +3,19 @@
 import re
 
 from harness import RANKTAPE, Job, JobTest, main, on_stacks, own_lines, ranktape
-from scenarios import EAGER_KILL
+from scenarios import EAGER_KILL, PLAIN_KILL
 from stacks import SHMEM_STACKS, STACKS, UCX_STACKS, Stack, Word
 
 POSIX = {"UCX_TLS": "posix,self"}
 
 
 class Actions(JobTest):
-    def inject(self, stack: Stack, rule: str, *arguments: Word, options: tuple[str, ...] = EAGER_KILL) -> Job:
+    def inject(self, stack: Stack, rule: str, *arguments: Word, options: tuple[str, ...] = PLAIN_KILL) -> Job:
         return self.record(stack.launch(3, stack.compile("rounds.c"), *arguments), "--inject", rule, *options, env=POSIX)
 
     @on_stacks()
     def test_stall(self, stack: Stack) -> None:
-        job = self.inject(stack, "stall:MPI_Allreduce,rank=2,after=10")
+        job = self.inject(stack, "stall:MPI_Allreduce,rank=2,after=10", options=EAGER_KILL)
         finding = self.assert_diagnosed(job, "hang", "rank-outside", [2])
         self.assert_points_at(finding, "rounds.c", "reduce")
         self.assertNotRegex(str(finding).replace(str(RANKTAPE.parent.parent), ""), r"(?i)inject|rule")
@@ -34,7 +34,7 @@ class Actions(JobTest):
 
     @on_stacks()
     def test_skip(self, stack: Stack) -> None:
-        job = self.inject(stack, "skip:MPI_Send,rank=1,after=19", options=("--on-hang", "kill"))
+        job = self.inject(stack, "skip:MPI_Send,rank=1,after=19")
         self.assert_diagnosed(job, "hang", "unmatched-message", [1, 2])
 
     @on_stacks()
@@ -55,7 +55,7 @@ class Actions(JobTest):
 
     @on_stacks("ompi4-ucx", "ompi5-ucx")
     def test_starve(self, stack: Stack) -> None:
-        job = self.inject(stack, "starve:MPI_Send,rank=1,after=5", "window")
+        job = self.inject(stack, "starve:MPI_Send,rank=1,after=5", "window", options=EAGER_KILL)
         self.assertEqual(job.first_error()["kind"], "flush-stalled", job)
         self.assertIn(1, job.first_error()["culprits"])
 

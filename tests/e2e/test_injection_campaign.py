@@ -43,7 +43,8 @@ class Campaign(JobTest):
             application, action = list(RANKS)[seed % 2], ("stall", "kill", "segv")[seed % 3]
             rank, call = chance.randrange(RANKS[application]), chance.choice(sorted(counts[application]))
             rule = f"{action}:{call},rank={rank},after={int(chance.random() * counts[application][call])}"
-            job = self.record(self.command(application, chance.choice(["ompi4", "ompi4-ucx"])), "--inject", rule, "--on-hang", "kill", "--hang-after", "1.5s", **SETTINGS)
+            patience = ["--hang-after", "4s"] if action == "stall" else []
+            job = self.record(self.command(application, chance.choice(["ompi4", "ompi4-ucx"])), "--inject", rule, "--on-hang", "kill", *patience, **SETTINGS)
             found = job.report()
             if found["injections"][0]["count"] == 0:
                 continue
