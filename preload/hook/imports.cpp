@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <cstring>
 #include <utility>
 
 #include "probe/core/dynamic_section.h"
@@ -27,6 +28,29 @@ ImportHook* find_hook(std::string_view name, std::span<const std::span<ImportHoo
   return nullptr;
 }
 
+// Tells by their first letters that most names are in none of some tables. A job imports tens of thousands.
+class NameFilter {
+ public:
+  explicit NameFilter(std::span<const std::span<ImportHook>> tables) {
+    for (const std::span<ImportHook> hooks : tables)
+      for (const ImportHook& hook : hooks) seen_[index_of(hook.name.data())] = true;
+  }
+
+  bool may_have(const char* name) const { return seen_[index_of(name)]; }
+
+ private:
+  static constexpr size_t kSize = 4096;
+
+  static size_t index_of(const char* name) {
+    constexpr size_t kLetters = 6;
+    size_t hash = 0;
+    for (size_t i = 0; i < kLetters && name[i] != '\0'; i++) hash = hash * 31 + static_cast<uint8_t>(name[i]);
+    return hash % kSize;
+  }
+
+  std::array<bool, kSize> seen_{};
+};
+
 void hook_new_modules();
 
 // Open MPI loads a framework's components when it is first needed, which may be in the call that then fails.
@@ -49,12 +73,15 @@ void hook_module(const dl_phdr_info& module) {
   const std::array<std::span<ImportHook>, 7> of_runtime = {
       segment_hooks(), mpi_error_hooks(path), attribute_hooks(), system_call_hooks(),
       pmix_hooks(),    message_hooks(path),   framework_hooks};
-  probe::DynamicSection(module).for_each_import([&](std::string_view name, void*& slot) {
-    // The table of newer MPI functions is long, and a job imports tens of thousands of names.
-    const bool is_mpi = name.starts_with("MPI_") || name.starts_with("PMPI_");
+  const std::span<ImportHook> of_program = child_hooks();
+  const NameFilter filter(is_runtime ? std::span(of_runtime)
+                                     : std::span<const std::span<ImportHook>>(&of_program, 1));
+  probe::DynamicSection(module).for_each_import([&](const char* name, void*& slot) {
+    const bool is_mpi = std::strncmp(name + (name[0] == 'P'), "MPI_", 4) == 0;
     ImportHook* hook = is_mpi ? find_hook(name, {&newer, 1}) : nullptr;
-    if (hook == nullptr) hook = is_runtime ? find_hook(name, of_runtime) : shmem_hook(name);
-    if (hook == nullptr && !is_runtime) hook = find_libc_hook(name, child_hooks());
+    if (hook == nullptr && !is_runtime && name[0] == 's') hook = shmem_hook(name);
+    if (hook == nullptr && filter.may_have(name))
+      hook = is_runtime ? find_hook(name, of_runtime) : find_libc_hook(name, of_program);
     if (hook == nullptr || !leads_to_real(slot, *hook, module)) return;
     // A plugin that came after MPI_Init may have called it already.
     if (is_mpi && !is_runtime && slot == hook->real.get() &&

@@ -1,5 +1,7 @@
 #include "probe/core/next_function.h"
 
+#include <algorithm>
+
 #include "probe/core/dynamic_section.h"
 #include "probe/core/recorder.h"
 #include "probe/tables/lock_free.h"
@@ -106,6 +108,8 @@ void bind_to_libc() {
 void* RealSymbol::resolve() {
   bind_to_libc();  // a wrapper can be called before the library's constructor
   const KeepErrno keep_errno;
+  const uint64_t loaded = modules_ever_loaded();
+  if (loaded == tape::load(absent_at_)) return nullptr;
   const Definitions found = find_definitions(name_, version_);
   void* address = found.next;
   if (found.is_uncertain && version_ == nullptr && !holds_module_list) {
@@ -119,15 +123,22 @@ void* RealSymbol::resolve() {
     do next_ = tape::load(resolved_symbols);
     while (!claim(resolved_symbols, next_, this));
   }
+  if (address == nullptr) tape::store(absent_at_, loaded);
   tape::store(address_, address);
   return address;
 }
 
 void RealSymbol::forget_unloaded() {
+  // The symbols are in a few modules, and finding the module of an address takes long.
+  std::array<AddressRange, 8> loaded{};
+  size_t found = 0;
   for (RealSymbol* symbol = tape::load(resolved_symbols); symbol != nullptr; symbol = symbol->next_) {
-    void* address = tape::load(symbol->address_);
-    if (address != nullptr &&
-        !with_module_at(reinterpret_cast<uint64_t>(address), [](const dl_phdr_info&) {}))
+    const auto address = reinterpret_cast<uint64_t>(tape::load(symbol->address_));
+    if (address == 0 ||
+        std::ranges::any_of(loaded, [&](const AddressRange& one) { return one.contains(address); }))
+      continue;
+    if (!with_module_at(
+            address, [&](const dl_phdr_info& module) { loaded[found++ % loaded.size()] = range_of(module); }))
       tape::store(symbol->address_, nullptr);
   }
 }

@@ -36,6 +36,7 @@ class RealSymbol {
   const char* version_;
   void* address_ = nullptr;
   RealSymbol* next_ = nullptr;
+  uint64_t absent_at_ = 0;  // modules_ever_loaded() when it was last searched for in vain
   bool listed_ = false;
 };
 

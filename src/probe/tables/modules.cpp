@@ -117,12 +117,16 @@ tape::Module* free_entry() {
   return oldest;
 }
 
-int note_module(dl_phdr_info* info, size_t /*size*/, void* /*unused*/) {
+// Modules come in the order of the last scan, so the search begins where the one before ended.
+int note_module(dl_phdr_info* info, size_t /*size*/, void* last_found) {
+  size_t& last = *static_cast<size_t*>(last_found);
   const std::span<tape::Module> modules = recorder.tape.modules;
   const uint64_t key = hash_text(info->dlpi_name, info->dlpi_addr);
-  for (size_t i = 0; i < modules.size() && modules[i].seen != 0; i++) {
+  for (size_t step = 0; step < modules.size(); step++) {
+    const size_t i = (last + step) & (modules.size() - 1);
     if (tracked[i].key != key || !is_loaded(modules[i])) continue;
     tracked[i].scan = scans;
+    last = i;
     return 0;
   }
   tape::Module* entry = free_entry();
@@ -144,7 +148,8 @@ int scan_under_lock(dl_phdr_info* first, size_t /*size*/, void* /*unused*/) {
   if (first->dlpi_adds + first->dlpi_subs == changes_seen) return 1;
   changes_seen = first->dlpi_adds + first->dlpi_subs;
   scans++;
-  dl_iterate_phdr(note_module, nullptr);
+  size_t last_found = 0;
+  dl_iterate_phdr(note_module, &last_found);
   for (size_t i = 0; i < recorder.tape.modules.size(); i++) {
     tape::Module& module = recorder.tape.modules[i];
     if (!is_loaded(module) || tracked[i].scan == scans) continue;
