@@ -112,7 +112,9 @@ void Supervisor::look() {
 }
 
 void Supervisor::await_watchers(const std::function<bool()>& are_done) {
-  for (const uint64_t deadline = tape::clock_ns() + kSaveLimit; tape::clock_ns() < deadline; usleep(8000)) {
+  // As a rule they are done at once, and every job waits for this.
+  const uint64_t deadline = tape::clock_ns() + kSaveLimit;
+  for (useconds_t pause = 250; tape::clock_ns() < deadline; usleep(pause = std::min(pause + 250, 8000U))) {
     reap();
     if (are_done()) return;
     local_watcher_.continue_if_stopped();
