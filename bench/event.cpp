@@ -12,11 +12,14 @@ namespace ranktape::probe {
 constinit Recorder recorder{};
 [[gnu::tls_model("initial-exec")]] constinit thread_local ThreadState this_thread{};
 
+void* reserve_bytes(size_t bytes) { return calloc(1, bytes); }
+
 namespace {
 
 void* loop(void* nothing) {
-  static size_t threads = 0;
-  this_thread.ring = &recorder.tape.thread_rings[__atomic_fetch_add(&threads, 1, __ATOMIC_RELAXED)];
+  tape::Thread entry{};
+  this_thread.entry = &entry;
+  take_first_block();
   for (uint64_t i = 0; i < EVENTS; i++) emit({.type = tape::EventType::call_begin, .values = {i, i, i, i}});
   return nothing;
 }
@@ -30,5 +33,6 @@ int main(int count, char** arguments) {
                        MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
   probe::recorder.tape = probe::lay_out({static_cast<std::byte*>(mapping), tape::kDefaultBytes});
   probe::recorder.counts_cycles = true;
+  probe::start_blocks([] {});
   return time_events(count, arguments, probe::loop);
 }

@@ -8,6 +8,7 @@
 
 #define RANKTAPE_EXPORT extern "C" [[gnu::visibility("default")]]
 #define RANKTAPE_CALLER reinterpret_cast<uint64_t>(__builtin_return_address(0))
+#define RANKTAPE_FRAME reinterpret_cast<uint64_t>(__builtin_dwarf_cfa())
 
 // Has the loader call `function` with the arguments of main. The attribute `constructor` would lose them
 // under link-time optimization, which merges such functions into one that takes none.
@@ -18,6 +19,12 @@ namespace ranktape::preload {
 
 // Any integer, pointer or handle argument.
 using Word = uintptr_t;
+
+// Where a wrapper was called from.
+struct Caller {
+  uint64_t site;
+  uint64_t frame;  // the caller's stack pointer
+};
 
 inline uint64_t word(const void* pointer) { return reinterpret_cast<uint64_t>(pointer); }
 

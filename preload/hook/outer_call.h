@@ -3,18 +3,24 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
+
+#include "inject/faults.h"
 #include "probe/core/events.h"
 
 namespace ranktape::preload {
 
-inline void advance(tape::Thread& thread) { tape::store(thread.activity, thread.activity + 1); }
+inline void advance(tape::Thread& thread) {
+  // The compiler makes one instruction of this, and three of an atomic store.
+  __atomic_thread_fence(__ATOMIC_RELEASE);
+  thread.activity++;
+}
 
 // Settles the thread's call, which will never return.
 [[gnu::noinline]] void note_left_call();
 
-// Whether a call whose frame holds `local` runs below another. If not, it is the outer call from now on.
-inline bool is_nested(const void* local) {
-  const auto frame = reinterpret_cast<uintptr_t>(local);
+// Whether a call whose stack is at `frame` runs below another. If not, it is the outer call from now on.
+inline bool is_nested(uintptr_t frame) {
   if (probe::this_thread.outer_frame != 0) {
     if (frame < probe::this_thread.outer_frame) return true;
     // The outer call was left by an exception, a longjmp or a switch of stacks.
@@ -24,16 +30,25 @@ inline bool is_nested(const void* local) {
   return false;
 }
 
-// A poll does not read the clock, so events below it cannot borrow its time.
-inline const tape::Operation* unless_poll(const tape::Operation& call) {
-  return tape::kIsPoll[static_cast<size_t>(call.call)] ? nullptr : &call;
-}
+inline bool is_nested(const void* local) { return is_nested(reinterpret_cast<uintptr_t>(local)); }
 
-// The recorded call that the thread is below, unless that is a poll.
-[[gnu::always_inline]] inline const tape::Operation* timed_call_above() {
-  const char local = 0;
-  if (reinterpret_cast<uintptr_t>(&local) >= probe::this_thread.outer_frame) return nullptr;
-  return unless_poll(probe::this_thread.entry->call);
+// By Call. A poll does not read the clock, and a transport's call is a step itself.
+inline constexpr auto kHasSteps = [] {
+  std::array<bool, tape::kCalls.size()> all{};
+  for (size_t call = 0; call < all.size(); call++)
+    all[call] = !tape::kIsPoll[call] && !tape::is_transport(static_cast<tape::Call>(call));
+  return all;
+}();
+
+// Whether the thread is below a call of MPI or OpenSHMEM, whose steps need only a cell, and has room for one.
+// No call has a descriptor while there are fault rules.
+inline bool may_write_step(uint64_t frame) {
+  if (frame >= probe::this_thread.outer_frame || probe::is_block_full()) [[unlikely]]
+    return false;
+  const tape::Thread& thread = *probe::this_thread.entry;
+  if (thread.descriptor != 0) [[likely]]
+    return true;
+  return kHasSteps[static_cast<size_t>(thread.call.call)] && !inject::is_armed;
 }
 
 inline void address(tape::Operation& operation, int32_t peer, int32_t tag) {
@@ -47,7 +62,8 @@ inline tape::Operation& open_call(tape::Thread& thread, tape::Call call, uint64_
   if (!polls) advance(thread);
   // A repeated poll keeps its description, because a reader would often catch it cleared and not yet filled
   // in.
-  if (!polls || operation.call != call || operation.site != site || operation.since != thread.left) {
+  if (!polls || thread.descriptor != 0 || operation.call != call || operation.site != site ||
+      operation.since != thread.left) {
     operation.since = polls ? thread.left : probe::now();
     operation.site = site;
     operation.comm = operation.buffer = operation.order = 0;
@@ -56,7 +72,7 @@ inline tape::Operation& open_call(tape::Thread& thread, tape::Call call, uint64_
     probe::store_word(&operation.call, static_cast<uint64_t>(call));
   }
   thread.second.action = tape::Action::none;
-  thread.unknown_requests = 0;
+  thread.unknown_requests = thread.descriptor = 0;
   thread.nested = 0;
   tape::store(thread.inside, 1);
   return operation;
@@ -67,37 +83,43 @@ struct CallEvents {
   tape::Thread& thread;
   tape::Call name;
   tape::Layer layer;
-  probe::Ring* ring = probe::this_thread.ring;
 
   void begin() const {
     const tape::Operation& operation = thread.call;
     // In OpenSHMEM, `order` holds a symmetric address and no number, except in a collective.
     const bool is_numbered = layer == tape::Layer::mpi || operation.action == tape::Action::collective;
-    emit(operation.since, tape::EventType::call_begin,
-         {operation.comm, operation.bytes, is_numbered ? operation.order : 0, operation.site});
+    probe::this_thread.call_entry =
+        emit(operation.since, tape::EventType::call_begin,
+             {operation.comm, operation.bytes, is_numbered ? operation.order : 0, operation.site});
   }
 
   // For a call that achieved something, or failed.
   void end(int status) const {
-    tape::Operation& operation = thread.call;
-    const tape::Role role = tape::role(name);
-    if (tape::is_poll(role)) {
-      operation.since = thread.left = probe::now();
+    if (tape::is_poll(tape::role(name))) {
+      thread.call.since = thread.left = probe::now();
       begin();
     }
-    emit(thread.left, tape::EventType::call_end,
-         {operation.comm, static_cast<uint64_t>(status), role == tape::Role::receive ? operation.order : 0});
+    emit_end(status);
     advance(thread);
   }
 
+  void emit_end(int status) const {
+    const uint64_t order = tape::role(name) == tape::Role::receive ? thread.call.order : 0;
+    if (status == 0 && probe::fold_return(std::exchange(probe::this_thread.call_entry, nullptr),
+                                          thread.call.since, thread.left, order))
+      return;
+    emit(thread.left, tape::EventType::call_end, {thread.call.comm, static_cast<uint64_t>(status), order});
+  }
+
  private:
-  void emit(uint64_t time, tape::EventType type, const std::array<uint64_t, 4>& values) const {
-    probe::emit(ring, {time, probe::packed(type, layer, name), probe::load_word(&thread.call.peer), values});
+  tape::Cell* emit(uint64_t time, tape::EventType type, const std::array<uint64_t, 4>& values) const {
+    return probe::emit(probe::PackedEvent{time, probe::packed(type, layer, name),
+                                          probe::load_word(&thread.call.peer), values});
   }
 };
 
 // Call this first when a call has returned. A call that cannot block, `is_prompt`, does not read the clock a
-// second time, unless an event below it shows that time has passed.
+// second time, unless something below it shows that time has passed.
 inline void stamp_return(tape::Thread& thread, bool is_prompt) {
   thread.left =
       is_prompt && probe::this_thread.latest == thread.call.since ? thread.call.since : probe::now();
@@ -135,7 +157,8 @@ class TransportCall {
   tape::Call name() const { return call_; }
   // When the outermost call began, which spares reading the clock. Zero under a poll and outside a call.
   uint64_t time() const {
-    return thread_->inside != 0 && unless_poll(thread_->call) != nullptr ? thread_->call.since : 0;
+    const tape::Operation& outer = probe::current_call(*thread_);
+    return thread_->inside != 0 && !tape::kIsPoll[static_cast<size_t>(outer.call)] ? outer.since : 0;
   }
 
   bool is_fruitless = false;

@@ -8,9 +8,9 @@
 namespace ranktape::preload {
 namespace {
 
-constexpr MpiAbi kOpenMpi{tape::Library::open_mpi, 8, -1, -2, 24, 0, 0, 1, 0, 0, 0, 0, 0, 0};
+constexpr MpiAbi kOpenMpi{tape::Library::open_mpi, 8, UINT64_MAX, -1, -2, 24, 0, 0, 1, 0, 0, 0, 0, 0, 0};
 constexpr MpiAbi kMpich{
-    tape::Library::mpich, 4,          -2,         -1,         20,         8,         1, ~Word{0},
+    tape::Library::mpich, 4,          UINT32_MAX, -2,         -1,         20,        8, 1, ~Word{0},
     0x44000000,           0x44000001, 0x04000000, 0x0c000000, 0x2c000000, 0x08000000};
 
 constexpr uint8_t kLastReduction = 14;
@@ -77,8 +77,7 @@ inline uint64_t& slot_of(Word datatype) {
   return slots[(datatype * 0x9e3779b97f4a7c15) >> 56];
 }
 
-// Zero unless it is predefined, has no gaps, and has been seen.
-inline uint64_t known_size(Word datatype) {
+uint64_t known_size(Word datatype) {
   if (abi.library == tape::Library::mpich)
     return (datatype & 0xfc000000) == 0x4c000000 ? (datatype >> 8) & 0xff : 0;
   const uint64_t slot = tape::load(slot_of(datatype));
@@ -99,7 +98,7 @@ void remember_size(Word datatype, int64_t size) {
 
 // Asking MPI about an invalid datatype would raise the error in the wrong call, so such handles are
 // recognized by their bits.
-[[gnu::noinline]] uint64_t ask_bytes(int64_t count, Word datatype) {
+[[gnu::noinline, gnu::cold]] uint64_t ask_bytes(int64_t count, Word datatype) {
   if (count <= 0) return count == 0 ? 0 : tape::kNoSize;
   datatype = abi.handle(datatype);
   if (datatype == 0 || datatype == abi.null_datatype) return tape::kNoSize;

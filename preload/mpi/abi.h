@@ -13,6 +13,7 @@ namespace ranktape::preload {
 struct MpiAbi {
   tape::Library library;
   size_t handle_bytes;
+  Word handle_mask;
   int32_t any_source;
   int32_t null_process;
   size_t status_bytes;
@@ -29,7 +30,7 @@ struct MpiAbi {
   bool is_known() const { return handle_bytes != 0; }
 
   // A handle that is an int leaves the upper half of its register undefined.
-  Word handle(Word argument) const { return handle_bytes == 4 ? static_cast<uint32_t>(argument) : argument; }
+  Word handle(Word argument) const { return argument & handle_mask; }
 
   Word handle_at(Word pointer, size_t index = 0) const {
     if (handle_bytes == 4) return reinterpret_cast<const uint32_t*>(pointer)[index];
@@ -50,6 +51,9 @@ void identify_library();
 
 // Learns the handles and whether MPI tolerates faults, which needs MPI to be initialized.
 void learn_handles();
+
+// Zero unless it is predefined, has no gaps, and bytes_of() has seen it.
+uint64_t known_size(Word datatype);
 
 // The size of `count` elements, or tape::kNoSize.
 uint64_t bytes_of(int64_t count, Word datatype);

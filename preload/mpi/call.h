@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "preload/mpi/abi.h"
+#include "probe/core/threads.h"
 #include "probe/tables/comms.h"
 #include "probe/tables/messages.h"
 #include "probe/tables/requests.h"
@@ -31,8 +32,8 @@ struct MpiCall {
   bool large_counts;
   tape::Thread& thread;
   tape::Operation& operation;
+  uint64_t frame;     // the caller's stack pointer
   std::byte* status;  // for a caller that ignores its own
-  probe::Ring* ring;
   tape::Comm* comm = nullptr;
   probe::HeldRequest* requests = nullptr;
   bool uses_array = false;  // its requests are those of the RequestArray, and not in `requests`
@@ -61,13 +62,22 @@ inline int32_t peer_of(const tape::Comm* comm, int32_t rank) {
   return probe::world_rank(comm->remote.size != 0 ? comm->remote : comm->members, rank);
 }
 
+inline bool has_wildcard(const tape::Operation& operation) {
+  return operation.peer == tape::kAnyPeer || operation.tag == tape::kAnyTag;
+}
+
 // Each before_* runs ahead of the real function, and each after_* once that has succeeded.
 
 void before_message(MpiCall& call);
 void after_message(MpiCall& call);
-// Counts a receive that has completed. `status` is null where there is none to read.
-void complete_receive(const MpiCall& call, const tape::Operation& receive, const tape::Comm* comm,
-                      const std::byte* status);
+// Counts a receive that has completed. `status` is null where there is none to read. `descriptor` is the id
+// of that of the call that posted it, or zero.
+void complete_receive(const tape::Operation& receive, const tape::Comm* comm, const std::byte* status,
+                      uint32_t descriptor, uint64_t time);
+
+// The same, once the message's source and tag are known.
+void note_match(const tape::Operation& receive, int32_t source, int32_t tag, uint32_t descriptor,
+                uint64_t time);
 
 void before_requests(MpiCall& call);
 // Says whether anything completed.
@@ -87,6 +97,10 @@ probe::Members members_of_group(Word group);
 void before_create_group(MpiCall& call);
 void after_objects(MpiCall& call);
 
+// Only the target knows the size of its window, so the bounds of an access are checked by the analyzer.
+void note_reach(const tape::Operation& operation, const tape::Comm& window, Word displacement, Extent extent);
+// A flush has completed under the lock, so it is really held.
+void note_lock_used(const tape::Comm& window, int32_t target);
 void before_one_sided(MpiCall& call);
 void after_one_sided(MpiCall& call);
 

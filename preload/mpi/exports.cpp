@@ -1,17 +1,30 @@
 // A wrapper for each row of calls.def, under both its names: C calls MPI_*, and Open MPI's Fortran PMPI_*.
 // Each goes on to the next function of its own name, so other PMPI tools keep working.
 #include "preload/hook/imports.h"
+#include "preload/mpi/described.h"
+#include "preload/mpi/polls.h"
 #include "preload/mpi/wrapper.h"
 
 namespace ranktape::preload {
 
-template <tape::Call Name, bool kHasLargeCounts>
-constexpr auto kInterceptor = [] {
-  if constexpr (is_frequent(Name) && !kHasLargeCounts)
-    return intercept_frequent<Name>;
-  else
-    return intercept;
-}();
+template <tape::Call Name, bool kHasLargeCounts, typename... Words>
+int enter(MpiFunction& function, Caller caller, Words... words) {
+  static_assert(tape::info(Name).arguments.size() == sizeof...(words));
+  std::array<Word, room_for_arguments(Name)> arguments{words...};
+  if constexpr (kHasLargeCounts || !is_frequent(Name)) {
+    return intercept(function, arguments.data(), caller);
+  } else if constexpr (is_described(Name)) {
+    using Described = DescribedCall<Name>;
+    if (probe::Descriptor* routine = Described::find_routine(function, arguments.data(), caller)) [[likely]]
+      return Described::run_routine(*routine, arguments);
+    detoured = {caller, &function};
+    return Described::take_detour(words...);
+  } else if constexpr (LastPoll::covers(Name)) {
+    return make_poll<Name>(function, arguments, caller);
+  } else {
+    return intercept_frequent<Name>(function, arguments.data(), caller);
+  }
+}
 
 #define WORDS_0(type)
 #define WORDS_1(type) type a1
@@ -28,12 +41,13 @@ constexpr auto kInterceptor = [] {
 #define WORDS_12(type) WORDS_11(type), type a12
 #define WORDS_13(type) WORDS_12(type), type a13
 
+#define AFTER_COMMA(...) __VA_OPT__(, ) __VA_ARGS__
+
 #define WRAPPER(symbol, name, arity, large_counts)                                                     \
-  int symbol(WORDS_##arity(Word)) {                                                                    \
-    static_assert(tape::info(tape::Call::name).arguments.size() == (arity));                           \
+  __attribute__((flatten)) int symbol(WORDS_##arity(Word)) {                                           \
     static constinit MpiFunction function{probe::RealSymbol(#symbol), tape::Call::name, large_counts}; \
-    std::array<Word, (arity) <= 6 ? 6 : (arity) <= 8 ? 8 : kMostArguments> arguments{WORDS_##arity()}; \
-    return kInterceptor<tape::Call::name, large_counts>(function, arguments.data(), RANKTAPE_CALLER);  \
+    return enter<tape::Call::name, large_counts>(                                                      \
+        function, {RANKTAPE_CALLER, RANKTAPE_FRAME} AFTER_COMMA(WORDS_##arity()));                     \
   }
 
 #define DEFINE_PLAIN(name, arity) \

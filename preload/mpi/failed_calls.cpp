@@ -84,9 +84,9 @@ void note_left_call() {
   const int code = std::exchange(own.raised_error, 0);
   const bool is_plain = std::exchange(own.nested_calls, 0) == 0 && !own.in_hidden_tool;
   own.in_hidden_tool = false;
-  const tape::Operation& operation = own.entry->call;
-  tape::Comm* comm = own.comm != nullptr && own.comm->id == operation.comm ? own.comm : nullptr;
-  if (!(is_plain && is_rejection(code) && take_back(operation, comm))) probe::note_loss(tape::Loss::calls);
+  const tape::Operation& operation = probe::current_call(*own.entry);
+  if (!(is_plain && is_rejection(code) && take_back(operation, probe::comm_with_id(operation.comm))))
+    probe::note_loss(tape::Loss::calls);
 }
 
 }  // namespace ranktape::preload

@@ -1,6 +1,7 @@
 // Sends, receives and probes.
 #include "preload/hook/outer_call.h"
 #include "preload/mpi/call.h"
+#include "probe/tables/descriptors.h"
 
 namespace ranktape::preload {
 namespace {
@@ -27,10 +28,6 @@ void read_envelope(Operation& operation, const MpiCall& call, char peer, char ta
           call.integer(tag) == kMpiAnyTag ? tape::kAnyTag : call.integer(tag));
 }
 
-bool has_wildcard(const Operation& operation) {
-  return operation.peer == tape::kAnyPeer || operation.tag == tape::kAnyTag;
-}
-
 Operation& receiving_half(const MpiCall& call) {
   return call.role == Role::send_receive ? call.thread.second : call.operation;
 }
@@ -38,6 +35,19 @@ Operation& receiving_half(const MpiCall& call) {
 // A matched probe takes its message out of the queue, as a receive does.
 bool takes_message(const MpiCall& call) {
   return call.has('s') && (call.role == Role::receive || call.role == Role::send_receive || call.has('m'));
+}
+
+tape::Channel*& hint_of(uint32_t descriptor) {
+  return descriptor != 0 ? probe::descriptor_with(descriptor).channel : probe::this_thread.channel;
+}
+
+[[gnu::noinline]] void emit_match(const Operation& receive, uint64_t peer_and_tag, uint64_t order,
+                                  uint64_t time) {
+  probe::emit(
+      probe::PackedEvent{time,
+                         probe::packed(tape::EventType::transfer_match, tape::Layer::mpi, receive.call),
+                         peer_and_tag,
+                         {receive.comm, receive.site, order}});
 }
 
 // The receive that follows a wildcard probe names its source and tag, but it was the probe that chose them.
@@ -61,7 +71,8 @@ void before_message(MpiCall& call) {
   if (!call.has('p')) return;
   read_envelope(operation, call, 'p', 'g');
   if (call.comm != nullptr) probe::note_traffic(*call.comm);
-  if (action_of(call.role) < Action::receive && !call.has('q')) probe::count_send(operation);
+  if (action_of(call.role) < Action::receive && !call.has('q'))
+    probe::count_send(operation, probe::this_thread.channel);
   if (call.role == Role::send_receive) {
     Operation& receive = call.thread.second;
     probe::copy_operation(receive, operation);
@@ -88,29 +99,38 @@ void after_message(MpiCall& call) {
   if (!takes_message(call)) return note_probed_message(call);
   // A receive without wildcards needs no event for its match, because the event of its end says as much.
   if (Operation& receive = call.operation; call.role == Role::receive && !has_wildcard(receive)) {
-    receive.order = probe::count_receive(receive, receive.peer, receive.tag);
+    receive.order = probe::count_receive(receive, receive.peer, receive.tag, probe::this_thread.channel);
     return;
   }
-  complete_receive(call, receiving_half(call), call.comm, reinterpret_cast<const std::byte*>(call['s']));
+  complete_receive(receiving_half(call), call.comm, reinterpret_cast<const std::byte*>(call['s']), 0,
+                   call.returned());
 }
 
-void complete_receive(const MpiCall& call, const Operation& receive, const tape::Comm* comm,
-                      const std::byte* status) {
-  if (receive.peer == tape::kNoPeer) return;
-  std::array source_and_tag = {receive.peer, receive.tag};
-  auto& [source, tag] = source_and_tag;
-  if (has_wildcard(receive)) {
-    if (status == nullptr || comm == nullptr) return probe::note_loss(tape::Loss::channels);
-    std::memcpy(source_and_tag.data(), status + abi.source_offset, sizeof source_and_tag);
-    source = peer_of(comm, source);
+void complete_receive(const Operation& receive, const tape::Comm* comm, const std::byte* status,
+                      uint32_t descriptor, uint64_t time) {
+  int32_t source = receive.peer;
+  int32_t tag = receive.tag;
+  if ((source | tag) < 0) [[unlikely]] {
+    if (source == tape::kNoPeer) return;
+    if (has_wildcard(receive)) {
+      // The communicator may have been freed since, and its entry given to another.
+      if (status == nullptr || comm == nullptr || comm->id != receive.comm)
+        return probe::note_loss(tape::Loss::channels);
+      std::array<int32_t, 2> source_and_tag;
+      std::memcpy(source_and_tag.data(), status + abi.source_offset, sizeof source_and_tag);
+      source = peer_of(comm, source_and_tag[0]);
+      tag = source_and_tag[1];
+    }
   }
-  const uint64_t order = probe::count_receive(receive, source, tag);
-  probe::emit(call.ring, probe::packed({.time = call.returned(),
-                                        .type = tape::EventType::transfer_match,
-                                        .call = receive.call,
-                                        .peer = source,
-                                        .tag = tag,
-                                        .values = {receive.comm, receive.site, order}}));
+  note_match(receive, source, tag, descriptor, time);
+}
+
+void note_match(const Operation& receive, int32_t source, int32_t tag, uint32_t descriptor, uint64_t time) {
+  const uint64_t order = probe::count_receive(receive, source, tag, hint_of(descriptor));
+  if (descriptor == 0 || probe::is_block_full()) [[unlikely]]
+    return emit_match(receive, probe::paired(source, tag), order, time);
+  probe::write_cell(tape::Cell::head_of(tape::CellKind::match, descriptor, static_cast<uint32_t>(tag)), time,
+                    static_cast<uint32_t>(source), order);
 }
 
 }  // namespace ranktape::preload

@@ -91,7 +91,7 @@ void add_communicator(MpiCall& call) {
 bool has_joined_in_parallel(const tape::Thread& own) {
   static constinit bool ever = false;
   for (const tape::Thread& thread : probe::recorder.tape.threads)
-    if (&thread != &own && tape::load(thread.inside) != 0 && joins_groups(thread.call.call))
+    if (&thread != &own && tape::load(thread.inside) != 0 && joins_groups(probe::current_call(thread).call))
       tape::store(ever, true);
   return tape::load(ever);
 }

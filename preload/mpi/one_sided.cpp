@@ -26,30 +26,38 @@ void with_each_member(const MpiCall& call, const tape::Group& group, int32_t tag
   }
 }
 
-void receive(const tape::Operation& message) { probe::count_receive(message, message.peer, message.tag); }
+void post(tape::Operation& message) { probe::count_send(message, probe::this_thread.channel); }
 
-// Only the target knows the size of its window, so the bounds are checked by the analyzer.
-void note_reach(const MpiCall& call, const tape::Comm& window) {
-  const tape::Operation& operation = call.operation;
-  const Extent extent = call.has('T') ? extent_of(call.count('N'), call['T']) : Extent{0, operation.bytes};
+void receive(const tape::Operation& message) {
+  probe::count_receive(message, message.peer, message.tag, probe::this_thread.channel);
+}
+
+void note_flushed(const MpiCall& call) {
+  if (call.operation.peer != tape::kAnyPeer)
+    return probe::note_flushed(call.comm->id, call.operation.peer, probe::this_thread.channel);
+  call.comm->flushed = probe::now();
+}
+
+}  // namespace
+
+[[gnu::noinline]] void note_reach(const tape::Operation& operation, const tape::Comm& window,
+                                  Word displacement, Extent extent) {
   if (operation.peer < 0 || extent.bytes == 0 || extent.bytes == tape::kNoSize) return;
   const bool only_reads = operation.call == tape::Call::MPI_Get || operation.call == tape::Call::MPI_Rget;
   const bool is_dynamic = window.call == tape::Call::MPI_Win_create_dynamic;
   const auto flags = static_cast<uint8_t>((only_reads ? 0 : tape::Access::kWrites) |
                                           (is_dynamic ? 0 : tape::Access::kFurthest));
+  const uint64_t time = tape::is_estimate(operation.since) ? probe::read_clock() : operation.since;
   probe::note_access(
       mix(window.id + (is_dynamic ? operation.site : 0), static_cast<uint64_t>(operation.peer)),
-      {operation.since, operation.site, window.id, call['d'], extent.lead, extent.bytes, operation.peer,
+      {time, operation.site, window.id, displacement, extent.lead, extent.bytes, operation.peer,
        operation.call, flags},
       static_cast<uint64_t>(std::max(window.unit, 1)));
 }
 
-void note_flushed(const MpiCall& call) {
-  if (call.operation.peer != tape::kAnyPeer) return probe::note_flushed(call.comm->id, call.operation.peer);
-  call.comm->flushed = probe::now();
+[[gnu::noinline]] void note_lock_used(const tape::Comm& window, int32_t target) {
+  if (tape::Lock* entry = probe::find_lock(window.id, target); entry != nullptr) entry->used = 1;
 }
-
-}  // namespace
 
 void before_one_sided(MpiCall& call) {
   tape::Operation& operation = call.operation;
@@ -62,8 +70,9 @@ void before_one_sided(MpiCall& call) {
     case Role::rma:
       operation.action = tape::Action::transfer;
       operation.bytes = bytes_of(call.has('n') ? call.count('n') : 1, call['t']);
-      probe::count_rma(operation, window);
-      note_reach(call, window);
+      probe::count_rma(operation, window, probe::this_thread.channel);
+      note_reach(operation, window, call['d'],
+                 call.has('T') ? extent_of(call.count('N'), call['T']) : Extent{0, operation.bytes});
       break;
     case Role::lock:
       if (!skips_check(call.integer('a')) && operation.peer != tape::kNoPeer)
@@ -72,7 +81,7 @@ void before_one_sided(MpiCall& call) {
       break;
     case Role::post:
       window.exposure = members_of_group(abi.handle(call['u'])).group;
-      with_each_member(call, window.exposure, tape::kPostTag, probe::count_send);
+      with_each_member(call, window.exposure, tape::kPostTag, post);
       break;
     case Role::access: window.access = members_of_group(abi.handle(call['u'])).group; break;
     default: break;
@@ -82,13 +91,12 @@ void before_one_sided(MpiCall& call) {
 void after_one_sided(MpiCall& call) {
   if (call.comm == nullptr) return;
   tape::Comm& window = *call.comm;
-  const auto lock = [&] { return probe::find_lock(window.id, call.operation.peer); };
   switch (call.role) {
     case Role::lock:
-      if (tape::Lock* entry = lock(); entry != nullptr) entry->returned = 1;
+      if (tape::Lock* entry = probe::find_lock(window.id, call.operation.peer)) entry->returned = 1;
       break;
     case Role::flush:
-      if (tape::Lock* entry = lock(); entry != nullptr) entry->used = 1;
+      note_lock_used(window, call.operation.peer);
       note_flushed(call);
       break;
     case Role::unlock:
@@ -97,7 +105,7 @@ void after_one_sided(MpiCall& call) {
       break;
     case Role::complete:
       with_each_member(call, window.access, tape::kPostTag, receive);
-      with_each_member(call, window.access, tape::kCompleteTag, probe::count_send);
+      with_each_member(call, window.access, tape::kCompleteTag, post);
       window.flushed = probe::now();
       break;
     case Role::expose_wait:

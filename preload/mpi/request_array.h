@@ -18,8 +18,8 @@ class RequestArray {
  public:
   static constexpr int32_t kLeastCount = 9;
 
-  // Makes this describe the caller's array, and calls `on_marked` for each entry that is new in it. False if
-  // there is no memory for that.
+  // Makes this describe the caller's array, and calls `on_marked` for each request that is new in it. False
+  // if there is no memory for that.
   template <typename OnMarked>
   bool update(Word handles, size_t count, const tape::Thread& thread, OnMarked on_marked) {
     const bool is_stale = std::exchange(probe::is_request_array_stale, false) || &thread != thread_;
@@ -34,7 +34,8 @@ class RequestArray {
       forget(position);
     });
     for_each_change(handles, first_change, [&](size_t position) {
-      if (tape::Request* entry = mark(position, abi.handle_at(handles, position))) on_marked(*entry);
+      if (const probe::HeldRequest* request = mark(position, abi.handle_at(handles, position)))
+        on_marked(*request);
     });
     tape::store(probe::recorder.tape.process->array_asked_at, thread.activity);
     return true;
@@ -49,8 +50,14 @@ class RequestArray {
       request = nullptr;
     }
     if (position < count_) forget(position);
-    if (request != nullptr) request->held = 1;
+    if (request != nullptr) request->key |= probe::HeldRequest::kHeld;
     return request;
+  }
+
+  // A long array's requests are scattered over more memory than the cache holds.
+  void prefetch(size_t position) const {
+    if (position < count_ && requests_[position] != nullptr)
+      __builtin_prefetch(requests_[position]->entry, 1);
   }
 
   uint32_t unknown() const { return unknown_; }
@@ -79,7 +86,7 @@ class RequestArray {
         : static_cast<void>(reinterpret_cast<uint32_t*>(handles_)[position] = static_cast<uint32_t>(handle));
   }
 
-  tape::Request* mark(size_t position, Word handle) {
+  probe::HeldRequest* mark(size_t position, Word handle) {
     set_handle(position, handle);
     probe::HeldRequest* request = probe::hold_request(handle);
     if (request != nullptr) probe::let_go(*request);
@@ -89,9 +96,10 @@ class RequestArray {
       return nullptr;
     }
     requests_[position] = request;
+    request->origin.stamp = 0;
     request->entry->asked_by = thread_->tid;
     request->entry->asked_at = tape::Request::kInArray;
-    return request->entry;
+    return request;
   }
 
   // A program may poll two arrays in turn, so the request is left as one that was asked about by itself.

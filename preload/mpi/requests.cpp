@@ -44,23 +44,40 @@ std::byte* spare_statuses(const tape::Thread& thread, size_t count) {
 
 bool is_active(const Operation& operation) { return (operation.flags & Operation::kInactive) == 0; }
 
+// A message between two named ranks, whose request is neither persistent nor cancelled.
+bool is_plain(const Operation& operation) {
+  constexpr uint64_t kSigns = probe::paired(INT32_MIN, INT32_MIN);
+  return operation.flags == 0 && (probe::load_word(&operation.peer) & kSigns) == 0;
+}
+
 bool needs_status(const Operation& operation) {
+  if (is_plain(operation)) [[likely]]
+    return false;
   return (operation.flags & Operation::kCancelled) != 0 ||
-         (operation.action == Action::receive &&
-          (operation.peer == tape::kAnyPeer || operation.tag == tape::kAnyTag));
+         (has_wildcard(operation) && operation.action == Action::receive);
+}
+
+[[gnu::noinline]] void check_buffer(const HeldRequest& request, uint64_t frame) {
+  const Operation& posted = request.entry->operation;
+  if (posted.buffer < request.origin.frame || posted.buffer >= frame ||
+      posted.posted_by != static_cast<uint32_t>(probe::this_thread.tid) || !probe::is_on_own_stack(frame) ||
+      !probe::is_on_own_stack(request.origin.frame) || posted.bytes == 0 || posted.bytes == tape::kNoSize ||
+      posted.peer == tape::kNoPeer || posted.action == Action::buffered_send ||
+      (posted.flags & (Operation::kInactive | Operation::kCancelled)) != 0)
+    return;
+  probe::note_incident({.caller = posted.site,
+                        .values = {posted.buffer, posted.site, static_cast<uint64_t>(posted.call)},
+                        .kind = tape::IncidentKind::dead_buffer,
+                        .layer = tape::Layer::mpi},
+                       "");
 }
 
 // A buffer on the stack was above the call that posted the request. If it is below the call that now waits,
 // the function that owned it has returned.
-void check_frame(const Operation& request, const MpiCall& call) {
-  if (request.stack_of != call.thread.tid || request.buffer >= word(call.arguments) ||
-      !probe::is_on_own_stack(word(call.arguments)))
-    return;
-  probe::note_incident({.caller = request.site,
-                        .values = {request.buffer, request.site, static_cast<uint64_t>(request.call)},
-                        .kind = tape::IncidentKind::dead_buffer,
-                        .layer = tape::Layer::mpi},
-                       "");
+void check_frame(const HeldRequest& request, const MpiCall& call) {
+  if (request.origin.frame < call.frame && request.entry->operation.buffer >= request.origin.frame)
+      [[unlikely]]
+    check_buffer(request, call.frame);
 }
 
 void supply_statuses(MpiCall& call) {
@@ -78,11 +95,12 @@ const std::byte* status_at(const MpiCall& call, int32_t index) {
       statuses + (call.has('S') ? static_cast<size_t>(index) * abi.status_bytes : 0));
 }
 
-void start(Operation& operation, const MpiCall& call) {
+void start(HeldRequest& request, const MpiCall& call) {
+  Operation& operation = request.entry->operation;
   operation.since = call.operation.since;
   operation.site = call.operation.site;
   operation.flags = Operation::kPersistent;
-  if (operation.action < Action::receive) probe::count_send(operation);
+  if (operation.action < Action::receive) probe::count_send(operation, probe::this_thread.channel);
 }
 
 // Emitted after the event of MPI_Start itself, so that a timeline shows it inside that call.
@@ -101,18 +119,27 @@ bool survives_cancel(const HeldRequest& request, const std::byte* status) {
   int cancelled = 1;
   if (status != nullptr) RANKTAPE_PMPI(Test_cancelled, status, &cancelled);
   if (status == nullptr || (cancelled != 0 && request.entry->operation.action != Action::receive))
-    distrust(request.comm);
+    distrust(request.origin.comm);
   return cancelled == 0;
+}
+
+// False unless it is plain.
+bool complete_plain(HeldRequest& request, uint64_t time) {
+  const Operation& operation = request.entry->operation;
+  if (!is_plain(operation)) [[unlikely]]
+    return false;
+  if (operation.action == Action::receive)
+    note_match(operation, operation.peer, operation.tag, request.origin.descriptor, time);
+  probe::remove_request(request);
+  return true;
 }
 
 // Says whether the request was still active.
 bool complete(const MpiCall& call, HeldRequest& request, const std::byte* status) {
   Operation& operation = request.entry->operation;
   const bool active = is_active(operation);
-  if (active && survives_cancel(request, status) && operation.action == Action::receive) {
-    const bool still_known = request.comm != nullptr && request.comm->id == operation.comm;
-    complete_receive(call, operation, still_known ? request.comm : nullptr, status);
-  }
+  if (active && survives_cancel(request, status) && operation.action == Action::receive)
+    complete_receive(operation, request.origin.comm, status, request.origin.descriptor, call.returned());
   if (call.role == Role::free_request || (operation.flags & Operation::kPersistent) == 0) {
     probe::remove_request(request);
   } else {
@@ -120,6 +147,10 @@ bool complete(const MpiCall& call, HeldRequest& request, const std::byte* status
     probe::let_go(request);
   }
   return active;
+}
+
+[[gnu::noinline]] bool complete_other(const MpiCall& call, HeldRequest& request, int32_t index) {
+  return complete(call, request, status_at(call, index));
 }
 
 std::span<const int32_t> completed_indices(const MpiCall& call) {
@@ -143,11 +174,6 @@ bool found_any(const MpiCall& call) {
   return (!call.has('F') || call.result('F') != 0) && (!call.has('i') || call.result('i') != kMpiUndefined);
 }
 
-void check_frame_if_active(const Operation& request, const MpiCall& call) {
-  if (request.stack_of != 0 && is_active(request) && (request.flags & Operation::kCancelled) == 0)
-    check_frame(request, call);
-}
-
 // A call that waits for all completes them all, so remembering them would gain nothing.
 bool suits_array(const MpiCall& call) {
   return tape::is_one_of<Role::wait_any, Role::test_any, Role::test_all>(call.role) && call.has('n') &&
@@ -155,47 +181,56 @@ bool suits_array(const MpiCall& call) {
          probe::this_thread.nested_calls == 0;
 }
 
-[[gnu::noinline]] bool before_array(MpiCall& call) {
-  if (!request_array.update(
-          call['R'], static_cast<size_t>(call.request_count()), call.thread, [&](const tape::Request& entry) {
-            check_frame_if_active(entry.operation, call);
-            request_array.wants_statuses = request_array.wants_statuses || needs_status(entry.operation);
-          }))
+[[gnu::noinline, gnu::flatten]] bool before_array(MpiCall& call) {
+  if (!request_array.update(call['R'], static_cast<size_t>(call.request_count()), call.thread,
+                            [&](const HeldRequest& request) {
+                              check_frame(request, call);
+                              request_array.wants_statuses =
+                                  request_array.wants_statuses || needs_status(request.entry->operation);
+                            }))
     return false;
-  call.thread.unknown_requests = request_array.unknown();
+  call.thread.unknown_requests = request_array.unknown() != 0;
   call.operation.comm = 0;
   address(call.operation, tape::kNoPeer, tape::kNoTag);
   if (request_array.wants_statuses) supply_statuses(call);
   return true;
 }
 
+// `position_of` gives the position in the array of the request whose status is at an index.
+template <typename PositionOf>
+[[gnu::flatten, gnu::noinline]] bool complete_in_array(const MpiCall& call, int32_t count,
+                                                       PositionOf position_of) {
+  constexpr int32_t kAhead = 8;
+  const uint64_t time = call.returned();
+  bool achieved = false;
+  for (int32_t index = 0; index < count; index++) {
+    if (index + kAhead < count) request_array.prefetch(position_of(index + kAhead));
+    HeldRequest* request = request_array.take(position_of(index));
+    if (request != nullptr && (complete_plain(*request, time) || complete_other(call, *request, index)))
+      achieved = true;
+  }
+  return achieved;
+}
+
 [[gnu::noinline]] bool after_array(const MpiCall& call) {
   if (!found_any(call)) return !tape::is_poll(call.role);
-  bool achieved = call.thread.unknown_requests != 0;
-  const auto finish = [&](int32_t position, int32_t index) {
-    HeldRequest* request = request_array.take(static_cast<size_t>(position));
-    if (request != nullptr && complete(call, *request, status_at(call, index))) achieved = true;
+  const bool are_all = !call.has('i') && !call.has('o');
+  const auto* positions =
+      are_all ? nullptr : reinterpret_cast<const int32_t*>(call[call.has('i') ? 'i' : 'I']);
+  const int32_t count = are_all ? call.request_count() : call.has('i') ? 1 : call.result('o');
+  const auto position_of = [=](int32_t index) {
+    return static_cast<size_t>(are_all ? index : positions[index]);
   };
-  if (call.has('i')) {
-    finish(call.result('i'), 0);
-  } else if (call.has('o')) {
-    for (int32_t index = 0; const int32_t position : completed_indices(call)) finish(position, index++);
-  } else {
-    for (int32_t position = 0; position < call.request_count(); position++) finish(position, position);
-  }
-  return achieved || !tape::is_poll(call.role);
+  return complete_in_array(call, count, position_of) || call.thread.unknown_requests != 0 ||
+         !tape::is_poll(call.role);
 }
 
 }  // namespace
 
 void note_new_request(const MpiCall& call, const Operation& operation) {
-  const bool is_on_stack =
-      operation.buffer > word(call.arguments) && probe::is_on_own_stack(operation.buffer) &&
-      probe::is_on_own_stack(word(call.arguments)) && operation.bytes != 0 &&
-      operation.bytes != tape::kNoSize && operation.peer != tape::kNoPeer && call.role != Role::buffered_send;
-  probe::add_request(abi.handle_at(call[call.has('q') ? 'q' : 'r']), operation, call.comm,
+  probe::add_request(abi.handle_at(call[call.has('q') ? 'q' : 'r']), operation,
                      call.has('q') ? Operation::kPersistent | Operation::kInactive : 0,
-                     is_on_stack ? static_cast<uint32_t>(call.thread.tid) : 0);
+                     {call.comm, call.frame});
 }
 
 void before_requests(MpiCall& call) {
@@ -214,7 +249,7 @@ void before_requests(MpiCall& call) {
     // Sends that completed at once share a handle. Its entry is held already, and a search for it is slow.
     HeldRequest* request = std::exchange(previous, handle) != handle ? probe::hold_request(handle) : nullptr;
     if (request == nullptr) {
-      call.thread.unknown_requests++;
+      call.thread.unknown_requests = 1;
       continue;
     }
     request->position = position;
@@ -224,9 +259,10 @@ void before_requests(MpiCall& call) {
     if (entry.asked_at == tape::Request::kInArray) probe::is_request_array_stale = true;
     entry.asked_by = call.thread.tid;
     entry.asked_at = call.thread.activity;
-    if (call.role == Role::start) start(entry.operation, call);
+    if (call.role == Role::start) start(*request, call);
     if (call.role == Role::cancel) entry.operation.flags |= Operation::kCancelled;
-    if (call.role != Role::free_request) check_frame_if_active(entry.operation, call);
+    if (call.role == Role::cancel || call.role == Role::start) request->origin.stamp = 0;
+    if (call.role != Role::free_request) check_frame(*request, call);
     wants_statuses = wants_statuses || needs_status(entry.operation);
     if (call.request_count() == 1) {
       call.operation.comm = entry.operation.comm;
@@ -254,7 +290,7 @@ bool after_requests(MpiCall& call) {
       emit_start(request.entry->operation, call.operation.since);
     if (index < 0) {
       probe::let_go(request);
-    } else if (complete(call, request, status_at(call, index))) {
+    } else if (complete_plain(request, call.returned()) || complete(call, request, status_at(call, index))) {
       achieved = true;
     }
   }
@@ -273,7 +309,7 @@ void hold_array(MpiCall& call) {
 void abandon_requests(HeldRequest* first, Word handles) {
   for (HeldRequest* next = first; next != nullptr;) {
     HeldRequest& request = *std::exchange(next, next->next);
-    distrust(request.comm);
+    distrust(request.origin.comm);
     const bool gone =
         handles != 0 && abi.handle_at(handles, static_cast<size_t>(request.position)) == abi.null_request;
     (gone ? probe::remove_request : probe::let_go)(request);

@@ -7,6 +7,7 @@
 #include "preload/hook/imports.h"
 #include "preload/hook/outer_call.h"
 #include "preload/mpi/call.h"
+#include "preload/mpi/described.h"
 #include "preload/mpi/polls.h"
 #include "probe/core/events.h"
 #include "probe/crash/ending.h"
@@ -24,7 +25,6 @@ constexpr int kThreadMultiple = 3;
 
 // MPI is initialized and its interface is known.
 constinit bool decoding = false;
-[[gnu::tls_model("initial-exec")]] constinit thread_local LastPoll last_poll;
 
 int invoke(void* real, tape::Call call, const Word* a) {
   const size_t count = tape::info(call).arguments.size();
@@ -41,12 +41,20 @@ int invoke(void* real, tape::Call call, const Word* a) {
   RANKTAPE_PMPI(Finalized, &finalized);
   if (!abi.is_known() || initialized == 0 || finalized != 0) return;
   learn_handles();
+  // A handle that is a pointer points to some hundred bytes.
+  probe::set_handle_spacing(abi.handle_bytes == sizeof(Word) ? 8 : 0);
   int level = 0;
   RANKTAPE_PMPI(Query_thread, &level);
   recorder.concurrent = level == kThreadMultiple;
   recorder.tape.process->thread_multiple = recorder.concurrent;
   start_world();
   tape::store(decoding, true);
+}
+
+void stop_decoding() {
+  tape::store(decoding, false);
+  probe::forget_descriptors();
+  recorder.tape.process->phase = tape::Phase::finalized;
 }
 
 template <bool kIsFrequent>
@@ -83,8 +91,7 @@ template <bool kIsFrequent>
     hook_imports();
     recorder.tape.process->phase = tape::Phase::running;
   } else if (role == Role::finalize) {
-    tape::store(decoding, false);
-    recorder.tape.process->phase = tape::Phase::finalized;
+    stop_decoding();
   }
   if (!kIsFrequent && !tape::load(decoding)) return !tape::is_poll(role);
   if (is_on_requests(role)) return after_requests(call);
@@ -119,8 +126,9 @@ struct Circumstances {
 // In a frequent call, only the rare steps can change errno, and they preserve it themselves.
 template <bool kIsFrequent = true>
 [[gnu::always_inline]] inline int record(tape::Call name, Role role, bool large_counts, void* real,
-                                         Word* arguments, uint64_t site, tape::Thread& thread,
-                                         probe::Ring* ring, const Circumstances& how = {}) {
+                                         Word* arguments, Caller caller, tape::Thread& thread,
+                                         const Circumstances& how = {}) {
+  const uint64_t site = caller.site;
   const int errno_before = kIsFrequent ? 0 : errno;
   const bool polls = tape::is_poll(role);
   tape::Operation& operation = open_call(thread, name, site);
@@ -131,9 +139,9 @@ template <bool kIsFrequent = true>
                large_counts,
                thread,
                operation,
-               status.data(),
-               ring};
-  const CallEvents events{thread, name, tape::Layer::mpi, ring};
+               caller.frame,
+               status.data()};
+  const CallEvents events{thread, name, tape::Layer::mpi};
   const Word requests = how.made && call.has('R') ? std::exchange(call['R'], last_poll.requests()) : 0;
   before<kIsFrequent>(call, role);
   if (requests != 0) call['R'] = requests;
@@ -161,47 +169,23 @@ template <bool kIsFrequent = true>
     if (result != 0) thread.failure = {thread.left, site, error_text(result), name, 0};
   } else {
     thread.polls++;
-    if (LastPoll::covers(name) && tape::load(decoding)) last_poll.remember(call);
+    if (kIsFrequent && LastPoll::covers(name)) last_poll.remember(call);
   }
   if (!how.is_nested) close_call(thread);
   if (!kIsFrequent) errno = errno_after;
   return result;
 }
 
-template <tape::Call Name>
-[[gnu::flatten, gnu::noinline]] int record_poll(void* real, Word* arguments, uint64_t site,
-                                                tape::Thread& thread, std::optional<int> made) {
-  constexpr Role role = tape::role(Name);
-  return record(Name, role, false, real, arguments, site, thread, probe::this_thread.ring, {made});
-}
-
-// A poll that repeats the last one has nothing new to describe, until it finds something.
-template <tape::Call Name>
-[[gnu::always_inline]] inline int make_poll(void* real, Word* arguments, uint64_t site,
-                                            tape::Thread& thread) {
-  const MpiCall call{
-      kPositions[static_cast<size_t>(Name)], arguments, tape::role(Name), false, thread, thread.call};
-  if (!last_poll.is_repeated_by(call, Name, site))
-    return record_poll<Name>(real, arguments, site, thread, {});
-  alignas(Word) std::array<std::byte, kLargestStatus> status;
-  if (call['s'] == abi.status_ignore) call['s'] = word(status.data());
-  tape::store(thread.inside, 1);
-  const int result = invoke(real, Name, arguments);
-  if (result != 0 || call.result('F') != 0) return record_poll<Name>(real, arguments, site, thread, result);
-  thread.polls++;
-  close_call(thread);
-  return 0;
-}
-
 // Stands in for a call that a fault rule keeps from being made. A request that it returns is the null one.
-int in_place_of(tape::Call name, Word* arguments, uint64_t site, tape::Thread& thread,
+int in_place_of(tape::Call name, Word* arguments, Caller caller, tape::Thread& thread,
                 inject::Verdict verdict) {
+  const uint64_t site = caller.site;
   const MpiCall call{
       kPositions[static_cast<size_t>(name)], arguments, tape::role(name), false, thread, thread.call};
   if (call.has('r')) std::memcpy(reinterpret_cast<void*>(call['r']), &abi.null_request, abi.handle_bytes);
   if (verdict == inject::Verdict::skip) return 0;
   const int error = abi.library == tape::Library::mpich ? kOtherErrorOfMpich : kNoSuchFunction;
-  if (!tape::load(decoding) || is_nested(arguments)) return error;
+  if (!tape::load(decoding) || is_nested(caller.frame)) return error;
   const CallEvents events{thread, name, tape::Layer::mpi};
   open_call(thread, name, site);
   if (!tape::is_poll(call.role)) events.begin();
@@ -217,19 +201,20 @@ int in_place_of(tape::Call name, Word* arguments, uint64_t site, tape::Thread& t
 // MPI builds some functions on others, and calls them by their PMPI names, except in parts of MPI-IO. A
 // callback that ends in a tail call also seems to call from inside the library, but by the plain name.
 bool is_step_of_outer(const MpiFunction& function, uint64_t site, const tape::Thread& thread) {
-  if (probe::this_thread.in_hidden_tool || tape::is_shmem(thread.call.call)) return true;
+  const tape::Call outer = probe::current_call(thread).call;
+  if (probe::this_thread.in_hidden_tool || tape::is_shmem(outer)) return true;
   probe::scan_modules_for(site);
-  return probe::is_runtime_code(site) &&
-         (function.real.name()[0] == 'P' || tape::has_argument(thread.call.call, "fvH"));
+  return probe::is_runtime_code(site) && (function.real.name()[0] == 'P' || tape::has_argument(outer, "fvH"));
 }
 
 int pass_step(MpiFunction& function, void* real, Word* arguments, tape::Thread& thread) {
-  const Role outer = tape::role(thread.call.call);
+  const tape::Call outer_call = probe::current_call(thread).call;
+  const Role outer = tape::role(outer_call);
   const Role role = tape::role(function.call);
   if (role == Role::abort) probe::note_abort(tape::EndingKind::abort, static_cast<int32_t>(arguments[1]), "");
   // Messages and waits that are built from each other still do what the outer call says.
-  if (!probe::this_thread.in_hidden_tool && (function.call == thread.call.call || is_message(outer) ||
-                                             is_on_requests(outer) || tape::is_shmem(thread.call.call)))
+  if (!probe::this_thread.in_hidden_tool && (function.call == outer_call || is_message(outer) ||
+                                             is_on_requests(outer) || tape::is_shmem(outer_call)))
     return invoke(real, function.call, arguments);
   const int8_t comm = kPositions[static_cast<size_t>(function.call)]['c' - 'A'];
   if (is_message(role) && comm >= 0 && tape::load(decoding))
@@ -240,36 +225,36 @@ int pass_step(MpiFunction& function, void* real, Word* arguments, tape::Thread& 
   return result;
 }
 
-int record_any(MpiFunction& function, void* real, Word* arguments, uint64_t site, tape::Thread& thread,
+int record_any(MpiFunction& function, void* real, Word* arguments, Caller caller, tape::Thread& thread,
                bool is_nested) {
   const bool is_altered = function.route == Route::hidden_tool;
   probe::this_thread.in_hidden_tool = is_altered;
-  const int result =
-      record<false>(function.call, tape::role(function.call), function.large_counts, real, arguments, site,
-                    thread, probe::this_thread.ring, {{}, is_nested, is_altered});
+  const int result = record<false>(function.call, tape::role(function.call), function.large_counts, real,
+                                   arguments, caller, thread, {{}, is_nested, is_altered});
   probe::this_thread.in_hidden_tool = false;
   return result;
 }
 
 // A callback's call changes the tables like any other. It borrows the thread's entry from the outer call,
 // which stays in doubt afterwards, since the callback may go on.
-int record_nested(MpiFunction& function, void* real, Word* arguments, uint64_t site, tape::Thread& thread) {
+int record_nested(MpiFunction& function, void* real, Word* arguments, Caller caller, tape::Thread& thread) {
   const tape::Thread outer = thread;
   const LastPoll outer_poll = last_poll;
   probe::this_thread.nested_calls++;
-  const int result = record_any(function, real, arguments, site, thread, true);
+  const int result = record_any(function, real, arguments, caller, thread, true);
   probe::this_thread.nested_calls--;
   last_poll = outer_poll;
   thread.call = outer.call;
   thread.second = outer.second;
   thread.unknown_requests = outer.unknown_requests;
+  thread.descriptor = outer.descriptor;
   return result;
 }
 
 // The tool's own calls of MPI are recorded in its place, with the program's call site.
-int pass_to_tool(const MpiFunction& function, void* real, Word* arguments, uint64_t site) {
-  if (word(arguments) < probe::this_thread.outer_frame) return invoke(real, function.call, arguments);
-  probe::this_thread.tool_site = site;
+int pass_to_tool(const MpiFunction& function, void* real, Word* arguments, Caller caller) {
+  if (caller.frame < probe::this_thread.outer_frame) return invoke(real, function.call, arguments);
+  probe::this_thread.tool_site = caller.site;
   const int result = invoke(real, function.call, arguments);
   probe::this_thread.tool_site = 0;
   return result;
@@ -284,51 +269,61 @@ void update_route(MpiFunction& function, void* real) {
 
 }  // namespace
 
-[[gnu::noinline]] int intercept(MpiFunction& function, Word* arguments, uint64_t site) {
+[[gnu::noinline]] int intercept(MpiFunction& function, Word* arguments, Caller caller) {
   void* real = function.real.get();
   if (real == nullptr) return kNoSuchFunction;
   tape::Thread* thread = probe::recorded_thread();
   if (thread == nullptr) return invoke(real, function.call, arguments);
-  probe::note_program_code(*thread, site);
+  probe::note_program_code(*thread, caller.site);
   update_route(function, real);
-  if (function.route == Route::visible_tool) return pass_to_tool(function, real, arguments, site);
-  const uint64_t outer_site = probe::this_thread.tool_site != 0 ? probe::this_thread.tool_site : site;
-  if (const auto verdict = inject::before(function.call, outer_site); verdict != inject::Verdict::proceed)
-    return in_place_of(function.call, arguments, outer_site, *thread, verdict);
-  if (!is_nested(arguments)) return record_any(function, real, arguments, outer_site, *thread, false);
-  return is_step_of_outer(function, site, *thread) ? pass_step(function, real, arguments, *thread)
-                                                   : record_nested(function, real, arguments, site, *thread);
+  if (function.route == Route::visible_tool) return pass_to_tool(function, real, arguments, caller);
+  const Caller outer{probe::this_thread.tool_site != 0 ? probe::this_thread.tool_site : caller.site,
+                     caller.frame};
+  if (const auto verdict = inject::before(function.call, outer.site); verdict != inject::Verdict::proceed)
+    return in_place_of(function.call, arguments, outer, *thread, verdict);
+  if (!is_nested(caller.frame)) return record_any(function, real, arguments, outer, *thread, false);
+  return is_step_of_outer(function, caller.site, *thread)
+             ? pass_step(function, real, arguments, *thread)
+             : record_nested(function, real, arguments, caller, *thread);
 }
 
 // intercept() for one function that is known at compile time, so that the compiler drops all that does not
 // apply.
 template <tape::Call Name>
-int intercept_frequent(MpiFunction& function, Word* arguments, uint64_t site) {
+int intercept_frequent(MpiFunction& function, Word* arguments, Caller caller) {
   tape::Thread* thread = probe::this_thread.entry;
-  probe::Ring* ring = probe::this_thread.ring;
   void* real = function.real.if_resolved();
-  // A thread that has a ring also has an entry.
-  if (ring == nullptr || word(real) != function.direct ||
+  // A thread that has a block also has an entry.
+  if (!probe::has_block() || word(real) != function.direct ||
       (probe::this_thread.outer_frame | probe::this_thread.tool_site) != 0 || !tape::load(decoding) ||
       inject::is_armed) [[unlikely]]
-    return intercept(function, arguments, site);
-  probe::this_thread.outer_frame = word(arguments);
-  constexpr Role role = tape::role(Name);
-  if constexpr (LastPoll::covers(Name))
-    return make_poll<Name>(real, arguments, site, *thread);
-  else
-    return record(Name, role, false, real, arguments, site, *thread, ring);
+    return intercept(function, arguments, caller);
+  probe::this_thread.outer_frame = caller.frame;
+  const int result = record(Name, tape::role(Name), false, real, arguments, caller, *thread);
+  if constexpr (is_described(Name)) {
+    if (result == 0) DescribedCall<Name>::learn(real, arguments, caller, *thread);
+  }
+  return result;
 }
 
-#define INSTANTIATE(name) template int intercept_frequent<tape::Call::name>(MpiFunction&, Word*, uint64_t);
+template <tape::Call Name>
+int record_made_poll(Word* arguments, Caller caller, int result) {
+  return record(Name, tape::role(Name), false, nullptr, arguments, caller, *probe::this_thread.entry,
+                {result});
+}
+
+template int record_made_poll<tape::Call::MPI_Test>(Word*, Caller, int);
+template int record_made_poll<tape::Call::MPI_Testany>(Word*, Caller, int);
+template int record_made_poll<tape::Call::MPI_Iprobe>(Word*, Caller, int);
+
+#define INSTANTIATE(name) template int intercept_frequent<tape::Call::name>(MpiFunction&, Word*, Caller);
 RANKTAPE_FREQUENT_CALLS(INSTANTIATE)
 
 void meet_mpi() {
   int finalized = 0;
   if (!tape::load(decoding)) return start_decoding();
   if (RANKTAPE_PMPI(Finalized, &finalized) != 0 || finalized == 0) return;
-  tape::store(decoding, false);
-  recorder.tape.process->phase = tape::Phase::finalized;
+  stop_decoding();
 }
 
 }  // namespace ranktape::preload

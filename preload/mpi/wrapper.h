@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+#include <utility>
+
 #include "preload/hook/interpose.h"
 #include "preload/mpi/tools.h"
 #include "probe/core/next_function.h"
@@ -18,15 +21,20 @@ struct MpiFunction {
   Word direct = 1;  // the same if no tool is in the way. It is never null, as `real` is until it is resolved
 };
 
-// Records one MPI call around the real function. `arguments` has room for six words, eight or
-// kMostArguments, whichever is the least that the function needs.
-int intercept(MpiFunction& function, Word* arguments, uint64_t site);
+constexpr size_t room_for_arguments(tape::Call call) {
+  const size_t arity = tape::info(call).arguments.size();
+  return arity <= 6 ? 6 : arity <= 8 ? 8 : kMostArguments;
+}
+
+// Records one MPI call around the real function. `arguments` has room_for_arguments().
+int intercept(MpiFunction& function, Word* arguments, Caller caller);
 
 // clang-format off
 #define RANKTAPE_FREQUENT_CALLS(X)                                                                \
   X(MPI_Send) X(MPI_Recv) X(MPI_Isend) X(MPI_Irecv) X(MPI_Sendrecv) X(MPI_Wait) X(MPI_Waitall)    \
   X(MPI_Waitany) X(MPI_Start) X(MPI_Startall) X(MPI_Allreduce) X(MPI_Barrier) X(MPI_Bcast)        \
-  X(MPI_Test) X(MPI_Testany) X(MPI_Iprobe) X(MPI_Put) X(MPI_Get) X(MPI_Win_flush)
+  X(MPI_Test) X(MPI_Testany) X(MPI_Iprobe) X(MPI_Put) X(MPI_Get) X(MPI_Win_flush)              \
+  X(MPI_Ssend) X(MPI_Reduce) X(MPI_Accumulate) X(MPI_Waitsome)
 // clang-format on
 
 constexpr bool is_frequent(tape::Call call) {
@@ -36,7 +44,15 @@ constexpr bool is_frequent(tape::Call call) {
 
 // GCC ignores `flatten` on the definition if it has seen a use before that.
 template <tape::Call Name>
-[[gnu::flatten]] int intercept_frequent(MpiFunction& function, Word* arguments, uint64_t site);
+[[gnu::flatten, gnu::noinline]] int intercept_frequent(MpiFunction& function, Word* arguments, Caller caller);
+
+template <tape::Call Name, size_t kCount>
+int invoke(const void* real, const std::array<Word, kCount>& arguments) {
+  return [&]<size_t... kAll>(std::index_sequence<kAll...>) {
+    return reinterpret_cast<int (*)(decltype(kAll)...)>(real)(arguments[kAll]...);
+  }
+  (std::make_index_sequence<tape::info(Name).arguments.size()>());
+}
 
 // Notes that OpenSHMEM has initialized or finalized MPI, which it does by no call of the interface.
 void meet_mpi();

@@ -76,9 +76,9 @@ Timeout timeout_of(const timeval* time) {
 // A thread that naps between its tests of MPI is waiting for MPI, and the nap must not hide that.
 bool is_nap(Timeout timeout) {
   const tape::Thread* thread = probe::this_thread.entry;
-  return timeout == Timeout::zero ||
-         (timeout == Timeout::some && thread != nullptr && !tape::is_transport(thread->call.call) &&
-          tape::is_poll(tape::role(thread->call.call)));
+  return timeout == Timeout::zero || (timeout == Timeout::some && thread != nullptr &&
+                                      !tape::is_transport(probe::current_call(*thread).call) &&
+                                      tape::is_poll(tape::role(probe::current_call(*thread).call)));
 }
 
 // `sort_out` is given the sleep, to say what has ended it.
@@ -286,7 +286,7 @@ Sleep::Sleep(tape::Call call, uint64_t site, uint64_t channels)
     __atomic_add_fetch(&worker.sleepers, 1, __ATOMIC_SEQ_CST);
     review_requests(worker);
   });
-  if (!tape::is_poll(tape::role(thread_->call.call))) advance(*thread_);
+  if (!tape::is_poll(tape::role(probe::current_call(*thread_).call))) advance(*thread_);
   open_call(*thread_, call, site).buffer = channels;
   probe::emit(
       {.type = tape::EventType::sleep_begin, .layer = tape::layer_of(call), .call = call, .values = {site}});

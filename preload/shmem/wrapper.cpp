@@ -104,7 +104,7 @@ void ShmemCall::begin_remote(tape::Operation& operation) const {
   if (has('G')) note_write(operation, place('G', sizeof(uint64_t)), sizeof(uint64_t));
   const tape::Comm* all = all_pes();
   if (all != nullptr && (remote == 'D' || form_.call == tape::Call::shmem_get_nbi))
-    probe::count_rma(operation, *all);
+    probe::count_rma(operation, *all, probe::this_thread.channel);
 }
 
 void ShmemCall::begin_collective(tape::Operation& operation) const {

@@ -18,8 +18,9 @@ namespace {
 // the message's own, because they would soon push everything else out of the ring of rare events.
 void emit_key(EventType type, const std::array<uint64_t, 4>& values) {
   const tape::Thread* thread = this_thread.entry;
-  const tape::Role role =
-      thread != nullptr && thread->inside != 0 ? tape::role(thread->call.call) : tape::Role::none;
+  const tape::Role role = thread != nullptr && thread->inside != 0
+                              ? tape::role(probe::current_call(*thread).call)
+                              : tape::Role::none;
   using tape::Role;
   if (!tape::is_message(role) && !tape::is_on_requests(role) &&
       !tape::is_one_of<Role::all_to_all, Role::from_root, Role::to_root>(role))
@@ -132,13 +133,14 @@ constinit probe::RealSymbol real_progress("ucp_worker_progress");
 
 void count_progress(tape::Worker* worker) {
   if (worker != nullptr) worker->progress++;
-  this_thread.latest = 0;
+  this_thread.latest |= probe::kHasWaited;
   if (this_thread.outer_frame == 0 && this_thread.entry != nullptr) this_thread.entry->polls++;
 }
 
 // Out of line, so that progressing the same worker again, which is most of a wait, saves no register.
 [[gnu::noinline]] unsigned progress_another(ucp_worker_h worker, uint64_t site) {
   if (inject::is_armed && inject::is_starved(word(worker))) return 0;
+  this_thread.other_worker = this_thread.worker;
   this_thread.worker = probe::is_on() ? transport.workers.find(word(worker)) : nullptr;
   count_progress(this_thread.worker);
   if (tape::EventSource* source = own_worker(word(worker))) {
@@ -200,7 +202,9 @@ void ucp_worker_destroy(ucp_worker_h worker) {
 
 unsigned ucp_worker_progress(ucp_worker_h worker) {
   const auto real = reinterpret_cast<decltype(&ucp_worker_progress)>(real_progress.if_resolved());
+  // Open MPI has one worker for messages and another for windows, and polls them in turn.
   tape::Worker* entry = this_thread.worker;
+  if (entry == nullptr || entry->handle != word(worker)) entry = this_thread.other_worker;
   if (inject::is_armed || real == nullptr || entry == nullptr || entry->handle != word(worker) ||
       entry->life.ended != 0) [[unlikely]]
     return progress_another(worker, RANKTAPE_CALLER);

@@ -30,7 +30,7 @@ bool goes_on_spinning(const tape::Thread& thread) {
 
 // A thread that waits for a flush stays in that call, which says more.
 void show_spinning(tape::Thread& thread, const tape::EventSource& source, Call call, uint64_t site) {
-  if (thread.call.call != call) {
+  if (probe::current_call(thread).call != call) {
     if (!transport.flushes.empty()) return;
     open_call(thread, call, site);
     close_call(thread);
@@ -126,9 +126,10 @@ ucs_status_t ucp_worker_wait(ucp_worker_h worker) {
 ucs_status_t ucp_worker_signal(ucp_worker_h worker) {
   if (tape::EventSource* source = own_worker(word(worker))) {
     source->is_signalled = 1;
-    probe::emit(nullptr, probe::packed({.type = EventType::worker_signal,
-                                        .layer = tape::Layer::ucp,
-                                        .values = {word(worker), RANKTAPE_CALLER}}));
+    probe::emit_shared(probe::recorder.tape.shared_ring,
+                       probe::packed({.type = EventType::worker_signal,
+                                      .layer = tape::Layer::ucp,
+                                      .values = {word(worker), RANKTAPE_CALLER}}));
   }
   return FORWARD(ucp_worker_signal, worker);
 }

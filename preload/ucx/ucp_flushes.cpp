@@ -27,8 +27,9 @@ void end_flush(const void* request, ucs_status_t status) {
 // A flush that blocks is listed under the address of a local variable, and one that does not under its
 // request.
 template <typename Result, typename... Arguments>
-Result record_flush(ucp_worker_h worker, ucp_ep_h endpoint, uint64_t site, Result (*real)(Arguments...),
-                    std::type_identity_t<Arguments>... arguments) {
+[[gnu::noinline]] Result any_flush(ucp_worker_h worker, ucp_ep_h endpoint, uint64_t site,
+                                   Result (*real)(Arguments...),
+                                   std::type_identity_t<Arguments>... arguments) {
   if (this_thread.flushing || !is_recording()) return call_real(real, arguments...);
   const tape::Call name = endpoint != nullptr ? tape::Call::ucp_ep_flush : tape::Call::ucp_worker_flush;
   const tape::Endpoint& target = endpoint_of(endpoint);
@@ -51,6 +52,68 @@ Result record_flush(ucp_worker_h worker, ucp_ep_h endpoint, uint64_t site, Resul
     this_thread.idle_flush = flush.life.created;
   }
   return call.checked(result);
+}
+
+// For a flush below a call of MPI that has not completed at once. It has its cell already.
+[[gnu::noinline]] void* note_unfinished(const tape::Cell& cell, uint64_t site, void* result) {
+  const auto [endpoint, peer_uuid, worker] = cell.words;
+  const tape::Flush flush{probe::begin_life(site), worker, endpoint, peer_uuid};
+  if (UCS_PTR_IS_PTR(result)) {
+    probe::add_object(transport.flushes, word(result), flush);
+    return result;
+  }
+  emit_flush(EventType::flush_end, flush, flush.life.created, UCS_PTR_RAW_STATUS(result));
+  return UcpCall(endpoint != 0 ? tape::Call::ucp_ep_flush : tape::Call::ucp_worker_flush, site)
+      .checked(result);
+}
+
+template <typename Subject>
+ucp_worker_h worker_in(Subject subject) {
+  if constexpr (std::is_same_v<Subject, ucp_worker_h>) return subject;
+  return nullptr;
+}
+
+template <typename Subject>
+ucp_ep_h endpoint_in(Subject subject) {
+  if constexpr (std::is_same_v<Subject, ucp_ep_h>) return subject;
+  return nullptr;
+}
+
+// Out of line, so that a flush that UCP builds on another saves no register.
+template <typename Real, typename Subject, typename... Arguments>
+[[gnu::noinline, gnu::flatten]] void* flush_as_step(Subject subject, Arguments... arguments) {
+  using tape::Cell, tape::CellKind;
+  const uint64_t site = detoured.caller.site;
+  const tape::Endpoint& target = endpoint_of(endpoint_in(subject));
+  Cell& cell =
+      probe::write_cell(Cell::head_of(CellKind::flush_begun), word(endpoint_in(subject)), target.peer_uuid,
+                        worker_in(subject) != nullptr ? word(subject) : target.worker);
+  this_thread.flushing = true;
+  void* result = Real()().if_resolved()(subject, arguments...);
+  this_thread.flushing = false;
+  if (result != nullptr) [[unlikely]]
+    return note_unfinished(cell, site, result);
+  tape::store(cell.head, Cell::head_of(CellKind::flush_done));
+  this_thread.idle_flush = this_thread.latest;
+  return nullptr;
+}
+
+// `subject` is a worker or an endpoint. Nearly all flushes are made by MPI or OpenSHMEM and complete at once,
+// and then only need a cell.
+template <typename Real, typename Subject, typename... Arguments>
+auto record_flush(Real symbol, Caller caller, Subject subject, Arguments... arguments) {
+  const auto real = symbol().if_resolved();
+  if (real != nullptr && this_thread.flushing) return real(subject, arguments...);
+  if constexpr (std::is_pointer_v<decltype(real(subject, arguments...))>) {
+    if (real != nullptr && may_write_step(caller.frame)) [[likely]] {
+      detoured.caller.site = caller.site;
+      return flush_as_step<Real>(subject, arguments...);
+    }
+  }
+  const auto record_in_full = [](uint64_t site, Subject first, Arguments... rest) {
+    return any_flush(worker_in(first), endpoint_in(first), site, Real()().get(), first, rest...);
+  };
+  return detour(record_in_full, caller.site, subject, arguments...);
 }
 
 bool is_flush(void* request) { return probe::is_on() && transport.flushes.find(word(request)) != nullptr; }
@@ -95,28 +158,32 @@ void preload::note_closing(const tape::Endpoint& endpoint, void* request, uint64
 }
 
 ucs_status_t ucp_ep_flush(ucp_ep_h ep) {
-  return record_flush(nullptr, ep, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_ep_flush), ep);
+  return record_flush(RANKTAPE_REAL_SYMBOL(ucp_ep_flush), {RANKTAPE_CALLER, RANKTAPE_FRAME}, ep);
 }
 
-ucs_status_ptr_t ucp_ep_flush_nb(ucp_ep_h ep, unsigned flags, ucp_send_callback_t cb) {
-  return record_flush(nullptr, ep, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_ep_flush_nb), ep, flags, cb);
-}
-
-ucs_status_ptr_t ucp_ep_flush_nbx(ucp_ep_h ep, const ucp_request_param_t* param) {
-  return record_flush(nullptr, ep, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_ep_flush_nbx), ep, param);
-}
-
-ucs_status_t ucp_worker_flush(ucp_worker_h worker) {
-  return record_flush(worker, nullptr, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_worker_flush), worker);
-}
-
-ucs_status_ptr_t ucp_worker_flush_nb(ucp_worker_h worker, unsigned flags, ucp_send_callback_t cb) {
-  return record_flush(worker, nullptr, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_worker_flush_nb), worker, flags,
+[[gnu::flatten]] ucs_status_ptr_t ucp_ep_flush_nb(ucp_ep_h ep, unsigned flags, ucp_send_callback_t cb) {
+  return record_flush(RANKTAPE_REAL_SYMBOL(ucp_ep_flush_nb), {RANKTAPE_CALLER, RANKTAPE_FRAME}, ep, flags,
                       cb);
 }
 
-ucs_status_ptr_t ucp_worker_flush_nbx(ucp_worker_h worker, const ucp_request_param_t* param) {
-  return record_flush(worker, nullptr, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_worker_flush_nbx), worker, param);
+[[gnu::flatten]] ucs_status_ptr_t ucp_ep_flush_nbx(ucp_ep_h ep, const ucp_request_param_t* param) {
+  return record_flush(RANKTAPE_REAL_SYMBOL(ucp_ep_flush_nbx), {RANKTAPE_CALLER, RANKTAPE_FRAME}, ep, param);
+}
+
+ucs_status_t ucp_worker_flush(ucp_worker_h worker) {
+  return record_flush(RANKTAPE_REAL_SYMBOL(ucp_worker_flush), {RANKTAPE_CALLER, RANKTAPE_FRAME}, worker);
+}
+
+[[gnu::flatten]] ucs_status_ptr_t ucp_worker_flush_nb(ucp_worker_h worker, unsigned flags,
+                                                      ucp_send_callback_t cb) {
+  return record_flush(RANKTAPE_REAL_SYMBOL(ucp_worker_flush_nb), {RANKTAPE_CALLER, RANKTAPE_FRAME}, worker,
+                      flags, cb);
+}
+
+[[gnu::flatten]] ucs_status_ptr_t ucp_worker_flush_nbx(ucp_worker_h worker,
+                                                       const ucp_request_param_t* param) {
+  return record_flush(RANKTAPE_REAL_SYMBOL(ucp_worker_flush_nbx), {RANKTAPE_CALLER, RANKTAPE_FRAME}, worker,
+                      param);
 }
 
 ucs_status_t ucp_request_check_status(void* request) {

@@ -37,7 +37,7 @@ void note_handler(ucp_worker_h worker, unsigned id, bool is_set, uint64_t site) 
 }
 
 void note_send(const tape::Endpoint& endpoint, const UcpMessage& message) {
-  const tape::Operation& call = probe::this_thread.entry->call;
+  const tape::Operation& call = probe::current_call(*probe::this_thread.entry);
   const std::span<tape::UcpSend> sends = probe::recorder.tape.ucp_sends;
   const uint64_t hash = mix(mix(endpoint.handle, message.tag), static_cast<uint64_t>(message.kind));
   probe::publish(sends[hash & (sends.size() - 1)],
@@ -69,7 +69,7 @@ void preload::note_message_request(tape::EventSource& source, uint64_t through, 
                                    const ucp_request_param_t* param, void* request) {
   if (UCS_PTR_IS_ERR(request) || !probe::is_on()) return;
   if (message.kind == MessageKind::tagged) source.uses_tags = 1;
-  const tape::Operation& call = probe::this_thread.entry->call;
+  const tape::Operation& call = probe::current_call(*probe::this_thread.entry);
   const auto tid = static_cast<uint32_t>(probe::thread_id());
   if (request == nullptr) {
     if (!message.is_send) source.received = {call.since, call.site, tid};

@@ -80,7 +80,7 @@ template <typename Real, typename... Arguments>
   const UcpCall call(name, site);
   if (!call.is_recorded()) return call_real(real, arguments...);
   probe::emit({.time = call.time(), .type = type, .layer = tape::Layer::ucp, .values = values});
-  const bool is_own = probe::this_thread.entry->call.call == name;
+  const bool is_own = probe::current_call(*probe::this_thread.entry).call == name;
   const bool is_own_access = is_own && tape::has_trait(name, tape::kRemoteAccess);
   const UcpMessage message = message_of(name, values);
   tape::EventSource* source = is_own && !is_own_access ? note_message(values[0], message) : nullptr;
@@ -94,168 +94,223 @@ template <typename Real, typename... Arguments>
   return call.checked(result);
 }
 
-// Nearly all transfers are made by MPI or OpenSHMEM, and then only need an event.
-template <typename Real, typename... Arguments>
-[[gnu::always_inline]] inline ucs_status_ptr_t transfer(Call name, uint64_t site, EventType type,
-                                                        const std::array<uint64_t, 4>& values, Real real,
-                                                        Arguments... arguments) {
-  const tape::Operation* above = timed_call_above();
-  probe::Ring* ring = probe::this_thread.ring;
-  if (above == nullptr || ring == nullptr || above->call == name || inject::is_armed) [[unlikely]]
-    return any_transfer(name, site, type, {values[0], values[1], values[2], values[3]}, real, arguments...);
-  probe::emit(ring, {above->since, probe::packed(type, tape::Layer::ucp, Call::none),
-                     probe::paired(tape::kNoPeer, tape::kNoTag), values});
-  void* result = call_real(real, arguments...);
-  if (UCS_PTR_IS_ERR(result)) [[unlikely]]
-    note_ucx_failure(tape::info(name).name, tape::Layer::ucp, site, UCS_PTR_RAW_STATUS(result));
+[[gnu::noinline, gnu::cold]] void* note_failed_step(void* result, Call name, uint64_t site) {
+  note_ucx_failure(tape::info(name).name, tape::Layer::ucp, site, UCS_PTR_RAW_STATUS(result));
   return result;
 }
 
-// MPI calls some of the older forms for every message, and there the caller is known already.
-template <typename Result, typename... Arguments>
-[[gnu::always_inline]] inline Result older_form(Call name, uint64_t site, Result (*real)(Arguments...),
-                                                std::type_identity_t<Arguments>... arguments) {
-  if (!is_outermost()) return call_real(real, arguments...);
-  RETURN_IF_INJECTED(Result, name, site);
-  const UcpCall call(name, site);
-  return call_real(real, arguments...);
+// Nearly all transfers are made by MPI or OpenSHMEM, and then only need a cell. `values_of` makes those of
+// its event from the arguments.
+template <Call kName, EventType kType, typename Real, typename ValuesOf, typename... Arguments>
+ucs_status_ptr_t transfer(Real symbol, ValuesOf values_of, Caller caller, Arguments... arguments) {
+  const auto real = symbol().if_resolved();
+  const auto [through, bytes, third, fourth] = values_of(arguments...);
+  // A size that is not known becomes kNoBytes.
+  if (real == nullptr || bytes + 1 > tape::Cell::kNoBytes || !may_write_step(caller.frame)) [[unlikely]] {
+    const auto record_in_full = [](uint64_t site, Arguments... all) {
+      return any_transfer(kName, site, kType, ValuesOf()(all...), Real()().get(), all...);
+    };
+    return detour(record_in_full, caller.site, arguments...);
+  }
+  probe::write_cell(tape::Cell::head_of(tape::CellKind::transfer, static_cast<uint32_t>(kType),
+                                        static_cast<uint32_t>(bytes)),
+                    through, third, fourth);
+  void* result = real(arguments...);
+  return UCS_PTR_IS_ERR(result) ? note_failed_step(result, kName, caller.site) : result;
 }
+
+// MPI calls some of the older forms for every message, and there the caller is known already.
+template <Call kName, typename Real, typename... Arguments>
+auto older_form(Real symbol, uint64_t caller, Arguments... arguments) {
+  using Result = decltype(symbol().get()(arguments...));
+  if (const auto real = symbol().if_resolved(); real != nullptr && !is_outermost()) [[likely]]
+    return real(arguments...);
+  const auto record_caller = [](uint64_t site, Arguments... all) {
+    if (!is_outermost()) return call_real(Real()().get(), all...);
+    RETURN_IF_INJECTED(Result, kName, site);
+    const UcpCall call(kName, site);
+    return call_real(Real()().get(), all...);
+  };
+  return detour(record_caller, caller, arguments...);
+}
+
+using Values = std::array<uint64_t, 4>;
+using Parameters = const ucp_request_param_t*;
+
+constexpr auto kOfTaggedSend = [](ucp_ep_h ep, const void*, size_t count, ucp_tag_t tag, Parameters param) {
+  return Values{word(ep), bytes_of(count, param), tag};
+};
+
+constexpr auto kOfAccess = [](ucp_ep_h ep, const void*, size_t count, uint64_t address, ucp_rkey_h key,
+                              Parameters param) {
+  return Values{word(ep), bytes_of(count, param), address, word(key)};
+};
 
 }  // namespace
 
-ucs_status_ptr_t ucp_tag_send_nbx(ucp_ep_h ep, const void* buffer, size_t count, ucp_tag_t tag,
-                                  const ucp_request_param_t* param) {
-  return transfer(Call::ucp_tag_send, RANKTAPE_CALLER, EventType::transfer_send,
-                  {word(ep), bytes_of(count, param), tag}, RANKTAPE_REAL(ucp_tag_send_nbx), ep, buffer, count,
-                  tag, param);
+[[gnu::flatten]] ucs_status_ptr_t ucp_tag_send_nbx(ucp_ep_h ep, const void* buffer, size_t count,
+                                                   ucp_tag_t tag, const ucp_request_param_t* param) {
+  return transfer<Call::ucp_tag_send, EventType::transfer_send>(
+      RANKTAPE_REAL_SYMBOL(ucp_tag_send_nbx), kOfTaggedSend, {RANKTAPE_CALLER, RANKTAPE_FRAME}, ep, buffer,
+      count, tag, param);
 }
 
-ucs_status_ptr_t ucp_tag_send_sync_nbx(ucp_ep_h ep, const void* buffer, size_t count, ucp_tag_t tag,
-                                       const ucp_request_param_t* param) {
-  return transfer(Call::ucp_tag_send, RANKTAPE_CALLER, EventType::transfer_send,
-                  {word(ep), bytes_of(count, param), tag}, RANKTAPE_REAL(ucp_tag_send_sync_nbx), ep, buffer,
-                  count, tag, param);
+[[gnu::flatten]] ucs_status_ptr_t ucp_tag_send_sync_nbx(ucp_ep_h ep, const void* buffer, size_t count,
+                                                        ucp_tag_t tag, const ucp_request_param_t* param) {
+  return transfer<Call::ucp_tag_send, EventType::transfer_send>(
+      RANKTAPE_REAL_SYMBOL(ucp_tag_send_sync_nbx), kOfTaggedSend, {RANKTAPE_CALLER, RANKTAPE_FRAME}, ep,
+      buffer, count, tag, param);
 }
 
-ucs_status_ptr_t ucp_tag_recv_nbx(ucp_worker_h worker, void* buffer, size_t count, ucp_tag_t tag,
-                                  ucp_tag_t tag_mask, const ucp_request_param_t* param) {
-  return transfer(Call::ucp_tag_recv, RANKTAPE_CALLER, EventType::transfer_receive,
-                  {word(worker), bytes_of(count, param), tag, tag_mask}, RANKTAPE_REAL(ucp_tag_recv_nbx),
-                  worker, buffer, count, tag, tag_mask, param);
+[[gnu::flatten]] ucs_status_ptr_t ucp_tag_recv_nbx(ucp_worker_h worker, void* buffer, size_t count,
+                                                   ucp_tag_t tag, ucp_tag_t tag_mask,
+                                                   const ucp_request_param_t* param) {
+  const auto values_of = [](ucp_worker_h at, void*, size_t size, ucp_tag_t wanted, ucp_tag_t mask,
+                            Parameters more) {
+    return Values{word(at), bytes_of(size, more), wanted, mask};
+  };
+  return transfer<Call::ucp_tag_recv, EventType::transfer_receive>(
+      RANKTAPE_REAL_SYMBOL(ucp_tag_recv_nbx), values_of, {RANKTAPE_CALLER, RANKTAPE_FRAME}, worker, buffer,
+      count, tag, tag_mask, param);
 }
 
-ucs_status_ptr_t ucp_tag_msg_recv_nbx(ucp_worker_h worker, void* buffer, size_t count,
-                                      ucp_tag_message_h message, const ucp_request_param_t* param) {
-  return transfer(Call::ucp_tag_recv, RANKTAPE_CALLER, EventType::transfer_receive,
-                  {word(worker), bytes_of(count, param)}, RANKTAPE_REAL(ucp_tag_msg_recv_nbx), worker, buffer,
-                  count, message, param);
+[[gnu::flatten]] ucs_status_ptr_t ucp_tag_msg_recv_nbx(ucp_worker_h worker, void* buffer, size_t count,
+                                                       ucp_tag_message_h message,
+                                                       const ucp_request_param_t* param) {
+  const auto values_of = [](ucp_worker_h at, void*, size_t size, ucp_tag_message_h, Parameters more) {
+    return Values{word(at), bytes_of(size, more)};
+  };
+  return transfer<Call::ucp_tag_recv, EventType::transfer_receive>(
+      RANKTAPE_REAL_SYMBOL(ucp_tag_msg_recv_nbx), values_of, {RANKTAPE_CALLER, RANKTAPE_FRAME}, worker,
+      buffer, count, message, param);
 }
 
-ucs_status_ptr_t ucp_am_send_nbx(ucp_ep_h ep, unsigned id, const void* header, size_t header_length,
-                                 const void* buffer, size_t count, const ucp_request_param_t* param) {
-  return transfer(Call::ucp_am_send, RANKTAPE_CALLER, EventType::transfer_send,
-                  {word(ep), bytes_of(count, param), id}, RANKTAPE_REAL(ucp_am_send_nbx), ep, id, header,
-                  header_length, buffer, count, param);
+[[gnu::flatten]] ucs_status_ptr_t ucp_am_send_nbx(ucp_ep_h ep, unsigned id, const void* header,
+                                                  size_t header_length, const void* buffer, size_t count,
+                                                  const ucp_request_param_t* param) {
+  const auto values_of = [](ucp_ep_h to, unsigned handler, const void*, size_t, const void*, size_t size,
+                            Parameters more) {
+    return Values{word(to), bytes_of(size, more), handler};
+  };
+  return transfer<Call::ucp_am_send, EventType::transfer_send>(
+      RANKTAPE_REAL_SYMBOL(ucp_am_send_nbx), values_of, {RANKTAPE_CALLER, RANKTAPE_FRAME}, ep, id, header,
+      header_length, buffer, count, param);
 }
 
-ucs_status_ptr_t ucp_stream_send_nbx(ucp_ep_h ep, const void* buffer, size_t count,
-                                     const ucp_request_param_t* param) {
-  return transfer(Call::ucp_stream_send, RANKTAPE_CALLER, EventType::transfer_send,
-                  {word(ep), bytes_of(count, param)}, RANKTAPE_REAL(ucp_stream_send_nbx), ep, buffer, count,
-                  param);
+[[gnu::flatten]] ucs_status_ptr_t ucp_stream_send_nbx(ucp_ep_h ep, const void* buffer, size_t count,
+                                                      const ucp_request_param_t* param) {
+  const auto values_of = [](ucp_ep_h to, const void*, size_t size, Parameters more) {
+    return Values{word(to), bytes_of(size, more)};
+  };
+  return transfer<Call::ucp_stream_send, EventType::transfer_send>(
+      RANKTAPE_REAL_SYMBOL(ucp_stream_send_nbx), values_of, {RANKTAPE_CALLER, RANKTAPE_FRAME}, ep, buffer,
+      count, param);
 }
 
-ucs_status_ptr_t ucp_stream_recv_nbx(ucp_ep_h ep, void* buffer, size_t count, size_t* length,
-                                     const ucp_request_param_t* param) {
-  return transfer(Call::ucp_stream_recv, RANKTAPE_CALLER, EventType::post_receive,
-                  {word(ep), bytes_of(count, param), tape::kNoSize}, RANKTAPE_REAL(ucp_stream_recv_nbx), ep,
-                  buffer, count, length, param);
+[[gnu::flatten]] ucs_status_ptr_t ucp_stream_recv_nbx(ucp_ep_h ep, void* buffer, size_t count, size_t* length,
+                                                      const ucp_request_param_t* param) {
+  const auto values_of = [](ucp_ep_h from, void*, size_t size, size_t*, Parameters more) {
+    return Values{word(from), bytes_of(size, more), tape::kNoSize};
+  };
+  return transfer<Call::ucp_stream_recv, EventType::post_receive>(
+      RANKTAPE_REAL_SYMBOL(ucp_stream_recv_nbx), values_of, {RANKTAPE_CALLER, RANKTAPE_FRAME}, ep, buffer,
+      count, length, param);
 }
 
-ucs_status_ptr_t ucp_put_nbx(ucp_ep_h ep, const void* buffer, size_t count, uint64_t remote_addr,
-                             ucp_rkey_h rkey, const ucp_request_param_t* param) {
-  return transfer(Call::ucp_put, RANKTAPE_CALLER, EventType::transfer_put,
-                  {word(ep), bytes_of(count, param), remote_addr, word(rkey)}, RANKTAPE_REAL(ucp_put_nbx), ep,
-                  buffer, count, remote_addr, rkey, param);
+[[gnu::flatten]] ucs_status_ptr_t ucp_put_nbx(ucp_ep_h ep, const void* buffer, size_t count,
+                                              uint64_t remote_addr, ucp_rkey_h rkey,
+                                              const ucp_request_param_t* param) {
+  return transfer<Call::ucp_put, EventType::transfer_put>(RANKTAPE_REAL_SYMBOL(ucp_put_nbx), kOfAccess,
+                                                          {RANKTAPE_CALLER, RANKTAPE_FRAME}, ep, buffer,
+                                                          count, remote_addr, rkey, param);
 }
 
-ucs_status_ptr_t ucp_get_nbx(ucp_ep_h ep, void* buffer, size_t count, uint64_t remote_addr, ucp_rkey_h rkey,
-                             const ucp_request_param_t* param) {
-  return transfer(Call::ucp_get, RANKTAPE_CALLER, EventType::transfer_get,
-                  {word(ep), bytes_of(count, param), remote_addr, word(rkey)}, RANKTAPE_REAL(ucp_get_nbx), ep,
-                  buffer, count, remote_addr, rkey, param);
+[[gnu::flatten]] ucs_status_ptr_t ucp_get_nbx(ucp_ep_h ep, void* buffer, size_t count, uint64_t remote_addr,
+                                              ucp_rkey_h rkey, const ucp_request_param_t* param) {
+  return transfer<Call::ucp_get, EventType::transfer_get>(RANKTAPE_REAL_SYMBOL(ucp_get_nbx), kOfAccess,
+                                                          {RANKTAPE_CALLER, RANKTAPE_FRAME}, ep, buffer,
+                                                          count, remote_addr, rkey, param);
 }
 
-ucs_status_ptr_t ucp_atomic_op_nbx(ucp_ep_h ep, ucp_atomic_op_t opcode, const void* buffer, size_t count,
-                                   uint64_t remote_addr, ucp_rkey_h rkey, const ucp_request_param_t* param) {
-  return transfer(Call::ucp_atomic_op, RANKTAPE_CALLER, EventType::transfer_atomic,
-                  {word(ep), bytes_of(count, param), remote_addr, word(rkey)},
-                  RANKTAPE_REAL(ucp_atomic_op_nbx), ep, opcode, buffer, count, remote_addr, rkey, param);
+[[gnu::flatten]] ucs_status_ptr_t ucp_atomic_op_nbx(ucp_ep_h ep, ucp_atomic_op_t opcode, const void* buffer,
+                                                    size_t count, uint64_t remote_addr, ucp_rkey_h rkey,
+                                                    const ucp_request_param_t* param) {
+  const auto values_of = [](ucp_ep_h to, ucp_atomic_op_t, auto... rest) { return kOfAccess(to, rest...); };
+  return transfer<Call::ucp_atomic_op, EventType::transfer_atomic>(
+      RANKTAPE_REAL_SYMBOL(ucp_atomic_op_nbx), values_of, {RANKTAPE_CALLER, RANKTAPE_FRAME}, ep, opcode,
+      buffer, count, remote_addr, rkey, param);
 }
 
 // The older forms call those above. They are wrapped only so that their caller is known.
 
-ucs_status_ptr_t ucp_tag_send_nb(ucp_ep_h ep, const void* buffer, size_t count, ucp_datatype_t datatype,
-                                 ucp_tag_t tag, ucp_send_callback_t cb) {
-  return older_form(Call::ucp_tag_send, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_tag_send_nb), ep, buffer, count,
-                    datatype, tag, cb);
+[[gnu::flatten]] ucs_status_ptr_t ucp_tag_send_nb(ucp_ep_h ep, const void* buffer, size_t count,
+                                                  ucp_datatype_t datatype, ucp_tag_t tag,
+                                                  ucp_send_callback_t cb) {
+  return older_form<Call::ucp_tag_send>(RANKTAPE_REAL_SYMBOL(ucp_tag_send_nb), RANKTAPE_CALLER, ep, buffer,
+                                        count, datatype, tag, cb);
 }
 
-ucs_status_t ucp_tag_send_nbr(ucp_ep_h ep, const void* buffer, size_t count, ucp_datatype_t datatype,
-                              ucp_tag_t tag, void* req) {
-  return older_form(Call::ucp_tag_send, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_tag_send_nbr), ep, buffer, count,
-                    datatype, tag, req);
+[[gnu::flatten]] ucs_status_t ucp_tag_send_nbr(ucp_ep_h ep, const void* buffer, size_t count,
+                                               ucp_datatype_t datatype, ucp_tag_t tag, void* req) {
+  return older_form<Call::ucp_tag_send>(RANKTAPE_REAL_SYMBOL(ucp_tag_send_nbr), RANKTAPE_CALLER, ep, buffer,
+                                        count, datatype, tag, req);
 }
 
-ucs_status_ptr_t ucp_tag_send_sync_nb(ucp_ep_h ep, const void* buffer, size_t count, ucp_datatype_t datatype,
-                                      ucp_tag_t tag, ucp_send_callback_t cb) {
-  return older_form(Call::ucp_tag_send, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_tag_send_sync_nb), ep, buffer,
-                    count, datatype, tag, cb);
+[[gnu::flatten]] ucs_status_ptr_t ucp_tag_send_sync_nb(ucp_ep_h ep, const void* buffer, size_t count,
+                                                       ucp_datatype_t datatype, ucp_tag_t tag,
+                                                       ucp_send_callback_t cb) {
+  return older_form<Call::ucp_tag_send>(RANKTAPE_REAL_SYMBOL(ucp_tag_send_sync_nb), RANKTAPE_CALLER, ep,
+                                        buffer, count, datatype, tag, cb);
 }
 
-ucs_status_ptr_t ucp_tag_recv_nb(ucp_worker_h worker, void* buffer, size_t count, ucp_datatype_t datatype,
-                                 ucp_tag_t tag, ucp_tag_t tag_mask, ucp_tag_recv_callback_t cb) {
-  return older_form(Call::ucp_tag_recv, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_tag_recv_nb), worker, buffer,
-                    count, datatype, tag, tag_mask, cb);
+[[gnu::flatten]] ucs_status_ptr_t ucp_tag_recv_nb(ucp_worker_h worker, void* buffer, size_t count,
+                                                  ucp_datatype_t datatype, ucp_tag_t tag, ucp_tag_t tag_mask,
+                                                  ucp_tag_recv_callback_t cb) {
+  return older_form<Call::ucp_tag_recv>(RANKTAPE_REAL_SYMBOL(ucp_tag_recv_nb), RANKTAPE_CALLER, worker,
+                                        buffer, count, datatype, tag, tag_mask, cb);
 }
 
-ucs_status_t ucp_tag_recv_nbr(ucp_worker_h worker, void* buffer, size_t count, ucp_datatype_t datatype,
-                              ucp_tag_t tag, ucp_tag_t tag_mask, void* req) {
-  return older_form(Call::ucp_tag_recv, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_tag_recv_nbr), worker, buffer,
-                    count, datatype, tag, tag_mask, req);
+[[gnu::flatten]] ucs_status_t ucp_tag_recv_nbr(ucp_worker_h worker, void* buffer, size_t count,
+                                               ucp_datatype_t datatype, ucp_tag_t tag, ucp_tag_t tag_mask,
+                                               void* req) {
+  return older_form<Call::ucp_tag_recv>(RANKTAPE_REAL_SYMBOL(ucp_tag_recv_nbr), RANKTAPE_CALLER, worker,
+                                        buffer, count, datatype, tag, tag_mask, req);
 }
 
-ucs_status_ptr_t ucp_tag_msg_recv_nb(ucp_worker_h worker, void* buffer, size_t count, ucp_datatype_t datatype,
-                                     ucp_tag_message_h message, ucp_tag_recv_callback_t cb) {
-  return older_form(Call::ucp_tag_recv, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_tag_msg_recv_nb), worker, buffer,
-                    count, datatype, message, cb);
+[[gnu::flatten]] ucs_status_ptr_t ucp_tag_msg_recv_nb(ucp_worker_h worker, void* buffer, size_t count,
+                                                      ucp_datatype_t datatype, ucp_tag_message_h message,
+                                                      ucp_tag_recv_callback_t cb) {
+  return older_form<Call::ucp_tag_recv>(RANKTAPE_REAL_SYMBOL(ucp_tag_msg_recv_nb), RANKTAPE_CALLER, worker,
+                                        buffer, count, datatype, message, cb);
 }
 
-ucs_status_ptr_t ucp_am_send_nb(ucp_ep_h ep, uint16_t id, const void* buffer, size_t count,
-                                ucp_datatype_t datatype, ucp_send_callback_t cb, unsigned flags) {
-  return older_form(Call::ucp_am_send, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_am_send_nb), ep, id, buffer, count,
-                    datatype, cb, flags);
+[[gnu::flatten]] ucs_status_ptr_t ucp_am_send_nb(ucp_ep_h ep, uint16_t id, const void* buffer, size_t count,
+                                                 ucp_datatype_t datatype, ucp_send_callback_t cb,
+                                                 unsigned flags) {
+  return older_form<Call::ucp_am_send>(RANKTAPE_REAL_SYMBOL(ucp_am_send_nb), RANKTAPE_CALLER, ep, id, buffer,
+                                       count, datatype, cb, flags);
 }
 
-ucs_status_t ucp_put_nbi(ucp_ep_h ep, const void* buffer, size_t length, uint64_t remote_addr,
-                         ucp_rkey_h rkey) {
-  return older_form(Call::ucp_put, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_put_nbi), ep, buffer, length,
-                    remote_addr, rkey);
+[[gnu::flatten]] ucs_status_t ucp_put_nbi(ucp_ep_h ep, const void* buffer, size_t length,
+                                          uint64_t remote_addr, ucp_rkey_h rkey) {
+  return older_form<Call::ucp_put>(RANKTAPE_REAL_SYMBOL(ucp_put_nbi), RANKTAPE_CALLER, ep, buffer, length,
+                                   remote_addr, rkey);
 }
 
-ucs_status_ptr_t ucp_put_nb(ucp_ep_h ep, const void* buffer, size_t length, uint64_t remote_addr,
-                            ucp_rkey_h rkey, ucp_send_callback_t cb) {
-  return older_form(Call::ucp_put, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_put_nb), ep, buffer, length,
-                    remote_addr, rkey, cb);
+[[gnu::flatten]] ucs_status_ptr_t ucp_put_nb(ucp_ep_h ep, const void* buffer, size_t length,
+                                             uint64_t remote_addr, ucp_rkey_h rkey, ucp_send_callback_t cb) {
+  return older_form<Call::ucp_put>(RANKTAPE_REAL_SYMBOL(ucp_put_nb), RANKTAPE_CALLER, ep, buffer, length,
+                                   remote_addr, rkey, cb);
 }
 
-ucs_status_t ucp_get_nbi(ucp_ep_h ep, void* buffer, size_t length, uint64_t remote_addr, ucp_rkey_h rkey) {
-  return older_form(Call::ucp_get, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_get_nbi), ep, buffer, length,
-                    remote_addr, rkey);
+[[gnu::flatten]] ucs_status_t ucp_get_nbi(ucp_ep_h ep, void* buffer, size_t length, uint64_t remote_addr,
+                                          ucp_rkey_h rkey) {
+  return older_form<Call::ucp_get>(RANKTAPE_REAL_SYMBOL(ucp_get_nbi), RANKTAPE_CALLER, ep, buffer, length,
+                                   remote_addr, rkey);
 }
 
-ucs_status_ptr_t ucp_get_nb(ucp_ep_h ep, void* buffer, size_t length, uint64_t remote_addr, ucp_rkey_h rkey,
-                            ucp_send_callback_t cb) {
-  return older_form(Call::ucp_get, RANKTAPE_CALLER, RANKTAPE_REAL(ucp_get_nb), ep, buffer, length,
-                    remote_addr, rkey, cb);
+[[gnu::flatten]] ucs_status_ptr_t ucp_get_nb(ucp_ep_h ep, void* buffer, size_t length, uint64_t remote_addr,
+                                             ucp_rkey_h rkey, ucp_send_callback_t cb) {
+  return older_form<Call::ucp_get>(RANKTAPE_REAL_SYMBOL(ucp_get_nb), RANKTAPE_CALLER, ep, buffer, length,
+                                   remote_addr, rkey, cb);
 }

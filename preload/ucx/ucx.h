@@ -6,7 +6,7 @@
 #pragma GCC visibility pop
 
 #include "inject/faults.h"
-#include "preload/hook/interpose.h"
+#include "preload/hook/detour.h"
 #include "preload/hook/outer_call.h"
 #include "preload/os/sleeps.h"
 #include "probe/core/next_function.h"
@@ -106,10 +106,17 @@ bool is_ucx_code(uint64_t address);
 using Lanes = std::array<char, 160>;
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local Lanes* new_lanes;
 
+[[gnu::noinline]] inline tape::Endpoint* find_endpoint(ucp_ep_h endpoint) {
+  return probe::transport.endpoints.find(word(endpoint));
+}
+
 inline const tape::Endpoint& endpoint_of(ucp_ep_h endpoint) {
   static constexpr tape::Endpoint kUnknown{};
-  const tape::Endpoint* entry = probe::transport.endpoints.find(word(endpoint));
-  return entry != nullptr ? *entry : kUnknown;
+  if (endpoint == nullptr) return kUnknown;
+  tape::Endpoint*& last = probe::this_thread.endpoint;
+  if (last == nullptr || last->handle != word(endpoint) || last->life.ended != 0) [[unlikely]]
+    last = find_endpoint(endpoint);
+  return last != nullptr ? *last : kUnknown;
 }
 
 inline ucs_status_t UcpCall::checked(ucs_status_t status, uint64_t peer_uuid, uint64_t bytes) const {

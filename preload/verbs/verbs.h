@@ -87,7 +87,8 @@ class VerbsCall : public TransportCall {
   // For a call that sleeps on channels, or that awaits the acknowledgements of an object.
   void waits_on(uint64_t what) const {
     tape::Thread* thread = probe::this_thread.entry;
-    if (thread != nullptr && thread->inside != 0 && thread->call.call == name()) thread->call.buffer = what;
+    if (thread != nullptr && thread->inside != 0 && probe::current_call(*thread).call == name())
+      thread->call.buffer = what;
   }
 };
 

@@ -200,7 +200,7 @@ Verdict consult(tape::Call call, Object object, uint64_t site, uint64_t worker) 
   if (!bad_rule.empty()) return refuse_rules(), Verdict::proceed;
   // A rule counts each call once, although it may pass through several wrappers, and a flush through several
   // layers.
-  const tape::Call outer = thread->inside != 0 ? thread->call.call : tape::Call::none;
+  const tape::Call outer = thread->inside != 0 ? probe::current_call(*thread).call : tape::Call::none;
   if (call != tape::Call::none && call == outer) return Verdict::proceed;
   if (object == object_of(outer)) object = Object::none;
   site = probe::begin_life(site).site;

@@ -203,6 +203,7 @@ void Decoder::visit(Sink sink, const job::Rank& rank, const job::Event& event) {
         sink, rank,
         i == 2 && is_collective && event.type == tape::EventType::call_begin ? kCollective : info.values[i],
         event.values[i], event.time);
+  if (event.is_time_estimated) sink.add("time_estimated", true);
 }
 
 void Decoder::add_fields(Json& json, const job::Rank& rank, const job::Event& event) {
@@ -249,7 +250,9 @@ std::string Decoder::describe(const job::Rank& rank, const Slice& slice) {
   const std::string text = details(rank, slice.begin.event);
   if (!slice.is_call)
     return fmt::format("{}{}{}", name(rank, slice.begin.event), text.empty() ? "" : " ", text);
-  const std::string time = duration_text(slice.end - slice.begin.time);
+  const bool is_estimated = slice.begin.event.is_time_estimated ||
+                            (slice.has_returned && slice.below.back().event.is_time_estimated);
+  const std::string time = (is_estimated ? "about " : "") + duration_text(slice.end - slice.begin.time);
   const char* fate = job_.live ? "has not returned" : "never returned";
   // What matters most goes behind the call and its place.
   const size_t at =

@@ -260,7 +260,7 @@ std::optional<std::string> overwritten_note(const job::Job& job, const Selection
   }
   if (count == 0) return std::nullopt;
   return fmt::format(
-      "{} were overwritten, and the timeline is whole only from {}. A larger --tape-size keeps more.",
+      "About {} were overwritten, and the timeline is whole only from {}. A larger --tape-size keeps more.",
       counted(count, "older event"), moment_text(job, whole_from));
 }
 

@@ -106,7 +106,8 @@ class Sheet {
          std::span(operations).first(std::min(operations.size(), kMostEach)))
       items.push_back(fmt::format("{}{} {}, since {}", tape::info(operation.call).name,
                                   report::at_text(job::place_of_operation(job_, rank_, operation)),
-                                  report::envelope_text(job_, rank_, operation), moment(operation.since)));
+                                  report::envelope_text(job_, rank_, operation),
+                                  report::moment_text(job_, operation.since, operation.is_since_estimated)));
     add_heading(fmt::format("Pending ({})", count));
     for (const std::string& item : items) add_item(item, {Ink::yellow});
     if (count > items.size()) add_item(fmt::format("and {} more", count - items.size()), {Ink::dim});

@@ -22,17 +22,19 @@ class LiveTape {
   tape::Control& control() const { return entries<tape::Control>(tape::SectionKind::control)[0]; }
   const tape::Process& process() const { return entries<tape::Process>(tape::SectionKind::process)[0]; }
   // Puts the present time into the tape, so that a core of the process shows how long its calls have lasted.
+  // It also makes a thread that estimates the time read the clock again.
   void set_clock(const tape::Anchor& now) const {
     entries<tape::Process>(tape::SectionKind::process)[0].latest = now;
+    for (tape::Thread& thread : used_threads())
+      if (tape::load(thread.burst_end) != 0) tape::store(thread.burst_end, 0);
   }
   void note_loss(tape::Loss loss) const {
     tape::store(entries<tape::Process>(tape::SectionKind::process)[0].lost[static_cast<size_t>(loss)], 1);
   }
   const tape::Ending& ending() const { return entries<tape::Ending>(tape::SectionKind::ending)[0]; }
-  std::span<const tape::Thread> threads() const {
-    return entries<tape::Thread>(tape::SectionKind::threads)
-        .first(std::min<size_t>(tape::load(control().threads_used),
-                                entries<tape::Thread>(tape::SectionKind::threads).size()));
+  std::span<const tape::Thread> threads() const { return used_threads(); }
+  std::span<const tape::CallDescriptor> descriptors() const {
+    return entries<tape::CallDescriptor>(tape::SectionKind::descriptors);
   }
   std::span<const tape::Worker> workers() const { return entries<tape::Worker>(tape::SectionKind::workers); }
   std::span<const tape::StackPage> sample() const {
@@ -54,6 +56,11 @@ class LiveTape {
       if (section.kind == kind && section.entry_bytes == sizeof(Entry))
         return {reinterpret_cast<Entry*>(mapping_.get() + section.offset), section.count};
     return {};
+  }
+
+  std::span<tape::Thread> used_threads() const {
+    const std::span all = entries<tape::Thread>(tape::SectionKind::threads);
+    return all.first(std::min<size_t>(tape::load(control().threads_used), all.size()));
   }
 
   tape::Descriptor file_;

@@ -154,7 +154,8 @@ std::optional<stacks::Sample> Sampler::sample_program_code(int32_t tid) {
 }
 
 std::optional<stacks::Sample> Sampler::sample(int32_t tid) {
-  if (!tape::runs_only_library(tape_.threads(), tape_.process(), tid)) return sample_program_code(tid);
+  if (!tape::runs_only_library(tape_.threads(), tape_.descriptors(), tape_.process(), tid))
+    return sample_program_code(tid);
   const std::optional<stacks::Sample> sample = sample_from_outside(pid_, tid, system_call(tid));
   return sample ? sample : sample_from_inside(tid);
 }

@@ -2,35 +2,58 @@
 
 import platform
 import re
+import signal
+from collections import defaultdict
 
-from harness import JobTest, main
+from harness import LIBRARY, JobTest, main
 from stacks import BUILD, STACKS
+from test_robustness import watcher_of
 
 # Of libranktape.so, for the work of that name in budgeted.c. Each is about 5% above the count.
-BUDGETS = {
-    "blocking": 550,
-    "nonblocking": 1245,
-    "persistent": 950,
-    "put_and_flush": 640,
-    "allreduce": 330,
-    "test": 115,
-    "iprobe": 102,
-    "test_long_array": 495,
+ON_OWN_MEMORY = {
+    "blocking": 283,
+    "nonblocking": 712,
+    "new_tag": 1175,
+    "send_receive": 375,
+    "persistent": 845,
+    "put_and_flush": 225,
+    "allreduce": 142,
+    "test": 92,
+    "iprobe": 76,
+    "test_long_array": 485,
 }
+ON_UCX = {"blocking": 395, "nonblocking": 832, "put_and_flush": 350, "test": 139}
+IN_A_TENTH_THREAD = {"blocking": 297, "nonblocking": 762}
 
 
 class Budget(JobTest):
-    def test_the_frequent_calls(self) -> None:
+    def assert_within(self, budgets: dict[str, int], stack_name: str, *arguments: str) -> None:
         compiler = next(BUILD.glob("CMakeFiles/*/CMakeCXXCompiler.cmake")).read_text()
         is_gcc_12 = re.search(r'COMPILER_ID "GNU"', compiler) and re.search(r'COMPILER_VERSION "12\.', compiler)
         if not is_gcc_12 or platform.machine() != "x86_64" or "BUILD_TYPE:STRING=Debug" in (BUILD / "CMakeCache.txt").read_text():
             self.skip("the budgets are for an optimized build with GCC 12 on x86-64")
-        stack = STACKS["ompi4"]
-        job = self.record(stack.launch(1, BUILD / "tests/e2e/stepper/counter", stack.compile("budgeted.c")))
-        counts = {name: int(count) for name, count in map(str.split, job.stdout.splitlines())}
-        self.assertEqual(counts.keys(), BUDGETS.keys(), job)
+        stack, open_gate = STACKS[stack_name], self.make_gate()
+        recorded = ["/usr/bin/env", f"LD_PRELOAD={LIBRARY}", "RANKTAPE_DIR=recording", stack.compile("budgeted.c"), *arguments]
+        job = self.start(stack.launch(1, BUILD / "tests/e2e/stepper/counter", *recorded), limit_s=180)
+        job.await_stdout("at the gate")
+        # Each look of the watcher ends a burst, and stepping takes long.
+        job.signal(signal.SIGSTOP, watcher_of(job))
+        open_gate()
+        tries = defaultdict(list)
+        for name, count in re.findall(r"(?m)^(\w+) (\d+)$", job.finish().stdout):
+            tries[name].append(int(count))
+        counts = {name: min(tries[name], default=0) for name in budgets}
         # A count far below its budget means that the call was not recorded, or that the budget can be lowered.
-        self.assertEqual({name: count for name, count in counts.items() if not 0.8 <= count / BUDGETS[name] <= 1}, {})
+        self.assertEqual({name: count for name, count in counts.items() if not 0.8 <= count / budgets[name] <= 1}, {}, job)
+
+    def test_on_open_mpis_own_shared_memory(self) -> None:
+        self.assert_within(ON_OWN_MEMORY, "ompi4")
+
+    def test_on_ucx(self) -> None:
+        self.assert_within(ON_UCX, "ompi4-ucx")
+
+    def test_in_a_tenth_thread(self) -> None:
+        self.assert_within(IN_A_TENTH_THREAD, "ompi4", "threads")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """Recordings of every format open whole. Their programs are gone, so they have no lines.
 
 Each recording is of programs/ucx/ucp_put.c on three ranks, with a put far outside its region. Each bundle is of
-programs/deadlock.c, and has its lines.
+programs/deadlock.c, and has its lines. Each core is of programs/commands/burst_then_crash.c, with all memory but the tape
+cleared.
 """
 
 from collections import Counter
@@ -10,9 +11,12 @@ from harness import JobTest, main, report, timeline
 from stacks import TESTS
 
 
-class Samples(JobTest):
-    def test_format_1(self) -> None:
-        sample = TESTS / "samples" / "format-1"
+class Samples:
+    name: str
+    has_estimates: bool
+
+    def test_recording(self) -> None:
+        sample = TESTS / "samples" / self.name
         found = report(sample)
         self.assertEqual(found["outcome"], "crash")
         self.assertEqual([(one["kind"], one["culprits"]) for one in found["findings"]], [("unregistered-address", [0])])
@@ -21,12 +25,30 @@ class Samples(JobTest):
         counts = Counter(event["event"] for event in timeline(sample))
         self.assertEqual([counts[name] for name in ("process.start", "transfer.put", "mkey.register")], [3, 1, 3])
 
-    def test_bundle_of_format_1(self) -> None:
-        sample = TESTS / "samples" / "format-1.tar.zst"
+    def test_bundle(self) -> None:
+        sample = TESTS / "samples" / f"{self.name}.tar.zst"
         found = report(sample)
         finding, = found["findings"]
         self.assertEqual((finding["kind"], finding["culprits"], finding["where"][0]["line"], found["notes"]), ("deadlock", [0, 1], 8, []))
         self.assertEqual([event["call"] for event in timeline(sample, "--rank", 1, "--event", "call.begin")], ["MPI_Init", "MPI_Recv"])
+
+    def test_core(self) -> None:
+        sample = TESTS / "samples" / f"{self.name}.core.zst"
+        found = report(sample)
+        self.assertEqual([(one["kind"], one["culprits"]) for one in found["findings"]], [("signal", [0])])
+        self.assertEqual([(one["call"], one["tag"]) for one in found["ranks"][0]["pending"]], [("MPI_Isend", 7), ("MPI_Recv", 7)])
+        events = timeline(sample, "--event", "call.begin")
+        numbers = [event["number"] for event in events if event["call"] == "MPI_Isend"]
+        self.assertEqual(numbers, list(range(1, 1001)))
+        self.assertEqual(any("time_estimated" in event for event in events), self.has_estimates)
+
+
+class Format1(Samples, JobTest):
+    name, has_estimates = "format-1", False
+
+
+class Format2(Samples, JobTest):
+    name, has_estimates = "format-2", True
 
 
 if __name__ == "__main__":

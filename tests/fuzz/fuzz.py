@@ -47,6 +47,12 @@ def seeds_of_bundle(bundle: Path) -> Iterator[tuple[str, bytes]]:
     yield from (("bundle", bundle.read_bytes()), ("bundle", unzstd(bundle.read_bytes())), ("bundle", plain(symbols)))
 
 
+def seeds_of_core(core: Path) -> Iterator[tuple[str, bytes]]:
+    """The samples' cores hold a live tape of 1 MiB."""
+    memory = unzstd(core.read_bytes())
+    yield "tape", memory[memory.index(b"RANKTAPE"):][:1 << 20]
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("fuzzer", type=Path)
@@ -58,7 +64,8 @@ def main() -> int:
         scratch = Path(name)
         seeds = [("rule", rule.encode()) for rule in RULES]
         for recording in [*(HERE.parent / "samples").iterdir(), *options.recordings]:
-            seeds += seeds_of(recording) if recording.is_dir() else seeds_of_bundle(recording)
+            read = seeds_of if recording.is_dir() else seeds_of_core if ".core" in recording.suffixes else seeds_of_bundle
+            seeds += read(recording)
         for number, (target, seed) in enumerate(seeds):
             (scratch / target).mkdir(exist_ok=True)
             (scratch / target / str(number)).write_bytes(seed)

@@ -60,6 +60,7 @@ class Delays {
   }
 
   void add_message(const EventStream::Entry& entry) {
+    if (entry.event->is_time_estimated) return;
     const std::optional<MessageEnd> end = message_end(*entry.rank, *entry.event);
     const Rank* peer =
         end ? job_.worlds[static_cast<size_t>(entry.rank->world)].find(entry.event->peer) : nullptr;

@@ -34,7 +34,10 @@ void decode_binaries(const tape::RecordedProcess& process, const ProcessClock& c
 
 // All processes of a host use one line through its watcher's latest reading, so their events stay in order.
 ProcessClock::ProcessClock(const tape::Anchor& host_now, const tape::Process& process)
-    : ticks_(host_now.ticks), monotonic_ns_(host_now.monotonic_ns), realtime_ns_(host_now.realtime_ns) {
+    : ticks_(host_now.ticks),
+      monotonic_ns_(host_now.monotonic_ns),
+      realtime_ns_(host_now.realtime_ns),
+      marks_estimates_(process.marks_estimates != 0) {
   if (process.counts_cycles == 0) return;
   constexpr double kStandstill = 1e-30;  // for a process that was seen only in the moment of its start
   const tape::Anchor& start = process.start;
@@ -131,8 +134,8 @@ History decode_history(const tape::History& history, const ProcessClock& clock) 
   History decoded{history.overwritten.count, clock(history.overwritten.whole_from)};
   decoded.events.reserve(history.events.size());
   for (const tape::Event& one : history.events)
-    decoded.events.push_back(
-        {clock(one.time), one.tid, one.type, one.layer, one.call, one.peer, one.tag, one.values});
+    decoded.events.push_back({clock(one.time), one.tid, one.type, one.layer, one.call, one.peer, one.tag,
+                              one.values, clock.is_estimate(one.time)});
   return decoded;
 }
 

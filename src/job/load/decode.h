@@ -15,6 +15,8 @@ class ProcessClock {
   ProcessClock shifted(int64_t by) const;
   // Zero stays zero.
   Time operator()(uint64_t ticks) const;
+  // Whether the rank did not read the clock for this time. The true one is then a little later.
+  bool is_estimate(uint64_t ticks) const { return marks_estimates_ && tape::is_estimate(ticks); }
   Time of_monotonic(uint64_t monotonic_ns) const { return realtime_ns_ + (monotonic_ns - monotonic_ns_); }
 
  private:
@@ -22,6 +24,7 @@ class ProcessClock {
   uint64_t monotonic_ns_ = 0;
   uint64_t realtime_ns_ = 0;
   double ns_per_tick_ = 0;  // zero where ticks are monotonic nanoseconds
+  bool marks_estimates_ = false;
 };
 
 // `process` may be a summary. The caller gives the rank its host.

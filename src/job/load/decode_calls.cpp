@@ -21,7 +21,8 @@ Operation decode_operation(const tape::Operation& one, const ProcessClock& clock
                       .call = one.call,
                       .action = one.action,
                       .is_cancelled = (one.flags & tape::Operation::kCancelled) != 0,
-                      .has_user_reduction = (one.flags & tape::Operation::kUserReduction) != 0};
+                      .has_user_reduction = (one.flags & tape::Operation::kUserReduction) != 0,
+                      .is_since_estimated = clock.is_estimate(one.since)};
   if (operation.is_collective()) {
     operation.collective_number = one.order;
     operation.root = std::exchange(operation.peer, tape::kNoPeer);
@@ -199,7 +200,8 @@ void decode_calls(const tape::RecordedProcess& process, const ProcessClock& cloc
           {one.comm, one.peer, one.sent, one.received, one.sent_tags(), one.received_tags()});
     } else {
       rank.channels.push_back({one.comm, one.peer, one.tag, one.sent, one.received, one.send_site,
-                               one.send_bytes, clock(one.send_time), one.wildcard_site});
+                               one.send_bytes, clock(one.send_time), one.wildcard_site,
+                               clock.is_estimate(one.send_time)});
     }
   }
   for (const tape::Lock& one : tape.locks) {

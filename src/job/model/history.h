@@ -17,6 +17,7 @@ struct Event {
   int32_t peer = tape::kNoPeer;  // of a collective, the root
   int32_t tag = tape::kNoTag;
   std::array<uint64_t, 4> values{};  // tape::info(type) names them
+  bool is_time_estimated = false;    // in a burst of calls, the rank does not read the clock for each
 };
 
 // A rank's events, or a stretch of them, in the order of time.

@@ -37,6 +37,7 @@ struct Operation {
   bool is_blocking = false;  // its own call has not returned
   bool is_cancelled = false;
   bool has_user_reduction = false;
+  bool is_since_estimated = false;  // it began then or soon after
 
   bool is_send() const {
     return action == tape::Action::send || action == tape::Action::synchronous_send ||
@@ -62,6 +63,7 @@ struct Channel {
   uint64_t last_send_bytes = 0;
   Time last_send_time = 0;
   Site wildcard_site = 0;  // of the last wildcard receive or probe that took a message from here
+  bool is_send_time_estimated = false;
 };
 
 // The messages exchanged with one peer under all the tags that a rank has stopped counting one by one.

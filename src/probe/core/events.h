@@ -1,8 +1,8 @@
 // Writing events. All of it is signal-safe, but a handler may use only the shared and the rare ring.
 #pragma once
 
+#include "probe/core/blocks.h"
 #include "probe/core/packed_fields.h"
-#include "probe/core/threads.h"
 #include "probe/tables/lock_free.h"
 
 namespace ranktape::probe {
@@ -25,41 +25,45 @@ constexpr uint64_t packed(tape::EventType type, tape::Layer layer, tape::Call ca
           paired(event.peer, event.tag), event.values};
 }
 
-// On the hot path each store counts: it queues behind those of the last message, which miss the cache.
-[[gnu::always_inline]] inline void write_event(tape::Event& slot, uint64_t number, int32_t tid,
-                                               const PackedEvent& event) {
+[[gnu::noinline, gnu::cold]] inline void emit_shared(Ring& ring, const PackedEvent& event) {
   static_assert(offsetof(tape::Event, tid) == 16);
-  this_thread.latest = event.time;
+  const uint64_t number = __atomic_add_fetch(&ring.written, 1, __ATOMIC_RELAXED);
+  tape::Event& slot = ring.events[(number - 1) & (ring.count - 1)];
   publish_by(slot, number, [&] {
     auto* words = reinterpret_cast<AnyWord*>(&slot);
     tape::store_relaxed(slot.time, event.time);
-    __atomic_store_n(words + 2, static_cast<uint32_t>(tid) | event.kind << 32, __ATOMIC_RELAXED);
+    __atomic_store_n(words + 2, static_cast<uint32_t>(thread_id()) | event.kind << 32, __ATOMIC_RELAXED);
     __atomic_store_n(words + 3, event.peer_and_tag, __ATOMIC_RELAXED);
-#pragma GCC unroll 4
     for (size_t i = 0; i < event.values.size(); i++) tape::store_relaxed(slot.values[i], event.values[i]);
   });
 }
 
-[[gnu::noinline, gnu::cold]] inline void emit_shared(Ring& ring, const PackedEvent& event) {
-  const uint64_t number = __atomic_add_fetch(&ring.written, 1, __ATOMIC_RELAXED);
-  write_event(ring.events[(number - 1) & (ring.count - 1)], number, thread_id(), event);
+// Gives the first of its two cells, or null if the thread has no block.
+[[gnu::always_inline]] inline tape::Cell* emit(const PackedEvent& event) {
+  using tape::Cell, tape::CellKind;
+  if (this_thread.cells_end - this_thread.cell < 2) [[unlikely]] {
+    if (!has_block()) return emit_shared(recorder.tape.shared_ring, PackedEvent(event)), nullptr;
+    take_next_block();
+  }
+  Cell& first = write_cell(Cell::head_of(CellKind::event, 0, static_cast<uint32_t>(event.kind)), event.time,
+                           event.peer_and_tag, event.values[0]);
+  write_cell(Cell::head_of(CellKind::event_rest), event.values[1], event.values[2], event.values[3]);
+  return &first;
 }
 
-// `own` is the calling thread's ring, or null. A frequent call checks that once for all its events.
-[[gnu::always_inline]] inline void emit(Ring* own, const PackedEvent& event) {
-  if (own == nullptr) [[unlikely]]
-    return emit_shared(recorder.tape.shared_ring, PackedEvent(event));
-  // A store that misses the cache holds up the message's own, which come after it.
-  constexpr size_t kLookAhead = 8;
-  tape::Event* slot = own->next;
-  if (slot == own->end) [[unlikely]]
-    slot = own->events;
-  own->next = slot + 1;
-  __builtin_prefetch(slot + kLookAhead, 1);
-  write_event(*slot, ++own->written, this_thread.tid, event);
+// Adds its return to the event of a call's entry. False if that has been overwritten, or the call took too
+// long.
+inline bool fold_return(tape::Cell* entry, uint64_t since, uint64_t left, uint64_t third_value) {
+  const uint64_t span = left - since + 1;
+  if (entry == nullptr || entry[0].words[0] != since || entry[0].kind() != tape::CellKind::event ||
+      span > UINT32_MAX)
+    return false;
+  if (third_value != 0) tape::store_relaxed(entry[1].words[1], third_value);
+  tape::store(entry[1].head, tape::Cell::head_of(tape::CellKind::event_rest, 0, static_cast<uint32_t>(span)));
+  return true;
 }
 
-[[gnu::always_inline]] inline void emit(const tape::Event& event) { emit(this_thread.ring, packed(event)); }
+[[gnu::always_inline]] inline void emit(const tape::Event& event) { emit(packed(event)); }
 
 // For events that messages must never push out.
 inline void emit_rare(const tape::Event& event) { emit_shared(recorder.tape.rare_ring, packed(event)); }

@@ -120,7 +120,8 @@ void sample_by_signal(int32_t tid, void (*send)(int32_t tid, int signal, uint32_
 void sample(tape::Control& control, int32_t tid, std::string_view line) {
   control.registers = {};
   const size_t last = line.rfind(" 0x");
-  if (tape::runs_only_library(recorder.tape.threads, *recorder.tape.process, tid)) {
+  if (tape::runs_only_library(recorder.tape.threads, recorder.tape.descriptors, *recorder.tape.process,
+                              tid)) {
     sample_by_signal(tid, signal_now);
   } else if (last == std::string_view::npos && is_running(tid)) {
     sample_by_signal(tid, signal_outside_kernel);

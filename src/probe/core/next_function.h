@@ -40,6 +40,14 @@ class RealSymbol {
   bool listed_ = false;
 };
 
+template <typename Function>
+struct TypedSymbol {
+  RealSymbol& symbol;
+
+  Function get() const { return reinterpret_cast<Function>(symbol.get()); }
+  Function if_resolved() const { return reinterpret_cast<Function>(symbol.if_resolved()); }
+};
+
 #define RANKTAPE_SYMBOL(...)                                            \
   ([] {                                                                 \
     static constinit ::ranktape::probe::RealSymbol symbol(__VA_ARGS__); \
@@ -48,6 +56,13 @@ class RealSymbol {
 
 // The real function, with the type of its declaration.
 #define RANKTAPE_REAL(function) reinterpret_cast<decltype(&(function))>(RANKTAPE_SYMBOL(#function))
+
+// The same, as a function without state that gives a TypedSymbol.
+#define RANKTAPE_REAL_SYMBOL(function)                                    \
+  [] {                                                                    \
+    static constinit ::ranktape::probe::RealSymbol symbol(#function);     \
+    return ::ranktape::probe::TypedSymbol<decltype(&(function))>{symbol}; \
+  }
 
 // Points the recorder's own imports at libc itself, past whatever the program has put in front of it. A
 // sanitizer's functions crash before it has started, and afterwards would check the recorder as if it were

@@ -10,6 +10,7 @@
 namespace ranktape::probe {
 
 using AnyWord [[gnu::may_alias]] = uint64_t;
+using AnyHalf [[gnu::may_alias]] = uint32_t;
 
 // Two halves of a word, in their order in memory.
 constexpr uint64_t paired(int32_t first, int32_t second) {

@@ -16,9 +16,10 @@
 #include "probe/startup/identity.h"
 #include "probe/startup/tape_file.h"
 #include "probe/startup/watcher_start.h"
+#include "probe/tables/channels.h"
 #include "probe/tables/comms.h"
+#include "probe/tables/descriptors.h"
 #include "probe/tables/incidents.h"
-#include "probe/tables/messages.h"
 #include "probe/tables/modules.h"
 #include "probe/tables/requests.h"
 #include "probe/tables/transport.h"
@@ -86,7 +87,7 @@ void leave_tape_in_child() {
   close_tape_descriptor();
   map_anonymous(recorder.mapping.size(), recorder.mapping.data());
   this_thread.entry = nullptr;
-  this_thread.ring = nullptr;
+  this_thread.cell = this_thread.cells_end = nullptr;
   this_thread.tid = 0;
 }
 
@@ -100,8 +101,8 @@ bool start_once() {
   text_used = 1;
   interned = {};
   const auto fill_tape = [&] {
-    if (!(start_messages() && start_requests() && start_comms() && start_transport() && start_incidents() &&
-          start_modules()))
+    if (!(start_descriptors() && start_blocks(disarm_descriptors) && start_channels() && start_requests() &&
+          start_comms() && start_transport() && start_incidents() && start_modules()))
       return fail(trouble, "no memory for the recorder's tables: %m");
     write_identity();
     scan_modules();

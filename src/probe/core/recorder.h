@@ -25,17 +25,12 @@ namespace ranktape::probe {
 
 using Path = std::array<char, PATH_MAX>;
 
-// Two threads' counters are never on one cache line.
-struct alignas(64) Ring {
+// Events that any thread or signal handler may write.
+struct Ring {
   tape::Event* events;
-  uint64_t count;  // a power of two in a ring that threads and signal handlers share
+  uint64_t count;  // a power of two
   uint64_t written;
-  tape::Event* next;  // in a thread's own ring, as is `end`
-  tape::Event* end;
-  bool taken;
 };
-
-inline constexpr size_t kThreadRings = 8;
 
 // Where the sections of the mapped tape are.
 struct Sections {
@@ -66,7 +61,8 @@ struct Sections {
   std::span<tape::StackPage> ending_stack;
   std::span<char> ending_maps;
   std::span<tape::StackPage> sample_stack;
-  std::array<Ring, kThreadRings> thread_rings;
+  std::span<tape::Block> blocks;
+  std::span<tape::CallDescriptor> descriptors;
   Ring shared_ring;
   Ring rare_ring;
 };
@@ -92,9 +88,6 @@ inline bool is_on() { return tape::load(recorder.state) == State::on; }
 
 // Unlike is_on(), this is false in a child of vfork() or of a raw clone. Signal-safe.
 inline bool is_recorded_process() { return is_on() && getpid() == recorder.pid; }
-
-// Signal-safe.
-inline uint64_t now() { return tape::read_ticks(recorder.counts_cycles); }
 
 // Counts something that the tape lacks. A negative `change` takes that back, once it no longer matters.
 inline void note_loss(tape::Loss loss, int32_t change = 1) {

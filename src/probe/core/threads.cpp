@@ -3,6 +3,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "probe/core/blocks.h"
 #include "probe/core/helper_thread.h"
 #include "probe/core/next_function.h"
 #include "probe/core/system.h"
@@ -37,12 +38,11 @@ size_t signal_stack_bytes(size_t stack_bytes) {
 
 void leave_thread(void* /*unused*/) {
   const KeepErrno keep_errno;
-  if (this_thread.ring != nullptr) tape::store(this_thread.ring->taken, false);
+  give_up_blocks();
   if (this_thread.entry != nullptr) {
     *this_thread.entry = {.tid = this_thread.entry->tid};
     withdraw(*this_thread.entry);
   }
-  this_thread.ring = nullptr;
   this_thread.entry = nullptr;
   unprotect_thread();
   if (is_recorded_process() && thread_id() == recorder.pid) note_main_thread_exit();
@@ -64,12 +64,6 @@ tape::Thread* take_entry() {
     return &entry;
   }
   note_loss(tape::Loss::threads);
-  return nullptr;
-}
-
-Ring* take_ring() {
-  for (Ring& ring : recorder.tape.thread_rings)
-    if (claim(ring.taken, false, true)) return &ring;
   return nullptr;
 }
 
@@ -138,7 +132,7 @@ tape::Thread* attach_thread() {
   protect_thread();
   call_at_thread_exit();
   this_thread.entry = take_entry();
-  if (this_thread.entry != nullptr) this_thread.ring = take_ring();
+  if (this_thread.entry != nullptr) take_first_block();
   if (claim<uint8_t>(recorder.tape.process->has_called, 0, 1)) {
     start_helper_thread();
   } else {

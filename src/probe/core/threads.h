@@ -1,4 +1,4 @@
-// Each thread's entry in the tape, its ring, and the stack on which it can still handle an overflow.
+// Each thread's entry in the tape, its clock, and the stack on which it can still handle an overflow.
 #pragma once
 
 #include <pthread.h>
@@ -9,15 +9,22 @@
 
 namespace ranktape::probe {
 
+// What a remembered channel is at first, so that it is never null. It matches no message.
+inline constinit tape::Channel no_channel{};
+
 struct ThreadState {
   tape::Thread* entry;
-  Ring* ring;              // null until `tid` is known
+  tape::Cell* cell;  // the next that it will write, in its own block. Null if it has none
+  tape::Cell* cells_end;
+  tape::Cell* call_entry;  // the event of the entry to its call, unless that call has a descriptor
   uintptr_t outer_frame;   // of the recorded call that the thread is in, or zero
   uint64_t tool_site;      // where the program called the PMPI tool that the thread is in, or zero
-  uint64_t latest;         // the time of its last event, or zero after it has polled a worker
+  uint64_t latest;         // no later than the present: its last reading of the clock, or an estimate
   uint64_t idle_flush;     // the time of its last flush of UCP that completed at once
-  tape::Channel* channel;  // the last that it used, which spares looking it up
-  tape::Worker* worker;    // likewise
+  tape::Channel* channel = &no_channel;  // the last that it used, which spares looking it up
+  tape::Worker* worker;                  // likewise
+  tape::Worker* other_worker;            // the one before that
+  tape::Endpoint* endpoint;              // the last that it used
   // The communicator or window that it last used, valid while no other is added or freed.
   tape::Comm* comm;
   uint64_t comm_key;
@@ -47,6 +54,26 @@ struct ThreadState {
 inline int32_t thread_id() {
   if (this_thread.tid == 0) this_thread.tid = gettid();
   return this_thread.tid;
+}
+
+// In ThreadState::latest: the thread has polled a worker since, so the call above has waited.
+inline constexpr uint64_t kHasWaited = 2;
+
+// These are signal-safe. Estimates go on from the last reading of now().
+inline uint64_t read_clock() { return tape::read_ticks(recorder.counts_cycles) & ~(kHasWaited | 1); }
+inline uint64_t now() { return this_thread.latest = read_clock(); }
+
+// No call takes fewer ticks than this.
+inline constexpr uint64_t kLeastTicks = 8;
+
+// Estimates rise, so that they keep the order in which operations were posted.
+inline uint64_t estimate_time() {
+  return this_thread.latest = (this_thread.latest | kHasWaited | 1) + kLeastTicks - kHasWaited;
+}
+
+// Signal-safe.
+inline const tape::Operation& current_call(const tape::Thread& thread) {
+  return tape::current_call(thread, recorder.tape.descriptors);
 }
 
 // An address that is further from the base of the thread's stack is more likely in a coroutine's stack, or

@@ -80,8 +80,8 @@ Ending& begin_ending(EndingKind kind) {
   if (const tape::Thread* thread = this_thread.entry; thread != nullptr) {
     entry.activity = thread->activity;
     if (thread->inside != 0) {
-      entry.call = thread->call.call;
-      entry.site = thread->call.site;
+      entry.call = current_call(*thread).call;
+      entry.site = current_call(*thread).site;
     }
   }
   return entry;

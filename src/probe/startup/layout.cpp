@@ -43,8 +43,7 @@ class Planner {
   }
 
   Ring ring(SectionKind kind, size_t count) {
-    tape::Event* events = add<tape::Event>(kind, Part::events, count).data();
-    return {events, count, 0, events, events + count, false};
+    return {add<tape::Event>(kind, Part::events, count).data(), count, 0};
   }
 
  private:
@@ -91,11 +90,12 @@ Sections lay_out(std::span<std::byte> mapping) {
   s.sample_stack = plan.add<tape::StackPage>(SectionKind::sample_stack, Part::live_only, stack_pages);
 
   s.rare_ring = plan.ring(SectionKind::rare_ring, plan.scaled(4096, 512));
-  s.shared_ring = plan.ring(SectionKind::shared_ring, plan.scaled(1024));
-  for (size_t i = 1; i < kThreadRings; i++)
-    s.thread_rings[i] = plan.ring(SectionKind::thread_ring, plan.scaled(512));
-  // The first thread to make a call is nearly always the one that makes most, so it gets what is left.
-  s.thread_rings[0] = plan.ring(SectionKind::thread_ring, plan.room() / sizeof(tape::Event));
+  s.shared_ring = plan.ring(SectionKind::shared_ring, plan.scaled(256, 128));
+  const size_t described = plan.scaled(1024, 128, size_t{1} << tape::CallDescriptor::kSlotBits);
+  const size_t blocks = (plan.room() - described * sizeof(tape::CallDescriptor)) / sizeof(tape::Block);
+  s.blocks = plan.add<tape::Block>(SectionKind::blocks, Part::events, blocks);
+  // These are copied last, so that a copy has each descriptor that its threads and cells refer to.
+  s.descriptors = plan.add<tape::CallDescriptor>(SectionKind::descriptors, Part::tables, described);
   return s;
 }
 

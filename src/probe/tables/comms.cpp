@@ -7,8 +7,9 @@
 #include <utility>
 
 #include "probe/core/threads.h"
+#include "probe/tables/channels.h"
+#include "probe/tables/descriptors.h"
 #include "probe/tables/lock_free.h"
-#include "probe/tables/messages.h"
 #include "probe/tables/requests.h"
 #include "tape/format/variables.h"
 
@@ -82,6 +83,7 @@ void recall_spilled() {
     spilled.has_traffic = 0;
     release_spilled(key);
   });
+  forget_descriptors();
   note_change();
 }
 
@@ -105,6 +107,8 @@ tape::Group store_ranges(std::span<const int32_t> ranks) {
 
 }  // namespace
 
+constinit uint64_t locks_added = 0;
+
 bool start_comms() {
   creations = reserve<uint64_t>(kRemembered);
   groups = reserve<tape::Group>(kRemembered);
@@ -125,8 +129,14 @@ tape::Comm* find_comm(tape::CommKind kind, uint64_t handle) {
   return this_thread.comm;
 }
 
+tape::Comm* comm_with_id(uint64_t id) {
+  const auto found = std::ranges::find(recorder.tape.comms, id, &tape::Comm::id);
+  return id != 0 && found != recorder.tape.comms.end() ? &*found : nullptr;
+}
+
 tape::Comm* add_comm(uint64_t handle, const tape::Comm& comm) {
   const uint64_t key = comm_key(comm.kind, handle);
+  forget_descriptors_of(find_comm(comm.kind, handle));
   release_spilled(key);
   tape::Comm* entry = comms.add(key);
   if (entry == nullptr) entry = add_spilled(key);
@@ -140,6 +150,7 @@ bool has_room_for_comm() { return !comms.full(); }
 void give_handle(uint64_t placeholder, uint64_t handle) {
   const uint64_t from = comm_key(tape::CommKind::communicator, placeholder);
   const uint64_t to = comm_key(tape::CommKind::communicator, handle);
+  forget_descriptors_of(find_comm(tape::CommKind::communicator, handle));
   release_spilled(to);
   comms.move(from, to);
   if (find_spilled(from) != nullptr) spilled_comms.move(from, to);
@@ -150,6 +161,7 @@ tape::Comm* free_comm(tape::CommKind kind, uint64_t handle) {
   recall_spilled();
   tape::Comm* entry = find_comm(kind, handle);
   if (entry != nullptr) entry->freed = now();
+  forget_descriptors_of(entry);
   comms.release(comm_key(kind, handle));
   release_spilled(comm_key(kind, handle));
   note_change();
@@ -222,6 +234,7 @@ void add_lock(const tape::Lock& lock) {
   tape::Lock* entry = locks.add(lock_key(lock.window, lock.target));
   if (entry == nullptr) return note_loss(tape::Loss::locks);
   publish(*entry, lock);
+  __atomic_add_fetch(&locks_added, 1, __ATOMIC_RELEASE);
 }
 
 void remove_lock(uint64_t window, int32_t target) {

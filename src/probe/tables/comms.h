@@ -10,6 +10,8 @@ namespace ranktape::probe {
 bool start_comms();
 
 tape::Comm* find_comm(tape::CommKind kind, uint64_t handle);
+// This is slow, and finds only those that are in the tape.
+tape::Comm* comm_with_id(uint64_t id);
 // Null if there is no room, in the tape or in private memory.
 tape::Comm* add_comm(uint64_t handle, const tape::Comm& comm);
 bool has_room_for_comm();
@@ -54,6 +56,7 @@ bool unenter_collective(tape::Comm& comm, uint64_t order);
 // For the collective that is entered next, which `tally.last` describes.
 void keep_tally(tape::Comm& comm, tape::Tally tally);
 
+extern constinit uint64_t locks_added;
 tape::Lock* find_lock(uint64_t window, int32_t target);
 void add_lock(const tape::Lock& lock);
 void remove_lock(uint64_t window, int32_t target);

@@ -6,6 +6,6 @@
 namespace ranktape::probe {
 
 // For the calling thread's entry, as it enters a collective.
-void check_collective_is_alone(const tape::Thread& thread);
+[[gnu::noinline]] void check_collective_is_alone(const tape::Thread& thread);
 
 }  // namespace ranktape::probe

@@ -1,66 +1,77 @@
 #include "probe/tables/requests.h"
 
+#include "probe/core/threads.h"
 #include "probe/tables/lock_free.h"
 #include "probe/tables/messages.h"
 
 namespace ranktape::probe {
 namespace {
 
+constinit uint32_t handle_spacing = 0;
+
 class RequestTable {
  public:
   bool start(std::span<tape::Request> entries) {
-    entries_ = entries;
-    holds_ = reserve<HeldRequest>(entries.size());
-    return holds_ != nullptr && index_.start(entries.size());
+    entries_ = entries.data();
+    slots_ = reserve<HeldRequest>(entries.size());
+    mask_ = entries.size() - 1;
+    return slots_ != nullptr;
   }
 
-  // A held slot for a new request, or null. Libraries give one shared handle to all sends that complete at
-  // once, so a slot that has the handle already is used again.
+  // Libraries make their requests side by side. With slots that are side by side too, a program's requests
+  // lie in few pages.
+  HeldRequest& home_of(uint64_t handle) const { return slots_[handle >> handle_spacing & mask_]; }
+
+  // Libraries give one shared handle to all sends that complete at once, so a slot that has the handle
+  // already is used again.
+  static bool is_open_to(uint64_t key, uint64_t handle) { return key == 0 || key == handle; }
+
+  // Only a slot that other threads may want is taken atomically. A locked instruction waits for all earlier
+  // stores, and so for the message that was just sent.
+  static bool hold(HeldRequest& slot, uint64_t key, uint64_t handle) {
+    if (recorder.concurrent) [[unlikely]]
+      return claim(slot.key, key, handle | HeldRequest::kHeld);
+    slot.key = handle | HeldRequest::kHeld;
+    return true;
+  }
+
+  // A held slot for a new request, or null.
   HeldRequest* place(uint64_t handle) {
-    const int32_t slot = index_.place(handle, [&](int32_t at, uint64_t present) {
-      if ((present != 0 && present != handle) || !hold(at)) return false;
-      if (index_.key_at(at) == handle || index_.take(at, handle, recorder.concurrent)) return true;
-      let_go(holds_[at]);
-      return false;
-    });
-    if (slot == KeyIndex::kNone) return nullptr;
-    holds_[slot].entry = &entries_[static_cast<size_t>(slot)];
-    return &holds_[slot];
+    for (uint32_t step = 0; step < kWindow; step++) {
+      if (tape::load(reach_) == step) claim(reach_, step, step + 1);
+      const size_t index = index_at(handle, step);
+      HeldRequest& slot = slots_[index];
+      if (const uint64_t key = tape::load(slot.key); !is_open_to(key, handle) || !hold(slot, key, handle))
+        continue;
+      slot.entry = &entries_[index];
+      return &slot;
+    }
+    return nullptr;
   }
 
   HeldRequest* find_and_hold(uint64_t handle) {
-    const int32_t slot = index_.find_if(handle, [&](int32_t at) {
-      if (!hold(at)) return false;
-      if (index_.key_at(at) == handle) return true;
-      let_go(holds_[at]);
-      return false;
-    });
-    return slot != KeyIndex::kNone ? &holds_[slot] : nullptr;
+    for (uint32_t step = 0; step < tape::load(reach_); step++)
+      if (HeldRequest& slot = slots_[index_at(handle, step)];
+          tape::load(slot.key) == handle && hold(slot, handle, handle))
+        return &slot;
+    return nullptr;
   }
 
-  bool has(const HeldRequest& request) const {
-    return reinterpret_cast<uintptr_t>(&request) - reinterpret_cast<uintptr_t>(holds_) <
-           entries_.size() * sizeof request;
-  }
-
-  void remove(HeldRequest& request) {
-    withdraw(*request.entry);
-    index_.erase(static_cast<int32_t>(&request - holds_));
-    let_go(request);
-  }
-
-  std::span<HeldRequest> holds() const { return {holds_, entries_.size()}; }
+  std::span<HeldRequest> slots() const { return {slots_, mask_ + 1}; }
 
  private:
-  bool hold(int32_t slot) {
-    uint32_t& held = holds_[slot].held;
-    if (recorder.concurrent) return claim<uint32_t>(held, 0, 1);
-    return held == 0 && (held = 1) != 0;
+  size_t index_at(uint64_t handle, uint32_t step) const {
+    const uint64_t hash = mix(0, handle);
+    return (step == 0 ? handle >> handle_spacing : (hash >> 40) + step * (hash >> 16 | 1)) & mask_;
   }
 
-  KeyIndex index_;
-  HeldRequest* holds_ = nullptr;
-  std::span<tape::Request> entries_;
+  // A request lives in one of these many slots: its home, and others that its hash chooses.
+  static constexpr uint32_t kWindow = 48;
+
+  HeldRequest* slots_ = nullptr;
+  tape::Request* entries_ = nullptr;
+  size_t mask_ = 0;
+  uint32_t reach_ = 0;  // how far into its window any request has ever been put
 };
 
 // Each is made when it is first needed, and is four times as large as the one before.
@@ -71,7 +82,7 @@ constinit RequestTable taped_requests;
 constinit std::array<RequestTable*, kSpills> spills{};
 constinit int32_t spilled_requests = 0;
 
-void count_spilled(int32_t change) {
+[[gnu::noinline, gnu::cold]] void count_spilled(int32_t change) {
   __atomic_add_fetch(&spilled_requests, change, __ATOMIC_RELAXED);
   note_loss(tape::Loss::requests, change);
 }
@@ -93,12 +104,6 @@ HeldRequest* hold_spilled(uint64_t handle) {
   return nullptr;
 }
 
-[[gnu::noinline, gnu::cold]] void remove_spilled(HeldRequest& request) {
-  for (RequestTable* table : spills)
-    if (table != nullptr && table->has(request)) table->remove(request);
-  count_spilled(-1);
-}
-
 [[gnu::noinline, gnu::cold]] HeldRequest* place_anywhere(uint64_t handle) {
   // A shared handle must not get a second entry, which no wait would remove.
   HeldRequest* request = hold_spilled(handle);
@@ -110,6 +115,7 @@ HeldRequest* hold_spilled(uint64_t handle) {
     is_out_of_memory = table == nullptr;
     if (table != nullptr) request = table->place(handle);
   }
+  if (request != nullptr) request->is_spilled = true;
   request != nullptr ? count_spilled(1) : note_loss(tape::Loss::requests);
   return request;
 }
@@ -122,49 +128,81 @@ HeldRequest* hold_spilled(uint64_t handle) {
                            ? taped_requests.place(handle)
                            : nullptr;
   if (taped == nullptr) return spilled;
-  taped->comm = spilled->comm;
+  taped->origin = spilled->origin;
   publish(*taped->entry, *spilled->entry);
-  remove_spilled(*spilled);
+  remove_request(*spilled);
   return taped;
+}
+
+[[gnu::noinline]] HeldRequest* hold_further(uint64_t handle) {
+  HeldRequest* request = taped_requests.find_and_hold(handle);
+  return request != nullptr || tape::load(spilled_requests) == 0 ? request : hold_and_recall(handle);
 }
 
 }  // namespace
 
 constinit bool is_request_array_stale = false;
 
+void set_handle_spacing(uint32_t bits) { handle_spacing = bits; }
+
 bool start_requests() { return taped_requests.start(recorder.tape.requests); }
 
-void add_request(uint64_t handle, const tape::Operation& operation, tape::Comm* comm, uint8_t flags,
-                 uint32_t stack_of) {
+void add_request(uint64_t handle, const tape::Operation& operation, uint8_t flags,
+                 const RequestOrigin& origin) {
   if (handle == 0) return;
   HeldRequest* request = tape::load(spilled_requests) == 0 ? taped_requests.place(handle) : nullptr;
   if (request == nullptr && (request = place_anywhere(handle)) == nullptr) return;
   tape::Request& entry = *request->entry;
-  request->comm = comm;
+  request->origin = origin;
   if (entry.asked_at == tape::Request::kInArray) is_request_array_stale = true;
   publish_by(entry, operation.since, [&] {
-    copy_operation(entry.operation, operation, flags, stack_of);
+    copy_operation(entry.operation, operation, flags, static_cast<uint32_t>(this_thread.tid));
     entry.asked_at = entry.asked_by = 0;
   });
   let_go(*request);
 }
 
-HeldRequest* hold_request(uint64_t handle) {
-  if (handle == 0) return nullptr;
-  HeldRequest* request = taped_requests.find_and_hold(handle);
-  return request != nullptr || tape::load(spilled_requests) == 0 ? request : hold_and_recall(handle);
+bool repeat_request(uint64_t handle, const tape::Operation& operation, uint64_t stamp) {
+  HeldRequest& slot = taped_requests.home_of(handle);
+  const uint64_t key = tape::load(slot.key);
+  if (slot.origin.stamp != stamp || !RequestTable::is_open_to(key, handle) ||
+      tape::load(spilled_requests) != 0) [[unlikely]]
+    return false;
+  if (recorder.concurrent) [[unlikely]] {
+    if (!claim(slot.key, key, handle | HeldRequest::kHeld)) return false;
+    // Another thread's request may have come and gone meanwhile.
+    if (slot.origin.stamp != stamp) return tape::store(slot.key, key), false;
+  }
+  tape::Operation& entry = slot.entry->operation;
+  entry.buffer = operation.buffer;
+  entry.order = operation.order;
+  entry.tag = operation.tag;
+  tape::store(entry.since, operation.since);
+  tape::store(slot.key, handle);
+  return true;
 }
 
-void let_go(HeldRequest& request) { tape::store(request.held, 0); }
+HeldRequest* hold_request(uint64_t handle) {
+  HeldRequest& slot = taped_requests.home_of(handle);
+  if (handle == 0) [[unlikely]]
+    return nullptr;
+  if (tape::load(slot.key) == handle && RequestTable::hold(slot, handle, handle)) [[likely]]
+    return &slot;
+  return hold_further(handle);
+}
 
 void remove_request(HeldRequest& request) {
-  taped_requests.has(request) ? taped_requests.remove(request) : remove_spilled(request);
+  const bool is_spilled = request.is_spilled;
+  withdraw(*request.entry);
+  tape::store(request.key, 0);
+  if (is_spilled) [[unlikely]]
+    count_spilled(-1);
 }
 
 void repoint_requests(const tape::Comm* from, tape::Comm* to) {
   const auto repoint = [&](const RequestTable& table) {
-    for (HeldRequest& request : table.holds())
-      if (request.comm == from) request.comm = to;
+    for (HeldRequest& request : table.slots())
+      if (request.origin.comm == from) request.origin.comm = to;
   };
   repoint(taped_requests);
   for (const RequestTable* table : spills)

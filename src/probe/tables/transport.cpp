@@ -45,8 +45,8 @@ tape::Life begin_life(uint64_t site, tape::Layer layer, uint64_t time) {
                   .layer = layer,
                   .tid = static_cast<uint32_t>(thread_id())};
   if (const tape::Thread* thread = this_thread.entry; thread != nullptr && thread->inside != 0) {
-    life.site = thread->call.site;
-    life.call = thread->call.call;
+    life.site = current_call(*thread).site;
+    life.call = current_call(*thread).call;
   }
   return life;
 }

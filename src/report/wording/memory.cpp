@@ -83,7 +83,7 @@ void word_lost(Writer& out, const job::Rank& owner, const job::Operation* operat
                                  : "no longer mapped, and the operation has not completed");
   out.add_evidence("the buffer is {}; the operation is {}, since {}",
                    range_text(operation->buffer, operation->bytes), envelope_text(out.job, owner, *operation),
-                   out.moment(operation->since));
+                   out.since(*operation));
   out.advise("{}", operation->is_blocking ? "Check where that pointer comes from, and what has freed it."
                                           : kKeepBuffer);
   out.add_place(posted);

@@ -39,7 +39,8 @@ void add_history(Writer& out, const WaitEdge& edge) {
   if (flow.at_sender == nullptr)
     return out.add_evidence("rank {} has never sent such a message", source->rank);
   out.add_evidence("rank {} has sent {}, the last at {}{}, and earlier receives took {}", source->rank,
-                   counted(flow.sent, "such message"), out.moment(flow.at_sender->last_send_time),
+                   counted(flow.sent, "such message"),
+                   out.moment(flow.at_sender->last_send_time, flow.at_sender->is_send_time_estimated),
                    out.at(*source, flow.at_sender->last_send_site), flow.sent == 1 ? "it" : "them all");
   if (flow.wildcard_site != 0) {
     out.add_evidence("near miss: a wildcard receive or probe{} took such a message",

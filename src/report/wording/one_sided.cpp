@@ -25,7 +25,7 @@ void add_outstanding(Writer& out, const FlushStalled& facts) {
       endpoint != nullptr && endpoint->life.ended != 0 ? "its close, which flushes it,"
       : request != nullptr && request->kind == job::TransportRequest::Kind::flush ? "flush"
                                                                                   : call_name(operation.call),
-      out.moment(request != nullptr ? request->life.created : operation.since));
+      request != nullptr ? out.moment(request->life.created) : out.since(operation));
   for (const job::RmaChannel& channel : origin.rma_channels)
     if (channel.window == operation.comm && channel.target == facts.target &&
         channel.started > channel.flushed)
@@ -171,7 +171,7 @@ void word(Writer& out, const diagnose::WaitUnsatisfied& facts) {
                      out.moment(write.access->time));
     if (out.finding.where.size() < 2) out.add_site(*write.writer, write.access->site);
   }
-  out.add_evidence("the wait began at {}", out.moment(waiter.operation().since));
+  out.add_evidence("the wait began at {}", out.since(waiter.operation()));
   out.add_places(waiter);
   if (facts.writes.empty()) return word_unwritten(out, facts);
   const int32_t last = facts.writes[0].writer->rank;

@@ -1,6 +1,7 @@
 #include "report/wording/terms.h"
 
 #include <fmt/format.h>
+#include <cmath>
 
 #include "job/model/addresses.h"
 
@@ -23,8 +24,10 @@ std::string_view call_name(tape::Call call) {
   return name.empty() ? "an unknown call" : name;
 }
 
-std::string moment_text(const job::Job& job, job::Time time) {
-  return fmt::format("{:.3f} s", static_cast<double>(static_cast<int64_t>(time - job.start)) / kSecond);
+std::string moment_text(const job::Job& job, job::Time time, bool is_estimate) {
+  const double seconds = static_cast<double>(static_cast<int64_t>(time - job.start)) / kSecond;
+  return is_estimate ? fmt::format("{:.1f} s or soon after", std::floor(seconds * 10) / 10)
+                     : fmt::format("{:.3f} s", seconds);
 }
 
 std::string comm_text(const job::Job& job, const job::Rank& rank, job::CommId id) {

@@ -10,7 +10,7 @@ namespace ranktape::report {
 
 std::string_view call_name(tape::Call call);
 // "12.402 s", from the start of the job.
-std::string moment_text(const job::Job& job, job::Time time);
+std::string moment_text(const job::Job& job, job::Time time, bool is_estimate = false);
 // The short name of its function, or else "mca_btl_tcp.so+0x78a7".
 std::string function_text(const stacks::Frame& frame);
 // " (app.c:71)", or nothing.

@@ -48,7 +48,12 @@ class Writer {
   // A line for each of the rank's threads that waits for a mutex, or for another to end.
   void add_thread_waits(const job::Rank& rank);
 
-  std::string moment(job::Time time) const { return moment_text(job, time); }
+  std::string moment(job::Time time, bool is_estimate = false) const {
+    return moment_text(job, time, is_estimate);
+  }
+  std::string since(const job::Operation& operation) const {
+    return moment(operation.since, operation.is_since_estimated);
+  }
   // " (app.c:71)", or nothing.
   std::string at(const job::Rank& rank, job::Site site) const {
     return at_text(job::place_of_site(job, rank, site));

@@ -7,7 +7,7 @@
 namespace ranktape::tape {
 
 struct Event {
-  uint64_t number;  // from 1, within its ring
+  uint64_t number;  // from 1, within its ring. Zero in one that was a cell
   uint64_t time;
   int32_t tid;
   EventType type;
@@ -20,7 +20,7 @@ struct Event {
 
 // The events that a process's rings have overwritten.
 struct Overwritten {
-  uint64_t count;
+  uint64_t count;       // an estimate
   uint64_t whole_from;  // no event after this time is missing
 };
 

@@ -40,6 +40,14 @@ inline void copy_words(void* to, const void* from, size_t bytes) {
 #endif
 }
 
+inline void clear_words(void* first, size_t bytes) {
+#ifdef RANKTAPE_UNDER_TSAN
+  for (size_t i = 0; i < bytes / sizeof(uint64_t); i++) store(static_cast<uint64_t*>(first)[i], 0);
+#else
+  __builtin_memset(first, 0, bytes);
+#endif
+}
+
 inline void futex_wake(uint32_t& word) {
   syscall(SYS_futex, &word, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
 }

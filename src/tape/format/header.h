@@ -14,7 +14,7 @@
 namespace ranktape::tape {
 
 inline constexpr std::array<char, 8> kMagic = {'R', 'A', 'N', 'K', 'T', 'A', 'P', 'E'};
-inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kVersion = 2;
 inline constexpr uint64_t kDefaultBytes = uint64_t{4} << 20;
 inline constexpr uint64_t kLeastBytes = uint64_t{512} << 10;
 inline constexpr uint64_t kMostBytes = uint64_t{1} << 30;
@@ -41,7 +41,7 @@ enum class SectionKind : uint16_t {
   ending_stack,
   ending_maps,
   sample_stack,
-  thread_ring,
+  thread_ring,  // only in format 1
   shared_ring,
   rare_ring,
   incidents,
@@ -59,6 +59,8 @@ enum class SectionKind : uint16_t {
   event_sources,
   ucp_requests,
   ucp_sends,
+  blocks,
+  descriptors,
 };
 
 // Sections are copied and saved in these parts.

@@ -24,7 +24,7 @@ struct Operation {
   Call call;
   Action action;
   uint8_t flags;
-  uint32_t stack_of;  // the thread whose stack holds a request's buffer
+  uint32_t posted_by;  // of a request, the thread
 };
 
 // The last call that returned an error.
@@ -41,18 +41,24 @@ struct Thread {
   uint64_t activity;  // counts entries into and returns from calls, but not fruitless polls
   uint64_t polls;
   uint64_t left;   // when the last call returned
-  Operation call;  // the current call, or else the last one
+  Operation call;  // the current call, or else the last one, unless that has a `descriptor`
   // The receiving half of MPI_Sendrecv. In an OpenSHMEM wait on memory, `tag` is the comparison and `order`
   // the value that the variable is compared with.
   Operation second;
   // The last MPI_Iprobe that found nothing. Its `order` holds the thread's `activity` at that time.
   Operation polled_probe;
   Failure failure;
-  uint32_t unknown_requests;
+  uint16_t unknown_requests;  // nonzero if the call has any
+  // The slot of the call's CallDescriptor, from 1, or zero. In format 1 these two were one count.
+  uint16_t descriptor;
   uint8_t inside;
   uint8_t nested;      // another MPI call runs below the current one
   uint8_t of_runtime;  // started by MPI, UCX or the recorder, and not by the program
   uint8_t unused;
+  // In a burst, the address at which the thread's block ends, and otherwise zero. The watcher clears it at
+  // each look, so that no estimate of the time is off by more than that period.
+  uint64_t burst_end;
+  std::array<uint64_t, 7> padding;  // so that no two threads write to one cache line
 };
 
 struct Request {
@@ -152,6 +158,7 @@ struct Comm {
   std::array<Collective, 16> history;  // by order, modulo its size
   std::array<Tally, 4> tallies;        // the latest, in any order
   uint64_t has_traffic;                // nonzero once a Channel has been made for it
+  uint64_t last_receiver;              // the thread that last posted a receive through a descriptor
 };
 
 struct Lock {

@@ -38,7 +38,8 @@ struct Process {
   Text host;
   Text confinement;         // NAME=VALUE lines, with the names of terms/confinement.h
   uint8_t handles_signals;  // the program has a handler for one that may come at any time, such as SIGALRM
-  std::array<uint8_t, 3> unused;
+  uint8_t marks_estimates;  // see is_estimate()
+  std::array<uint8_t, 2> unused;
   int32_t process_group;
   uint64_t array_asked_at;   // see Request::kInArray
   uint64_t verbs_recovered;  // the first good completion after the latest failed request or registration

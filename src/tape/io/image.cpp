@@ -5,7 +5,8 @@
 namespace ranktape::tape {
 namespace {
 
-// An entry is whole if its first word is the same before and after the copy.
+// An entry is whole if its first word is the same before and after the copy. The words are read in their
+// order, because a block is still being filled, and each of its cells is published by its own first word.
 void copy_used_entries(const char* from, const char* end, uint32_t entry_bytes, std::string& to) {
   for (; from < end; from += entry_bytes) {
     const auto& first_word = *reinterpret_cast<const uint64_t*>(from);
@@ -13,7 +14,10 @@ void copy_used_entries(const char* from, const char* end, uint32_t entry_bytes, 
     if (before == 0) continue;
     const size_t at = to.size();
     to.resize(at + entry_bytes);
-    copy_words(&to[at], from, entry_bytes);
+    for (size_t offset = 0; offset < entry_bytes; offset += sizeof before) {
+      const uint64_t word = load(*reinterpret_cast<const uint64_t*>(from + offset));
+      std::memcpy(&to[at + offset], &word, sizeof word);
+    }
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
     if (load(first_word) != before) to.resize(at);
   }
@@ -56,7 +60,8 @@ std::string copy_part(std::string_view live, std::span<const Section> directory,
                       const Extents& written) {
   Image image;
   for (const Section& section : directory)
-    if (section.part == part)
+    // Cells refer to the descriptors, and so do threads.
+    if (section.part == part || (part == Part::events && section.kind == SectionKind::descriptors))
       image.add(section.kind, copy_section(live, section, written), section.entry_bytes);
   return image.finish();
 }

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "base/error.h"
+#include "tape/io/cells.h"
 
 namespace ranktape::tape {
 std::string_view Tape::text_at(uint64_t offset) const {
@@ -45,7 +47,28 @@ std::vector<Section> read_directory(std::string_view image) {
   return sections;
 }
 
+namespace {
+
+// Readers find each thread's call in its own entry.
+void resolve_calls(std::vector<Thread>& threads, std::span<const CallDescriptor> descriptors) {
+  for (Thread& thread : threads) {
+    if (thread.descriptor == 0) continue;
+    const auto found = std::ranges::find(
+        descriptors, std::exchange(thread.descriptor, 0) - 1U,
+        [](const CallDescriptor& one) { return one.id % (1U << CallDescriptor::kSlotBits); });
+    if (found == descriptors.end()) {
+      thread.unknown_requests = 1;
+      continue;
+    }
+    thread.call = found->operation;
+    if (role(thread.call.call) != Role::send_receive) thread.second = {};
+  }
+}
+
+}  // namespace
+
 void read_image(std::string_view image, Tape& tape) {
+  std::vector<CallDescriptor> descriptors;
   for (const Section& section : read_directory(image)) {
     const std::string_view bytes = image.substr(section.offset, section.count * section.entry_bytes);
     switch (section.kind) {
@@ -74,16 +97,26 @@ void read_image(std::string_view image, Tape& tape) {
       case SectionKind::event_sources: read_entries(image, section, tape.event_sources); break;
       case SectionKind::ucp_requests: read_entries(image, section, tape.ucp_requests); break;
       case SectionKind::ucp_sends: read_entries(image, section, tape.ucp_sends); break;
+      case SectionKind::descriptors: read_entries(image, section, descriptors); break;
       default: break;
     }
   }
+  resolve_calls(tape.threads, descriptors);
 }
 
 History read_history(std::string_view image) {
-  History history;
+  const std::vector<Section> directory = read_directory(image);
+  std::vector<Block> blocks;
+  std::vector<CallDescriptor> descriptors;
+  for (const Section& section : directory) {
+    if (section.kind == SectionKind::blocks) read_entries(image, section, blocks);
+    if (section.kind == SectionKind::descriptors) read_entries(image, section, descriptors);
+  }
+  History history = expand_cells(blocks, descriptors);
   std::vector<Event>& events = history.events;
   const auto is_earlier = [](const Event& a, const Event& b) { return a.time < b.time; };
-  for (const Section& section : read_directory(image)) {
+  if (!std::ranges::is_sorted(events, is_earlier)) std::ranges::stable_sort(events, is_earlier);
+  for (const Section& section : directory) {
     const auto before = static_cast<ptrdiff_t>(events.size());
     if (section.kind == SectionKind::history) read_single(image, section, history.overwritten);
     if (section.kind == SectionKind::events) read_entries(image, section, events);

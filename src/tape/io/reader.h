@@ -59,7 +59,7 @@ std::vector<Section> read_directory(std::string_view image);
 // Adds the sections of `image` to `tape`. Throws UserError.
 void read_image(std::string_view image, Tape& tape);
 
-// Merges the rings of `image`. Throws UserError.
+// Merges the blocks and rings of `image`. Throws UserError.
 History read_history(std::string_view image);
 
 // Adds the used entries of a section from read_directory(). Throws UserError.

@@ -1,5 +1,6 @@
 set(source ${PROJECT_SOURCE_DIR}/src)
-add_executable(ring_tests ring_test.cpp ${source}/probe/startup/layout.cpp ${source}/tape/io/image.cpp ${source}/tape/io/reader.cpp)
+add_executable(ring_tests ring_test.cpp ${source}/probe/core/blocks.cpp ${source}/probe/startup/layout.cpp
+  ${source}/tape/io/cells.cpp ${source}/tape/io/image.cpp ${source}/tape/io/reader.cpp)
 target_compile_definitions(ring_tests PRIVATE RANKTAPE_UNDER_TSAN)
 # TSan ignores fences, and GCC warns of that. Under it, every word is an atomic one.
 target_compile_options(ring_tests PRIVATE -O0 -fsanitize=thread $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
