@@ -21,15 +21,21 @@ int main(void) {
   for (int round = 0; round < 4 && (rank == 0 || rank == last); round++)
     MPI_Sendrecv_replace(&word, 1, MPI_INT, last - rank, 0, last - rank, 0, MPI_COMM_WORLD,
                          MPI_STATUS_IGNORE);
-  /* Files order the two, because the last rank's own memory is about to go. */
+  /* Files order the ranks, because the last rank's own memory is about to go. The others may still be
+   * attaching it, in MPI_Init. */
+  char quiet[32];
   if (rank == last) {
-    while (access("quiet", F_OK) != 0) usleep(1000);
+    for (int other = 0; other < last; other++) {
+      snprintf(quiet, sizeof quiet, "quiet%d", other);
+      while (access(quiet, F_OK) != 0) usleep(1000);
+    }
     cut_segments();
     close(creat("cut", 0600));
     pause();
   }
+  snprintf(quiet, sizeof quiet, "quiet%d", rank);
+  close(creat(quiet, 0600));
   if (rank != 0) pause();
-  close(creat("quiet", 0600));
   while (access("cut", F_OK) != 0) usleep(1000);
   MPI_Send(&word, 1, MPI_INT, last, 1, MPI_COMM_WORLD);
   return MPI_Finalize();
