@@ -97,7 +97,7 @@ class DescribedCall {
 
   template <size_t kCount>
   static int adapt_and_run(MpiFunction& function, std::array<Word, kCount> arguments, Caller caller) {
-    const void* real = function.real.if_resolved();
+    void* real = function.real.if_resolved();
     const probe::ThreadState& state = probe::this_thread;
     Descriptor* own = nullptr;
     if ((state.outer_frame | state.tool_site) == 0 && probe::has_block() && real != nullptr) [[likely]]
@@ -133,7 +133,7 @@ class DescribedCall {
   }
 
   // For a call that has succeeded on the general path, and that the thread's entry still shows.
-  static void learn(const void* real, const Word* arguments, Caller caller, const tape::Thread& thread) {
+  static void learn(void* real, const Word* arguments, Caller caller, const tape::Thread& thread) {
     const probe::CallKey key = key_of(real, arguments, caller);
     const tape::Operation& call = thread.call;
     tape::Comm* comm = nullptr;
@@ -152,7 +152,7 @@ class DescribedCall {
   }
 
  private:
-  static probe::CallKey key_of(const void* real, const Word* arguments, Caller caller) {
+  static probe::CallKey key_of(void* real, const Word* arguments, Caller caller) {
     return {real,
             caller.site,
             caller.frame,
@@ -163,7 +163,7 @@ class DescribedCall {
   }
 
   // Of the receiving half of MPI_Sendrecv. No other frame is odd.
-  static probe::CallKey receiving_key_of(const void* real, const Word* arguments, Caller caller) {
+  static probe::CallKey receiving_key_of(void* real, const Word* arguments, Caller caller) {
     return {real, caller.site, caller.frame | 1, argument<'c'>(arguments), 0, 0, integer<'P'>(arguments)};
   }
 

@@ -47,7 +47,7 @@ template <tape::Call Name>
 [[gnu::flatten, gnu::noinline]] int intercept_frequent(MpiFunction& function, Word* arguments, Caller caller);
 
 template <tape::Call Name, size_t kCount>
-int invoke(const void* real, const std::array<Word, kCount>& arguments) {
+int invoke(void* real, const std::array<Word, kCount>& arguments) {
   return [&]<size_t... kAll>(std::index_sequence<kAll...>) {
     return reinterpret_cast<int (*)(decltype(kAll)...)>(real)(arguments[kAll]...);
   }

@@ -13,7 +13,7 @@ namespace ranktape::probe {
 // A tag, a count and a buffer may change from call to call, and are no part of it. What a function does not
 // have is zero.
 struct CallKey {
-  const void* function;
+  void* function;
   uint64_t site;
   uint64_t frame;
   uint64_t comm;  // these three are the library's handles
@@ -47,7 +47,7 @@ struct alignas(64) Descriptor {
   uint64_t stamp;    // changes with the operation's size, and is never that of another descriptor
   tape::Cell* cell;  // of the call in progress
 
-  const void* function;
+  void* function;
   uint64_t reach;          // how far into the window its remote accesses are known to have gone
   uint32_t element_bytes;  // zero for a derived datatype, whose handle may be freed and used again
   uint32_t lap;            // of the blocks, in which it was last used
