@@ -1,5 +1,6 @@
 """Calls that repeat, which the recorder describes once and then records with little more than a cell."""
 
+import re
 import signal
 from collections import defaultdict
 
@@ -15,10 +16,14 @@ CALLS_IN_FORMAT_1 = {"ompi4": 5014, "ompi4-ucx": 3761}
 
 
 def facts_of(job: Job) -> list[Json]:
-    """Rank 0's events, without what differs between any two runs."""
+    """Rank 0's events, without what differs between any two runs. That includes UCP's steps in making objects and locking."""
     varying = {"time_ns", "time_estimated", "tid", "status", "endpoint", "worker", "mkey", "address"}
-    events = job.timeline("--rank", 0, "--event", "call.begin,call.end,transfer,flush")
-    return [{key: value for key, value in event.items() if key not in varying} | {"failed": "status" in event} for event in events]
+    facts, call = [], ""
+    for event in job.timeline("--rank", 0, "--event", "call.begin,call.end,transfer,flush"):
+        call = event["call"] if event["event"] == "call.begin" else call
+        if event["layer"] == "mpi" or not re.match(r"$|MPI_(Init|Comm_|Barrier|Win_(?!flush))", call):
+            facts.append({key: value for key, value in event.items() if key not in varying} | {"failed": "status" in event})
+    return facts
 
 
 def sends_by_tag(job: Job) -> dict[int, list[Json]]:

@@ -40,6 +40,8 @@ SCENARIOS = [
              [*OPEN_MPI_ON_UCX, "mpich"], variant="unnoticed", arguments=[13]),
     Scenario("window_put.c", 3, warning("out-of-bounds", {2}, mentions=["52 bytes", "byte 16"]),
              [*OPEN_MPI_ON_UCX, "mpich"], variant="by_its_datatype", arguments=[4, "spread"]),
+    *(Scenario("window_put_in_burst.c", 2, warning("out-of-bounds", {1}, mentions=["only 64 bytes"]), OPEN_MPI_ON_UCX,
+               variant=variant, arguments=arguments) for variant, arguments in (("further", [1, 16]), ("longer", [4, 13]))),
     Scenario("window_put.c", 3, failure("error", "out-of-bounds", {2}, mentions=["MPI_ERR_RMA_RANGE"]),
              ["ompi4", "ompi5"], variant="refused", arguments=[100]),
     Scenario("window_put.c", 3, failure("crash", "out-of-bounds", {2}, victims={1}, mentions=["Rank 1 crashed"]),
