@@ -50,6 +50,7 @@ class DescribedCall {
   static constexpr bool kSends = tape::is_message(kRole) && kRole != Role::receive;
   static constexpr bool kIsBlockingReceive = kRole == Role::receive && !tape::returns_request(Name);
   static constexpr bool kPostsReceive = kRole == Role::receive && tape::returns_request(Name);
+  static constexpr bool kIsAlwaysTimed = kIsCollective || (kSends && !tape::returns_request(Name));
   static constexpr bool kMayBeRoutine = !kIsOnRequests && kRole != Role::send_receive;
 
   static constexpr int position(char letter) {
@@ -344,12 +345,22 @@ class DescribedCall {
     if (!is_return_timed(thread, since)) [[likely]] {
       thread.left = kIsBlockingReceive ? since + 1 : since;
       settle<kIsRoutine>(call, own, receiving, kIsBlockingReceive ? 2 : 1);
+    } else if (kIsRoutine && !kIsAlwaysTimed) {
+      end_late(own, argument<'r'>(call.arguments));
     } else {
       end_timed<kIsRoutine>(call, own, receiving);
     }
     advance(thread);
     close_call(thread);
     return 0;
+  }
+
+  // For a routine call that has taken longer than they do as a rule.
+  [[gnu::noinline, gnu::flatten]] static void end_late(Descriptor& own, Word request) {
+    std::array<Word, kArity> arguments{};
+    if constexpr (has('r')) arguments[position('r')] = request;
+    MpiCall call = call_of(own, arguments.data());
+    end_timed<true>(call, own, own);
   }
 
   template <bool kIsRoutine>

@@ -44,7 +44,7 @@ int enter(MpiFunction& function, Caller caller, Words... words) {
 #define AFTER_COMMA(...) __VA_OPT__(, ) __VA_ARGS__
 
 #define WRAPPER(symbol, name, arity, large_counts)                                                     \
-  __attribute__((flatten)) int symbol(WORDS_##arity(Word)) {                                           \
+  __attribute__((flatten, aligned(64))) int symbol(WORDS_##arity(Word)) {                              \
     static constinit MpiFunction function{probe::RealSymbol(#symbol), tape::Call::name, large_counts}; \
     return enter<tape::Call::name, large_counts>(                                                      \
         function, {RANKTAPE_CALLER, RANKTAPE_FRAME} AFTER_COMMA(WORDS_##arity()));                     \
