@@ -241,6 +241,8 @@ void before_requests(MpiCall& call) {
     if ((call.uses_array = before_array(copy))) return;
   }
   bool wants_statuses = false;
+  const uint64_t tid = call.thread.tid;
+  const uint64_t activity = call.thread.activity;
   Word previous = 0;
   for (int32_t position = call.request_count() - 1; position >= 0; position--) {
     const Word handle =
@@ -257,17 +259,18 @@ void before_requests(MpiCall& call) {
     call.requests = request;
     tape::Request& entry = *request->entry;
     if (entry.asked_at == tape::Request::kInArray) probe::is_request_array_stale = true;
-    entry.asked_by = call.thread.tid;
-    entry.asked_at = call.thread.activity;
+    entry.asked_by = tid;
+    entry.asked_at = activity;
     if (call.role == Role::start) start(*request, call);
     if (call.role == Role::cancel) entry.operation.flags |= Operation::kCancelled;
     if (call.role == Role::cancel || call.role == Role::start) request->origin.stamp = 0;
     if (call.role != Role::free_request) check_frame(*request, call);
-    wants_statuses = wants_statuses || needs_status(entry.operation);
-    if (call.request_count() == 1) {
-      call.operation.comm = entry.operation.comm;
-      address(call.operation, entry.operation.peer, entry.operation.tag);
-    }
+    if (needs_status(entry.operation)) wants_statuses = true;
+  }
+  if (call.request_count() == 1 && call.requests != nullptr) {
+    const Operation& only = call.requests->entry->operation;
+    call.operation.comm = only.comm;
+    address(call.operation, only.peer, only.tag);
   }
   // An earlier poll from this place may have had one request.
   if (tape::is_poll(call.role) && (call.request_count() != 1 || call.requests == nullptr)) {

@@ -13,16 +13,16 @@ from test_robustness import watcher_of
 ON_OWN_MEMORY = {
     "blocking": 283,
     "nonblocking": 712,
-    "new_tag": 1175,
+    "new_tag": 1122,
     "send_receive": 375,
     "persistent": 845,
-    "put_and_flush": 225,
+    "put_and_flush": 220,
     "allreduce": 142,
     "test": 92,
     "iprobe": 76,
     "test_long_array": 485,
 }
-ON_UCX = {"blocking": 395, "nonblocking": 832, "put_and_flush": 350, "test": 139}
+ON_UCX = {"blocking": 395, "nonblocking": 820, "put_and_flush": 345, "test": 139}
 IN_A_TENTH_THREAD = {"blocking": 297, "nonblocking": 762}
 
 

@@ -37,37 +37,49 @@ uint64_t place_number(uint64_t comm, uint64_t peer_and_tag) {
          (peer_and_tag >> 32);
 }
 
-uint8_t& mark_of(uint32_t slot) { return set_marks[slot & ((1U << set_bits) - 1)][slot >> set_bits]; }
+// An entry of the table, with its mark.
+struct Slot {
+  uint32_t index;
+  uint8_t& mark;
+
+  tape::Channel& entry() const { return recorder.tape.channels[index]; }
+  bool begin_change(uint8_t seen) const {
+    return recorder.concurrent ? claim(mark, seen, kChanging) : mark == seen;
+  }
+};
+
+Slot slot_at(uint32_t set, uint32_t way) { return {way << set_bits | set, set_marks[set][way]}; }
 
 class Place {
  public:
-  Place(uint64_t comm, uint64_t peer_and_tag)
-      : comm_(comm),
-        peer_and_tag_(peer_and_tag),
-        home_(static_cast<uint32_t>(place_number(comm, peer_and_tag)) & slot_mask),
-        set_(home_ & ((1U << set_bits) - 1)),
-        mark_(static_cast<uint8_t>((place_number(comm, peer_and_tag) >> set_bits) * 2 + 1)) {}
+  Place(uint64_t comm, uint64_t peer_and_tag) : Place(comm, peer_and_tag, place_number(comm, peer_and_tag)) {}
 
   tape::Channel* find() const {
-    return first_with(mark_, [&](uint32_t slot) {
-      return is_channel_of(recorder.tape.channels[slot], comm_, peer_and_tag_);
-    });
+    return first_with(mark_, [&](Slot slot) { return is_channel_of(slot.entry(), comm_, peer_and_tag_); });
   }
 
   tape::Channel* take_free() const {
-    const auto take = [&](uint32_t slot) { return begin_change(slot, kFree) && open(slot); };
-    return tape::load(mark_of(home_)) == kFree && take(home_) ? &recorder.tape.channels[home_]
-                                                              : first_with(kFree, take);
+    const auto take = [&](Slot slot) { return slot.begin_change(kFree) && open(slot); };
+    return tape::load(home_.mark) == kFree && take(home_) ? &home_.entry() : first_with(kFree, take);
   }
 
   // Programs that number their tags by iteration fill any table. So an old and idle tag is added to its
   // peer's total: the one that is at home here, or else the oldest of the set.
   tape::Channel* take_idle() const {
-    const bool is_home_old = channels_made - made_at[home_] > slot_mask / 4;
-    return is_home_old && reclaim(home_) ? &recorder.tape.channels[home_] : Place(*this).take_oldest();
+    constexpr uint32_t kAhead = 4;
+    __builtin_prefetch(&recorder.tape.channels[(home_.index + kAhead) & slot_mask], 1);
+    const bool is_home_old = channels_made - made_at[home_.index] > slot_mask / 4;
+    return is_home_old && reclaim(home_) ? &home_.entry() : take_oldest(comm_, peer_and_tag_);
   }
 
  private:
+  Place(uint64_t comm, uint64_t peer_and_tag, uint64_t number)
+      : comm_(comm),
+        peer_and_tag_(peer_and_tag),
+        set_(static_cast<uint32_t>(number) & slot_mask / kSetSize),
+        home_{static_cast<uint32_t>(number) & slot_mask, set_marks[set_][(number >> set_bits) % kSetSize]},
+        mark_(static_cast<uint8_t>((number >> set_bits) * 2 + 1)) {}
+
   // The first entry that has `mark`, and that `accept` takes. Others may be offered too.
   template <typename Accept>
   tape::Channel* first_with(uint8_t mark, Accept accept) const {
@@ -78,33 +90,27 @@ class Place {
     };
     for (uint64_t hits = hits_in(0) >> 1 | hits_in(8); hits != 0; hits &= hits - 1) {
       const auto bit = static_cast<uint32_t>(std::countr_zero(hits));
-      if (const uint32_t slot = slot_at(bit / 8 + bit % 2 * 8); accept(slot))
-        return &recorder.tape.channels[slot];
+      if (const Slot slot = slot_at(set_, bit / 8 + bit % 2 * 8); accept(slot)) return &slot.entry();
     }
     return nullptr;
   }
 
-  uint32_t slot_at(uint32_t way) const { return way << set_bits | set_; }
-
-  static bool begin_change(uint32_t slot, uint8_t mark) {
-    return recorder.concurrent ? claim(mark_of(slot), mark, kChanging) : mark_of(slot) == mark;
-  }
-
-  bool open(uint32_t slot) const {
-    made_at[slot] = ++channels_made;
-    store_word(&recorder.tape.channels[slot].peer, peer_and_tag_);
-    tape::store(recorder.tape.channels[slot].comm, comm_);
-    tape::store(mark_of(slot), mark_);
+  bool open(Slot slot) const {
+    tape::Channel& entry = slot.entry();
+    made_at[slot.index] = ++channels_made;
+    store_word(&entry.peer, peer_and_tag_);
+    tape::store(entry.comm, comm_);
+    tape::store(slot.mark, mark_);
     return true;
   }
 
-  bool reclaim(uint32_t slot) const;
-  [[gnu::noinline]] tape::Channel* take_oldest() const;
+  bool reclaim(Slot slot) const;
+  [[gnu::noinline]] static tape::Channel* take_oldest(uint64_t comm, uint64_t peer_and_tag);
 
   uint64_t comm_;
   uint64_t peer_and_tag_;
-  uint32_t home_;
   uint32_t set_;
+  Slot home_;
   uint8_t mark_;
 };
 
@@ -162,17 +168,17 @@ uint64_t take_count(uint64_t& count) {
   return recorder.concurrent ? __atomic_exchange_n(&count, 0, __ATOMIC_SEQ_CST) : std::exchange(count, 0);
 }
 
-bool Place::reclaim(uint32_t slot) const {
-  tape::Channel& entry = recorder.tape.channels[slot];
-  const uint8_t mark = tape::load(mark_of(slot));
-  if (mark % 2 == 0 || !begin_change(slot, mark)) return false;
+bool Place::reclaim(Slot slot) const {
+  tape::Channel& entry = slot.entry();
+  const uint8_t mark = tape::load(slot.mark);
+  if (mark % 2 == 0 || !slot.begin_change(mark)) return false;
   const uint64_t peer_and_tag = load_word(&entry.peer);
   // One that stands for epochs or remote accesses cannot be added to others.
   tape::Channel* total =
-      tag_in(peer_and_tag) >= 0 && is_idle(slot) ? total_of_peer(entry.comm, peer_and_tag) : nullptr;
+      tag_in(peer_and_tag) >= 0 && is_idle(slot.index) ? total_of_peer(entry.comm, peer_and_tag) : nullptr;
   if (total == nullptr) [[unlikely]] {
-    made_at[slot] = channels_made;
-    tape::store(mark_of(slot), mark);
+    made_at[slot.index] = channels_made;
+    tape::store(slot.mark, mark);
     return false;
   }
   withdraw(entry);
@@ -182,17 +188,19 @@ bool Place::reclaim(uint32_t slot) const {
   return open(slot);
 }
 
-tape::Channel* Place::take_oldest() const {
-  const uint32_t present = channels_made;
+tape::Channel* Place::take_oldest(uint64_t comm, uint64_t peer_and_tag) {
+  const Place place(comm, peer_and_tag);
+  const auto age = [&, present = channels_made](uint32_t way) {
+    return present - made_at[slot_at(place.set_, way).index];
+  };
   uint32_t spared = 0;  // a bit for each way
   for (uint32_t tried = 0; tried <= kSetSize; tried++) {
     // If all are busy, one of them has to go.
     if (tried == kSetSize) spared = 0;
-    uint32_t oldest = static_cast<uint32_t>(std::countr_one(spared));
+    auto oldest = static_cast<uint32_t>(std::countr_one(spared));
     for (uint32_t way = oldest + 1; way < kSetSize; way++)
-      if ((spared >> way & 1) == 0 && present - made_at[slot_at(way)] > present - made_at[slot_at(oldest)])
-        oldest = way;
-    if (reclaim(slot_at(oldest))) return &recorder.tape.channels[slot_at(oldest)];
+      if ((spared >> way & 1) == 0 && age(way) > age(oldest)) oldest = way;
+    if (const Slot slot = slot_at(place.set_, oldest); place.reclaim(slot)) return &slot.entry();
     spared |= 1U << oldest;
   }
   return nullptr;
@@ -212,11 +220,7 @@ tape::Channel* Place::take_oldest() const {
   if (tape::Channel* entry = place.find()) return entry;
   if (tag_in(peer_and_tag) < 0) return add_special(comm, peer_and_tag);
   tape::Channel* entry = place.take_free();
-  if (entry == nullptr) entry = place.take_idle();
-  // The homes of the next tags.
-  constexpr size_t kAhead = 4;
-  __builtin_prefetch(&recorder.tape.channels[(place_number(comm, peer_and_tag) + kAhead) & slot_mask], 1);
-  return entry;
+  return entry != nullptr ? entry : place.take_idle();
 }
 
 }  // namespace
@@ -248,13 +252,12 @@ tape::Channel* find_channel(uint64_t comm, uint64_t peer_and_tag) { return Place
 }
 
 void drop_channels(uint64_t comm) {
-  for (uint32_t slot = 0; slot <= slot_mask; slot++) {
-    uint8_t& mark = mark_of(slot);
-    const uint8_t seen = tape::load(mark);
-    tape::Channel& entry = recorder.tape.channels[slot];
-    if (seen % 2 == 0 || entry.comm != comm || !claim(mark, seen, kChanging)) continue;
-    publish(entry, tape::Channel{});
-    tape::store(mark, kFree);
+  for (uint32_t position = 0; position <= slot_mask; position++) {
+    const Slot slot = slot_at(position / kSetSize, position % kSetSize);
+    const uint8_t seen = tape::load(slot.mark);
+    if (seen % 2 == 0 || slot.entry().comm != comm || !claim(slot.mark, seen, kChanging)) continue;
+    publish(slot.entry(), tape::Channel{});
+    tape::store(slot.mark, kFree);
   }
   for (size_t slot = 0; slot < recorder.tape.channel_totals.size(); slot++) {
     if (total_index.key_at(static_cast<int32_t>(slot)) == 0 ||
