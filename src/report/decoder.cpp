@@ -28,6 +28,16 @@ const tape::EventInfo& event_info(tape::EventType type) {
 // Identities are long, and their upper half tells them apart.
 [[gnu::noinline]] std::string short_id(uint64_t id) { return fmt::format(FMT_COMPILE("{:08x}"), id >> 32); }
 
+// Of a text that begins with a call's name. The place after it, if any, may have parentheses of its own.
+size_t end_of_place(std::string_view text) {
+  const size_t name_end = std::min(text.find(' '), text.size());
+  if (!text.substr(name_end).starts_with(" (")) return name_end;
+  int depth = 0;
+  for (size_t at = name_end + 1; at < text.size(); at++)
+    if ((depth += static_cast<int>(text[at] == '(') - static_cast<int>(text[at] == ')')) == 0) return at + 1;
+  return name_end;
+}
+
 }  // namespace
 
 class Decoder::Tree {
@@ -255,8 +265,7 @@ std::string Decoder::describe(const job::Rank& rank, const Slice& slice) {
   const std::string time = (is_estimated ? "about " : "") + duration_text(slice.end - slice.begin.time);
   const char* fate = job_.live ? "has not returned" : "never returned";
   // What matters most goes behind the call and its place.
-  const size_t at =
-      std::min(text.find(')') != std::string::npos ? text.find(')') + 1 : text.find(' '), text.size());
+  const size_t at = end_of_place(text);
   return fmt::format("{} [{}]{}", text.substr(0, at),
                      slice.has_returned ? time : fmt::format("{}, {}", fate, time), text.substr(at));
 }

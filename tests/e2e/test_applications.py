@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from harness import JobTest, main
+from harness import JobTest, main, output_of
 from stacks import STACKS
 
 MELT = Path("/usr/share/lammps/examples/melt/in.melt")
@@ -22,6 +22,8 @@ class Applications(JobTest):
         steps = [re.findall(r"^ *\d+(?: +-?[\d.]+){5} *$", run.stdout, re.MULTILINE) for run in (bare, job)]
         self.assertEqual(len(steps[0]), 6, bare)
         self.assertEqual(steps[1], steps[0])
+        # The duration comes after the place, although the name of a C++ function has parentheses.
+        self.assertRegex(output_of("timeline", "--last", 200, job.recording), r"MPI_\w+ \(LAMMPS_NS::\S+\(\)\) \[")
 
     def take_hpcc_results(self) -> dict[str, str]:
         """Those that do not depend on speed, as HPL's rounding errors do."""
