@@ -49,7 +49,8 @@ Json stack_json(const job::Job& job, const job::Rank& rank, const tape::RawStack
                       {"line", frame.line},
                       {"module", frame.module},
                       {"offset", frame.offset},
-                      {"inlined", frame.inlined}});
+                      {"inlined", frame.inlined},
+                      {"python", frame.is_python}});
   return frames;
 }
 

@@ -63,6 +63,15 @@ struct ElfFile {
   std::unique_ptr<Elf, decltype(&elf_end)> elf{nullptr, elf_end};
 };
 
+uint64_t first_word_of(const tape::Descriptor& file, Elf* elf, const GElf_Sym& symbol) {
+  GElf_Shdr header{};
+  uint64_t word = 0;
+  if (gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &header) == nullptr || header.sh_type == SHT_NOBITS)
+    return 0;
+  const auto at = static_cast<off_t>(header.sh_offset + symbol.st_value - header.sh_addr);
+  return pread(file.get(), &word, sizeof word, at) == sizeof word ? word : 0;
+}
+
 }  // namespace
 
 std::vector<Mapping> parse_maps(std::string_view text) {
@@ -178,6 +187,25 @@ tape::Descriptor open_same_build(const std::string& path, const tape::Binary& bi
                     (static_cast<uint64_t>(file.status.st_size) == binary.file_bytes &&
                      tape::to_ns(file.status.st_mtim) == binary.file_modified_ns);
   return same ? std::move(file.file) : tape::Descriptor();
+}
+
+std::map<std::string, Export, std::less<>> exports_of(const tape::Descriptor& file,
+                                                      const tape::Binary& binary,
+                                                      std::span<const std::string_view> names) {
+  const std::unique_ptr<Elf, decltype(&elf_end)> elf(elf_begin(file.get(), ELF_C_READ, nullptr), elf_end);
+  std::map<std::string, Export, std::less<>> found;
+  for (Elf_Scn* section = nullptr; elf && (section = elf_nextscn(elf.get(), section)) != nullptr;) {
+    GElf_Shdr header{};
+    if (gelf_getshdr(section, &header) == nullptr || header.sh_type != SHT_DYNSYM) continue;
+    Elf_Data* data = elf_getdata(section, nullptr);
+    GElf_Sym symbol{};
+    for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; i++) {
+      const char* name = elf_strptr(elf.get(), header.sh_link, symbol.st_name);
+      if (name != nullptr && symbol.st_shndx != SHN_UNDEF && std::ranges::count(names, name) != 0)
+        found[name] = {binary.bias + symbol.st_value, first_word_of(file, elf.get(), symbol)};
+    }
+  }
+  return found;
 }
 
 }  // namespace ranktape::stacks

@@ -3,6 +3,7 @@
 
 #include <libelf.h>
 
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -39,5 +40,16 @@ const tape::Binary* binary_at(std::span<const tape::Binary> binaries, uint64_t a
 
 // Opens `path` only if it holds the very build that was mapped.
 tape::Descriptor open_same_build(const std::string& path, const tape::Binary& binary);
+
+// A function or variable in a binary's dynamic symbol table.
+struct Export {
+  uint64_t address = 0;     // in the process
+  uint64_t first_word = 0;  // in the file
+};
+
+// Those of `names` that the binary defines.
+std::map<std::string, Export, std::less<>> exports_of(const tape::Descriptor& file,
+                                                      const tape::Binary& binary,
+                                                      std::span<const std::string_view> names);
 
 }  // namespace ranktape::stacks

@@ -16,6 +16,7 @@ struct Frame {
   uint64_t offset = 0;  // in the module, or the address itself outside any
   Origin origin = Origin::user;
   bool inlined = false;
+  bool is_python = false;  // its module is then its file, and its offset its line
 
   bool is_in_libc() const;
 };

@@ -8,6 +8,7 @@
 #include <sstream>
 #include <thread>
 
+#include "stacks/python.h"
 #include "tape/format/clock.h"
 
 namespace ranktape::stacks {
@@ -26,7 +27,7 @@ Sample copy_stack(int32_t tid, const tape::Registers& registers) {
   return sample;
 }
 
-std::optional<Sample> stop_and_copy(int32_t tid, const std::function<bool()>& is_safe) {
+std::optional<Sample> stop_and_copy(int32_t tid, PythonReader& python, const std::function<bool()>& is_safe) {
   if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0 || !is_safe() || ptrace(PTRACE_INTERRUPT, tid, 0, 0) != 0)
     return std::nullopt;
   // WNOWAIT, because reaping a rank that has just died would keep its exit status from the launcher.
@@ -41,6 +42,7 @@ std::optional<Sample> stop_and_copy(int32_t tid, const std::function<bool()>& is
   iovec into{&registers, sizeof registers};
   if (ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &into) == 0)
     sample = copy_stack(tid, tape::processor::registers_of(registers));
+  if (sample) python.note_stopped(tid);
   // If a signal stopped the thread before our interrupt did, it is meant for the program, so deliver it.
   const bool is_own_stop = stop.si_status >> 8 == PTRACE_EVENT_STOP;
   ptrace(PTRACE_DETACH, tid, 0, is_own_stop ? 0 : stop.si_status);
@@ -62,11 +64,12 @@ SystemCall parse_system_call(std::string_view line) {
   return call;
 }
 
-std::optional<Sample> sample_by_stopping(int32_t tid, const std::function<bool()>& is_safe) {
+std::optional<Sample> sample_by_stopping(int32_t tid, PythonReader& python,
+                                         const std::function<bool()>& is_safe) {
   // A thread that never stops cannot be detached, and is released only when its tracer exits. So each sample
   // is taken by a new thread.
   std::optional<Sample> sample;
-  std::thread([&] { sample = stop_and_copy(tid, is_safe); }).join();
+  std::thread([&] { sample = stop_and_copy(tid, python, is_safe); }).join();
   return sample;
 }
 

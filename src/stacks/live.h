@@ -19,8 +19,9 @@ struct SystemCall {
 SystemCall parse_system_call(std::string_view line);
 
 // Stops the thread for as long as copying its stack takes. Returns nothing if ptrace is refused.
-// `is_safe` is asked at the last moment, and can call the stop off.
-std::optional<Sample> sample_by_stopping(int32_t tid, const std::function<bool()>& is_safe);
+// `is_safe` is asked at the last moment, and can call the stop off. The frames of Python are noted meanwhile.
+std::optional<Sample> sample_by_stopping(int32_t tid, PythonReader& python,
+                                         const std::function<bool()>& is_safe);
 
 // Samples a blocked thread without stopping it. Only its stack pointer and program counter are then known.
 std::optional<Sample> sample_asleep(int32_t tid, const SystemCall& call);

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "stacks/binaries.h"
+#include "stacks/python.h"
 #include "tape/format/processor.h"
 
 namespace ranktape::stacks {
@@ -46,13 +47,26 @@ bool read_memory(int32_t pid, uint64_t address, std::span<std::byte> to) {
   return process_vm_readv(pid, &here, 1, &there, 1, 0) == static_cast<ssize_t>(to.size());
 }
 
+bool Surroundings::copy(uint64_t address, std::span<std::byte> to) const {
+  return live_pid != 0 ? read_memory(live_pid, address, to) : read && read(address, to);
+}
+
+tape::Descriptor Surroundings::open(const tape::Binary& binary) const {
+  tape::Descriptor file =
+      open_same_build(search != nullptr ? search->find(binary, true) : binary.path, binary);
+  if (!file && live_pid != 0) file = open_same_build(fmt::format("/proc/{}/exe", live_pid), binary);
+  return file;
+}
+
 struct Unwinder::State {
   std::vector<tape::Binary> binaries;
   Surroundings around;
+  PythonReader python{binaries, around};
   std::unique_ptr<Dwfl, decltype(&dwfl_end)> dwfl{nullptr, dwfl_end};
   const Sample* sample = nullptr;
   tape::Registers registers{};
   tape::RawStack stack{};
+  std::vector<uint64_t> stack_pointers;  // of the stack's frames, or zero
   std::vector<uint64_t> signal_frames;
   uint64_t last_stack_pointer = 0;
   bool after_call = false;  // the first program counter is a return address
@@ -63,9 +77,7 @@ struct Unwinder::State {
       std::memcpy(&word, &page.bytes[address - page.address], sizeof word);
       return true;
     }
-    const std::span<std::byte> to = std::as_writable_bytes(std::span(&word, 1));
-    return around.live_pid != 0 ? read_memory(around.live_pid, address, to)
-                                : around.read && around.read(address, to);
+    return around.copy(address, std::as_writable_bytes(std::span(&word, 1)));
   }
 
   static int find_elf(Dwfl_Module* /*module*/, void** data, const char* /*name*/, Dwarf_Addr base,
@@ -75,10 +87,7 @@ struct Unwinder::State {
     const tape::Binary& binary = *binary_at(state.binaries, base);
     if (binary.path.starts_with("linux-vdso") && (around.live_pid != 0 || !around.vdso.empty()))
       *elf = around.live_pid != 0 ? own_vdso() : elf_memory(around.vdso.data(), around.vdso.size());
-    tape::Descriptor file =
-        open_same_build(around.search != nullptr ? around.search->find(binary, true) : binary.path, binary);
-    if (!file && around.live_pid != 0)
-      file = open_same_build(fmt::format("/proc/{}/exe", around.live_pid), binary);
+    const tape::Descriptor file = around.open(binary);
     return file ? fcntl(file.get(), F_DUPFD_CLOEXEC, 0) : -1;
   }
 
@@ -102,17 +111,19 @@ struct Unwinder::State {
     if (state.stack.truncated) return DWARF_CB_ABORT;
     // libdw gives exact addresses for a handler's trampoline and for the frame that it interrupted.
     Dwarf_Word top = 0;
+    if (dwfl_frame_reg(frame, processor::kStackPointer, &top) != 0) top = 0;
     if (is_exact && state.last_stack_pointer != 0) state.signal_frames.push_back(state.last_stack_pointer);
     const bool may_be_trampoline =
         is_exact && !state.stack.addresses.empty() && state.last_stack_pointer == 0;
-    state.last_stack_pointer =
-        may_be_trampoline && dwfl_frame_reg(frame, processor::kStackPointer, &top) == 0 ? top : 0;
+    state.last_stack_pointer = may_be_trampoline ? top : 0;
+    state.stack_pointers.push_back(top);
     state.stack.addresses.push_back(is_exact ? pc : pc - 1);
     return DWARF_CB_OK;
   }
 
   void walk() {
     stack.addresses.clear();
+    stack_pointers.clear();
     signal_frames.clear();
     last_stack_pointer = 0;
     dwfl_getthread_frames(dwfl.get(), 1, add_frame, this);
@@ -200,9 +211,12 @@ Unwinder::Unwinder(std::vector<tape::Binary> binaries, Surroundings surroundings
   dwfl_attach_state(dwfl, nullptr, 1, &threads, state_.get());
 }
 
+Unwinder::Unwinder(Unwinder&& other) noexcept = default;
 Unwinder::~Unwinder() = default;
 
 const std::vector<uint64_t>& Unwinder::signal_frames() const { return state_->signal_frames; }
+
+PythonReader& Unwinder::python() { return state_->python; }
 
 tape::RawStack Unwinder::unwind(const Sample& sample) {
   State& state = *state_;
@@ -220,8 +234,11 @@ tape::RawStack Unwinder::unwind(const Sample& sample) {
   state.walk();
   if (((state.registers.known >> processor::kFramePointer) & 1) == 0 && state.find_frame_pointer())
     state.walk();
-  if (state.after_call && landing == Landing::no_code)
+  if (state.after_call && landing == Landing::no_code) {
     state.stack.addresses.insert(state.stack.addresses.begin(), sample.registers.pc);
+    state.stack_pointers.insert(state.stack_pointers.begin(), state.stack.stack_pointer);
+  }
+  state.python.add_frames(state.stack, state.stack_pointers);
   return state.stack;
 }
 

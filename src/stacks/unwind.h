@@ -28,14 +28,25 @@ struct Surroundings {
   std::function<bool(uint64_t address, std::span<std::byte> to)> read;  // of a process that is gone
   std::string vdso;
   const Search* search = nullptr;
+  int32_t former_pid = 0;  // of a process that is gone
+
+  int32_t pid() const { return live_pid != 0 ? live_pid : former_pid; }
+  bool copy(uint64_t address, std::span<std::byte> to) const;
+  // The very build that was mapped, if it can be found.
+  tape::Descriptor open(const tape::Binary& binary) const;
 };
+
+class PythonReader;
 
 class Unwinder {
  public:
   Unwinder(std::vector<tape::Binary> binaries, Surroundings surroundings);
+  Unwinder(Unwinder&& other) noexcept;
   ~Unwinder();
 
+  // With the frames of Python, which are read from the process as it is now.
   tape::RawStack unwind(const Sample& sample);
+  PythonReader& python();
   // The addresses of the signal frames on the stack that was last unwound, the innermost first.
   const std::vector<uint64_t>& signal_frames() const;
 

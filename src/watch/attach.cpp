@@ -11,6 +11,7 @@
 #include "host/procfs.h"
 #include "job/load/unrecorded.h"
 #include "stacks/binaries.h"
+#include "stacks/python.h"
 #include "tape/format/variables.h"
 #include "watch/sampler.h"
 
@@ -82,7 +83,8 @@ class Tracer {
     for (const int32_t tid : tids) {
       const stacks::SystemCall call =
           stacks::parse_system_call(proc_file(pid_, fmt::format("task/{}/syscall", tid)));
-      if (const std::optional<stacks::Sample> taken = sample_from_outside(pid_, tid, call))
+      if (const std::optional<stacks::Sample> taken =
+              sample_from_outside(pid_, tid, call, unwinder_.python()))
         stacks.push_back(unwinder_.unwind(*taken));
     }
     const std::optional<host::TaskStatus> status = host::process_status(pid_);
@@ -94,6 +96,7 @@ class Tracer {
     if (!has_main) return;
     sighted_.earlier.push_back(stacks[0]);
     view.stacks = std::move(stacks);
+    view.python_trouble = unwinder_.python().trouble();
   }
 
  private:

@@ -11,6 +11,7 @@
 #include "host/file_systems.h"
 #include "host/procfs.h"
 #include "stacks/binaries.h"
+#include "stacks/python.h"
 #include "tape/format/futex.h"
 #include "tape/format/sampling.h"
 
@@ -70,10 +71,12 @@ bool only_computes(int32_t pid, int32_t tid) {
 }  // namespace
 
 std::optional<stacks::Sample> sample_from_outside(int32_t pid, int32_t tid, const stacks::SystemCall& call,
+                                                  stacks::PythonReader& python,
                                                   const std::function<bool()>& is_safe) {
   const bool may_stop = host::thread_status(pid, tid).value_or(host::TaskStatus{}).state != 'D' &&
                         stacks::survives_stop(call, descriptor_of(pid, call));
-  std::optional<stacks::Sample> sample = may_stop ? stacks::sample_by_stopping(tid, is_safe) : std::nullopt;
+  std::optional<stacks::Sample> sample =
+      may_stop ? stacks::sample_by_stopping(tid, python, is_safe) : std::nullopt;
   return !sample || sample->pages.empty() ? stacks::sample_asleep(tid, call) : sample;
 }
 
@@ -133,17 +136,17 @@ std::optional<stacks::Sample> Sampler::sample_from_inside(int32_t tid) {
 // A running thread may be in the middle of a large read or write, which a stop would cut short. Nothing
 // outside the process can tell, but the recorder's thread can catch it outside the kernel. A sleeping thread
 // may wake up and begin such a call, so it is stopped only if it is still in the same sleep.
-std::optional<stacks::Sample> Sampler::sample_program_code(int32_t tid) {
+std::optional<stacks::Sample> Sampler::sample_program_code(int32_t tid, stacks::PythonReader& python) {
   for (int attempt = 0; attempt < kAttempts; attempt++) {
     const stacks::SystemCall call = system_call(tid);
     if (is_running(call)) {
       if (std::optional<stacks::Sample> sample = sample_from_inside(tid)) return sample;
-      if (only_computes(pid_, tid)) return sample_from_outside(pid_, tid, call);
+      if (only_computes(pid_, tid)) return sample_from_outside(pid_, tid, call, python);
       if (is_running(system_call(tid))) break;
       continue;
     }
     bool has_woken = false;
-    std::optional<stacks::Sample> sample = sample_from_outside(pid_, tid, call, [&] {
+    std::optional<stacks::Sample> sample = sample_from_outside(pid_, tid, call, python, [&] {
       const stacks::SystemCall now = system_call(tid);
       has_woken = now.number != call.number || now.arguments != call.arguments || is_running(now);
       return !has_woken;
@@ -153,10 +156,10 @@ std::optional<stacks::Sample> Sampler::sample_program_code(int32_t tid) {
   return std::nullopt;
 }
 
-std::optional<stacks::Sample> Sampler::sample(int32_t tid) {
+std::optional<stacks::Sample> Sampler::sample(int32_t tid, stacks::PythonReader& python) {
   if (!tape::runs_only_library(tape_.threads(), tape_.descriptors(), tape_.process(), tid))
-    return sample_program_code(tid);
-  const std::optional<stacks::Sample> sample = sample_from_outside(pid_, tid, system_call(tid));
+    return sample_program_code(tid, python);
+  const std::optional<stacks::Sample> sample = sample_from_outside(pid_, tid, system_call(tid), python);
   return sample ? sample : sample_from_inside(tid);
 }
 
@@ -170,20 +173,22 @@ stacks::Unwinder Sampler::unwinder(const tape::Tape& tables, tape::ProcessView& 
   const bool is_whole = maps.find("[stack]") != std::string::npos;
   view.mapped = is_whole && has_lost_memory(tables, mappings) ? edges_of(mappings) : std::vector<uint64_t>();
   binaries.insert(binaries.end(), view.binaries.begin(), view.binaries.end());
-  return {std::move(binaries), {pid_}};
+  stacks::Unwinder frames(std::move(binaries), {pid_});
+  view.python_trouble = frames.python().trouble();
+  return frames;
 }
 
 bool Sampler::is_in_handler(const tape::Ending& ending) {
-  const std::optional<stacks::Sample> taken = sample(ending.tid);
+  tape::Tape tables;
+  tape::read_image(tape_.copy(tape::Part::tables), tables);
+  tape::ProcessView view;
+  stacks::Unwinder frames = unwinder(tables, view);
+  const std::optional<stacks::Sample> taken = sample(ending.tid, frames.python());
   const uint64_t top = taken ? taken->registers.dwarf[tape::processor::kStackPointer] : 0;
   if (top < ending.handler_low || top >= ending.handler_high) return false;
   const bool is_on_alternate_stack = ending.handler_high - ending.handler_low != tape::Ending::kHandlerDepth;
   if (is_on_alternate_stack) return true;
   // On the thread's own stack, calls made after a longjmp() reach as deep as the handler did.
-  tape::Tape tables;
-  tape::read_image(tape_.copy(tape::Part::tables), tables);
-  tape::ProcessView view;
-  stacks::Unwinder frames = unwinder(tables, view);
   frames.unwind(*taken);
   return std::ranges::count(frames.signal_frames(),
                             ending.handler_high - tape::processor::kSignalContextAt) != 0;
@@ -228,7 +233,7 @@ void Sampler::take_stacks(tape::ProcessView& view) {
                            !view.fate.left_handler;
     if (is_ending) {
       view.stacks.push_back(view.ending_stack);
-    } else if (const std::optional<stacks::Sample> taken = sample(tid)) {
+    } else if (const std::optional<stacks::Sample> taken = sample(tid, frames.python())) {
       view.stacks.push_back(frames.unwind(*taken));
     }
   }

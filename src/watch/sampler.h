@@ -9,7 +9,7 @@ namespace ranktape::watch {
 // Stops the thread only if that does not make `call`, the system call that it is in, fail, and only if
 // `is_safe` holds at the last moment.
 std::optional<stacks::Sample> sample_from_outside(
-    int32_t pid, int32_t tid, const stacks::SystemCall& call,
+    int32_t pid, int32_t tid, const stacks::SystemCall& call, stacks::PythonReader& python,
     const std::function<bool()>& is_safe = [] { return true; });
 
 class Sampler {
@@ -36,8 +36,8 @@ class Sampler {
   bool can_ask() const;
   bool ask(tape::Question question, int32_t tid);
   stacks::SystemCall system_call(int32_t tid);
-  std::optional<stacks::Sample> sample(int32_t tid);
-  std::optional<stacks::Sample> sample_program_code(int32_t tid);
+  std::optional<stacks::Sample> sample(int32_t tid, stacks::PythonReader& python);
+  std::optional<stacks::Sample> sample_program_code(int32_t tid, stacks::PythonReader& python);
   std::optional<stacks::Sample> sample_from_inside(int32_t tid);
 
   stacks::Unwinder unwinder(const tape::Tape& tables, tape::ProcessView& view) const;

@@ -3,9 +3,8 @@
 from collections import Counter
 
 from harness import Job, JobTest, main, on_stacks
+from pythons import SYSTEM_PYTHON
 from stacks import Stack, source_of
-
-SYSTEM_PYTHON = "/usr/bin/python3"  # the one that Debian's mpi4py is built for, with Open MPI 4
 
 
 def calls_of(job: Job, rank: int) -> list[str]:

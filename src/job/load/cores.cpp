@@ -7,6 +7,7 @@
 #include "job/load/unrecorded.h"
 #include "stacks/binaries.h"
 #include "stacks/core.h"
+#include "stacks/python.h"
 #include "tape/format/variables.h"
 #include "tape/io/image.h"
 
@@ -123,8 +124,9 @@ void add_stacks(const Core& core, const stacks::Search& search, LoneProcess& lon
       lone.process.view.binaries.push_back(std::move(binary));
   binaries.insert(binaries.end(), lone.process.view.binaries.begin(), lone.process.view.binaries.end());
   stacks::Unwinder unwinder(
-      binaries,
-      {0, [&](uint64_t at, std::span<std::byte> to) { return core.read(at, to); }, core.vdso(), &search});
+      binaries, {0, [&](uint64_t at, std::span<std::byte> to) { return core.read(at, to); }, core.vdso(),
+                 &search, core.pid});
+  lone.process.view.python_trouble = unwinder.python().trouble();
 
   tape::Ending& ending = lone.process.tape.ending;
   if (has_died(core) && ending.time == 0) find_ending(core, unwinder, lone);

@@ -90,7 +90,8 @@ Rank decode_rank(const tape::RecordedProcess& process, const ProcessClock& clock
       .unrecorded_requests = process.tape.lost(tape::Loss::requests),
       .has_all_threads = view.all_threads,
       .has_current_stacks = view.stacks_current,
-      .stack_trouble = view.stack_trouble};
+      .stack_trouble = view.stack_trouble,
+      .python_trouble = view.python_trouble};
   for (size_t loss = 0; loss < own.lost.size(); loss++) rank.losses[loss] = own.lost[loss] != 0;
   if (view.is_unrecorded) rank.unrecorded = {view.call, view.is_moving, view.lacks_stack};
   for (const tape::Injection& one : process.tape.injections)

@@ -95,6 +95,7 @@ void note_gaps(Job& job, World& world) {
            ", so its log, its error callbacks and UCT's flushes were not recorded"]
           .push_back(rank.rank);
     if (!rank.stack_trouble.empty()) gaps[rank.stack_trouble].push_back(rank.rank);
+    if (!rank.python_trouble.empty()) gaps[rank.python_trouble].push_back(rank.rank);
     if (rank.has_lost(tape::Loss::direct_verbs))
       gaps["mlx5 was driven directly, past libibverbs, so those posts and completions were not recorded"]
           .push_back(rank.rank);

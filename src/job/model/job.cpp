@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "job/model/python.h"
+
 namespace ranktape::job {
 
 const Rank* World::find(int32_t rank) const {
@@ -37,8 +39,8 @@ Time Job::last_seen() const {
 
 std::vector<stacks::Frame> Job::frames(const Rank& rank, const tape::RawStack& stack) const {
   std::vector<stacks::Frame> all;
-  for (const uint64_t address : stack.addresses) {
-    for (stacks::Frame& frame : frames_at(rank, address)) {
+  for (size_t index = 0; index <= stack.addresses.size(); index++) {
+    for (stacks::Frame& frame : merged_frames_at(*this, rank, stack, index)) {
       // A wrapper stands in for the real function, which may have left by a tail call or have no name.
       if (frame.origin == stacks::Origin::recorder) {
         const bool is_wrapper = frame.function.starts_with("MPI_") || frame.function.starts_with("ucp_") ||

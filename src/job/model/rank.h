@@ -123,6 +123,7 @@ struct Rank {
   bool is_old = false;    // its host is overdue, so nothing says what it does now
   bool is_lost = false;   // its host fell silent
   std::string stack_trouble;
+  std::string python_trouble;  // why its stacks lack the frames of Python
   std::optional<Unrecorded> unrecorded;
 
   uint32_t source_index = 0;  // by which the job's RankSource knows it

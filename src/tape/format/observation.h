@@ -59,6 +59,7 @@ struct ProcessView {
   uint64_t stacks_ns = 0;  // monotonic
   bool stacks_current = false;
   std::string stack_trouble;
+  std::string python_trouble;
   RawStack ending_stack;
   std::vector<Binary> binaries;  // mapped, but not yet in the tape's own list
   // The start and end addresses, alternating, of the memory that was mapped when the stacks were taken. Empty

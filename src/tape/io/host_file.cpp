@@ -11,7 +11,8 @@ namespace ranktape::tape {
 
 RANKTAPE_JSON(Anchor, ticks, monotonic_ns, realtime_ns)
 RANKTAPE_JSON(Binary, path, build_id, file_bytes, file_modified_ns, bias, low, high)
-RANKTAPE_JSON(RawStack, tid, stack_pointer, addresses, truncated)
+RANKTAPE_JSON(PythonFrame, function, file, line, native)
+RANKTAPE_JSON(RawStack, tid, stack_pointer, addresses, truncated, interpreter, python)
 RANKTAPE_JSON(ThreadView, tid, name, state, quiet_ns, poll_idle_ns, asleep_ns, processor_share, system_call,
               arguments, mutex_owner, descriptor)
 RANKTAPE_JSON(WorkerView, handle, idle_ns)
@@ -24,7 +25,7 @@ RANKTAPE_JSON(Surroundings, is_seen, sockets, children, unforked_bytes)
 RANKTAPE_JSON(ProcessView, pid, parent_pid, seen_ns, first_resident_bytes, resident_bytes, stopped_ns,
               threads, all_threads, workers, stacks, stacks_ns, stacks_current, stack_trouble, ending_stack,
               binaries, mapped, fault_file, shared_memory, surroundings, fate, is_unrecorded, is_moving,
-              lacks_stack, call)
+              lacks_stack, call, python_trouble)
 RANKTAPE_JSON(HostView, name, watcher_pid, now, processes, request, finished, memory_bytes, period_ns, clock)
 RANKTAPE_JSON(Adapter, name, model, firmware, ports)
 RANKTAPE_JSON(Interface, name, addresses, mtu, is_running, is_loopback)

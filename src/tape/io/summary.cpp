@@ -65,6 +65,8 @@ class Hasher {
         fingerprints.place = mix(fingerprints.place, hash);
       is_in_library = is_in_library || is_runtime_library(path);
     }
+    for (const PythonFrame& frame : stack.python)
+      add(hash_text(frame.file, static_cast<uint64_t>(frame.line)));
     add(stack.truncated ? 1 : 2);
   }
 

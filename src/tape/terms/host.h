@@ -20,12 +20,21 @@ struct Binary {
   uint64_t high = 0;
 };
 
+struct PythonFrame {
+  std::string function;
+  std::string file;
+  int32_t line = 0;
+  uint32_t native = 0;  // the index, among a stack's addresses, of the interpreter's frame that runs it
+};
+
 struct RawStack {
   int32_t tid = 0;
   uint64_t stack_pointer = 0;
   // Innermost first. Return addresses have had 1 subtracted, so that they lie inside the call instruction.
   std::vector<uint64_t> addresses;
   bool truncated = false;
+  uint64_t interpreter = 0;         // an address in the binary of Python, if the process has one
+  std::vector<PythonFrame> python;  // innermost first
 };
 
 // The file system under a file, at the time of a failure.

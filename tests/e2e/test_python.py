@@ -1,0 +1,97 @@
+"""Python's frames, on each version. The findings about programs of mpi4py are in programs/python/answers.py."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+from harness import FULL, RANKTAPE, JobTest, Json, main, report
+from pythons import SYSTEM_PYTHON, conda_python, on_pythons
+from stacks import Word, compile_plain, source_of
+
+AS_RANK = ["env", "PMI_RANK=0", "PMI_SIZE=1"]
+PARKED = source_of("parked_threads.py")
+
+
+def stacks_of(found: Json) -> list[list[Json]]:
+    rank, = found["ranks"]
+    return [rank["stack"], *(thread["stack"] for thread in rank["other_threads"])]
+
+
+def as_faulthandler(stack: list[Json]) -> list[str]:
+    lines = [f'File "{frame["file"]}", line {frame["line"]} in {frame["function"]}' for frame in stack if frame["python"]]
+    return [line.encode("ascii", "backslashreplace").decode() for line in lines]
+
+
+class Frames(JobTest):
+    def look_at(self, *command: Word, tool: str = f"{RANKTAPE} attach --json --samples 1 $pid >found") -> str:
+        """Runs `tool` once the command has parked, and gives the command's output."""
+        script = f"mkfifo hold; {shlex.join(map(str, [*AS_RANK, *command]))} <>hold & read -r pid; {tool}"
+        job = self.start(["sh", "-c", script])
+        pid, = job.await_stdout(r"parked as (\d+)")
+        job.send(f"{pid}\n")
+        self.assertEqual(job.finish().status, 0, job)
+        return job.stdout
+
+    def found(self) -> Json:
+        return json.loads((self.work / "found").read_text())
+
+    def assert_equal_to_faulthandler(self, found: Json, output: str) -> None:
+        dumps = [re.findall(r"File .*", thread) for thread in output.split("most recent call first")[1:]]
+        stacks = [as_faulthandler(stack) for stack in stacks_of(found)]
+        # Since 3.13, faulthandler gives up at the step that the interpreter runs after a specialized __init__.
+        for dump in dumps:
+            if dump[-1].startswith('File "__init__"'):
+                whole, = [stack for stack in stacks if stack[:3] == dump[:-1]]
+                self.assertEqual([line.split()[-1] for line in whole[3:]], ["constructor", "run", "_bootstrap_inner", "_bootstrap"])
+                dump[:] = whole
+        self.assertEqual(len(dumps), 8, output)
+        self.assertEqual(sorted(stacks), sorted(dumps))
+        self.assertEqual([note for note in found["notes"] if "Python" in note], [])
+
+    def assert_merged(self, found: Json) -> None:
+        """libc's frames lie between those of Python, and the interpreter's are gone."""
+        stack, = [stack for stack in stacks_of(found) if "under_c" in [frame["function"] for frame in stack]]
+        kinds = [frame["function"] if frame["python"] else Path(frame["module"]).name.split(".")[0] for frame in stack]
+        self.assertRegex(" ".join(kinds), r"^(libc )+park compare (_ctypes |libffi )+(libc )+(_ctypes |libffi )+under_c run ")
+        self.assertNotRegex(" ".join(kinds), "python")
+
+    def check(self, python: Word) -> None:
+        output = self.look_at(python, "-B", PARKED)
+        self.assert_equal_to_faulthandler(self.found(), output)
+        self.assert_merged(self.found())
+
+    @on_pythons
+    def test_stacks_equal_faulthandlers(self, python: Word) -> None:
+        self.check(python)
+
+    def test_with_libpython(self) -> None:
+        version = Path(SYSTEM_PYTHON).resolve().name
+        self.check(compile_plain("python_host.c", f"-l:lib{version}.so.1", name="python3"))
+
+    @on_pythons
+    def test_in_a_core(self, python: Word) -> None:
+        output = self.look_at(python, "-B", PARKED, tool="gcore -o dump $pid >/dev/null 2>&1")
+        found = report(*self.work.glob("dump.*"))
+        self.assert_equal_to_faulthandler(found, output)
+        self.assert_merged(found)
+
+    def assert_native_with_note(self, pattern: str) -> None:
+        frames = [frame for stack in stacks_of(self.found()) for frame in stack]
+        self.assertIn("PyEval_EvalCode", [frame["function"] for frame in frames])
+        self.assertEqual([frame for frame in frames if frame["python"]], [])
+        self.assertRegex(" ".join(self.found()["notes"]), pattern)
+
+    def test_an_unknown_version_gives_native_frames_and_a_note(self) -> None:
+        self.look_at(compile_plain("future_python.c", "-rdynamic"))
+        self.assert_native_with_note("frames of Python 3.99 are not understood")
+
+    if FULL:
+
+        def test_so_does_a_free_threaded_build(self) -> None:
+            self.look_at(conda_python(self, "3.14t"), "-B", PARKED)
+            self.assert_native_with_note("frames of this build of Python 3.14 are not understood")
+
+
+if __name__ == "__main__":
+    main()

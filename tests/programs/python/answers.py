@@ -1,0 +1,30 @@
+"""Programs of mpi4py. Their places are lines of Python."""
+
+import json
+
+from harness import Job, Json, output_of, report
+from pythons import MPI4PY_STACKS, with_mpi4py
+from scenarios import Answer, Scenario, ScenarioTest, failure, likely, proven
+
+
+def script(source: str, ranks: int, answer: Answer, *words: str, **details) -> Scenario:
+    """`words` go between the interpreter and the script."""
+    details.setdefault("launch", with_mpi4py(ranks, *words, arguments=details.pop("arguments", ())))
+    return Scenario(source, ranks, answer, MPI4PY_STACKS, **details)
+
+
+def has_merged_stacks_in_bundle(test: ScenarioTest, job: Job, found: Json) -> None:
+    stack = found["ranks"][0]["stack"]
+    names = [frame["function"] for frame in stack if frame["python"] or frame["function"].startswith(("MPI_", "Py", "_Py"))]
+    test.assertEqual(names, ["MPI_Mprobe", "trade", "<module>"], json.dumps(stack, indent=1))
+    test.assertRegex(job.stderr, r"ranks 0,1 +<module> python_deadlock.py:\d+ > trade python_deadlock.py:\d+ > MPI_Mprobe")
+    output_of("bundle", "-o", test.work / "bundle", job.recording)
+    test.assertEqual(report(test.work / "bundle")["ranks"][0]["stack"], stack)
+
+
+SCENARIOS = [
+    script("python_deadlock.py", 3, proven("deadlock", {0, 1}, victims={2}, mentions=[r"MPI_Mprobe \(\.py:\d+\)"]),
+           check=has_merged_stacks_in_bundle),
+    script("python_crash.py", 2, failure("crash", "signal", {1}, also_at=["caller"])),
+    script("python_outside.py", 2, likely("rank-outside", {1}, blame=None, culprit_confidence=None, mentions=["converge"])),
+]
