@@ -13,6 +13,7 @@
 #include "preload/mpi/call.h"
 #include "preload/mpi/wrapper.h"
 #include "probe/tables/channels.h"
+#include "probe/tables/collective_counts.h"
 #include "probe/tables/concurrency.h"
 #include "probe/tables/descriptors.h"
 
@@ -21,6 +22,13 @@ namespace ranktape::preload {
 // A poll has a path of its own, and what a wait for any request costs depends on its array.
 constexpr bool is_described(tape::Call call) {
   return is_frequent(call) && !tape::is_poll(tape::role(call)) && tape::role(call) != tape::Role::wait_any;
+}
+
+// The ranks' collectives are compared by their whole paths. Of other calls only the program's line is wanted.
+inline probe::CallPath path_of(tape::Call call, Caller caller) {
+  const bool is_compared = tape::is_collective(tape::role(call));
+  return probe::path_of_call(caller.site, caller.frame,
+                             is_compared ? probe::PathDepth::whole : probe::PathDepth::to_program);
 }
 
 // These two move the call from its descriptor to the thread's own entry.
@@ -81,6 +89,7 @@ class DescribedCall {
     RANKTAPE_REQUIRE(!has('O') || own.reduction == key.reduction);
     RANKTAPE_REQUIRE(!(has('p') || has('k')) || own.rank == key.rank);
     RANKTAPE_REQUIRE(!has('n') || own.count == integer<'n'>(arguments));
+    RANKTAPE_REQUIRE(probe::has_come_by(own.path));
     const probe::ThreadState& state = probe::this_thread;
     RANKTAPE_REQUIRE(state.outer_frame == 0 && state.entry != nullptr && probe::is_in_burst(*state.entry));
     RANKTAPE_REQUIRE(is_ready(own, arguments));
@@ -143,13 +152,18 @@ class DescribedCall {
                               abi.handle(key.comm));
       if (comm == nullptr || comm->id != call.comm || !suits(*comm, key, call)) return;
     }
-    if (Descriptor* own = add(key, call, comm)) {
+    const probe::ReturnSlot* path = path_of(Name, caller).slots;
+    if (Descriptor* own = add(key, path, call, comm)) {
       own->cell_head = static_cast<uint32_t>(
           tape::Cell::head_of(kIsOnRequests ? tape::CellKind::wait : tape::CellKind::call, own->id));
       own->element_bytes = has('t') ? static_cast<uint32_t>(known_size(abi.handle(key.datatype))) : 0;
-      if (kIsCollective) own->memo = probe::load_word(&comm->history[call.order % comm->history.size()].root);
+      if (kIsCollective) {
+        const tape::Collective& collective = comm->history[call.order % comm->history.size()];
+        own->memo = probe::load_word(&collective.root);
+        own->entered = &probe::count_of_collectives(*comm, collective);
+      }
     }
-    if (has('P')) add(receiving_key_of(real, arguments, caller), thread.second, comm);
+    if (has('P')) add(receiving_key_of(real, arguments, caller), path, thread.second, comm);
   }
 
  private:
@@ -168,9 +182,11 @@ class DescribedCall {
     return {real, caller.site, caller.frame | 1, argument<'c'>(arguments), 0, 0, integer<'P'>(arguments)};
   }
 
-  static Descriptor* add(const probe::CallKey& key, const tape::Operation& call, tape::Comm* comm) {
-    return probe::find_descriptor(key, abi.handle_mask) == nullptr ? probe::add_descriptor(key, call, comm)
-                                                                   : nullptr;
+  static Descriptor* add(const probe::CallKey& key, const probe::ReturnSlot* path,
+                         const tape::Operation& call, tape::Comm* comm) {
+    return probe::find_descriptor(key, abi.handle_mask) == nullptr
+               ? probe::add_descriptor(key, path, call, comm)
+               : nullptr;
   }
 
   // What is rare is left to the general path.
@@ -306,8 +322,10 @@ class DescribedCall {
   static void enter_collective(MpiCall& call, const Descriptor& own) {
     if (!kIsRoutine && probe::recorder.threaded) probe::check_collective_is_alone(call.thread);
     call.operation.order =
-        probe::enter_collective(*own.comm, std::bit_cast<tape::Collective>(std::array<uint64_t, 4>{
-                                               0, call.operation.site, call.operation.bytes, own.memo}));
+        probe::enter_collective(*own.comm,
+                                std::bit_cast<tape::Collective>(std::array<uint64_t, 4>{
+                                    0, call.operation.site, call.operation.bytes, own.memo}),
+                                *own.entered);
   }
 
   static void count_access(const MpiCall& call, Descriptor& own) {

@@ -128,9 +128,9 @@ template <bool kIsFrequent = true>
 [[gnu::always_inline]] inline int record(tape::Call name, Role role, bool large_counts, void* real,
                                          Word* arguments, Caller caller, tape::Thread& thread,
                                          const Circumstances& how = {}) {
-  const uint64_t site = caller.site;
-  const int errno_before = kIsFrequent ? 0 : errno;
   const bool polls = tape::is_poll(role);
+  const uint64_t site = polls ? caller.site : path_of(name, caller).site;
+  const int errno_before = kIsFrequent ? 0 : errno;
   tape::Operation& operation = open_call(thread, name, site);
   alignas(Word) std::array<std::byte, kLargestStatus> status;
   MpiCall call{kPositions[static_cast<size_t>(name)],

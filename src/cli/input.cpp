@@ -1,11 +1,12 @@
 #include "cli/input.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "cli/output.h"
+#include "cli/own_paths.h"
 #include "job/load/input.h"
 #include "watch/requests.h"
 
@@ -28,7 +29,8 @@ stacks::Search search_of(const InputOptions& input) {
     return std::filesystem::is_regular_file(path, error);
   });
   return {input.debug_directories, input.executables, input.sysroot,
-          has_file && servers != nullptr && servers[0] != '\0'};
+          has_file && servers != nullptr && servers[0] != '\0',
+          own_paths(fmt::to_string(fmt::join(input.own, ":")), true)};
 }
 
 job::Progress progress_on_terminal() {

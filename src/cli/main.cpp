@@ -7,6 +7,7 @@
 #include "cli/commands/commands.h"
 #include "cli/missing_dash.h"
 #include "cli/output.h"
+#include "cli/own_paths.h"
 
 namespace ranktape::cli {
 namespace {
@@ -41,6 +42,7 @@ void add_search(CLI::App& app, InputOptions& input) {
   add_list(app, "--debug-dir", input.debug_directories, "Look here for binaries and debug files", "DIR");
   add_list(app, "--exe", input.executables, "The program or a library, if it has moved", "FILE");
   app.add_option("--sysroot", input.sysroot, "A copy of the job's file system")->type_name("DIR");
+  add_list(app, "--own", input.own, fmt::format("{} [{}]", kOwnHelp, kOwnVariable), "PATH");
 }
 
 CLI::App& add_reader(CLI::App& app, const char* name, const char* help, InputOptions& input,
@@ -60,14 +62,14 @@ CLI::App& add_run(CLI::App& app, OptionTexts& texts) {
       *app.add_subcommand("run", "Record a job: ranktape run [OPTIONS] -- mpirun ...")->prefix_command();
   for (const OptionInfo& option : kRunOptions) {
     const std::string help = fmt::format("{} [{}]", option.help, option.variable);
-    if (option.text != &OptionTexts::inject) {
+    if (option.separator == nullptr) {
       add_text_option(run, option.flags, texts.*option.text, help, option.value);
       continue;
     }
     run.add_option_function<std::vector<std::string>>(
            option.flags,
-           [&texts](const std::vector<std::string>& rules) {
-             texts.inject = fmt::to_string(fmt::join(rules, ";"));
+           [&texts, &option](const std::vector<std::string>& all) {
+             texts.*option.text = fmt::to_string(fmt::join(all, option.separator));
            },
            help)
         ->type_name(option.value)

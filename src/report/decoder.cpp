@@ -50,11 +50,7 @@ class Decoder::Tree {
   }
   void add_name(std::string_view key, std::string_view name) { add(key, name); }
   void add_address(std::string_view key, uint64_t value) { add(key, fmt::format("{:#x}", value)); }
-  void add_spot(const Spot& spot) {
-    if (spot.place)
-      json_.update(
-          {{"function", spot.place->function}, {"file", spot.place->file}, {"line", spot.place->line}});
-  }
+  void add_spot(const Spot& spot) { add_place(json_, spot.place); }
 
  private:
   Json& json_;
@@ -116,6 +112,12 @@ class Decoder::Line {
 
   fmt::memory_buffer& line_;
 };
+
+void add_place(Json& json, const std::optional<job::Place>& place) {
+  if (!place) return;
+  json.update({{"function", place->function}, {"file", place->file}, {"line", place->line}});
+  if (!place->callee.empty()) json["callee"] = place->callee;
+}
 
 std::string dump(const Json& json, int indent) {
   return json.dump(indent, ' ', true, Json::error_handler_t::replace);
@@ -244,9 +246,11 @@ std::string Decoder::details(const job::Rank& rank, const job::Event& event) {
   std::vector<std::string> words;
   if (json.contains("call")) words.push_back(json["call"]);
   const std::string at =
-      json.contains("function") ? at_text(job::Place{0, json["function"], json["file"], json["line"]}) : "";
+      json.contains("function")
+          ? at_text(job::Place{0, json["function"], json["file"], json["line"], json.value("callee", "")})
+          : "";
   if (event.tid == rank.pid) json.erase("tid");
-  for (const char* shown : {"call", "function", "file", "line"}) json.erase(shown);
+  for (const char* shown : {"call", "function", "file", "line", "callee"}) json.erase(shown);
   // The peer comes first, because a narrow window cuts the end off.
   if (json.contains("peer")) words.push_back("peer=" + json["peer"].dump());
   json.erase("peer");

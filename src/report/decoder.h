@@ -18,6 +18,8 @@ using Json = nlohmann::ordered_json;
 // JSON in ASCII, in which bytes that are not UTF-8 are replaced.
 std::string dump(const Json& json, int indent = -1);
 
+void add_place(Json& json, const std::optional<job::Place>& place);
+
 class Decoder {
  public:
   Decoder(const job::Job& job, const job::Peers& peers) : job_(job), peers_(peers) {}

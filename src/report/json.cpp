@@ -23,8 +23,7 @@ constexpr size_t kMostRanksWithEndpoints = 64;
 Json json_of(const job::Finding& finding) {
   Json where = Json::array();
   for (const job::Place& place : finding.where)
-    where.push_back(
-        {{"rank", place.rank}, {"function", place.function}, {"file", place.file}, {"line", place.line}});
+    add_place(where.emplace_back(Json{{"rank", place.rank}}), place);
   return {{"kind", finding.kind},
           {"severity", finding.is_error() ? "error" : "warning"},
           {"confidence", finding.proven ? "proven" : "likely"},
@@ -50,6 +49,7 @@ Json stack_json(const job::Job& job, const job::Rank& rank, const tape::RawStack
                       {"module", frame.module},
                       {"offset", frame.offset},
                       {"inlined", frame.inlined},
+                      {"own", frame.is_own},
                       {"python", frame.is_python}});
   return frames;
 }
@@ -66,8 +66,7 @@ Json pending_json(const job::Job& job, const job::Rank& rank) {
     if (operation.tag >= 0) one["tag"] = operation.tag;
     if (operation.tag == tape::kAnyTag) one["any_tag"] = true;
     if (operation.bytes != tape::kNoSize) one["bytes"] = operation.bytes;
-    if (const std::optional<job::Place> place = job::place_of_operation(job, rank, operation))
-      one.update({{"function", place->function}, {"file", place->file}, {"line", place->line}});
+    add_place(one, job::place_of_operation(job, rank, operation));
     operations.push_back(std::move(one));
   }
   return operations;
@@ -85,8 +84,7 @@ Json endpoints_json(const job::Job& job, const job::Peers& peers, const job::Ran
           {{"qp", queue->number}, {"peer_qp", queue->peer_number}, {"state", tape::name(queue->state)}});
     if (endpoint.life.ended != 0) one["closed_ns"] = endpoint.life.ended - job.start;
     if (const job::Rank* peer = peers.with_id(endpoint.peer)) one["peer"] = peer->rank;
-    if (const std::optional<job::Place> place = job::place_of_site(job, rank, endpoint.life.site))
-      one.update({{"function", place->function}, {"file", place->file}, {"line", place->line}});
+    add_place(one, job::place_of_site(job, rank, endpoint.life.site));
     endpoints.push_back(std::move(one));
   }
   return endpoints;

@@ -19,7 +19,7 @@ constexpr size_t kInnerFrames = 8;
 std::string frame_text(const job::Rank& rank, const Frame& frame, bool internals) {
   std::string text = job::place_of_frame(rank, frame).function;
   if (!internals) text = short_name(text);
-  if (frame.line != 0 && (internals || frame.origin == Origin::user))
+  if (frame.line != 0 && (internals || frame.is_own))
     text += fmt::format(" {}:{}", file_name(frame.file), frame.line);
   if (internals && !frame.function.empty())
     text += fmt::format(" [{}{}]", file_name(frame.module), frame.inlined ? ", inlined" : "");
@@ -47,18 +47,26 @@ std::vector<Frame> folded(std::vector<Frame> frames, bool has_crashed) {
          frames[frames.size() - 2].is_in_libc())
     frames.pop_back();
   const auto into_mpi = std::ranges::find(frames, Origin::runtime, &Frame::origin);
+  const bool has_own = std::ranges::any_of(frames, &Frame::is_own);
   std::vector<Frame> kept;
   bool is_folding = false;
   for (auto frame = frames.begin(); frame != frames.end(); ++frame) {
-    const bool is_shown = frame->origin == Origin::user || (frame < into_mpi && into_mpi != frames.end());
+    const bool is_shown =
+        has_own ? frame->is_own
+                : frame->origin == Origin::user || (frame < into_mpi && into_mpi != frames.end());
     // A Fortran binding is better known by the function that it calls.
-    if (is_folding && frame->function.starts_with("MPI_") && !kept.back().function.starts_with("MPI_") &&
-        kept.back().function != "...") {
+    if (is_folding && kept.back().origin == Origin::runtime && frame->function.starts_with("MPI_") &&
+        !kept.back().function.starts_with("MPI_") && kept.back().function != "...") {
       kept.back() = *frame;
       continue;
     }
-    if (is_shown || !is_folding || (has_crashed && frames.end() - frame <= kCrashFrames)) {
+    if (is_shown || !is_folding || frame == into_mpi ||
+        (has_crashed && frames.end() - frame <= kCrashFrames)) {
       kept.push_back(*frame);
+      // A function that has left by a tail call is known only to its caller.
+      if (!is_shown && !is_folding && frame != frames.begin() && !frame[-1].callee.empty() &&
+          frame->origin != Origin::runtime && !frame->is_in_libc())
+        kept.back().function = frame[-1].callee;
     } else if (has_crashed && kept.back().function != "...") {
       kept.push_back({.function = "...", .origin = Origin::system});
     }

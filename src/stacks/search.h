@@ -10,7 +10,8 @@ struct Search {
   std::vector<std::string> directories;
   std::vector<std::string> executables;
   std::string sysroot;
-  bool asks_servers = false;  // those in DEBUGINFOD_URLS
+  bool asks_servers = false;     // those in DEBUGINFOD_URLS
+  std::vector<std::string> own;  // where the user says the program's own code is
 
   // The paths to try, the best first. `wants_code` leaves out files that have only debug information, which
   // are no use for unwinding.

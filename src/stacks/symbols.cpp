@@ -10,7 +10,9 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "base/paths.h"
 #include "stacks/binaries.h"
+#include "stacks/callees.h"
 #include "tape/format/variables.h"
 #include "tape/io/json.h"
 
@@ -25,18 +27,45 @@ bool starts_with_any(std::string_view text, std::initializer_list<std::string_vi
   return std::any_of(prefixes.begin(), prefixes.end(), [&](auto prefix) { return text.starts_with(prefix); });
 }
 
+bool is_openmp_library(std::string_view name) {
+  return starts_with_any(name, {"libgomp", "libomp.", "libomp5", "libiomp", "libnvomp", "libcraymp"});
+}
+
+bool is_language_library(std::string_view name) {
+  return is_openmp_library(name) ||
+         starts_with_any(name, {"libc.", "libm.", "libpthread", "libstdc++", "libc++", "libgcc_s",
+                                "libgfortran", "libifcore", "libintlc", "libimf.", "ld-linux", "linux-vdso"});
+}
+
+// Beside those that a rank knows by name: what they stand on, and their plugins.
+bool is_of_runtime(std::string_view module) {
+  const std::string_view name = file_name(module);
+  return tape::is_runtime_library(module) ||
+         starts_with_any(name, {"libevent", "libhwloc", "libprrte", "libopen_mpi", "libmlx", "libefa.",
+                                "libcxi", "libhcoll", "hmca_", "libocoms", "libsharp"}) ||
+         name.ends_with("-fi.so") || name.find("-rdmav") != std::string_view::npos ||
+         module.find("/mpi4py/") != std::string_view::npos;
+}
+
 Origin origin_of(std::string_view module, std::string_view source) {
   const std::string_view name = file_name(module);
   if (name.starts_with("libranktape.")) return Origin::recorder;
-  if (tape::is_runtime_library(module) || starts_with_any(name, {"libevent", "libhwloc", "libprrte"}) ||
-      module.find("/mpi4py/") != std::string_view::npos)
-    return Origin::runtime;
-  const bool of_system =
-      starts_with_any(module, {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"}) ||
-      starts_with_any(name, {"libc.", "libm.", "libpthread", "libstdc++", "libc++", "libgcc_s", "libgfortran",
-                             "libgomp", "libomp", "ld-linux", "linux-vdso"}) ||
-      starts_with_any(source, {"/usr/include/", "/usr/lib/"});
+  if (is_of_runtime(module)) return Origin::runtime;
+  const bool of_system = starts_with_any(module, {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"}) ||
+                         is_language_library(name) || starts_with_any(source, {"/usr/include/", "/usr/lib/"});
   return of_system ? Origin::system : Origin::user;
+}
+
+// Whether a source file is another package's. `unit` is the file that was compiled, and `main` the one that
+// has the binary's main function, if any.
+bool is_borrowed(std::string_view file, std::string_view unit, std::string_view main) {
+  if (!file.starts_with('/') || !unit.starts_with('/')) return false;
+  const size_t headers = file.find("/include/");
+  if (headers != std::string_view::npos && !is_within(unit, file.substr(0, headers))) return true;
+  // The sources of one program share more than a directory as high as /home.
+  const std::string_view directory = directory_of(main);
+  const std::string_view tree = directory.substr(0, directory.find('/', directory.find('/', 1) + 1));
+  return main.starts_with('/') && !is_within(unit, tree);
 }
 
 // The name that a programmer would write, where the compiler or MPI has another for it.
@@ -104,7 +133,7 @@ std::string source_path(Dwarf_Die& unit, const char* file) {
 
 }  // namespace
 
-RANKTAPE_JSON(Frame, function, file, line, module, offset, origin, inlined)
+RANKTAPE_JSON(Frame, function, file, line, module, offset, origin, inlined, is_borrowed, callee)
 RANKTAPE_JSON(Symbol, name, offset, bytes, is_function, is_exported, is_weak)
 
 struct Symbols::File {
@@ -121,6 +150,7 @@ struct Symbols::File {
   std::map<uint64_t, std::vector<Frame>> known;
   std::vector<Symbol> symbols;
   bool is_restored = false;
+  std::optional<std::string> main_source;
 
   bool open(const std::string& path, const tape::Binary& binary) {
     static const Dwfl_Callbacks callbacks{.find_debuginfo = dwfl_standard_find_debuginfo};
@@ -150,14 +180,34 @@ struct Symbols::File {
     return name != nullptr && within < symbol.st_size ? name : "";
   }
 
+  Unit* unit_at(uint64_t offset) {
+    const Dwarf_Addr address = offset - dwarf_bias;
+    const auto unit = std::ranges::find_if(
+        units, [&](const Unit& range) { return address >= range.low && address < range.high; });
+    return unit != units.end() ? &*unit : nullptr;
+  }
+
+  std::string source_of_unit_at(uint64_t offset) {
+    Unit* unit = unit_at(offset);
+    return unit != nullptr ? source_path(unit->die, dwarf_diename(&unit->die)) : "";
+  }
+
+  const std::string& source_of_main() {
+    for (int i = 1; !main_source && i < dwfl_module_getsymtab(module); i++) {
+      GElf_Sym symbol{};
+      GElf_Addr offset = 0;
+      const char* name = dwfl_module_getsym_info(module, i, &symbol, &offset, nullptr, nullptr, nullptr);
+      if (name != nullptr && std::string_view(name) == "main") main_source = source_of_unit_at(offset);
+    }
+    return main_source ? *main_source : main_source.emplace();
+  }
+
   std::vector<Frame> look_up(uint64_t offset) {
     const std::string symbol = symbol_at(offset);
     std::vector<Frame> frames{{.function = readable(symbol)}};
     const Dwarf_Addr address = offset - dwarf_bias;
-    const auto unit = std::find_if(units.begin(), units.end(), [&](const Unit& range) {
-      return address >= range.low && address < range.high;
-    });
-    if (unit == units.end()) return frames;
+    Unit* unit = unit_at(offset);
+    if (unit == nullptr) return frames;
     if (Dwarf_Line* line = dwarf_getsrc_die(&unit->die, address); line != nullptr) {
       frames[0].file = source_path(unit->die, dwarf_linesrc(line, nullptr, nullptr));
       dwarf_lineno(line, &frames[0].line);
@@ -250,6 +300,8 @@ std::span<const Symbol> Symbols::symbols_of(const tape::Binary& binary) {
 }
 
 bool Frame::is_in_libc() const { return file_name(module).starts_with("libc.so"); }
+bool Frame::is_in_language_library() const { return is_language_library(file_name(module)); }
+bool Frame::is_in_openmp() const { return is_openmp_library(file_name(module)); }
 
 const std::vector<Frame>& Symbols::frames_at(const tape::Binary& binary, uint64_t address) {
   const std::lock_guard lock(mutex_);
@@ -265,7 +317,11 @@ const std::vector<Frame>& Symbols::frames_at(const tape::Binary& binary, uint64_
     const bool is_own_transport =
         file_name(binary.path) == "ranktape" && frame.file.find("/src/transports/") != std::string::npos;
     frame.origin = is_own_transport ? Origin::runtime : origin_of(binary.path, frame.file);
+    frame.is_borrowed = frame.origin == Origin::user && frame.line != 0 &&
+                        is_borrowed(frame.file, file.source_of_unit_at(offset), file.source_of_main());
   }
+  if (frames[0].origin != Origin::runtime)
+    frames[0].callee = readable(imported_callee(file.module, offset + 1));
   return frames;
 }
 

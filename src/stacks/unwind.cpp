@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "stacks/binaries.h"
+#include "stacks/callees.h"
 #include "stacks/python.h"
 #include "tape/format/processor.h"
 
@@ -130,18 +131,6 @@ struct Unwinder::State {
     if (stack.addresses.empty()) stack.addresses.push_back(registers.pc - (after_call ? 1 : 0));
   }
 
-  uint64_t code_before(uint64_t site) const {
-    Dwfl_Module* module = dwfl_addrmodule(dwfl.get(), site);
-    Dwarf_Addr offset = site - sizeof(uint64_t);
-    Dwarf_Addr bias = 0;
-    Elf_Scn* section = module != nullptr ? dwfl_module_address_section(module, &offset, &bias) : nullptr;
-    const Elf_Data* data = section != nullptr ? elf_getdata(section, nullptr) : nullptr;
-    uint64_t code = 0;
-    if (data != nullptr && data->d_buf != nullptr && offset + sizeof code <= data->d_size)
-      std::memcpy(&code, static_cast<const char*>(data->d_buf) + offset, sizeof code);
-    return code;
-  }
-
   // /proc does not give the frame pointer of a sleeping thread. So scan the stack for the return address of a
   // direct call to the last function that was unwound: its frame pointer points just below that.
   bool find_frame_pointer() {
@@ -156,7 +145,8 @@ struct Unwinder::State {
     for (uint64_t at = stack.stack_pointer; at < stack.stack_pointer + kMostScannedBytes && read(at, site);
          at += sizeof site) {
       if (binary_at(binaries, site) == nullptr ||
-          processor::direct_call_target(site, code_before(site)) != pc - offset)
+          processor::direct_call_target(
+              site, code_at(dwfl_addrmodule(dwfl.get(), site), site - sizeof site)) != pc - offset)
         continue;
       registers.dwarf[processor::kFramePointer] = at - sizeof site;
       registers.known |= uint64_t{1} << processor::kFramePointer;

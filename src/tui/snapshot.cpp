@@ -38,23 +38,23 @@ double rate_of(const Row& row, const Row* before) {
   return seen > since ? static_cast<double>(count) * kSecond / static_cast<double>(seen - since) : 0;
 }
 
-std::string call_text(const job::Job& job, const job::Rank& rank, job::State state) {
+std::string doing_text(const job::Job& job, const job::Rank& rank, job::State state) {
   const job::Thread* thread = rank.main_thread();
   if (state == job::State::finished) return "";
   if (thread == nullptr) return rank.unrecorded ? rank.unrecorded->call : "before its first call";
-  const std::string_view call = tape::info(thread->call.call).name;
   const bool is_inside = !rank.current_call().empty() || state == job::State::running;
   std::optional<job::Place> place =
       is_inside ? job::place_of_site(job, rank, thread->call.site) : std::nullopt;
-  if (const tape::RawStack* stack = job.main_stack(rank); stack != nullptr && (!place || place->line == 0)) {
+  if (const tape::RawStack* stack = job.main_stack(rank);
+      stack != nullptr && (!place || !place->is_own_line())) {
     const std::vector<stacks::Frame> frames = job.frames(rank, *stack);
-    if (const stacks::Frame* own = job::own_frame(frames)) place = job::place_of_frame(rank, *own);
+    if (job::own_frame(frames) != nullptr) place = job::place_of_call(rank, frames);
   }
-  if (is_inside) return fmt::format("{}{}", call, report::at_text(place));
+  if (is_inside) return report::call_text(thread->call.call, place);
   if (place)
     return fmt::format("in {}{}", ranktape::short_name(place->function),
-                       place->line != 0 ? report::at_text(place) : "");
-  return fmt::format("after {}{}", call, report::at_text(job::place_of_site(job, rank, thread->call.site)));
+                       place->line != 0 ? report::line_text(*place) : "");
+  return "after " + report::call_text(thread->call.call, job::place_of_site(job, rank, thread->call.site));
 }
 
 }  // namespace
@@ -75,7 +75,7 @@ Snapshot::Snapshot(job::Job recorded, const Snapshot* before)
     for (const job::Rank& rank : world.ranks) {
       Row& row = rows.emplace_back(Row{&rank, name(rank.state())});
       std::string& call = calls[{rank.fingerprints.place, row.state}];
-      if (call.empty() || rank.fingerprints.place == 0) call = call_text(job, rank, rank.state());
+      if (call.empty() || rank.fingerprints.place == 0) call = doing_text(job, rank, rank.state());
       row.call = call;
       row.time_ns = std::max(rank.quiet_ns(), rank.stopped_ns);
       row.awaited = diagnosis.awaited[static_cast<size_t>(world.index)][static_cast<size_t>(rank.rank)];

@@ -17,7 +17,7 @@ ON_OWN_MEMORY = {
     "send_receive": 375,
     "persistent": 845,
     "put_and_flush": 220,
-    "allreduce": 142,
+    "allreduce": 170,  # by another call path than the first to that site
     "test": 92,
     "iprobe": 76,
     "test_long_array": 485,

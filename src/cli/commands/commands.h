@@ -31,6 +31,7 @@ struct InputOptions {
   std::vector<std::string> debug_directories;
   std::vector<std::string> executables;
   std::string sysroot;
+  std::vector<std::string> own;
 };
 
 struct ReportOptions {

@@ -71,7 +71,8 @@ class Runner {
                .tapes = workspace_.local_tapes(),
                .library = workspace_.library(),
                .rules = options_.rules,
-               .seed = options_.seed + round - 1},
+               .seed = options_.seed + round - 1,
+               .own = options_.own},
               options_.policy};
     } catch (const UserError&) {
       workspace_.discard();

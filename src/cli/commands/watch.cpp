@@ -105,7 +105,8 @@ class OwnMonitor {
                      job::Manifest{.withdrawn = earlier_withdrawn(recording_),
                                    .tapes = tapes_,
                                    .rules = options.rules,
-                                   .seed = options.seed},
+                                   .seed = options.seed,
+                                   .own = options.own},
                      options.policy);
     printer_.emplace(recording_, options.on_finding, std::vector<std::string>());
   }

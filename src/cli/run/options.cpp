@@ -9,12 +9,13 @@
 
 #include "base/error.h"
 #include "base/rank_lists.h"
+#include "cli/own_paths.h"
 #include "cli/run/fault_rules.h"
 #include "tape/format/variables.h"
 
 namespace ranktape::cli {
 
-const std::array<OptionInfo, 10> kRunOptions = {{
+const std::array<OptionInfo, 11> kRunOptions = {{
     {"-o,--output", tape::kDirVariable, "DIR", "Record into DIR, and keep it", &OptionTexts::directory},
     {"--hang-after", "RANKTAPE_HANG_AFTER", "TIME", "Call a wait this long a likely hang (60s)",
      &OptionTexts::hang_after},
@@ -29,9 +30,10 @@ const std::array<OptionInfo, 10> kRunOptions = {{
     {"--on-finding", "RANKTAPE_ON_FINDING", "CMD", "Run CMD with each finding as JSON on its stdin",
      &OptionTexts::on_finding},
     {"--inject", tape::kInjectVariable, "RULE", "Make a fault, as in stall:MPI_Allreduce,rank=2,after=10",
-     &OptionTexts::inject},
+     &OptionTexts::inject, ";"},
     {"--seed", tape::kSeedVariable, "N", "The seed of the rules' chances, which each repeat adds 1 to (1)",
      &OptionTexts::seed},
+    {"--own", kOwnVariable, "PATH", kOwnHelp, &OptionTexts::own, ":"},
 }};
 
 namespace {
@@ -103,6 +105,7 @@ std::optional<int> parse_signal(std::string_view text) {
 }
 
 RunOptions parse_options(OptionTexts texts) {
+  RunOptions options{.own = own_paths(texts.own.value_or(""), false)};
   Reader reader(std::move(texts));
   const auto any_text = [](std::string_view text) {
     return text.empty() ? std::nullopt : std::optional<std::string>(text);
@@ -110,7 +113,6 @@ RunOptions parse_options(OptionTexts texts) {
   const auto count = [](std::string_view text) {
     return parse_number(text) > 0 ? parse_number(text) : std::nullopt;
   };
-  RunOptions options;
   options.directory = reader.read(&OptionTexts::directory, any_text, "a directory").value_or("");
   options.repeat =
       static_cast<uint64_t>(reader.read(&OptionTexts::repeat, count, "a number of runs, from 1").value_or(0));

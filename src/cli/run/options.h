@@ -21,6 +21,7 @@ struct OptionTexts {
   std::optional<std::string> on_finding;
   std::optional<std::string> inject;
   std::optional<std::string> seed;
+  std::optional<std::string> own;
 };
 struct OptionInfo {
   const char* flags;
@@ -28,9 +29,10 @@ struct OptionInfo {
   const char* value;
   const char* help;
   std::optional<std::string> OptionTexts::*text;
+  const char* separator = nullptr;  // between its values, if it may be given several times
 };
 
-extern const std::array<OptionInfo, 10> kRunOptions;
+extern const std::array<OptionInfo, 11> kRunOptions;
 
 const char* variable_of(std::optional<std::string> OptionTexts::*text);
 
@@ -45,6 +47,7 @@ struct RunOptions {
   std::string on_finding;
   std::vector<std::string> rules;
   uint64_t seed = 1;  // of the first run
+  std::vector<std::string> own;
 };
 
 // What is not in `texts` comes from the environment. Throws UserError.

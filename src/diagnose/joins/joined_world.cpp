@@ -1,6 +1,7 @@
 #include "diagnose/joins/joined_world.h"
 
 #include "job/model/places.h"
+#include "tape/terms/sites.h"
 
 namespace ranktape::diagnose {
 
@@ -40,15 +41,16 @@ const std::vector<SetupDifference>& JoinedWorld::setup_differences() const {
 uint64_t JoinedWorld::line_key(const job::Rank& rank, job::Site site, int32_t tid) const {
   const auto look_up = [&]() -> uint64_t {
     std::optional<job::Place> place = job::place_of_site(job, rank, site);
-    if ((!place || place->line == 0) && tid != 0) place = job::place_of_thread(job, rank, tid);
+    if ((!place || !place->is_own_line()) && tid != 0) place = job::place_of_thread(job, rank, tid);
     if (!place) return 0;
     return mix(hash_text(place->line != 0 ? place->file : place->function),
                static_cast<uint64_t>(place->line));
   };
   if (rank.fingerprints.place == 0) return look_up();
   // Ranks that look alike run the same code, and wherever that is mapped, its offsets within a page are
-  // equal.
-  const auto [known, is_new] = line_keys_.try_emplace({rank.fingerprints.place, site % tape::kPage});
+  // equal. So are the numbers of their call paths, as a rule.
+  const auto [known, is_new] = line_keys_.try_emplace(
+      {rank.fingerprints.place, tape::site_below(tape::caller_of(site), site % tape::kPage)});
   return is_new ? known->second = look_up() : known->second;
 }
 

@@ -239,6 +239,7 @@ Job Assembly::finish(const tape::FileClock& clock) {
   std::set<std::string> seen;
   std::erase_if(job.notes, [&](const std::string& note) { return !seen.insert(note).second; });
   find_start(job);
+  job.manifest.own.insert(job.manifest.own.end(), symbols_.search().own.begin(), symbols_.search().own.end());
   job.symbols_of = [&symbols = symbols_](const tape::Binary& binary) { return symbols.symbols_of(binary); };
   job.frames_at = [&symbols = symbols_, source = job.source](const Rank& rank,
                                                              uint64_t address) -> std::vector<stacks::Frame> {

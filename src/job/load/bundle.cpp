@@ -31,7 +31,6 @@ tape::ProcessImages without_memory(const tape::RecordedProcess& process) {
   return {std::move(view), tape::tables_image(tape).finish(), tape::ending_image(tape)};
 }
 
-// Return addresses.
 std::set<uint64_t> sites_of(const tape::Tape& tape, const tape::History& history) {
   std::set<uint64_t> sites{tape.ending.site};
   for (const tape::Thread& one : tape.threads)
@@ -43,6 +42,7 @@ std::set<uint64_t> sites_of(const tape::Tape& tape, const tape::History& history
     sites.insert(one.site);
     for (const tape::Collective& collective : one.history) sites.insert(collective.site);
   }
+  for (const tape::CollectiveCount& one : tape.collective_counts) sites.insert(one.site);
   for (const tape::Lock& one : tape.locks) sites.insert(one.site);
   for (const tape::Worker& one : tape.workers) sites.insert(one.life.site);
   for (const tape::Endpoint& one : tape.endpoints) sites.insert({one.life.site, one.end_site, one.post_site});
@@ -73,7 +73,8 @@ void look_up_code(const tape::RecordedProcess& process, const tape::History& his
   const auto look_up = [&](uint64_t address) {
     if (const tape::Binary* binary = details.binary_at(address)) symbols.frames_at(*binary, address);
   };
-  for (const uint64_t site : sites_of(process.tape, history)) look_up(site - 1);
+  for (const uint64_t site : sites_of(process.tape, history))
+    for (const uint64_t address : details.path_of(site)) look_up(address - 1);
   for (const tape::RawStack& stack : process.view.stacks) std::ranges::for_each(stack.addresses, look_up);
   std::ranges::for_each(process.view.ending_stack.addresses, look_up);
 }

@@ -126,6 +126,7 @@ RankDetails decode_details(const tape::RecordedProcess& process, const ProcessCl
   }
   for (const tape::ThreadView& thread : view.threads)
     if (!thread.descriptor.empty()) details.awaited_files[thread.tid] = thread.descriptor;
+  decode_call_paths(tape, details);
   decode_binaries(process, clock, details);
   decode_transport(tape, clock, details);
   return details;

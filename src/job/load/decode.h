@@ -33,6 +33,7 @@ RankDetails decode_details(const tape::RecordedProcess& process, const ProcessCl
 History decode_history(const tape::History& history, const ProcessClock& clock);
 
 // The parts of decode_rank(), in decode_calls.cpp, decode_transport.cpp and decode_end.cpp.
+void decode_call_paths(const tape::Tape& tape, RankDetails& details);
 void decode_calls(const tape::RecordedProcess& process, const ProcessClock& clock, Rank& rank);
 void decode_transport(const tape::RecordedProcess& process, const ProcessClock& clock, Rank& rank);
 void decode_transport(const tape::Tape& tape, const ProcessClock& clock, RankDetails& details);

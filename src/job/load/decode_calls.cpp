@@ -185,6 +185,14 @@ Comm decode_comm(const tape::Tape& tape, const tape::Comm& one, const ProcessClo
 
 }  // namespace
 
+void decode_call_paths(const tape::Tape& tape, RankDetails& details) {
+  details.callers = tape.callers;
+  if (!tape.callers.empty() && tape.callers[0] != 0) return;
+  for (const tape::CollectiveCount& one : tape.collective_counts)
+    details.collective_counts.push_back(
+        {one.comm, {.number = one.first, .site = one.site, .root = one.root, .call = one.call}, one.count});
+}
+
 void decode_calls(const tape::RecordedProcess& process, const ProcessClock& clock, Rank& rank) {
   const tape::Tape& tape = process.tape;
   decode_threads(process, clock, rank);

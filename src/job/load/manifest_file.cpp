@@ -23,7 +23,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Blame, {{Blame::unknown, "unknown"},
                                      {Blame::program, "program"},
                                      {Blame::library, "library"},
                                      {Blame::environment, "environment"}})
-RANKTAPE_JSON(Place, rank, function, file, line)
+RANKTAPE_JSON(Place, rank, function, file, line, callee)
 RANKTAPE_JSON(Finding, kind, proven, culprits_proven, blame, world, summary, culprits, victims, where,
               evidence, advice)
 NLOHMANN_JSON_SERIALIZE_ENUM(Bisection::Verdict, {{Bisection::Verdict::unfinished, "unfinished"},
@@ -37,7 +37,7 @@ RANKTAPE_JSON(Cure, settings, change, cost, line, runs, luck, is_confirmed)
 RANKTAPE_JSON(Bisection, verdict, trials, cure, stopped_by, untried, notes)
 RANKTAPE_JSON(Manifest, version, command, id, user, start_ns, end_ns, hang_after_ns, status, command_signal,
               interrupt, ended_hang, is_snapshot, stop_time_ns, withdrawn, ended_for, clock, tapes, library,
-              rules, seed, notes, is_damaged, bisection)
+              rules, seed, own, notes, is_damaged, bisection)
 
 Manifest parse_manifest(std::string_view text) {
   try {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tape/terms/sites.h"
+
 namespace ranktape::job {
 
 std::string_view RankDetails::text(TextId id) const {
@@ -20,6 +22,16 @@ bool RankDetails::was_mapped(uint64_t address) const {
   return mapped_edges.empty() ||
          (std::upper_bound(mapped_edges.begin(), mapped_edges.end(), address) - mapped_edges.begin()) % 2 ==
              1;
+}
+
+std::vector<uint64_t> RankDetails::path_of(Site site) const {
+  std::vector<uint64_t> addresses{tape::address_of(site)};
+  for (uint64_t below = callers.size(); tape::caller_of(site) != 0 && tape::caller_of(site) < below;) {
+    below = tape::caller_of(site);
+    site = callers[below];
+    addresses.push_back(tape::address_of(site));
+  }
+  return addresses;
 }
 
 const tape::RawStack* RankDetails::stack_of(int32_t tid) const {

@@ -41,6 +41,8 @@ struct RankDetails {
   std::vector<Segment> segments;
   std::vector<RemoteKey> remote_keys;
   EventState event_state;
+  std::vector<Site> callers;                       // the tree of call paths
+  std::vector<CollectiveCount> collective_counts;  // empty if a path has found no room
 
   std::vector<tape::RawStack> stacks;  // empty unless the rank has not moved since they were taken
   tape::RawStack end_stack;
@@ -60,6 +62,8 @@ struct RankDetails {
   std::string_view setting(const std::string& name) const;
   // Whether memory was mapped there, when the rank ended or its stacks were taken. True if that is not known.
   bool was_mapped(uint64_t address) const;
+  // The return addresses of a call and of those that led there, innermost first.
+  std::vector<uint64_t> path_of(Site site) const;
 
   // These give null if there is none.
   const tape::RawStack* stack_of(int32_t tid) const;

@@ -21,6 +21,10 @@ struct Place {
   std::string function;
   std::string file;
   int32_t line = 0;
+  std::string callee;   // the function that it calls, if that is not MPI's but leads there
+  bool is_own = false;  // it is in the program's own code
+
+  bool is_own_line() const { return is_own && line != 0; }
 };
 
 struct Finding {

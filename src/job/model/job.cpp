@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "job/model/own_code.h"
 #include "job/model/python.h"
 
 namespace ranktape::job {
@@ -52,7 +53,16 @@ std::vector<stacks::Frame> Job::frames(const Rank& rank, const tape::RawStack& s
       all.push_back(std::move(frame));
     }
   }
+  const std::vector<tape::Binary>& binaries = details(rank).binaries;
+  mark_own_frames(all, binaries.empty() ? std::string_view() : binaries[0].path, manifest.own);
   return all;
+}
+
+std::vector<stacks::Frame> Job::frames_of_site(const Rank& rank, Site site) const {
+  if (site == 0) return {};
+  tape::RawStack path{.addresses = details(rank).path_of(site)};
+  for (uint64_t& address : path.addresses) address--;
+  return frames(rank, path);
 }
 
 const tape::RawStack* Job::main_stack(const Rank& rank) const {

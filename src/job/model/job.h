@@ -61,6 +61,8 @@ struct Job {
   Time last_seen() const;
   // Innermost first, without the recorder's own frames.
   std::vector<stacks::Frame> frames(const Rank& rank, const tape::RawStack& stack) const;
+  // Those of a call, and of the calls that led there as far as they were recorded.
+  std::vector<stacks::Frame> frames_of_site(const Rank& rank, Site site) const;
   // The stack that tells most about a rank, or null: that of its end, else of its main thread.
   const tape::RawStack* main_stack(const Rank& rank) const;
 };

@@ -12,7 +12,8 @@ namespace ranktape::job {
 
 // Nanoseconds since the epoch, on a clock that all hosts of the job share. Zero stands for "never".
 using Time = uint64_t;
-// The return address of a call, in the rank that made it. Zero if it is not known.
+// The return address of a call, in the rank that made it, with its path as tape/terms/sites.h has that. Zero
+// if it is not known.
 using Site = uint64_t;
 // Of a communicator, window or file. It is equal on all members.
 using CommId = uint64_t;
@@ -102,6 +103,13 @@ struct Collective {
   tape::Call call = tape::Call::none;
   uint8_t reduction = 0;      // numbered as in Open MPI's Fortran binding, or tape::kUserOp
   uint8_t element_bytes = 0;  // the size of its datatype, up to 255; zero if that is not known
+};
+
+// The collectives that a member has entered by one call path, since the communicator was made.
+struct CollectiveCount {
+  CommId comm = 0;
+  Collective first;
+  uint64_t count = 0;
 };
 
 // Checksums of a member's table of counts, in a collective such as MPI_Alltoallv.

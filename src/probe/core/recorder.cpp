@@ -13,10 +13,12 @@
 #include "probe/core/system.h"
 #include "probe/crash/ending.h"
 #include "probe/crash/signals.h"
+#include "probe/paths/call_paths.h"
 #include "probe/startup/identity.h"
 #include "probe/startup/tape_file.h"
 #include "probe/startup/watcher_start.h"
 #include "probe/tables/channels.h"
+#include "probe/tables/collective_counts.h"
 #include "probe/tables/comms.h"
 #include "probe/tables/descriptors.h"
 #include "probe/tables/incidents.h"
@@ -102,7 +104,8 @@ bool start_once() {
   interned = {};
   const auto fill_tape = [&] {
     if (!(start_descriptors() && start_blocks(disarm_descriptors) && start_channels() && start_requests() &&
-          start_comms() && start_transport() && start_incidents() && start_modules()))
+          start_comms() && start_transport() && start_incidents() && start_modules() &&
+          start_collective_counts() && start_call_paths()))
       return fail(trouble, "no memory for the recorder's tables: %m");
     write_identity();
     scan_modules();

@@ -63,6 +63,8 @@ struct Sections {
   std::span<tape::StackPage> sample_stack;
   std::span<tape::Block> blocks;
   std::span<tape::CallDescriptor> descriptors;
+  std::span<uint64_t> callers;
+  std::span<tape::CollectiveCount> collective_counts;
   Ring shared_ring;
   Ring rare_ring;
 };

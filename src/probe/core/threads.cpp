@@ -1,5 +1,7 @@
 #include "probe/core/threads.h"
 
+#include <sys/auxv.h>
+
 #include <csignal>
 #include <cstdlib>
 
@@ -79,6 +81,10 @@ void* begin_thread(void* argument) {
   const Birth birth = *static_cast<Birth*>(argument);
   unmap_raw(argument, sizeof birth);
   protect_thread(birth.stack_bytes);
+  // Under `ulimit -s unlimited` the limit does not tell what a thread gets, which is at least this.
+  constexpr size_t kLeastDefaultStack = 2 << 20;
+  this_thread.stack_top = reinterpret_cast<uint64_t>(__builtin_dwarf_cfa());
+  this_thread.stack_bytes = birth.stack_bytes != RLIM_INFINITY ? birth.stack_bytes : kLeastDefaultStack;
   if (birth.of_runtime) enter_runtime_thread();
   return birth.routine(birth.argument);
 }
@@ -89,6 +95,12 @@ void protect_thread(size_t stack_bytes) {
   const KeepErrno keep_errno;
   if (this_thread.stack_anchor != 0) return;
   this_thread.stack_anchor = reinterpret_cast<uint64_t>(__builtin_frame_address(0));
+  if (thread_id() == getpid()) {
+    constexpr uint64_t kLargestStack = uint64_t{64} << 30;
+    // The kernel puts these bytes above the first thread's frames.
+    this_thread.stack_top = getauxval(AT_RANDOM);
+    this_thread.stack_bytes = std::min<uint64_t>(soft_limit(RLIMIT_STACK), kLargestStack);
+  }
   call_at_thread_exit();
   const size_t bytes = signal_stack_bytes(stack_bytes);
   auto* guard = bytes != 0 ? static_cast<std::byte*>(map_anonymous(tape::kPage + bytes)) : nullptr;

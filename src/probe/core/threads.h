@@ -33,6 +33,10 @@ struct ThreadState {
   uint64_t access_key;
   uint64_t access_reach;
   uint64_t stack_anchor;
+  // The thread's stack has all addresses from its stack pointer to `stack_top`, if that is within
+  // `stack_bytes`, which is zero where the size is not known.
+  uint64_t stack_top;
+  uint64_t stack_bytes;
   stack_t signal_stack;  // the recorder's own, if the thread has one
 
   uint64_t remote_request;  // of its latest put, get or atomic that did not complete at once

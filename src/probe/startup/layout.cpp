@@ -81,6 +81,7 @@ Sections lay_out(std::span<std::byte> mapping) {
   plan.table(s.event_sources, SectionKind::event_sources, 128, 16);
   plan.table(s.ucp_requests, SectionKind::ucp_requests, 256, 32);
   plan.table(s.ucp_sends, SectionKind::ucp_sends, 256, 32);
+  plan.table(s.collective_counts, SectionKind::collective_counts, 512, 64);
 
   const size_t stack_pages = plan.scaled(16, 8, 256);
   s.ending = plan.add<tape::Ending>(SectionKind::ending, Part::ending, 1).data();
@@ -92,10 +93,14 @@ Sections lay_out(std::span<std::byte> mapping) {
   s.rare_ring = plan.ring(SectionKind::rare_ring, plan.scaled(4096, 512));
   s.shared_ring = plan.ring(SectionKind::shared_ring, plan.scaled(256, 128));
   const size_t described = plan.scaled(1024, 128, size_t{1} << tape::CallDescriptor::kSlotBits);
-  const size_t blocks = (plan.room() - described * sizeof(tape::CallDescriptor)) / sizeof(tape::Block);
+  const size_t callers = plan.scaled(4096, 512, size_t{1} << (64 - tape::kAddressBits));
+  const size_t blocks =
+      (plan.room() - described * sizeof(tape::CallDescriptor) - callers * sizeof(uint64_t)) /
+      sizeof(tape::Block);
   s.blocks = plan.add<tape::Block>(SectionKind::blocks, Part::events, blocks);
-  // These are copied last, so that a copy has each descriptor that its threads and cells refer to.
+  // These are copied last, so that a copy has each descriptor and caller that it refers to.
   s.descriptors = plan.add<tape::CallDescriptor>(SectionKind::descriptors, Part::tables, described);
+  s.callers = plan.add<uint64_t>(SectionKind::callers, Part::tables, callers, false);
   return s;
 }
 

@@ -8,6 +8,7 @@
 
 #include "probe/core/threads.h"
 #include "probe/tables/channels.h"
+#include "probe/tables/collective_counts.h"
 #include "probe/tables/descriptors.h"
 #include "probe/tables/lock_free.h"
 #include "probe/tables/requests.h"
@@ -160,8 +161,11 @@ void give_handle(uint64_t placeholder, uint64_t handle) {
 tape::Comm* free_comm(tape::CommKind kind, uint64_t handle) {
   recall_spilled();
   tape::Comm* entry = find_comm(kind, handle);
-  if (entry != nullptr) entry->freed = now();
   forget_descriptors_of(entry);
+  if (entry != nullptr) {
+    entry->freed = now();
+    release_collective_counts(*entry);
+  }
   comms.release(comm_key(kind, handle));
   release_spilled(comm_key(kind, handle));
   note_change();
@@ -201,6 +205,11 @@ tape::Group add_run(int32_t first, int32_t count, int32_t stride) {
 }
 
 uint64_t enter_collective(tape::Comm& comm, tape::Collective collective) {
+  return enter_collective(comm, collective, count_of_collectives(comm, collective));
+}
+
+uint64_t enter_collective(tape::Comm& comm, tape::Collective collective, uint64_t& count) {
+  count++;
   collective.order = comm.entered + 1;
   comm.history[collective.order % comm.history.size()] = collective;
   tape::store(comm.entered, collective.order);
@@ -209,7 +218,7 @@ uint64_t enter_collective(tape::Comm& comm, tape::Collective collective) {
 
 bool unenter_collective(tape::Comm& comm, uint64_t order) {
   if (order == 0 || !claim(comm.entered, order, order - 1)) return false;
-  comm.history[order % comm.history.size()] = {};
+  count_of_collectives(comm, std::exchange(comm.history[order % comm.history.size()], {}))--;
   return true;
 }
 

@@ -53,7 +53,8 @@ bool start_descriptors() {
   return true;
 }
 
-Descriptor* add_descriptor(const CallKey& key, const tape::Operation& call, tape::Comm* comm) {
+Descriptor* add_descriptor(const CallKey& key, const ReturnSlot* path, const tape::Operation& call,
+                           tape::Comm* comm) {
   const uint32_t lap = present_lap();
   const auto first = static_cast<uint32_t>(&first_slot_of(key) - descriptors.slots);
   for (uint32_t slot = first; slot < first + Descriptors::kWindow && slot <= descriptors.mask; slot++) {
@@ -72,6 +73,7 @@ Descriptor* add_descriptor(const CallKey& key, const tape::Operation& call, tape
            .reduction = key.reduction,
            .operation = &entry.operation,
            .thread_state = paired(static_cast<int32_t>(slot + 1) << 16, 1),
+           .path = path,
            .channel = &no_channel,
            .comm = comm,
            .stamp = one.stamp != 0 ? next_stamp(one.stamp) : next_stamp(slot),

@@ -1,12 +1,12 @@
 // What the recorder has learned from an earlier call with the same place and arguments, so that the next one
 // needs no lookup, and stores only what is new.
 //
-// The place includes the stack frame. So each descriptor is used by one thread at a time, and calls that
-// reach one site by paths of different depths have descriptors of their own.
+// The place includes the stack frame and the call path. So each descriptor is used by one thread at a time.
 #pragma once
 
 #include "probe/core/blocks.h"
 #include "probe/core/packed_fields.h"
+#include "probe/paths/call_paths.h"
 
 namespace ranktape::probe {
 
@@ -39,6 +39,7 @@ struct alignas(64) Descriptor {
   tape::Operation* operation;  // in the tape
   uint64_t thread_state;       // the word of a tape::Thread that begins at `unknown_requests`
   uint64_t cell_bytes;
+  const ReturnSlot* path;
   tape::Channel* channel;  // the last that it used, which may since have gone to another tag
   tape::Comm* comm;
   // Of a collective, the last word of its tape::Collective. Of a remote access, a displacement up to which
@@ -48,6 +49,7 @@ struct alignas(64) Descriptor {
   tape::Cell* cell;  // of the call in progress
 
   void* function;
+  uint64_t* entered;       // of a collective, its count_of_collectives()
   uint64_t reach;          // how far into the window its remote accesses are known to have gone
   uint32_t element_bytes;  // zero for a derived datatype, whose handle may be freed and used again
   uint32_t lap;            // of the blocks, in which it was last used
@@ -81,7 +83,8 @@ inline Descriptor* find_descriptor(const CallKey& key, uint64_t handle_mask) {
     if (one->site == key.site && one->frame == key.frame && one->rank == key.rank &&
         one->function == key.function &&
         (((one->comm_handle ^ key.comm) | (one->datatype ^ key.datatype) | (one->reduction ^ key.reduction)) &
-         handle_mask) == 0) [[likely]]
+         handle_mask) == 0 &&
+        has_come_by(one->path)) [[likely]]
       return one;
   }
   return nullptr;
@@ -91,7 +94,8 @@ inline Descriptor* find_descriptor(const CallKey& key, uint64_t handle_mask) {
 inline Descriptor& descriptor_with(uint32_t id) { return descriptors.slots[id & descriptors.mask]; }
 
 // Describes `call`, which has just been made with `key`. Null if there is no room.
-Descriptor* add_descriptor(const CallKey& key, const tape::Operation& call, tape::Comm* comm);
+Descriptor* add_descriptor(const CallKey& key, const ReturnSlot* path, const tape::Operation& call,
+                           tape::Comm* comm);
 
 // Keeps a descriptor from being given to other calls, for as long as its cells last.
 [[gnu::noinline]] void renew_descriptor(Descriptor& descriptor);

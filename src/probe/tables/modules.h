@@ -44,6 +44,12 @@ bool with_module_at(uint64_t address, Use use) {
   });
 }
 
+inline AddressRange program_range() {
+  AddressRange range{};
+  walk_modules([&](const dl_phdr_info& first) { return range = range_of(first), false; });
+  return range;
+}
+
 // The path of the library that held `address` at the last scan. Signal-safe.
 std::string_view module_path_at(uint64_t address);
 AddressRange module_range_at(uint64_t address);

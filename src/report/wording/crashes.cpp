@@ -15,6 +15,9 @@ std::string crash_place_text(const Writer& out, const job::Rank& rank) {
   const stacks::Frame* own = job::own_frame(frames);
   const job::Place place = job::place_of_frame(rank, own != nullptr ? *own : frames[0]);
   std::string callee = own != nullptr && own != frames.data() ? function_text(own[-1]) : "";
+  if (!callee.empty() && !own->callee.empty() && !own[-1].is_in_libc() &&
+      own[-1].origin != stacks::Origin::runtime)
+    callee = ranktape::short_name(own->callee);
   const stacks::Frame& inner = *std::find_if(frames.begin(), frames.end() - 1, [](const stacks::Frame& one) {
     return one.origin != stacks::Origin::system;
   });

@@ -177,6 +177,9 @@ void word(Writer& out, const diagnose::LibraryError& facts) {
   const job::End& end = rank.end;
   out.add_end_places(rank);
   const std::string at_end = out.at_first_place();
+  const std::string library_call = !out.finding.where.empty() && !out.finding.where[0].callee.empty()
+                                       ? callee_text(out.finding.where[0])
+                                       : "";
   // A program that aborts on an error went wrong where it got that error.
   if (const job::CallError* error = diagnose::error_before_end(rank)) {
     const std::vector<job::Place> of_end = std::exchange(out.finding.where, {});
@@ -184,16 +187,22 @@ void word(Writer& out, const diagnose::LibraryError& facts) {
     for (const job::Place& place : of_end) out.add_place(place);
   }
   add_time_of_end(out, rank);
-  if (end.kind == job::EndKind::aborted) {
-    out.say("Rank {} called {}{} with error code {}.", rank.rank,
-            tape::is_shmem(end.call) ? "shmem_global_exit" : "MPI_Abort", at_end, end.status);
+  const std::string_view abort = tape::is_shmem(end.call) ? "shmem_global_exit" : "MPI_Abort";
+  if (end.kind == job::EndKind::aborted && !library_call.empty()) {
+    out.say("Rank {} gave up in {}, which called {} with error code {}.", rank.rank, library_call, abort,
+            end.status);
+    out.advise("Read what the library printed just before, and check the arguments of that call.");
+  } else if (end.kind == job::EndKind::aborted) {
+    out.say("Rank {} called {}{} with error code {}.", rank.rank, abort, at_end, end.status);
     out.advise("The program gave up by itself. Read the code at that line, and what it printed just before.");
   } else {
     std::string message = one_line(end.message);
     if (const std::string prefix = fmt::format("{}: ", call_name(end.call)); message.starts_with(prefix))
       message.erase(0, prefix.size());
-    out.say("Rank {} was ended by an error in {}{}: {}.", rank.rank,
-            end.call != tape::Call::none ? call_name(end.call) : "the MPI library", at_end,
+    const std::string_view call = end.call != tape::Call::none ? call_name(end.call) : "the MPI library";
+    out.say("Rank {} was ended by an error in {}: {}.", rank.rank,
+            library_call.empty() ? fmt::format("{}{}", call, at_end)
+                                 : fmt::format("{}, from {}", library_call, call),
             message.empty() ? fmt::format("the library gave up with status {}", end.status) : message);
     out.advise(
         "Check the arguments of that call against the error. The library's own message is in the job's "

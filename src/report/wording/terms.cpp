@@ -75,10 +75,23 @@ std::string function_text(const stacks::Frame& frame) {
   return short_name(job::place_of_frame({}, frame).function);
 }
 
+std::string line_text(const job::Place& place) {
+  if (place.line == 0) return fmt::format(" ({})", short_name(place.function));
+  return fmt::format(" ({}:{})", file_name(place.file), place.line);
+}
+
 std::string at_text(const std::optional<job::Place>& place) {
   if (!place) return "";
-  if (place->line == 0) return fmt::format(" ({})", place->function);
-  return fmt::format(" ({}:{})", file_name(place->file), place->line);
+  return place->callee.empty()
+             ? line_text(*place)
+             : fmt::format(" (in {}, {}", short_name(place->callee), line_text(*place).substr(2));
+}
+
+std::string callee_text(const job::Place& place) { return short_name(place.callee) + line_text(place); }
+
+std::string call_text(tape::Call call, const std::optional<job::Place>& place) {
+  return place && !place->callee.empty() ? callee_text(*place)
+                                         : fmt::format("{}{}", call_name(call), at_text(place));
 }
 
 std::string whereabouts_text(const job::Job& job, const job::Peers& peers, const job::Rank& rank,

@@ -13,8 +13,14 @@ std::string_view call_name(tape::Call call);
 std::string moment_text(const job::Job& job, job::Time time, bool is_estimate = false);
 // The short name of its function, or else "mca_btl_tcp.so+0x78a7".
 std::string function_text(const stacks::Frame& frame);
-// " (app.c:71)", or nothing.
+// " (app.c:71)", or nothing. After a call that a library has made, " (in H5Fclose, app.c:71)".
 std::string at_text(const std::optional<job::Place>& place);
+// The same without the library's function.
+std::string line_text(const job::Place& place);
+// "H5Fclose (app.c:71)"
+std::string callee_text(const job::Place& place);
+// A call as the program made it: "MPI_Recv (app.c:12)", or "H5Fclose (app.c:71)" if a library made it.
+std::string call_text(tape::Call call, const std::optional<job::Place>& place);
 
 // The user's name for a communicator, window or file, or else where it was made.
 std::string comm_text(const job::Job& job, const job::Rank& rank, job::CommId id);

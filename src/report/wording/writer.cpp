@@ -33,10 +33,8 @@ std::string on_file_text(const job::RankDetails& details, int32_t tid) {
   return file != details.awaited_files.end() ? " on " + file->second : "";
 }
 
-// "MPI_Recv (app.c:12)"
-std::string call_text(const job::Job& job, const diagnose::Wait& wait) {
-  return fmt::format("{}{}", call_name(wait.thread->call.call),
-                     at_text(job::place_of_wait(job, *wait.rank, *wait.thread)));
+std::string wait_text(const job::Job& job, const diagnose::Wait& wait) {
+  return call_text(wait.thread->call.call, job::place_of_wait(job, *wait.rank, *wait.thread));
 }
 
 std::string awaited_text(const job::Job& job, const diagnose::WaitEdge& edge) {
@@ -78,7 +76,7 @@ std::string outside_text(const job::Job& job, const job::Rank& rank, int32_t tid
       state == KernelState::sleeping || state == KernelState::uninterruptible || state == KernelState::other;
   std::string text = state == KernelState::unseen ? "" : "computing";
   if (sleeps) {
-    std::string callee = own != nullptr && own != frames.data() ? own[-1].function : "";
+    std::string callee = own != nullptr && own != frames.data() ? ranktape::short_name(own[-1].function) : "";
     if (callee.empty()) callee = system_call_name(*thread);
     text = state == KernelState::uninterruptible ? "blocked in the kernel" : "asleep";
     // A rank that is outside MPI cannot be inside one of its functions: it is held up on the way there.
@@ -90,12 +88,14 @@ std::string outside_text(const job::Job& job, const job::Rank& rank, int32_t tid
     text += on_file_text(job.details(rank), tid);
   }
   if (own == nullptr) return text;
-  const job::Place place = job::place_of_frame(rank, *own);
+  const job::Place place = job::place_of_call(rank, frames).value_or(job::Place{});
+  if (!sleeps && !place.callee.empty())
+    return fmt::format("{}in {}", text.empty() ? "" : text + " ", callee_text(place));
   return fmt::format("{}{} {}{}", text,
                      sleeps         ? ", called from"
                      : text.empty() ? "in"
                                     : " in",
-                     ranktape::short_name(place.function), place.line != 0 ? at_text(place) : "");
+                     ranktape::short_name(place.function), place.line != 0 ? line_text(place) : "");
 }
 
 }  // namespace
@@ -135,10 +135,9 @@ void Writer::add_end_places(const job::Rank& rank) {
   // The frame that raised a signal on purpose is not where anything went wrong.
   if (!frames.empty() && frames[0].line != 0 && rank.end.is_trap())
     add_place(job::place_of_frame(rank, frames[0]));
-  const stacks::Frame* first = job::own_frame(frames);
+  if (job::own_frame(frames) != nullptr) add_place(job::place_of_call(rank, frames));
   for (const stacks::Frame& frame : frames)
-    if (&frame == first || (frame.origin == stacks::Origin::user && frame.line != 0))
-      add_place(job::place_of_frame(rank, frame));
+    if (frame.is_own && frame.line != 0) add_place(job::place_of_frame(rank, frame));
   add_site(rank, rank.end.site);
 }
 
@@ -150,7 +149,7 @@ void Writer::add_thread_waits(const job::Rank& rank) {
     if ((thread.mutex_owner == 0 && joined == nullptr) || thread.of_runtime || lines++ >= kMostLines)
       continue;
     const std::optional<job::Place> place = job::place_of_thread(job, rank, thread.tid);
-    add_evidence("rank {}, thread {}, waits{} for {}", rank.rank, thread.tid, at_text(place),
+    add_evidence("rank {}, thread {}, waits{} for {}", rank.rank, thread.tid, place ? line_text(*place) : "",
                  thread.mutex_owner != 0 ? fmt::format("a mutex that thread {} holds", thread.mutex_owner)
                                          : fmt::format("thread {} to end", thread.awaited_thread));
     add_place(place);
@@ -160,14 +159,14 @@ void Writer::add_thread_waits(const job::Rank& rank) {
 std::string Writer::at_first_place() const { return finding.where.empty() ? "" : at_text(finding.where[0]); }
 
 std::string Writer::during(const job::Rank& rank, const job::Incident& incident) const {
-  const std::string place = at(rank, incident.site);
-  return incident.call != tape::Call::none ? fmt::format(" in {}{}", call_name(incident.call), place) : place;
+  return incident.call != tape::Call::none ? " in " + call(incident.call, rank, incident.site)
+                                           : at(rank, incident.site);
 }
 
 std::string Writer::waited(const diagnose::Wait& wait) const {
   const std::string time = duration_text(wait.thread->quiet_ns);
-  return wait.polls() ? fmt::format("has polled {} for {}", call_text(job, wait), time)
-                      : fmt::format("has waited {} in {}", time, call_text(job, wait));
+  return wait.polls() ? fmt::format("has polled {} for {}", wait_text(job, wait), time)
+                      : fmt::format("has waited {} in {}", time, wait_text(job, wait));
 }
 
 std::string Writer::edge_text(const diagnose::WaitEdge& edge) const {
@@ -176,8 +175,9 @@ std::string Writer::edge_text(const diagnose::WaitEdge& edge) const {
   std::string text = fmt::format("rank {}", rank.rank);
   if (world.waits_of(rank.rank).size() > 1) text += fmt::format(", thread {},", edge.wait->thread->tid);
   if (edge.wait->is_over()) return text + " has finalized";
-  text += fmt::format(" {} {} {}", edge.wait->polls() ? "polls" : "waits in", call_text(job, *edge.wait),
-                      awaited_text(job, edge));
+  text += fmt::format(" {} {}{} {}", edge.wait->polls() ? "polls" : "waits in",
+                      call_name(edge.wait->thread->call.call),
+                      at_text(job::place_of_wait(job, rank, *edge.wait->thread)), awaited_text(job, edge));
   if (text.ends_with(' ')) text.pop_back();
   if (operation.call != edge.wait->thread->call.call)
     text += fmt::format("; {} {}{}", operation.action == tape::Action::probe ? "asked by" : "posted by",
@@ -212,16 +212,14 @@ std::string Writer::doing(int32_t number) const {
   // Beside a first thread that is at work, another that waits may only be listening.
   for (const diagnose::Wait& wait : world.waits_of(number))
     if (!is_at_work || wait.thread->tid == rank->pid)
-      return (wait.polls() ? "polls " : "is in ") + call_text(job, wait);
+      return (wait.polls() ? "polls " : "is in ") + wait_text(job, wait);
   // The ranks of a job that has failed were seen only once.
   if (thread != nullptr && thread->is_inside && !job.live && job.manifest.stop_time_ns == 0)
-    return fmt::format("is in {}{}", call_name(thread->call.call),
-                       at_text(job::place_of_thread(job, *rank, thread->tid)));
+    return "is in " + call_text(thread->call.call, job::place_of_thread(job, *rank, thread->tid));
   if (is_at_work) {
     for (const job::Thread& other : rank->threads)
       if (other.is_programs() && other.quiet_ns < thread->quiet_ns) thread = &other;
-    return fmt::format("keeps making other calls, the latest being {}{}", call_name(thread->call.call),
-                       at(*rank, thread->call.site));
+    return "keeps making other calls, the latest being " + call(thread->call.call, *rank, thread->call.site);
   }
   const std::string outside = outside_text(job, *rank, rank->main_tid());
   return fmt::format("{}{}{}",

@@ -58,7 +58,11 @@ class Writer {
   std::string at(const job::Rank& rank, job::Site site) const {
     return at_text(job::place_of_site(job, rank, site));
   }
-  // The same for the first place that was added.
+  // "MPI_Send (app.c:9)", or the function of a library that made this call.
+  std::string call(tape::Call name, const job::Rank& rank, job::Site site) const {
+    return call_text(name, job::place_of_site(job, rank, site));
+  }
+  // The same as at(), for the first place that was added.
   std::string at_first_place() const;
   // " in MPI_Send (app.c:9)"
   std::string during(const job::Rank& rank, const job::Incident& incident) const;

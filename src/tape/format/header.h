@@ -61,6 +61,8 @@ enum class SectionKind : uint16_t {
   ucp_sends,
   blocks,
   descriptors,
+  callers,  // see terms/sites.h. The first entry is no site, and is nonzero once a path has found no room
+  collective_counts,
 };
 
 // Sections are copied and saved in these parts.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tape/format/header.h"
+#include "tape/terms/sites.h"
 
 namespace ranktape::tape {
 
@@ -12,7 +13,7 @@ struct Operation {
   static constexpr uint8_t kUserReduction = 8;
 
   uint64_t since;
-  uint64_t site;  // the return address into the caller
+  uint64_t site;  // see terms/sites.h
   uint64_t comm;
   uint64_t buffer;
   uint64_t bytes;
@@ -106,6 +107,19 @@ struct Collective {
   uint8_t reduction;      // numbered as in Open MPI's Fortran binding, or kUserOp
   uint8_t element_bytes;  // the size of its datatype, up to 255; zero if that is not known
 };
+
+// The collectives that a member has entered by one call path, since the communicator was made. The counts of
+// a communicator add up to its `entered`, unless the table had no room for some.
+struct CollectiveCount {
+  uint64_t comm;
+  uint64_t site;
+  uint64_t count;
+  uint64_t first;  // the `order` of the first
+  int32_t root;    // likewise
+  Call call;
+  uint16_t unused;
+};
+static_assert(sizeof(CollectiveCount) == 40);
 
 // Sums of one member's counts in a collective such as MPI_Alltoallv, without what it sends to itself. A tape
 // has no room for the arrays of counts, but the sums of all members show whether the arrays agree, and if

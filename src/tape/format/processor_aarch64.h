@@ -74,4 +74,18 @@ inline uint64_t direct_call_target(uint64_t site, uint64_t code_before) {
              : 0;
 }
 
+// The slot of the import table that the call which returns to `site` goes through, by the PLT, or zero.
+// `code_at` gives the eight bytes at an address.
+template <typename Read>
+uint64_t import_slot_of_call(uint64_t site, Read code_at) {
+  constexpr uint32_t kBranchTarget = 0xd503245f;  // bti c
+  uint64_t stub = direct_call_target(site, code_at(site - sizeof(uint64_t)));
+  if (static_cast<uint32_t>(code_at(stub)) == kBranchTarget) stub += sizeof kBranchTarget;
+  // adrp x16, PAGE; ldr x17, [x16, OFFSET]
+  const uint64_t code = code_at(stub);
+  if (stub == 0 || (code & 0xffc003ff9f00001f) != 0xf940021190000010) return 0;
+  const auto pages = static_cast<int32_t>(((code >> 5 & 0x7ffff) << 2 | (code >> 29 & 3)) << 11) >> 11;
+  return (stub / 4096 + static_cast<uint64_t>(pages)) * 4096 + (code >> 42 & 0xfff) * sizeof(uint64_t);
+}
+
 }  // namespace ranktape::tape::processor

@@ -79,4 +79,26 @@ inline uint64_t direct_call_target(uint64_t site, uint64_t code_before) {
   return is_call ? site + static_cast<uint64_t>(static_cast<int32_t>(code_before >> 32)) : 0;
 }
 
+// The slot of the import table that the call which returns to `site` goes through, directly or by the PLT, or
+// zero. `code_at` gives the eight bytes at an address.
+template <typename Read>
+uint64_t import_slot_of_call(uint64_t site, Read code_at) {
+  constexpr uint32_t kBranchTarget = 0xfa1e0ff3;  // endbr64
+  constexpr uint8_t kBoundsPrefix = 0xf2;
+  constexpr uint16_t kCallThrough = 0x15ff;
+  constexpr uint16_t kJumpThrough = 0x25ff;
+  constexpr uint64_t kLength = 6;  // of those two
+  const auto slot_if = [&](uint64_t at, uint16_t opcode) {
+    const uint64_t code = code_at(at);
+    return static_cast<uint16_t>(code) == opcode
+               ? at + kLength + static_cast<uint64_t>(static_cast<int32_t>(code >> 16))
+               : 0;
+  };
+  uint64_t stub = direct_call_target(site, code_at(site - sizeof(uint64_t)));
+  if (stub == 0) return slot_if(site - kLength, kCallThrough);
+  if (static_cast<uint32_t>(code_at(stub)) == kBranchTarget) stub += sizeof kBranchTarget;
+  if (static_cast<uint8_t>(code_at(stub)) == kBoundsPrefix) stub++;
+  return slot_if(stub, kJumpThrough);
+}
+
 }  // namespace ranktape::tape::processor

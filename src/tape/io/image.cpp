@@ -79,7 +79,8 @@ Image tables_image(const Tape& tape, bool is_summary) {
   image.add(SectionKind::text, tape.text).add(SectionKind::modules, tape.modules);
   image.add(SectionKind::endpoints, tape.endpoints).add(SectionKind::segments, tape.segments);
   image.add(SectionKind::event_sources, tape.event_sources).add(SectionKind::ucp_requests, tape.ucp_requests);
-  image.add(SectionKind::ucp_sends, tape.ucp_sends);
+  image.add(SectionKind::ucp_sends, tape.ucp_sends).add(SectionKind::callers, tape.callers);
+  image.add(SectionKind::collective_counts, tape.collective_counts);
   return image;
 }
 

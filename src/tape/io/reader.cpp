@@ -97,6 +97,8 @@ void read_image(std::string_view image, Tape& tape) {
       case SectionKind::event_sources: read_entries(image, section, tape.event_sources); break;
       case SectionKind::ucp_requests: read_entries(image, section, tape.ucp_requests); break;
       case SectionKind::ucp_sends: read_entries(image, section, tape.ucp_sends); break;
+      case SectionKind::callers: read_entries(image, section, tape.callers); break;
+      case SectionKind::collective_counts: read_entries(image, section, tape.collective_counts); break;
       case SectionKind::descriptors: read_entries(image, section, descriptors); break;
       default: break;
     }

@@ -40,6 +40,8 @@ struct Tape {
   std::vector<EventSource> event_sources;
   std::vector<UcpRequest> ucp_requests;
   std::vector<UcpSend> ucp_sends;
+  std::vector<uint64_t> callers;
+  std::vector<CollectiveCount> collective_counts;
 
   std::string_view text_at(uint64_t offset) const;
   // Empty if the members were not recorded.

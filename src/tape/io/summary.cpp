@@ -90,7 +90,7 @@ Fingerprints fingerprints_of(const ProcessView& view, const Tape& tape) {
   Hasher hasher(tape);
   for (const Thread& thread : tape.threads)
     if (thread.of_runtime == 0)
-      hasher.add(mix(hasher.code_at(thread.call.site).first,
+      hasher.add(mix(hasher.code_at(address_of(thread.call.site)).first,
                      static_cast<uint64_t>(thread.call.call) << 1 | thread.inside));
   for (const RawStack& stack : view.stacks)
     if (view.stacks_current) hasher.add_stack(stack);
