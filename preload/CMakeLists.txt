@@ -1,11 +1,12 @@
 find_path(UCX_INCLUDE_DIR ucp/api/ucp.h REQUIRED)
 find_path(VERBS_INCLUDE_DIR rdma/rdma_cma.h REQUIRED)
+find_path(FABRIC_INCLUDE_DIR rdma/fabric.h REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/src/probe/*.cpp ${PROJECT_SOURCE_DIR}/src/inject/*.cpp)
 add_library(ranktape_preload SHARED ${sources})
 add_dependencies(ranktape_preload includes)
 target_include_directories(ranktape_preload PRIVATE ${PROJECT_SOURCE_DIR})
-target_include_directories(ranktape_preload SYSTEM PRIVATE ${UCX_INCLUDE_DIR} ${VERBS_INCLUDE_DIR})
+target_include_directories(ranktape_preload SYSTEM PRIVATE ${UCX_INCLUDE_DIR} ${VERBS_INCLUDE_DIR} ${FABRIC_INCLUDE_DIR})
 target_compile_options(ranktape_preload PRIVATE
   -fno-exceptions -fno-rtti -fno-threadsafe-statics -fasynchronous-unwind-tables -fno-plt)
 # A wide load of fields that were just stored one by one has to wait for all earlier stores, and so for the

@@ -5,14 +5,14 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
 build_packages=(
   g++ cmake ninja-build python3 libcli11-dev libdw-dev libelf-dev libfmt-dev nlohmann-json3-dev
-  libzstd-dev libncurses-dev libarchive-dev libibverbs-dev librdmacm-dev libucx-dev libgtest-dev
+  libzstd-dev libncurses-dev libarchive-dev libibverbs-dev librdmacm-dev libucx-dev libfabric-dev libgtest-dev
   openmpi-bin libopenmpi-dev
 )
 
 test_packages=(
   gfortran mpich libmpich-dev python3-mpi4py lammps lammps-examples hpcc ucx-utils tmux iproute2 procps gdb zstd
   libdebuginfod1 dpkg-dev file slurmctld slurmd slurm-client munge ibverbs-providers ibverbs-utils rdmacm-utils
-  perftest qemu-system-x86 busybox-static cpio kmod clang-14 libclang-rt-14-dev openssh-client
+  perftest qemu-system-x86 busybox-static cpio kmod clang-14 libclang-rt-14-dev openssh-client libfabric-bin
 )
 lint_packages=(git clang-format-14 clang-tidy-14 shellcheck liblttng-ust-dev) # other versions format differently
 sanitize_packages=(clang-14 libclang-rt-14-dev zstd)

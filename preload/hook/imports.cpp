@@ -70,9 +70,9 @@ void hook_module(const dl_phdr_info& module) {
   if (path.find("/libucm") != std::string_view::npos) return;
   const bool is_runtime = tape::is_runtime_library(path);
   const std::span<ImportHook> newer = newer_mpi_hooks();
-  const std::array<std::span<ImportHook>, 7> of_runtime = {
+  const std::array<std::span<ImportHook>, 8> of_runtime = {
       segment_hooks(), mpi_error_hooks(path), attribute_hooks(), system_call_hooks(),
-      pmix_hooks(),    message_hooks(path),   framework_hooks};
+      pmix_hooks(),    message_hooks(path),   framework_hooks,   fabric_log_hooks()};
   const std::span<ImportHook> of_program = child_hooks();
   const NameFilter filter(is_runtime ? std::span(of_runtime)
                                      : std::span<const std::span<ImportHook>>(&of_program, 1));

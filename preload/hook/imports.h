@@ -33,6 +33,7 @@ std::span<ImportHook> newer_mpi_hooks();
 
 std::span<ImportHook> system_call_hooks();
 std::span<ImportHook> message_hooks(std::string_view path);
+std::span<ImportHook> fabric_log_hooks();
 std::span<ImportHook> child_hooks();
 std::span<ImportHook> pmix_hooks();
 // Null unless `name` is a recorded function of OpenSHMEM.

@@ -1,4 +1,4 @@
-// The shared-memory segments of UCX, Open MPI and MPICH.
+// The shared-memory segments of UCX, libfabric, Open MPI and MPICH.
 #include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
@@ -34,7 +34,9 @@ void note_mapped(tape::Segment segment, uint64_t site) {
   segment.life = probe::begin_life(site);
   const std::string_view caller = probe::module_path_at(site);
   const bool by_ucx = caller.find("/libuc") != std::string_view::npos;
-  segment.life.layer = by_ucx ? tape::Layer::ucp : tape::Layer::mpi;
+  segment.life.layer = by_ucx                          ? tape::Layer::ucp
+                       : tape::is_of_libfabric(caller) ? tape::Layer::ofi
+                                                       : tape::Layer::mpi;
   // PMIx maps what its server has made.
   segment.of_peer = segment.of_peer != 0 || this_thread.attaching ||
                     caller.find("pmix") != std::string_view::npos ||

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <utility>
 
+#include "preload/hook/table_patch.h"
 #include "preload/ucx/ucx.h"
 #include "probe/core/system.h"
 #include "probe/tables/incidents.h"
@@ -147,18 +148,16 @@ ucs_status_t note_flush(uint64_t interface, uint64_t endpoint, uint64_t site, bo
   return status;
 }
 
-ucs_status_t flush_endpoint(uct_ep_h endpoint, unsigned flags, uct_completion_t* completion) {
-  const auto real =
-      reinterpret_cast<uct_ep_flush_func_t>(transport.interfaces.find(word(endpoint->iface))->flush_endpoint);
+ucs_status_t flush_endpoint(uct_ep_flush_func_t real, TableCaller caller, uct_ep_h endpoint, unsigned flags,
+                            uct_completion_t* completion) {
   const uint64_t interface = word(endpoint->iface);
-  return note_flush(interface, word(endpoint), RANKTAPE_CALLER, completion != nullptr,
+  return note_flush(interface, word(endpoint), caller.return_address, completion != nullptr,
                     real(endpoint, flags, completion));
 }
 
-ucs_status_t flush_interface(uct_iface_h interface, unsigned flags, uct_completion_t* completion) {
-  const auto real =
-      reinterpret_cast<uct_iface_flush_func_t>(transport.interfaces.find(word(interface))->flush);
-  return note_flush(word(interface), 0, RANKTAPE_CALLER, completion != nullptr,
+ucs_status_t flush_interface(uct_iface_flush_func_t real, TableCaller caller, uct_iface_h interface,
+                             unsigned flags, uct_completion_t* completion) {
+  return note_flush(word(interface), 0, caller.return_address, completion != nullptr,
                     real(interface, flags, completion));
 }
 
@@ -173,12 +172,11 @@ void note_interface(uct_iface_h interface, const uct_iface_params_t& params, uin
   emit_rare(EventType::interface_open, {word(interface), name}, kUct);
   probe::Interface* entry = transport.interfaces.add(word(interface));
   if (entry == nullptr) return probe::note_loss(tape::Loss::transport);
-  *entry = {name, nullptr, nullptr};
+  *entry = {name};
   if (is_ucx_code(caller) || !is_known_ucx()) return;  // UCP's flushes are recorded above this
-  *entry = {name, reinterpret_cast<void*>(interface->ops.ep_flush),
-            reinterpret_cast<void*>(interface->ops.iface_flush)};
-  interface->ops.ep_flush = flush_endpoint;
-  interface->ops.iface_flush = flush_interface;
+  if (!patch_entry<flush_endpoint, 16>(interface->ops.ep_flush) ||
+      !patch_entry<flush_interface, 16>(interface->ops.iface_flush))
+    probe::note_loss(tape::Loss::transport);
 }
 
 // uct_query_components() first appeared in the release since which these functions have kept their
@@ -235,10 +233,6 @@ UCT_WRAPPER(uct_iface_close, uct_iface_h interface) {
   if (const probe::Interface* entry =
           transport.interfaces.empty() ? nullptr : transport.interfaces.find(word(interface))) {
     if (probe::is_on()) emit_rare(EventType::interface_close, {word(interface), entry->name}, kUct);
-    if (entry->flush != nullptr) {
-      interface->ops.ep_flush = reinterpret_cast<uct_ep_flush_func_t>(entry->flush_endpoint);
-      interface->ops.iface_flush = reinterpret_cast<uct_iface_flush_func_t>(entry->flush);
-    }
     transport.interfaces.release(word(interface));
   }
   return UCT_FORWARD(uct_iface_close, interface);

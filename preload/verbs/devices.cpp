@@ -12,16 +12,6 @@ namespace ranktape::preload {
 
 constinit VerbsTables verbs;
 
-bool is_of_library(uint64_t site) {
-  // Each slot holds a site, shifted left, and the answer in its lowest bit.
-  static constinit std::array<uint64_t, 64> known{};
-  uint64_t& slot = known[(site * 0x9e3779b97f4a7c15) >> 58];
-  uint64_t entry = tape::load(slot);
-  if (entry >> 1 != site && probe::is_on())
-    tape::store(slot, entry = site << 1 | (tape::is_runtime_library(probe::module_path_at(site)) ? 1 : 0));
-  return entry == (site << 1 | 1);
-}
-
 namespace {
 
 using tape::Call;
@@ -38,7 +28,7 @@ bool start_tables() {
   pthread_once(&once, [] {
     const size_t pairs = probe::recorder.tape.endpoints.size();
     verbs.is_started = start_table(verbs.devices, 64) && start_table(verbs.pairs, pairs) &&
-                       start_table(verbs.queues, pairs) && start_table(verbs.shared_receives, 256);
+                       start_table(verbs.shared_receives, 256);
   });
   return verbs.is_started;
 }
@@ -51,11 +41,11 @@ Queue* note_queue(Queue* queue, const char* what, uint64_t entries, uint64_t sit
   return queue;
 }
 
-ibv_cq_ex* create_extended_queue(ibv_context* context, ibv_cq_init_attr_ex* attributes) {
-  const uint64_t site = TABLE_CALLER(context);
+ibv_cq_ex* create_extended_queue(decltype(verbs_context::create_cq_ex) real, TableCaller caller,
+                                 ibv_context* context, ibv_cq_init_attr_ex* attributes) {
+  const uint64_t site = caller.site(context);
   RETURN_IF_INJECTED_VERBS(ibv_cq_ex*, Call::ibv_create_cq, site);
   const VerbsCall call(Call::ibv_create_cq, site);
-  const auto real = verbs.devices.find(word(context))->create_cq_ex;
   // Without the number of its queue pair a completion says little. Asking for it changes nothing else.
   const uint64_t wanted = attributes->wc_flags;
   attributes->wc_flags |= IBV_WC_EX_WITH_QP_NUM;
@@ -80,22 +70,6 @@ void note_ports(ibv_context* context) {
                         probe::intern_text(port.state == IBV_PORT_ACTIVE ? "ACTIVE"
                                            : port.state == IBV_PORT_DOWN ? "DOWN"
                                                                          : "not active")});
-}
-
-void note_device(ibv_context& context) {
-  const probe::KeepErrno keep_errno;
-  hook_imports();
-  Device* device = start_tables() ? verbs.devices.add(word(&context)) : nullptr;
-  if (device == nullptr) return probe::note_loss(tape::Loss::transport);
-  *device = {context.ops, nullptr, nullptr, probe::intern_text(context.device->name)};
-  patch_data_path(context);
-  patch_arming(context);
-  if (verbs_context* more = verbs_get_ctx_op(&context, create_cq_ex))
-    device->create_cq_ex = std::exchange(more->create_cq_ex, create_extended_queue);
-  if (verbs_context* more = verbs_get_ctx_op(&context, create_qp_ex))
-    device->create_qp_ex = std::exchange(more->create_qp_ex, create_extended_pair);
-  emit_lasting_verbs(EventType::device_open, {word(&context), device->name});
-  note_ports(&context);
 }
 
 // MPI and UCX may register a buffer for every message, so only the program's own registrations count as rare
@@ -125,7 +99,7 @@ ibv_mr* enrol(ibv_pd* domain, uint64_t address, uint64_t bytes, unsigned rights,
   ibv_mr* region = forward();
   probe::this_thread.registering = false;
   if (region == nullptr) note_exhaustion("ibv_reg_mr", bytes, site);
-  if (region == nullptr) note_verbs_failure();
+  if (region == nullptr) probe::note_request_failed();
   if (region == nullptr || !call.is_recorded()) return region;
   const tape::Mkey mkey{.life = probe::begin_life(site, kVerbs),
                         .handle = word(region),
@@ -162,6 +136,21 @@ void note_async(const ibv_async_event& event, uint64_t site) {
 }
 
 }  // namespace
+
+void note_device(ibv_context& context) {
+  const probe::KeepErrno keep_errno;
+  hook_imports();
+  if (!start_tables() || verbs.devices.add(word(&context)) == nullptr)
+    return probe::note_loss(tape::Loss::transport);
+  patch_data_path(context);
+  patch_arming(context);
+  if (verbs_context* more = verbs_get_ctx_op(&context, create_cq_ex))
+    patch_verbs<create_extended_queue>(more->create_cq_ex);
+  if (verbs_context* more = verbs_get_ctx_op(&context, create_qp_ex)) patch_pair_creation(*more);
+  emit_lasting_verbs(EventType::device_open, {word(&context), probe::intern_text(context.device->name)});
+  note_ports(&context);
+}
+
 }  // namespace ranktape::preload
 
 using namespace ranktape;
@@ -194,10 +183,7 @@ ibv_context* ibv_open_device(ibv_device* device) {
 
 int ibv_close_device(ibv_context* context) {
   emit_lasting_verbs(EventType::device_close, {word(context)});
-  if (const Device* device = verbs.is_started ? verbs.devices.find(word(context)) : nullptr) {
-    context->ops = device->ops;
-    verbs.devices.release(word(context));
-  }
+  if (verbs.is_started) verbs.devices.release(word(context));
   return VERBS_FORWARD(ibv_close_device, "IBVERBS_1.1", context);
 }
 
@@ -255,12 +241,6 @@ int ibv_destroy_cq(ibv_cq* cq) {
   RETURN_IF_INJECTED_VERBS(int, Call::ibv_destroy_cq, RANKTAPE_CALLER);
   const VerbsCall call(Call::ibv_destroy_cq, RANKTAPE_CALLER);
   call.waits_on(word(cq));
-  // Destroying the queue fails while a queue pair uses it, and the queue must then go on working.
-  const ExtendedQueue* found = verbs.is_started ? verbs.queues.find(word(cq)) : nullptr;
-  if (auto* queue = reinterpret_cast<ibv_cq_ex*>(cq); found != nullptr) {
-    std::tie(queue->start_poll, queue->next_poll) = std::pair(found->start_poll, found->next_poll);
-    verbs.queues.release(word(cq));
-  }
   emit_lasting_verbs(EventType::queue_destroy, {word(cq)});
   // Its events have to stay on record while the call waits for them.
   const uint64_t began = probe::now();

@@ -2,7 +2,6 @@
 #include <dlfcn.h>
 
 #include "preload/verbs/verbs.h"
-#include "probe/startup/watcher_start.h"
 
 namespace ranktape::preload {
 namespace {
@@ -15,9 +14,8 @@ Lookup real_lookup() { return reinterpret_cast<Lookup>(RANKTAPE_SYMBOL("dlvsym")
   void* real = real_lookup()(handle, name, version);
   if (real == nullptr) return nullptr;
   const probe::KeepErrno keep_errno;
-  void* wrapper = real_lookup()(dlopen(probe::own_library_path(), RTLD_NOLOAD | RTLD_LAZY), name, version);
-  dlerror();
-  return wrapper != nullptr ? wrapper : real;
+  void* wrapper = probe::own_definition(name, version);
+  return wrapper != nullptr && probe::next_definition(name, version) == real ? wrapper : real;
 }
 
 void note_direct_path() {
@@ -31,7 +29,8 @@ RANKTAPE_EXPORT void* wrapped_dlvsym(void* handle, const char* name, const char*
 void* wrapped_dlvsym(void* handle, const char* name, const char* version) {
   const std::string_view wanted = name;
   if (handle != RTLD_NEXT && handle != RTLD_DEFAULT &&
-      (wanted.starts_with("ibv_") || wanted.starts_with("rdma_") || wanted.starts_with("mlx5dv_")))
+      (wanted.starts_with("ibv_") || wanted.starts_with("rdma_") || wanted.starts_with("mlx5dv_") ||
+       wanted.starts_with("fi_")))
     return wrapper_or_real(handle, name, version);
   return real_lookup()(handle, name, version);
 }

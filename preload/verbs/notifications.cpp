@@ -59,11 +59,12 @@ const void* object_of(const ibv_async_event& event) {
 }
 
 // It is noted before the real call, because another thread may take the event at once.
-int arm_queue(ibv_cq* queue, int solicited_only) {
+int arm_queue(decltype(ibv_context_ops::req_notify_cq) real, TableCaller caller, ibv_cq* queue,
+              int solicited_only) {
   if (tape::EventSource* source = source_of(SourceKind::completion_queue, queue)) {
     const bool is_armed_for_all =
         source->arming == tape::Arming::armed && source->armed.time > source->event.time;
-    source->armed = step_at(TABLE_CALLER(queue));
+    source->armed = step_at(caller.site(queue));
     source->arming =
         solicited_only != 0 && !is_armed_for_all ? tape::Arming::solicited_only : tape::Arming::armed;
     source->arms++;
@@ -73,18 +74,18 @@ int arm_queue(ibv_cq* queue, int solicited_only) {
                  .layer = kVerbs,
                  .values = {word(queue), solicited_only != 0 ? 1U : 0U, source->armed.site}});
   }
-  return verbs.devices.find(word(queue->context))->ops.req_notify_cq(queue, solicited_only);
+  return real(queue, solicited_only);
 }
 
 }  // namespace
 
-void patch_arming(ibv_context& context) {
-  if (context.ops.req_notify_cq != nullptr) context.ops.req_notify_cq = arm_queue;
-}
+void patch_arming(ibv_context& context) { patch_verbs<arm_queue>(context.ops.req_notify_cq); }
 
 void note_completion_queue(const ibv_cq& queue, uint64_t site) {
   // Where the device's table is not patched, the arming would go unseen.
-  if (queue.channel == nullptr || !probe::is_on() || queue.context->ops.req_notify_cq != arm_queue) return;
+  if (queue.channel == nullptr || !probe::is_on() || !verbs.is_started ||
+      verbs.devices.find(word(queue.context)) == nullptr)
+    return;
   const tape::Life life = probe::begin_life(site, kVerbs);
   if (tape::layer_of(life.call) != kVerbs) return;
   const probe::KeepErrno keep_errno;

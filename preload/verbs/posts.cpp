@@ -23,23 +23,25 @@ Opcode kind_of(ibv_wr_opcode opcode) {
   return opcode == IBV_WR_RDMA_READ ? Opcode::read : takes_receive(opcode) ? Opcode::send : Opcode::other;
 }
 
-uint64_t length_of(const ibv_sge* parts, size_t count) {
+template <typename Part>
+uint64_t length_of(size_t count, const Part* parts) {
   uint64_t bytes = 0;
-  for (const ibv_sge& part : std::span(parts, parts != nullptr ? count : 0)) bytes += part.length;
+  for (const Part& part : std::span(parts, parts != nullptr ? count : 0)) bytes += part.length;
   return bytes;
 }
 
 // This comes before the real post, whose completion another thread may poll at once.
-void keep(QueuePair& pair, tape::Post post, ibv_wr_opcode opcode, uint64_t request, unsigned flags) {
+void keep(QueuePair& pair, uint32_t at, tape::Post post, ibv_wr_opcode opcode, uint64_t request,
+          unsigned flags) {
   post.opcode = kind_of(opcode);
-  pair.posts[__atomic_fetch_add(&pair.head, 1, __ATOMIC_RELAXED) & pair.mask] = {
-      post, request, pair.signals_all || (flags & IBV_SEND_SIGNALED) != 0, takes_receive(opcode)};
+  pair.posts[at & pair.mask] = {post, request, pair.signals_all || (flags & IBV_SEND_SIGNALED) != 0,
+                                takes_receive(opcode)};
 }
 
 // `sign` is -1 to take posts back that were refused.
-void count(QueuePair& pair, uint32_t first, int sign) {
+void count(QueuePair& pair, uint32_t first, uint32_t end, int sign) {
   tape::Endpoint& entry = *pair.entry;
-  for (uint32_t at = first, end = tape::load(pair.head); at != end; at++) {
+  for (uint32_t at = first; at != end; at++) {
     const auto& [post, request, is_signalled, needs_receive] = pair.posts[at & pair.mask];
     if (entry.unanswered == 0) std::tie(entry.post_time, entry.post_site) = std::pair(post.time, post.site);
     if (is_signalled) add(entry.unanswered, static_cast<uint32_t>(sign));
@@ -57,47 +59,53 @@ void count(QueuePair& pair, uint32_t first, int sign) {
   }
 }
 
-void take_back(QueuePair& pair, uint32_t first) {
-  count(pair, first, -1);
-  pair.head = first;
+// If another thread has posted since, the places stay taken, by posts that no completion will name.
+void take_back(QueuePair& pair, uint32_t first, uint32_t end) {
+  count(pair, first, end, -1);
+  for (uint32_t at = first; at != end; at++) pair.posts[at & pair.mask] = {.request = UINT64_MAX};
+  probe::claim(pair.head, end, first);
 }
 
-int post_send(ibv_qp* qp, ibv_send_wr* list, ibv_send_wr** bad) {
-  const auto real = verbs.devices.find(word(qp->context))->ops.post_send;
-  if (const auto verdict = inject::before(Call::ibv_post_send, TABLE_CALLER(qp));
+int post_send(decltype(ibv_context_ops::post_send) real, TableCaller caller, ibv_qp* qp, ibv_send_wr* list,
+              ibv_send_wr** bad) {
+  if (const auto verdict = inject::before(Call::ibv_post_send, caller.site(qp));
       verdict != inject::Verdict::proceed) [[unlikely]]
     return verdict == inject::Verdict::fail ? (*bad = list, EIO) : 0;
-  const VerbsCall call(Call::ibv_post_send, TABLE_CALLER(qp));
+  const VerbsCall call(Call::ibv_post_send, caller.site(qp));
   QueuePair* pair = call.is_recorded() ? pair_of(qp) : nullptr;
   if (pair == nullptr) return real(qp, list, bad);
   const tape::Life life = probe::begin_life(call.site(), kVerbs, call.is_outer() ? call.time() : 0);
-  const uint32_t first = tape::load(pair->head);
+  // Threads may post to one queue pair at once, so each takes the places for its whole list in one step.
+  uint32_t length = 0;
+  for (const ibv_send_wr* one = list; one != nullptr; one = one->next) length++;
+  const uint32_t first = __atomic_fetch_add(&pair->head, length, __ATOMIC_RELAXED);
+  uint32_t end = first;
   for (const ibv_send_wr* one = list; one != nullptr; one = one->next) {
     tape::Post post{life.created, life.site, 0,
-                    length_of(one->sg_list, static_cast<size_t>(std::max(one->num_sge, 0)))};
+                    length_of(static_cast<size_t>(std::max(one->num_sge, 0)), one->sg_list)};
     const Opcode kind = kind_of(one->opcode);
     if (kind == Opcode::write || kind == Opcode::read)
       std::tie(post.address, post.key) = std::pair(one->wr.rdma.remote_addr, one->wr.rdma.rkey);
     if (kind == Opcode::atomic)
       std::tie(post.address, post.key) = std::pair(one->wr.atomic.remote_addr, one->wr.atomic.rkey);
-    keep(*pair, post, one->opcode, one->wr_id, one->send_flags);
+    keep(*pair, end++, post, one->opcode, one->wr_id, one->send_flags);
   }
-  count(*pair, first, 1);
+  count(*pair, first, end, 1);
   const int result = real(qp, list, bad);
   if (result == 0) return result;
   uint32_t refused = first;
   for (const ibv_send_wr* one = list; one != nullptr && bad != nullptr && one != *bad; one = one->next)
     refused++;
-  take_back(*pair, refused);
+  take_back(*pair, refused, end);
   return result;
 }
 
-int post_receive(ibv_qp* qp, ibv_recv_wr* list, ibv_recv_wr** bad) {
-  const auto real = verbs.devices.find(word(qp->context))->ops.post_recv;
-  if (const auto verdict = inject::before(Call::ibv_post_recv, TABLE_CALLER(qp));
+int post_receive(decltype(ibv_context_ops::post_recv) real, TableCaller caller, ibv_qp* qp, ibv_recv_wr* list,
+                 ibv_recv_wr** bad) {
+  if (const auto verdict = inject::before(Call::ibv_post_recv, caller.site(qp));
       verdict != inject::Verdict::proceed) [[unlikely]]
     return verdict == inject::Verdict::fail ? (*bad = list, EIO) : 0;
-  const VerbsCall call(Call::ibv_post_recv, TABLE_CALLER(qp));
+  const VerbsCall call(Call::ibv_post_recv, caller.site(qp));
   const int result = real(qp, list, bad);
   QueuePair* pair = call.is_recorded() ? pair_of(qp) : nullptr;
   for (const ibv_recv_wr* one = list;
@@ -106,7 +114,7 @@ int post_receive(ibv_qp* qp, ibv_recv_wr* list, ibv_recv_wr** bad) {
     add(pair->entry->receives, 1);
     // UCX posts thousands of receives when it starts, so only the program's own posts are kept.
     if (!call.is_outer()) continue;
-    const uint64_t bytes = length_of(one->sg_list, static_cast<size_t>(one->num_sge));
+    const uint64_t bytes = length_of(static_cast<size_t>(one->num_sge), one->sg_list);
     const tape::Post last = std::exchange(
         pair->receive, {.time = call.time(), .site = call.site(), .bytes = bytes, .opcode = Opcode::receive});
     pair->receive_request = one->wr_id;
@@ -119,10 +127,11 @@ int post_receive(ibv_qp* qp, ibv_recv_wr* list, ibv_recv_wr** bad) {
   return result;
 }
 
-int post_shared_receive(ibv_srq* queue, ibv_recv_wr* list, ibv_recv_wr** bad) {
+int post_shared_receive(decltype(ibv_context_ops::post_srq_recv) real, TableCaller /*caller*/, ibv_srq* queue,
+                        ibv_recv_wr* list, ibv_recv_wr** bad) {
   if (uint64_t* posted = verbs.shared_receives.find(word(queue)))
     for (const ibv_recv_wr* one = list; one != nullptr; one = one->next) ++*posted;
-  return verbs.devices.find(word(queue->context))->ops.post_srq_recv(queue, list, bad);
+  return real(queue, list, bad);
 }
 
 // A completion also completes the earlier posts that did not ask for one of their own.
@@ -163,18 +172,14 @@ void note_completion(const ibv_context* context, const ibv_wc& completion, uint6
     retire(*pair);
   if (completion.status == IBV_WC_SUCCESS && pair != nullptr && (completion.opcode & IBV_WC_RECV) != 0)
     pair->entry->received++;
-  // A send that succeeds shows more than a receive, which may have been under way all along.
-  if (tape::load(verbs.has_failed) && completion.status == IBV_WC_SUCCESS &&
-      (completion.opcode & IBV_WC_RECV) == 0) [[unlikely]] {
-    tape::store(verbs.has_failed, false);
-    tape::store(probe::recorder.tape.process->verbs_recovered, probe::now());
-  }
+  if (completion.status == IBV_WC_SUCCESS && (completion.opcode & IBV_WC_RECV) == 0)
+    probe::note_request_succeeded();
   if (completion.status != IBV_WC_SUCCESS && pair != nullptr) pair->entry->state = tape::QueueState::error;
   if (completion.status == IBV_WC_SUCCESS || completion.status == IBV_WC_WR_FLUSH_ERR || pair == nullptr ||
       std::exchange(pair->has_failed, true))
     return probe::emit(event);
   probe::emit_rare(event);
-  note_verbs_failure();
+  probe::note_request_failed();
   probe::note_bad_completion({.site = site,
                               .endpoint = pair->entry->handle,
                               .peer_uuid = pair->entry->peer_uuid,
@@ -185,12 +190,13 @@ void note_completion(const ibv_context* context, const ibv_wc& completion, uint6
                               .posts = suspects(*pair, completion.wr_id)});
 }
 
-int poll_queue(ibv_cq* queue, int room, ibv_wc* completions) {
-  if (const auto verdict = inject::before(Call::ibv_poll_cq, TABLE_CALLER(queue));
+int poll_queue(decltype(ibv_context_ops::poll_cq) real, TableCaller caller, ibv_cq* queue, int room,
+               ibv_wc* completions) {
+  if (const auto verdict = inject::before(Call::ibv_poll_cq, caller.site(queue));
       verdict != inject::Verdict::proceed) [[unlikely]]
     return verdict == inject::Verdict::fail ? -1 : 0;
-  VerbsCall call(Call::ibv_poll_cq, TABLE_CALLER(queue));
-  const int found = verbs.devices.find(word(queue->context))->ops.poll_cq(queue, room, completions);
+  VerbsCall call(Call::ibv_poll_cq, caller.site(queue));
+  const int found = real(queue, room, completions);
   call.is_fruitless = found <= 0;
   if (call.is_outer() && queue->channel != nullptr) note_queue_polled(*queue, found < room, call.site());
   for (int i = 0; i < found && call.is_recorded(); i++)
@@ -199,152 +205,128 @@ int poll_queue(ibv_cq* queue, int room, ibv_wc* completions) {
 }
 
 // Of a bad completion, only the status, the wr_id and the queue pair's number are valid.
-template <typename Forward>
-int poll_extended(ibv_cq_ex* queue, uint64_t site, Forward forward) {
-  const ExtendedQueue& real = *verbs.queues.find(word(queue));
+template <bool kTellsPair>
+constexpr auto kPollExtended = [](auto real, TableCaller caller, ibv_cq_ex* queue, auto... attributes) {
+  const uint64_t site = caller.site(queue);
+  // Only ibv_start_poll has attributes.
+  if (const auto verdict =
+          sizeof...(attributes) != 0 ? inject::before(Call::ibv_poll_cq, site) : inject::Verdict::proceed;
+      verdict != inject::Verdict::proceed) [[unlikely]]
+    return verdict == inject::Verdict::fail ? EIO : ENOENT;
   VerbsCall call(Call::ibv_poll_cq, site);
-  const int result = forward(real);
+  const int result = real(queue, attributes...);
   call.is_fruitless = result != 0;
   if (call.is_outer() && queue->channel != nullptr)
     note_queue_polled(*ibv_cq_ex_to_cq(queue), result != 0, site);
   if (result != 0 || !call.is_recorded()) return result;
   ibv_wc completion{.wr_id = queue->wr_id, .status = queue->status};
-  if (real.tells_pair) completion.qp_num = queue->read_qp_num(queue);
+  if (kTellsPair) completion.qp_num = queue->read_qp_num(queue);
   if (completion.status == IBV_WC_SUCCESS) completion.opcode = queue->read_opcode(queue);
   if (completion.status != IBV_WC_SUCCESS) completion.vendor_err = queue->read_vendor_err(queue);
   note_completion(queue->context, completion, site);
   return result;
+};
+
+template <bool kTellsPair>
+void patch_polls(ibv_cq_ex& queue) {
+  patch_verbs<kPollExtended<kTellsPair>, 8>(queue.start_poll);
+  patch_verbs<kPollExtended<kTellsPair>, 8>(queue.next_poll);
 }
 
-int start_poll(ibv_cq_ex* queue, ibv_poll_cq_attr* attributes) {
-  if (const auto verdict = inject::before(Call::ibv_poll_cq, TABLE_CALLER(queue));
+// The provider holds a lock from the start of a batch to its end. A queue pair that could not be destroyed
+// works on, and is no longer on record.
+QueuePair* state_of(ibv_qp_ex* pair) { return pair_of(&pair->qp_base); }
+
+void start_batch(decltype(ibv_qp_ex::wr_start) real, TableCaller /*caller*/, ibv_qp_ex* qp) {
+  real(qp);
+  if (QueuePair* pair = state_of(qp)) pair->batch = pair->head;
+}
+
+void abort_batch(decltype(ibv_qp_ex::wr_abort) real, TableCaller /*caller*/, ibv_qp_ex* qp) {
+  if (QueuePair* pair = state_of(qp)) pair->head = pair->batch;
+  real(qp);
+}
+
+int complete_batch(decltype(ibv_qp_ex::wr_complete) real, TableCaller caller, ibv_qp_ex* qp) {
+  if (const auto verdict = inject::before(Call::ibv_post_send, caller.site(qp));
       verdict != inject::Verdict::proceed) [[unlikely]]
-    return verdict == inject::Verdict::fail ? EIO : ENOENT;
-  return poll_extended(queue, TABLE_CALLER(queue),
-                       [&](const ExtendedQueue& real) { return real.start_poll(queue, attributes); });
-}
-
-int next_poll(ibv_cq_ex* queue) {
-  return poll_extended(queue, TABLE_CALLER(queue),
-                       [&](const ExtendedQueue& real) { return real.next_poll(queue); });
-}
-
-// The provider holds a lock from the start of a batch to its end.
-QueuePair& state_of(ibv_qp_ex* pair) { return *pair_of(&pair->qp_base); }
-
-void start_batch(ibv_qp_ex* qp) {
-  QueuePair& pair = state_of(qp);
-  pair.extended.wr_start(qp);
-  pair.batch = pair.head;
-}
-
-void abort_batch(ibv_qp_ex* qp) {
-  QueuePair& pair = state_of(qp);
-  pair.head = pair.batch;
-  pair.extended.wr_abort(qp);
-}
-
-int complete_batch(ibv_qp_ex* qp) {
-  QueuePair& pair = state_of(qp);
-  if (const auto verdict = inject::before(Call::ibv_post_send, TABLE_CALLER(qp));
-      verdict != inject::Verdict::proceed) [[unlikely]]
-    return abort_batch(qp), verdict == inject::Verdict::fail ? EIO : 0;
-  const VerbsCall call(Call::ibv_post_send, TABLE_CALLER(qp));
-  if (!call.is_recorded()) return pair.extended.wr_complete(qp);
-  const uint32_t first = pair.batch;
+    return qp->wr_abort(qp), verdict == inject::Verdict::fail ? EIO : 0;
+  const VerbsCall call(Call::ibv_post_send, caller.site(qp));
+  QueuePair* pair = call.is_recorded() ? state_of(qp) : nullptr;
+  if (pair == nullptr) return real(qp);
+  const uint32_t first = pair->batch;
+  const uint32_t end = pair->head;
   const tape::Life life = probe::begin_life(call.site(), kVerbs, call.is_outer() ? call.time() : 0);
-  for (uint32_t at = first; at != pair.head; at++) {
-    tape::Post& post = pair.posts[at & pair.mask].post;
+  for (uint32_t at = first; at != end; at++) {
+    tape::Post& post = pair->posts[at & pair->mask].post;
     post.time = life.created;
     if (!call.is_outer()) post.site = life.site;
   }
-  count(pair, first, 1);
-  const int result = pair.extended.wr_complete(qp);
-  if (result != 0) take_back(pair, first);
+  count(*pair, first, end, 1);
+  const int result = real(qp);
+  if (result != 0) take_back(*pair, first, end);
   return result;
 }
 
-template <auto kMember, ibv_wr_opcode kOpcode, typename... Rest>
-void build_local(ibv_qp_ex* qp, Rest... rest) {
-  QueuePair& pair = state_of(qp);
-  keep(pair, {.site = TABLE_CALLER(qp)}, kOpcode, qp->wr_id, qp->wr_flags);
-  (pair.extended.*kMember)(qp, rest...);
+void keep_built(ibv_qp_ex* qp, const tape::Post& post, ibv_wr_opcode opcode) {
+  if (QueuePair* pair = state_of(qp))
+    keep(*pair, __atomic_fetch_add(&pair->head, 1, __ATOMIC_RELAXED), post, opcode, qp->wr_id, qp->wr_flags);
 }
 
-template <auto kMember, ibv_wr_opcode kOpcode, typename... Rest>
-void build_remote(ibv_qp_ex* qp, uint32_t key, uint64_t address, Rest... rest) {
-  QueuePair& pair = state_of(qp);
-  keep(pair, {.site = TABLE_CALLER(qp), .address = address, .key = key}, kOpcode, qp->wr_id, qp->wr_flags);
-  (pair.extended.*kMember)(qp, key, address, rest...);
-}
+template <ibv_wr_opcode kOpcode>
+constexpr auto kBuildLocal = [](auto real, TableCaller caller, ibv_qp_ex* qp, auto... rest) {
+  keep_built(qp, {.site = caller.site(qp)}, kOpcode);
+  real(qp, rest...);
+};
 
-const ibv_qp_ex& with_length(ibv_qp_ex* qp, uint64_t bytes) {
-  QueuePair& pair = state_of(qp);
-  if (pair.head != pair.batch) pair.posts[(pair.head - 1) & pair.mask].post.bytes = bytes;
-  return pair.extended;
-}
+template <ibv_wr_opcode kOpcode>
+constexpr auto kBuildRemote =
+    [](auto real, TableCaller caller, ibv_qp_ex* qp, uint32_t key, uint64_t address, auto... rest) {
+      keep_built(qp, {.site = caller.site(qp), .address = address, .key = key}, kOpcode);
+      real(qp, key, address, rest...);
+    };
 
-void set_part(ibv_qp_ex* qp, uint32_t key, uint64_t address, uint32_t bytes) {
-  with_length(qp, bytes).wr_set_sge(qp, key, address, bytes);
-}
-void set_parts(ibv_qp_ex* qp, size_t number, const ibv_sge* parts) {
-  with_length(qp, length_of(parts, number)).wr_set_sge_list(qp, number, parts);
-}
-void set_inline(ibv_qp_ex* qp, void* address, size_t bytes) {
-  with_length(qp, bytes).wr_set_inline_data(qp, address, bytes);
-}
-void set_inlines(ibv_qp_ex* qp, size_t number, const ibv_data_buf* parts) {
-  uint64_t bytes = 0;
-  for (const ibv_data_buf& part : std::span(parts, number)) bytes += part.length;
-  with_length(qp, bytes).wr_set_inline_data_list(qp, number, parts);
-}
+uint64_t length_of(uint32_t /*key*/, uint64_t /*address*/, uint32_t bytes) { return bytes; }
+uint64_t length_of(void* /*address*/, size_t bytes) { return bytes; }
+
+constexpr auto kSetData = [](auto real, TableCaller /*caller*/, ibv_qp_ex* qp, auto... data) {
+  if (QueuePair* pair = state_of(qp); pair != nullptr && pair->head != pair->batch)
+    pair->posts[(pair->head - 1) & pair->mask].post.bytes = length_of(data...);
+  real(qp, data...);
+};
 
 }  // namespace
 
 void patch_data_path(ibv_context& context) {
-  ibv_context_ops& ops = context.ops;
-  if (ops.post_send != nullptr) ops.post_send = post_send;
-  if (ops.post_recv != nullptr) ops.post_recv = post_receive;
-  if (ops.post_srq_recv != nullptr) ops.post_srq_recv = post_shared_receive;
-  if (ops.poll_cq != nullptr) ops.poll_cq = poll_queue;
+  patch_verbs<post_send>(context.ops.post_send);
+  patch_verbs<post_receive>(context.ops.post_recv);
+  patch_verbs<post_shared_receive>(context.ops.post_srq_recv);
+  patch_verbs<poll_queue>(context.ops.poll_cq);
 }
 
-void patch_extended(ibv_qp_ex& pair, QueuePair& state) {
-  state.is_extended = true;
-  const auto patch = [&]<typename Function>(Function ibv_qp_ex::*member,
-                                            std::type_identity_t<Function> wrapper) {
-    if (pair.*member != wrapper) state.extended.*member = pair.*member;
-    if (pair.*member != nullptr) pair.*member = wrapper;
-  };
-  using Pair = ibv_qp_ex;
-  // What is not patched is kept too, so that the whole table can be put back.
-  std::tie(state.extended.wr_set_ud_addr, state.extended.wr_set_xrc_srqn) =
-      std::pair(pair.wr_set_ud_addr, pair.wr_set_xrc_srqn);
-  patch(&Pair::wr_start, start_batch);
-  patch(&Pair::wr_abort, abort_batch);
-  patch(&Pair::wr_complete, complete_batch);
-  patch(&Pair::wr_send, build_local<&Pair::wr_send, IBV_WR_SEND>);
-  patch(&Pair::wr_send_imm, build_local<&Pair::wr_send_imm, IBV_WR_SEND>);
-  patch(&Pair::wr_send_inv, build_local<&Pair::wr_send_inv, IBV_WR_SEND>);
-  patch(&Pair::wr_send_tso, build_local<&Pair::wr_send_tso, IBV_WR_TSO>);
-  patch(&Pair::wr_local_inv, build_local<&Pair::wr_local_inv, IBV_WR_LOCAL_INV>);
-  patch(&Pair::wr_bind_mw, build_local<&Pair::wr_bind_mw, IBV_WR_BIND_MW>);
-  patch(&Pair::wr_rdma_read, build_remote<&Pair::wr_rdma_read, IBV_WR_RDMA_READ>);
-  patch(&Pair::wr_rdma_write, build_remote<&Pair::wr_rdma_write, IBV_WR_RDMA_WRITE>);
-  patch(&Pair::wr_rdma_write_imm, build_remote<&Pair::wr_rdma_write_imm, IBV_WR_RDMA_WRITE_WITH_IMM>);
-  patch(&Pair::wr_atomic_cmp_swp, build_remote<&Pair::wr_atomic_cmp_swp, IBV_WR_ATOMIC_CMP_AND_SWP>);
-  patch(&Pair::wr_atomic_fetch_add, build_remote<&Pair::wr_atomic_fetch_add, IBV_WR_ATOMIC_FETCH_AND_ADD>);
-  patch(&Pair::wr_set_sge, set_part);
-  patch(&Pair::wr_set_sge_list, set_parts);
-  patch(&Pair::wr_set_inline_data, set_inline);
-  patch(&Pair::wr_set_inline_data_list, set_inlines);
+void patch_extended(ibv_qp_ex& pair) {
+  patch_verbs<start_batch>(pair.wr_start);
+  patch_verbs<abort_batch>(pair.wr_abort);
+  patch_verbs<complete_batch>(pair.wr_complete);
+  patch_verbs<kBuildLocal<IBV_WR_SEND>>(pair.wr_send);
+  patch_verbs<kBuildLocal<IBV_WR_SEND>, 8>(pair.wr_send_imm);
+  patch_verbs<kBuildLocal<IBV_WR_SEND>, 8>(pair.wr_send_inv);
+  patch_verbs<kBuildLocal<IBV_WR_TSO>>(pair.wr_send_tso);
+  patch_verbs<kBuildLocal<IBV_WR_LOCAL_INV>>(pair.wr_local_inv);
+  patch_verbs<kBuildLocal<IBV_WR_BIND_MW>>(pair.wr_bind_mw);
+  patch_verbs<kBuildRemote<IBV_WR_RDMA_READ>>(pair.wr_rdma_read);
+  patch_verbs<kBuildRemote<IBV_WR_RDMA_WRITE>>(pair.wr_rdma_write);
+  patch_verbs<kBuildRemote<IBV_WR_RDMA_WRITE_WITH_IMM>>(pair.wr_rdma_write_imm);
+  patch_verbs<kBuildRemote<IBV_WR_ATOMIC_CMP_AND_SWP>>(pair.wr_atomic_cmp_swp);
+  patch_verbs<kBuildRemote<IBV_WR_ATOMIC_FETCH_AND_ADD>>(pair.wr_atomic_fetch_add);
+  patch_verbs<kSetData, 8>(pair.wr_set_sge);
+  patch_verbs<kSetData, 8>(pair.wr_set_sge_list);
+  patch_verbs<kSetData, 8>(pair.wr_set_inline_data);
+  patch_verbs<kSetData, 8>(pair.wr_set_inline_data_list);
 }
 
 void patch_extended(ibv_cq_ex& queue, bool tells_pair) {
-  ExtendedQueue* kept = verbs.queues.add(word(&queue));
-  if (kept == nullptr) return probe::note_loss(tape::Loss::transport);
-  *kept = {std::exchange(queue.start_poll, start_poll), std::exchange(queue.next_poll, next_poll),
-           tells_pair && queue.read_qp_num != nullptr};
+  tells_pair&& queue.read_qp_num != nullptr ? patch_polls<true>(queue) : patch_polls<false>(queue);
 }
 
 }  // namespace ranktape::preload

@@ -56,7 +56,8 @@ ibv_qp* note_pair(ibv_qp* pair, const ibv_qp_init_attr& attributes, bool is_exte
   QueuePair* kept = state.posts != nullptr ? verbs.pairs.add(pair_key(pair->context, pair->qp_num)) : nullptr;
   if (kept == nullptr) return pair;
   *kept = state;
-  if (is_extended) patch_extended(*reinterpret_cast<ibv_qp_ex*>(pair), *kept);
+  kept->is_extended = is_extended;
+  if (is_extended) patch_extended(*reinterpret_cast<ibv_qp_ex*>(pair));
   return pair;
 }
 
@@ -80,7 +81,7 @@ void note_path(ibv_qp& pair, const ibv_ah_attr& path, Endpoint& entry) {
 void note_change(ibv_qp& pair, QueuePair& state, const ibv_qp_attr& attributes, int mask) {
   const probe::KeepErrno keep_errno;
   Endpoint& entry = *state.entry;
-  if (state.is_extended) patch_extended(reinterpret_cast<ibv_qp_ex&>(pair), state);
+  if (state.is_extended) patch_extended(reinterpret_cast<ibv_qp_ex&>(pair));
   if ((mask & IBV_QP_ACCESS_FLAGS) != 0)
     entry.rights = static_cast<uint8_t>(attributes.qp_access_flags & 0xf);
   if ((mask & IBV_QP_RNR_RETRY) != 0 && attributes.rnr_retry == kForever)
@@ -114,16 +115,19 @@ int connection_step(Call name, const char* what, rdma_cm_id* id, uint64_t site, 
   return result;
 }
 
-}  // namespace
-
-ibv_qp* create_extended_pair(ibv_context* context, ibv_qp_init_attr_ex* attributes) {
-  const uint64_t site = TABLE_CALLER(context);
+ibv_qp* create_extended_pair(decltype(verbs_context::create_qp_ex) real, TableCaller caller,
+                             ibv_context* context, ibv_qp_init_attr_ex* attributes) {
+  const uint64_t site = caller.site(context);
   RETURN_IF_INJECTED_VERBS(ibv_qp*, Call::ibv_create_qp, site);
   const VerbsCall call(Call::ibv_create_qp, site);
-  ibv_qp* pair = verbs.devices.find(word(context))->create_qp_ex(context, attributes);
+  ibv_qp* pair = real(context, attributes);
   return note_pair(pair, *reinterpret_cast<ibv_qp_init_attr*>(attributes),
                    (attributes->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0, call);
 }
+
+}  // namespace
+
+void patch_pair_creation(verbs_context& context) { patch_verbs<create_extended_pair>(context.create_qp_ex); }
 
 }  // namespace ranktape::preload
 
@@ -153,10 +157,6 @@ int ibv_destroy_qp(ibv_qp* qp) {
   const VerbsCall call(Call::ibv_destroy_qp, RANKTAPE_CALLER);
   call.waits_on(word(qp));
   if (const QueuePair* state = pair_of(qp)) {
-    constexpr size_t kFirst = offsetof(ibv_qp_ex, wr_atomic_cmp_swp);
-    if (state->is_extended)
-      std::memcpy(&reinterpret_cast<ibv_qp_ex*>(qp)->wr_atomic_cmp_swp, &state->extended.wr_atomic_cmp_swp,
-                  offsetof(ibv_qp_ex, wr_abort) + sizeof(void*) - kFirst);
     const QueuePair gone = *state;
     verbs.pairs.release(pair_key(qp->context, qp->qp_num));
     probe::unmap_raw(gone.posts, post_bytes(gone));

@@ -1,8 +1,6 @@
 // What the wrappers of libibverbs and librdmacm share.
 //
-// Posting and polling are inline calls through tables of function pointers, so the recorder patches those
-// tables. The original pointers are kept in private memory, and not in the tape, so that a forked child still
-// has them.
+// Posting and polling are inline calls through tables of function pointers, which the recorder patches.
 #pragma once
 
 #pragma GCC visibility push(default)  // exports the wrappers, through their declarations
@@ -14,7 +12,8 @@
 
 #include "inject/faults.h"
 #include "preload/hook/interpose.h"
-#include "preload/hook/outer_call.h"
+#include "preload/hook/library_calls.h"
+#include "preload/hook/table_patch.h"
 #include "preload/os/sleeps.h"
 #include "probe/core/next_function.h"
 #include "probe/tables/transport.h"
@@ -23,13 +22,6 @@
 namespace ranktape::preload {
 
 inline constexpr tape::Layer kVerbs = tape::Layer::verbs;
-
-struct Device {
-  ibv_context_ops ops;
-  decltype(verbs_context::create_cq_ex) create_cq_ex;
-  decltype(verbs_context::create_qp_ex) create_qp_ex;
-  tape::Text name;
-};
 
 struct Posted {
   tape::Post post;
@@ -52,20 +44,11 @@ struct QueuePair {
   bool signals_all;
   bool has_failed;
   bool is_extended;
-  ibv_qp_ex extended;  // only its functions are valid
-};
-
-struct ExtendedQueue {
-  decltype(ibv_cq_ex::start_poll) start_poll;
-  decltype(ibv_cq_ex::next_poll) next_poll;
-  bool tells_pair;
 };
 
 struct VerbsTables {
-  bool has_failed = false;  // a request or a registration, and no request has succeeded since
-  probe::Registry<Device> devices;
+  probe::Registry<bool> devices;     // those whose tables are patched
   probe::Registry<QueuePair> pairs;  // by pair_key()
-  probe::Registry<ExtendedQueue> queues;
   probe::Registry<uint64_t> shared_receives;
   bool is_started = false;
 };
@@ -76,13 +59,9 @@ inline QueuePair* pair_of(const ibv_qp* pair) {
   return verbs.is_started ? verbs.pairs.find(pair_key(pair->context, pair->qp_num)) : nullptr;
 }
 
-// Whether MPI, UCX or the like made the call. Such a call is never a thread's current one.
-bool is_of_library(uint64_t site);
-
-class VerbsCall : public TransportCall {
+class VerbsCall : public LowLevelCall {
  public:
-  VerbsCall(tape::Call call, uint64_t site)
-      : TransportCall(call, site, probe::this_thread.outer_frame == 0 && !is_of_library(site)) {}
+  using LowLevelCall::LowLevelCall;
 
   // For a call that sleeps on channels, or that awaits the acknowledgements of an object.
   void waits_on(uint64_t what) const {
@@ -94,12 +73,6 @@ class VerbsCall : public TransportCall {
 
 inline void emit_lasting_verbs(tape::EventType type, const std::array<uint64_t, 4>& values) {
   if (probe::is_on()) probe::emit_rare({.type = type, .layer = kVerbs, .values = values});
-}
-
-inline void note_verbs_failure() {
-  if (!probe::is_on()) return;
-  tape::store(verbs.has_failed, true);
-  tape::store(probe::recorder.tape.process->verbs_recovered, 0);
 }
 
 // The result of a verbs call that fails with `error`.
@@ -129,26 +102,19 @@ Result call_verbs(Result (*real)(Parameters...), Arguments... arguments) {
   if (const auto verdict = inject::before(call, site); verdict != inject::Verdict::proceed) [[unlikely]] \
   return verdict == inject::Verdict::fail ? failure<Result>(EIO) : static_cast<Result>(0)
 
-// In posts.cpp
-void patch_data_path(ibv_context& context);
-// A patched function is called by an inline function of <infiniband/verbs.h>. Unoptimized code does not
-// inline that, so the return address would point into the header. Such a caller is recognized by its small
-// frame, which holds the first argument, and the call site is then taken from one frame further out.
-[[gnu::always_inline]] inline uint64_t table_caller(const void* argument, const void* top,
-                                                    const void* own_frame, uint64_t caller) {
-  constexpr size_t kWords = 8;
-  const auto* first = static_cast<const uint64_t*>(top);
-  const uint64_t* frame = *static_cast<const uint64_t* const*>(own_frame);
-  if (word(frame) - word(first) > kWords * sizeof *first || word(frame) % sizeof *frame != 0) return caller;
-  const bool is_chained = frame[0] > word(frame) && probe::is_on_own_stack(frame[0]);
-  return is_chained && std::find(first, first + kWords, word(argument)) != first + kWords ? frame[1] : caller;
+// A provider may choose among many functions for one entry, by the options of each queue.
+template <auto kWrapper, size_t kCount = 4, typename Function>
+void patch_verbs(Function& entry) {
+  if (!patch_entry<kWrapper, kCount>(entry)) probe::note_loss(tape::Loss::direct_verbs);
 }
 
-#define TABLE_CALLER(argument) \
-  table_caller(argument, __builtin_dwarf_cfa(), __builtin_frame_address(0), RANKTAPE_CALLER)
+// In devices.cpp
+void note_device(ibv_context& context);
 
+// In posts.cpp
+void patch_data_path(ibv_context& context);
 // mlx5 rewrites a queue pair's table in ibv_modify_qp, so call this again after that.
-void patch_extended(ibv_qp_ex& pair, QueuePair& state);
+void patch_extended(ibv_qp_ex& pair);
 void patch_extended(ibv_cq_ex& queue, bool tells_pair);
 
 // In notifications.cpp
@@ -168,6 +134,6 @@ inline const rdma_cm_id* owner_of(const rdma_cm_event& event) {
 }
 
 // In queue_pairs.cpp
-ibv_qp* create_extended_pair(ibv_context* context, ibv_qp_init_attr_ex* attributes);
+void patch_pair_creation(verbs_context& context);
 
 }  // namespace ranktape::preload

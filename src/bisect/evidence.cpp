@@ -76,6 +76,9 @@ class Collector {
       if (endpoint.life.layer == tape::Layer::ucp || endpoint.life.layer == tape::Layer::uct)
         for (std::string& transport : split(endpoint.transports, ' '))
           evidence_.ucx_used.insert(std::move(transport));
+    for (const job::Endpoint& endpoint : details.endpoints)
+      if (endpoint.life.layer == tape::Layer::ofi && endpoint.peer != 0)
+        evidence_.providers.insert(endpoint.transports.substr(0, endpoint.transports.find_first_of(";/")));
     for (std::string& transport : split(details.found_transports, ' '))
       evidence_.ucx_found.insert(std::move(transport));
     for (const job::Incident& incident : rank.incidents) {

@@ -55,6 +55,7 @@ struct Evidence {
 
   bool uses_ucx = false;
   job::UcxRelease ucx;
+  Names providers;  // of libfabric, through which ranks reach their peers
   Names ucx_used;   // as "posix/memory"
   Names ucx_found;  // on any host
 

@@ -1,4 +1,4 @@
-// libfabric, below either MPI.
+// libfabric, alone or below any MPI.
 #include <algorithm>
 
 #include "bisect/change.h"
@@ -7,7 +7,7 @@ namespace ranktape::bisect {
 
 bool uses_libfabric(const Evidence& evidence) {
   if (!evidence.has_library("libfabric")) return false;
-  if (contains(evidence.stacks, "libfabric")) return true;
+  if (!evidence.providers.empty() || contains(evidence.stacks, "libfabric")) return true;
   return !evidence.uses_ucx && !uses_btls(evidence);
 }
 
@@ -28,7 +28,8 @@ void add_libfabric(const Evidence& evidence, Changes& changes) {
                        shown_or(evidence.shows({"process_vm_"}), Tie::loaded),
                        Cost::slight,
                        "Large messages within a host are copied twice."});
-  const bool is_tcp = evidence.setting("FI_PROVIDER").starts_with("tcp");
+  const bool is_tcp =
+      evidence.providers.contains("tcp") || evidence.setting("FI_PROVIDER").starts_with("tcp");
   changes.push_back({{{"FI_PROVIDER", is_tcp ? "sockets" : "tcp"}},
                      is_tcp ? "using libfabric's sockets provider" : "using libfabric's tcp provider",
                      "ofi",

@@ -66,7 +66,9 @@ void add_transport_failure(const AnalyzedWorld& world, std::vector<Explanation>&
       world.ranks, [time = first->time](const job::Rank& rank) { return rank.verbs_recovered > time; });
   cause.outcome = first->is_programs && !has_recovered ? Outcome::error : Outcome::healthy;
   if (!has_effect) return findings.push_back(std::move(cause));
-  if (findings[0].row() == cause.row()) return;
+  if (findings[0].row() == cause.row() ||
+      (findings[0].is<Unreachable>() && cause.doubt == Doubt::unexplained))
+    return;
   cause.is_proven = cause.is_proven && (first->is_programs || findings[0].outcome != Outcome::hang);
   findings[0] = with_symptom(std::move(cause), std::move(findings[0]));
 }

@@ -33,7 +33,7 @@ struct Configuration {
   static Behind behind;
 
   const job::Rank* rank;
-  const job::Incident* failure;                     // of UCX, which found no transport; or null
+  const job::Incident* failure;                     // of UCX or libfabric, which found no transport; or null
   std::vector<const SetupDifference*> differences;  // none if the settings are at fault though all share them
   std::vector<std::string> selections;              // the names of the variables that choose transports
 
@@ -274,7 +274,7 @@ struct FlushStalled {
   static Weigh weigh;
   static OfWaits of_waits;
 
-  enum class Silence : uint8_t { unexplained, target_away, worker_starved };
+  enum class Silence : uint8_t { unexplained, target_away, worker_starved, origin_idle };
   WaitEdge flush;
   int32_t target;
   ServedRequest served;

@@ -214,6 +214,11 @@ Verdict consult(tape::Call call, Object object, uint64_t site, uint64_t worker) 
   return verdict;
 }
 
+bool may_revoke() {
+  return std::ranges::any_of(std::span(rules).first(rule_count),
+                             [](const Armed& one) { return one.rule.action == Action::revoke; });
+}
+
 void offer_region(uint64_t handle, uint64_t owner, Revoker revoke) {
   if (!is_armed) return;
   take_revoked(handle);  // the handle is in use again

@@ -23,6 +23,7 @@ inline Verdict before_segment(uint64_t site) {
   return is_armed ? consult(tape::Call::none, Object::segment, site, 0) : Verdict::proceed;
 }
 
+bool may_revoke();
 // Makes a region known to the `revoke` action, which deregisters the one that was offered last.
 void offer_region(uint64_t handle, uint64_t owner, Revoker revoke);
 // Forgets a region that the program is deregistering. Returns true if a rule has deregistered it already.

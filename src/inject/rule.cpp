@@ -75,8 +75,9 @@ bool makes_something(const Rule& rule) {
   const std::string_view name = tape::info(rule.call).name;
   if (rule.object != Object::none) return rule.object != Object::flush;
   if (tape::info(rule.call).arguments.find_first_of("CWHXq") != std::string_view::npos) return true;
-  for (const std::string_view part : {"_create", "_open", "alloc", "_align", "_init", "_mem_map", "_unpack",
-                                      "_reg_mr", "_register", "_get_cq_event"})
+  for (const std::string_view part :
+       {"_create", "_open", "alloc", "_align", "_init", "_mem_map", "_unpack", "_reg_mr", "_register",
+        "_get_cq_event", "fi_getinfo", "fi_fabric", "fi_domain", "fi_endpoint", "fi_av_insert", "fi_mr_reg"})
     if (name.find(part) != std::string_view::npos) return true;
   return false;
 }
@@ -138,9 +139,11 @@ std::string_view take_rule(std::string_view& list) {
 }
 
 Object object_of(Call call) {
-  if (call == Call::ucp_ep_create || call == Call::ibv_create_qp || call == Call::transport_connect)
+  if (call == Call::ucp_ep_create || call == Call::ibv_create_qp || call == Call::transport_connect ||
+      call == Call::fi_endpoint)
     return Object::endpoint;
-  if (call == Call::ucp_mem_map || call == Call::ibv_reg_mr || call == Call::transport_register)
+  if (call == Call::ucp_mem_map || call == Call::ibv_reg_mr || call == Call::transport_register ||
+      call == Call::fi_mr_reg)
     return Object::mkey;
   const bool flushes = tape::role(call) == tape::Role::flush || call == Call::ucp_ep_flush ||
                        call == Call::ucp_worker_flush || call == Call::transport_flush;

@@ -94,12 +94,16 @@ class Sheet {
     std::vector<std::string> items;
     for (const job::TransportRequest& flush : rank_.transport_requests) {
       const job::Endpoint* endpoint = job_.details(rank_).endpoint_at(flush.endpoint, flush.life.created);
-      items.push_back(fmt::format(
-          "{} of {}, since {}, in {}{}",
-          flush.kind == job::TransportRequest::Kind::transfer ? "transfer" : "flush",
-          endpoint != nullptr ? report::endpoint_text(snapshot_.peers, rank_, *endpoint) : "a whole worker",
-          moment(flush.life.created), tape::info(flush.life.call).name,
-          report::at_text(job::place_of_site(job_, rank_, flush.life.site))));
+      items.push_back(fmt::format("{} of {}, since {}, in {}{}",
+                                  flush.post != tape::Call::none ? tape::info(flush.post).name
+                                  : flush.kind == job::TransportRequest::Kind::transfer ? "transfer"
+                                                                                        : "flush",
+                                  endpoint != nullptr
+                                      ? report::endpoint_text(snapshot_.peers, rank_, *endpoint)
+                                  : flush.endpoint != 0 ? "any peer"
+                                                        : "a whole worker",
+                                  moment(flush.life.created), tape::info(flush.life.call).name,
+                                  report::at_text(job::place_of_site(job_, rank_, flush.life.site))));
     }
     const size_t count = items.size() + operations.size();
     for (const job::Operation& operation :

@@ -14,6 +14,7 @@ RANKTAPE_TEST_BUILD   the build directory (default: build/)
 RANKTAPE_TEST_FULL=1  run every test on all its stacks, with repeats, instead of once on one of them
 RANKTAPE_TEST_STACK   run every test on this stack only
 OMPI5                 the prefix of Open MPI 5. Without it those tests skip, or with CI=true fail
+STACKS                the folder that scripts/stacks has filled. The same holds for it
 """
 
 from __future__ import annotations
@@ -35,7 +36,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from stacks import BUILD, MPI_ENVIRONMENT, MPI_STACKS, PROGRAMS, STACKS, TESTS, Stack, Word, line_of
+from stacks import BUILD, FULL_ONLY_STACKS, FURTHER_MPI_STACKS, MPI_ENVIRONMENT, MPI_STACKS, PROGRAMS, STACKS, TESTS, Stack, Word, line_of
 
 RANKTAPE = BUILD / "bin" / "ranktape"
 LIBRARY = BUILD / "lib" / "libranktape.so"
@@ -349,9 +350,10 @@ def on_stacks(*names: str, repeats: int = 1) -> Callable[[Callable[[Any, Stack],
     candidates = list(names or MPI_STACKS)
     turn = next(_turns)
     if only := os.environ.get("RANKTAPE_TEST_STACK"):
-        chosen = [STACKS[only].name] if only in candidates else []
+        chosen = [STACKS[only].name] if only in candidates or (not names and only in FURTHER_MPI_STACKS) else []
     else:
-        chosen = candidates if FULL else [candidates[turn % len(candidates)]]
+        usual = [name for name in candidates if name not in FULL_ONLY_STACKS]
+        chosen = candidates if FULL else usual[turn % max(len(usual), 1):][:1]
     return lambda method: _StackTests(method, [STACKS[name] for name in chosen], repeats if FULL else 1)
 
 

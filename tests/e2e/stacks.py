@@ -14,6 +14,7 @@ TESTS = Path(__file__).resolve().parent.parent
 PROGRAMS = TESTS / "programs"
 BUILD = Path(os.environ.get("RANKTAPE_TEST_BUILD") or TESTS.parent / "build").resolve()
 OMPI5 = os.environ.get("OMPI5", "")
+FURTHER = os.environ.get("STACKS", "")  # the folder that scripts/stacks has filled
 
 Word = str | int | Path
 
@@ -24,12 +25,17 @@ MPI_ENVIRONMENT = {
     "OMPI_CC": "gcc",
     "OSHMEM_CC": "gcc",
     "OMPI_CXX": "g++",
+    "MPICH_CC": "gcc",
+    "MPICH_CXX": "g++",
     "OMPI_FC": "gfortran",
 }
 OWN_MEMORY = "--oversubscribe --mca pml ob1 --mca osc ^ucx"
 UCX = "--oversubscribe --mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any --mca osc ucx"
 # Without the patcher, because with it even a correct program crashes in Debian's OpenSHMEM.
 SHMEM = "--oversubscribe --mca memory ^patcher"
+ON_LIBFABRIC = "--oversubscribe --mca pml cm --mca mtl ofi --mca osc ^ucx --mca {}_provider_include tcp;ofi_rxm"
+# Without it, MPICH keeps traffic within a host away from UCX and libfabric.
+NOT_LOCAL = "-genv MPIR_CVAR_NOLOCAL 1"
 WRAPPERS = {".c": "mpicc", ".cpp": "mpicxx", ".f90": "mpif90"}
 COMPILERS = {".c": "gcc", ".cpp": "g++", ".f90": "gfortran"}
 
@@ -114,20 +120,58 @@ class Stack:
         return ["-genv", name, value] if self.mpi == "mpich" else ["-x", f"{name}={value}"]
 
 
+class FurtherStack(Stack):
+    """One of MPICH's family, in the folder of FURTHER that its name begins with."""
+
+    @property
+    def prefix(self) -> str:
+        return f"{FURTHER}/{self.name.partition('-')[0]}"
+
+    def tool(self, name: str) -> str:
+        return f"{self.prefix}/bin/{'mpiexec' if name == 'mpirun' else name}"
+
+    @property
+    def why_missing(self) -> str | None:
+        if FURTHER and Path(self.prefix, "bin").is_dir():
+            return None
+        return f"STACKS is not set to a folder in which scripts/stacks has installed {Path(self.prefix).name}"
+
+    def compile(self, source: Word, *flags: Word, name: str | None = None) -> Path:
+        suffix, libraries = Path(str(source)).suffix, (f"-L{self.prefix}/lib", f"-Wl,-rpath,{self.prefix}/lib")
+        # Intel's package has no headers, and its ABI is that of MPICH.
+        if self.name == "impi":
+            return compile_plain(source, *flags, "-I/usr/include/x86_64-linux-gnu/mpich", *libraries, "-lmpi", name=name)
+        return build(self.tool(WRAPPERS[suffix] + ("_abi" if self.name.endswith("-abi") else "")), source, (*flags, *libraries), name)
+
+    def launch(self, ranks: int, *command: Word) -> list[Word]:
+        settings = ["env", f"I_MPI_ROOT={self.prefix}", f"FI_PROVIDER_PATH={self.prefix}/lib"] if self.name == "impi" else []
+        return [*settings, *super().launch(ranks, *command)]
+
+
 STACKS = {
     stack.name: stack
     for stack in (
         Stack("ompi4", "ompi4", OWN_MEMORY),
         Stack("ompi5-ucx", "ompi5", UCX),
-        # Without NOLOCAL, MPICH keeps traffic within a host away from UCX.
-        Stack("mpich", "mpich", "-genv MPIR_CVAR_NOLOCAL 1"),
+        Stack("mpich", "mpich", NOT_LOCAL),
         Stack("ompi4-ucx", "ompi4", UCX),
         Stack("ompi5", "ompi5", OWN_MEMORY),
         Stack("shmem4", "ompi4", SHMEM),
         Stack("shmem5", "ompi5", SHMEM),
+        Stack("ompi4-ofi", "ompi4", ON_LIBFABRIC.format("mtl_ofi")),
+        Stack("ompi5-ofi", "ompi5", ON_LIBFABRIC.format("opal_common_ofi")),
+        FurtherStack("mpich5", "mpich", NOT_LOCAL),
+        FurtherStack("mpich5-ofi", "mpich", f"{NOT_LOCAL} -genv MPIR_CVAR_CH4_NETMOD ofi -genv FI_PROVIDER tcp"),
+        FurtherStack("mpich5-abi", "mpich", ""),
+        FurtherStack("mvapich", "mpich", ""),
+        FurtherStack("impi", "mpich", "-genv I_MPI_FABRICS ofi -genv FI_PROVIDER tcp"),
+        FurtherStack("torch", "", ""),
     )
 }
 SHMEM_STACKS = ("shmem4", "shmem5")
-MPI_STACKS = tuple(name for name in STACKS if name not in SHMEM_STACKS)
+MPI_STACKS = ("ompi4", "ompi5-ucx", "mpich", "ompi4-ucx", "ompi5")
+# A test runs on these only if it names them, or if RANKTAPE_TEST_STACK does.
+FURTHER_MPI_STACKS = ("mpich5", "mpich5-ofi", "mpich5-abi", "ompi4-ofi", "ompi5-ofi", "mvapich", "impi")
+FULL_ONLY_STACKS = ("mvapich", "impi", "torch")
 UCX_STACKS = ("ompi4-ucx", "ompi5-ucx", "mpich")
 OPEN_MPI_STACKS = ("ompi4", "ompi5-ucx", "ompi4-ucx", "ompi5")

@@ -28,10 +28,10 @@ std::vector<std::string> items_of(const std::optional<std::string>& list) {
 }
 
 tape::Layer layer_named(const std::string& name) {
-  for (uint8_t number = 0; number <= static_cast<uint8_t>(tape::Layer::os); number++)
+  for (uint8_t number = 0; number <= static_cast<uint8_t>(tape::Layer::ofi); number++)
     if (tape::name(static_cast<tape::Layer>(number)) == name) return static_cast<tape::Layer>(number);
-  throw UserError(
-      fmt::format("--layer has \"{}\". Give a list of mpi, shmem, ucp, uct, verbs, native and os", name));
+  throw UserError(fmt::format(
+      "--layer has \"{}\". Give a list of mpi, shmem, ucp, uct, verbs, ofi, native and os", name));
 }
 
 std::string event_named(std::string name) {

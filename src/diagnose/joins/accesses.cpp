@@ -24,10 +24,8 @@ std::optional<BadAccess> check_regions(const job::Rank& origin, const job::Acces
   const job::Region* overrun = nullptr;
   std::vector<const job::Region*> live;
   for (const job::Region& region : target.regions) {
-    const bool is_by_key =
-        region.life.layer == tape::Layer::verbs || region.life.layer == tape::Layer::native;
-    if (region.window != access.window || is_by_key || region.bytes == 0 ||
-        region.life.created > access.time + doubt)
+    if (region.window != access.window || tape::names_regions_by_key(region.life.layer) ||
+        region.bytes == 0 || region.life.created > access.time + doubt)
       continue;
     const bool holds_start = first - region.address < region.bytes;
     if (region.life.ended != 0 && region.life.ended + doubt <= access.time) {
@@ -49,11 +47,47 @@ std::optional<BadAccess> check_regions(const job::Rank& origin, const job::Acces
   return target.has_all_regions ? std::optional(landed(Landing::no_region, std::move(live))) : std::nullopt;
 }
 
+// Of libfabric. A program may choose its keys, and so use one again, or in several domains.
+std::optional<BadAccess> check_key(const job::Rank& origin, const job::KeyedAccess& access,
+                                   const job::Rank& target) {
+  if (access.time > target.seen || target.has_lost(tape::Loss::transport)) return std::nullopt;
+  const uint64_t doubt = target.shares_host_with(origin) ? 0 : job::kClockDoubt;
+  const job::Region* live = nullptr;
+  const job::Region* withdrawn = nullptr;
+  for (const job::Region& region : target.regions) {
+    if (region.life.layer != tape::Layer::ofi || region.key != access.key) continue;
+    const uint64_t offset = access.address - region.address;
+    if (region.life.ended != 0 && region.life.ended + doubt <= access.time) {
+      if (withdrawn == nullptr || region.life.ended > withdrawn->life.ended) withdrawn = &region;
+    } else if (offset <= region.bytes && access.bytes <= region.bytes - offset) {
+      return std::nullopt;
+    } else if (region.life.created <= access.time + doubt) {
+      live = &region;
+    }
+  }
+  if (live == nullptr && withdrawn == nullptr) return std::nullopt;
+  const Landing landing = live == nullptr ? Landing::withdrawn_region
+                          : access.address - live->address < live->bytes + tape::kPage ? Landing::past_region
+                                                                                       : Landing::no_region;
+  return BadAccess{
+      landing, &origin, &access, &target, access.address, nullptr, {live != nullptr ? live : withdrawn}};
+}
+
+const job::Rank* target_of(const JoinedWorld& world, const job::Rank& origin, const job::Access& access) {
+  const job::Endpoint* endpoint = world.details(origin).endpoint_at(access.endpoint, access.time);
+  return endpoint != nullptr ? world.peer(endpoint->peer) : nullptr;
+}
+
+std::optional<BadAccess> check_access(const JoinedWorld& world, const job::Rank& origin,
+                                      const job::KeyedAccess& access) {
+  const job::Rank* target = target_of(world, origin, access);
+  return target != nullptr ? check_key(origin, access, *target) : std::nullopt;
+}
+
 std::optional<BadAccess> check_access(const JoinedWorld& world, const job::Rank& origin,
                                       const job::Access& access) {
   if (access.endpoint != 0) {
-    const job::Endpoint* endpoint = world.details(origin).endpoint_at(access.endpoint, access.time);
-    const job::Rank* target = endpoint != nullptr ? world.peer(endpoint->peer) : nullptr;
+    const job::Rank* target = target_of(world, origin, access);
     return target != nullptr ? check_regions(origin, access, *target) : std::nullopt;
   }
   const job::Rank* target = access.window != tape::kAllPes ? world.find(access.peer) : nullptr;
@@ -70,9 +104,12 @@ std::vector<BadAccess> find_bad_accesses(const JoinedWorld& world) {
   std::vector<BadAccess> all;
   for (const job::Rank& rank : world.ranks) {
     const size_t most = all.size() + kMostEach;
-    for (const job::Access& access : rank.accesses)
+    const auto check = [&](const auto& access) {
       if (std::optional<BadAccess> bad = all.size() < most ? check_access(world, rank, access) : std::nullopt)
         all.push_back(std::move(*bad));
+    };
+    std::ranges::for_each(rank.accesses, check);
+    std::ranges::for_each(rank.keyed_accesses, check);
   }
   return all;
 }

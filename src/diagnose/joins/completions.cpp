@@ -6,7 +6,7 @@ namespace {
 using Reason = FailedRequest::Reason;
 using tape::Status;
 
-const job::Region* region_with_key(const FailedRequest& failed, uint32_t key) {
+const job::Region* region_with_key(const FailedRequest& failed, uint64_t key) {
   const job::Region* found = nullptr;
   for (const job::Region& region : failed.connection.peer->regions)
     if (region.life.layer == failed.completion->layer && region.key == key &&
@@ -19,7 +19,7 @@ const job::Region* region_with_key(const FailedRequest& failed, uint32_t key) {
 Reason misuse_of(const FailedRequest& failed, const job::Post& post, const job::Region& region) {
   const Connection& connection = failed.connection;
   const uint64_t offset = post.address - region.address;
-  const uint8_t right = right_for(post.opcode);
+  const uint8_t right = right_for(post.opcode, failed.completion->layer);
   if (offset > region.bytes || post.bytes > region.bytes - offset) return Reason::out_of_bounds;
   if ((region.rights & right) == 0) return Reason::region_lacks_right;
   if (connection.theirs == nullptr || failed.completion->layer != tape::Layer::verbs)
@@ -31,9 +31,11 @@ Reason misuse_of(const FailedRequest& failed, const job::Post& post, const job::
 
 Reason refusal_of(const FailedRequest& failed, const job::Post& post, const job::Region* region) {
   const job::Rank& owner = *failed.connection.peer;
+  // Each provider of libfabric has another error for a key that it does not know.
+  const bool may_be_key = failed.completion->status == Status::remote_access ||
+                          (failed.completion->layer == tape::Layer::ofi && !owner.regions.empty());
   if (region == nullptr)
-    return failed.completion->status == Status::remote_access && owner.has_all_regions ? Reason::unknown_key
-                                                                                       : Reason::unexplained;
+    return may_be_key && owner.has_all_regions ? Reason::unknown_key : Reason::unexplained;
   const job::Time ended = region->life.ended != 0 ? region->life.ended : UINT64_MAX;
   const Reason misuse = ended > post.time ? misuse_of(failed, post, *region) : Reason::unexplained;
   const uint64_t doubt = owner.shares_host_with(*failed.connection.rank) ? 0 : job::kClockDoubt;
@@ -51,7 +53,9 @@ Reason silence_of(const FailedRequest& failed) {
     return Reason::peer_ended;
   const tape::QueueState state = connection.their_queue().state;
   const bool is_ready = state == tape::QueueState::receiving || state == tape::QueueState::sending;
-  return theirs == nullptr || is_ready ? Reason::unexplained : Reason::peer_not_ready;
+  return theirs == nullptr || is_ready || failed.completion->layer == tape::Layer::ofi
+             ? Reason::unexplained
+             : Reason::peer_not_ready;
 }
 
 // Soft-RoCE gives a datagram that does not fit the status of a failed operation.
@@ -72,11 +76,12 @@ FailedRequest examined(FailedRequest failed) {
       status != Status::remote_operation)
     return failed;
   for (const job::Post& post : failed.completion->posts) {
-    if (right_for(post.opcode) == 0 || post.bytes == 0) continue;
+    if (right_for(post.opcode, failed.completion->layer) == 0 || post.bytes == 0) continue;
     const job::Region* region = region_with_key(failed, post.key);
     if (const Reason reason = refusal_of(failed, post, region); reason != Reason::unexplained)
       return {reason, failed.connection, failed.completion, &post, region};
   }
+  if (failed.completion->layer == tape::Layer::ofi) failed.reason = silence_of(failed);
   return failed;
 }
 
@@ -86,11 +91,11 @@ bool is_of_datagrams(const Connection& connection) {
   return connection.ours != nullptr && connection.ours->transports.starts_with("ud/");
 }
 
-uint8_t right_for(tape::Opcode opcode) {
+uint8_t right_for(tape::Opcode opcode, tape::Layer layer) {
   switch (opcode) {
     case tape::Opcode::write: return tape::kRemoteWrite;
     case tape::Opcode::read: return tape::kRemoteRead;
-    case tape::Opcode::atomic: return tape::kRemoteAtomic;
+    case tape::Opcode::atomic: return layer == tape::Layer::ofi ? tape::kRemoteWrite : tape::kRemoteAtomic;
     default: return 0;
   }
 }

@@ -33,7 +33,7 @@ struct FailedRequest {
 std::optional<FailedRequest> first_failed_request(const JoinedWorld& world);
 
 // The access right that a post needs at its target, or zero.
-uint8_t right_for(tape::Opcode opcode);
+uint8_t right_for(tape::Opcode opcode, tape::Layer layer);
 bool is_of_datagrams(const Connection& connection);
 
 }  // namespace ranktape::diagnose

@@ -8,6 +8,12 @@ const job::Worker* worker_with(const job::Rank& rank, job::PeerId id) {
   return found != rank.workers.end() ? &*found : nullptr;
 }
 
+// Which domain of libfabric an address belongs to is among a rank's details, so it is the least idle one.
+const job::Worker* worker_serving(const job::Rank& target, const job::TransportRequest& request,
+                                  job::PeerId id) {
+  return request.life.layer == tape::Layer::ofi ? busiest_domain(target) : worker_with(target, id);
+}
+
 const job::QueuePair& queue_of(const job::Endpoint* endpoint) {
   static const job::QueuePair none;
   return endpoint != nullptr && endpoint->queue_pair ? *endpoint->queue_pair : none;
@@ -15,16 +21,26 @@ const job::QueuePair& queue_of(const job::Endpoint* endpoint) {
 
 }  // namespace
 
+const job::Worker* busiest_domain(const job::Rank& rank) {
+  const job::Worker* busiest = nullptr;
+  for (const job::Worker& one : rank.workers)
+    if (one.life.layer == tape::Layer::ofi &&
+        (busiest == nullptr ||
+         std::pair(one.life.ended != 0, one.idle_ns) < std::pair(busiest->life.ended != 0, busiest->idle_ns)))
+      busiest = &one;
+  return busiest;
+}
+
 std::vector<ServedRequest> served_requests(const JoinedWorld& world, const job::Rank& origin, int32_t tid,
                                            bool reads_details) {
   std::vector<ServedRequest> served;
   const auto add = [&](const job::TransportRequest& request, const job::Endpoint* endpoint,
                        job::PeerId peer) {
     if (const job::Rank* target = world.peer(peer); target != nullptr && target != &origin)
-      served.push_back({&request, endpoint, target, worker_with(*target, peer)});
+      served.push_back({&request, endpoint, target, worker_serving(*target, request, peer)});
   };
   for (const job::TransportRequest& request : origin.transport_requests) {
-    if (request.life.tid != tid) continue;
+    if (request.life.tid != tid || request.kind == job::TransportRequest::Kind::receive) continue;
     const size_t before = served.size();
     if (reads_details)
       for (const job::Endpoint& endpoint : world.details(origin).endpoints)

@@ -18,6 +18,9 @@ struct ServedRequest {
 std::vector<ServedRequest> served_requests(const JoinedWorld& world, const job::Rank& origin, int32_t tid,
                                            bool reads_details);
 
+// Of libfabric: the one whose queues were read last, or null if the rank has none.
+const job::Worker* busiest_domain(const job::Rank& rank);
+
 // The ranks to which `rank` is closing an endpoint in MPI_Finalize, and whose worker has stopped answering.
 Ranks unanswered_closes(const JoinedWorld& world, const job::Rank& rank);
 

@@ -38,7 +38,11 @@ Mistake mistake_of(Facts facts, const AnalyzedWorld& world, const AsymmetricArgu
 TransportFailure failure_of(Facts facts, const AnalyzedWorld& world, const FailedRequest& failed,
                             const job::Rank& culprit, bool is_recorded) {
   const job::BadCompletion& completion = *failed.completion;
-  Explanation found = programs_mistake(std::move(facts), culprit, 0, is_recorded);
+  const bool is_withdrawal = failed.reason == FailedRequest::Reason::withdrawn_region;
+  const job::Site site = is_withdrawal                        ? failed.region->life.end_site
+                         : &culprit == failed.connection.rank ? failed.post->site
+                                                              : 0;
+  Explanation found = programs_mistake(std::move(facts), culprit, site, is_recorded);
   if (!completion.is_programs) found.blame = job::Blame::unknown;
   for (const job::Rank& rank : world.ranks)
     if (!rank.bad_completions.empty()) found.victims.push_back(rank.rank);

@@ -46,15 +46,22 @@ void keep_better(std::optional<Explanation>& best, std::optional<Explanation> ot
     best = std::move(other);
 }
 
-// What UCX or an adapter logged, and which of UCX's calls failed, on the way to the symptom.
+// Libraries look for many that a host does not have.
+bool is_search_for_devices(const Symptom& symptom, const job::Incident& incident) {
+  const auto* failure = incident.as<job::FabricFailure>();
+  return incident.call == tape::Call::ibv_get_device_list ||
+         (failure != nullptr && symptom.world.job.text(symptom.rank, failure->text) == "fi_getinfo");
+}
+
+// What UCX, libfabric or an adapter logged, and which of their calls failed, on the way to the symptom.
 void add_complaints(Explanation& to, const Symptom& symptom) {
   constexpr size_t kMostEach = 4;
   constexpr size_t kMost = 12;
   for (const std::vector<const job::Incident*>& incidents :
        {symptom.incidents<job::UcxFailure>(), symptom.incidents<job::EndpointError>(),
-        symptom.incidents<job::LogLine>()})
+        symptom.incidents<job::FabricFailure>(), symptom.incidents<job::LogLine>()})
     for (const job::Incident* incident : std::span(incidents).first(std::min(incidents.size(), kMostEach)))
-      if (to.complaints.size() < kMost && incident->call != tape::Call::ibv_get_device_list)
+      if (to.complaints.size() < kMost && !is_search_for_devices(symptom, *incident))
         to.complaints.push_back({&symptom.rank, incident});
   // A component that could not start is often missed only much later.
   size_t from_start = 0;

@@ -23,6 +23,7 @@ struct EventWaits {
 };
 
 inline bool waits_for_events(tape::Call call) {
+  if (tape::layer_of(call) == tape::Layer::ofi) return false;
   return tape::has_trait(call, tape::kSleeps) || tape::has_trait(call, tape::kAwaitsAcknowledgement) ||
          call == tape::Call::ucp_worker_progress;
 }

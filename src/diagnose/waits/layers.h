@@ -28,6 +28,12 @@ struct WaitingThread {
   EventWaits& events;
 };
 
+// Whether a rank is in no state to do its part for a peer.
+inline bool is_away(const job::Rank& rank) {
+  const job::State state = rank.state();
+  return state == job::State::outside || state == job::State::stopped || state == job::State::finished;
+}
+
 using Needs = std::vector<Need>;
 
 // No needs mean that the thread does not wait for other ranks at all.
@@ -35,6 +41,7 @@ Needs mpi_needs(const WaitingThread& waiter);
 Needs shmem_needs(const WaitingThread& waiter);
 Needs ucx_needs(const WaitingThread& waiter);
 Needs verbs_needs(const WaitingThread& waiter);
+Needs ofi_needs(const WaitingThread& waiter);
 // One sleep can be for UCP and verbs at once.
 Needs event_needs(const WaitingThread& waiter);
 
@@ -47,6 +54,7 @@ inline Needs needs_of(const WaitingThread& waiter) {
     case tape::Layer::uct:
     case tape::Layer::native: return ucx_needs(waiter);
     case tape::Layer::verbs: return verbs_needs(waiter);
+    case tape::Layer::ofi: return ofi_needs(waiter);
     case tape::Layer::os: break;
   }
   return {};

@@ -51,8 +51,8 @@ Need message_need(const WaitingThread& waiter, const job::Comm& comm, const job:
                                : world.matching.of_send(waiter.rank, operation);
   if (match.found) {
     const job::Rank* peer = world.find(match.peer);
-    const bool is_away = peer != nullptr && (peer->is_stopped() || peer->state() == job::State::outside);
-    return {Dependency::progress, &operation, is_away ? RankSet(match.peer) : RankSet()};
+    const bool is_held_up = peer != nullptr && (peer->is_stopped() || peer->state() == job::State::outside);
+    return {Dependency::progress, &operation, is_held_up ? RankSet(match.peer) : RankSet()};
   }
   // MPI demands that a wait for a cancelled request returns, whatever other ranks do.
   if (operation.is_cancelled) return {Dependency::progress, &operation};

@@ -13,9 +13,7 @@ Needs verbs_needs(const WaitingThread& waiter) {
   for (const Connection& connection : connections) {
     if (connection.peer == nullptr) continue;
     if (connection.lacks_receive()) unready.push_back(connection.peer->rank);
-    if (const job::State state = connection.peer->state();
-        state == job::State::outside || state == job::State::stopped || state == job::State::finished)
-      away.push_back(connection.peer->rank);
+    if (is_away(*connection.peer)) away.push_back(connection.peer->rank);
   }
   const job::Operation* call = &waiter.thread.call;
   if (!unready.empty()) return {{Dependency::posted_receive, call, RankSet::of(std::move(unready))}};

@@ -35,12 +35,40 @@ Endpoint decode_endpoint(const tape::Tape& tape, const tape::Endpoint& one, cons
   return endpoint;
 }
 
+TransportRequest decode_flush(const tape::Tape& tape, const tape::Flush& one, const ProcessClock& clock) {
+  using Kind = TransportRequest::Kind;
+  const bool is_post = one.post != tape::Call::none;
+  const Kind kind = tape::has_trait(is_post ? one.post : one.life.call, tape::kRemoteAccess) ? Kind::transfer
+                    : !is_post                          ? Kind::flush
+                    : tape::is_fabric_receive(one.post) ? Kind::receive
+                                                        : Kind::send;
+  TransportRequest request{decode_life(one.life, 0, clock),
+                           kind,
+                           one.worker,
+                           one.endpoint,
+                           one.peer_uuid,
+                           one.post,
+                           one.address,
+                           one.bytes,
+                           one.refusals};
+  if (one.queue == 0) return request;
+  const bool is_awaited = std::ranges::any_of(tape.threads, [&](const tape::Thread& thread) {
+    return thread.tid == one.asked_by && thread.activity == one.asked_at;
+  });
+  request.life.tid = is_awaited ? static_cast<int32_t>(one.asked_by) : 0;
+  return request;
+}
+
 BadCompletion decode_completion(const tape::BadCompletion& one, const ProcessClock& clock) {
   BadCompletion completion{clock(one.time), one.site,         one.endpoint, one.peer_uuid,  one.request,
                            one.status,      one.vendor_error, one.layer,    one.is_own != 0};
   std::ranges::transform(one.posts, completion.posts.begin(), [&](const tape::Post& post) {
-    return Post{clock(post.time), post.site, post.address, post.bytes, post.key, post.opcode};
+    return Post{
+        clock(post.time), post.site, post.address, post.bytes, uint64_t{one.key_high} << 32 | post.key,
+        post.opcode};
   });
+  completion.error = one.error;
+  completion.text = TextId{one.text};
   return completion;
 }
 
@@ -125,6 +153,7 @@ std::optional<decltype(Incident::what)> decode_what(const tape::Incident& one) {
     case IncidentKind::child_killed: return KilledChild{static_cast<int32_t>(a), static_cast<int32_t>(b)};
     case IncidentKind::concurrent_collective:
       return ConcurrentCollective{a, static_cast<int32_t>(b), c, static_cast<tape::Call>(d)};
+    case IncidentKind::fabric_failure: return FabricFailure{text, static_cast<int32_t>(a), b};
     default: return std::nullopt;
   }
 }
@@ -135,10 +164,17 @@ void decode_transport(const tape::RecordedProcess& process, const ProcessClock& 
   // A table of keys with fewer entries has not begun to reuse them, however small the tape.
   constexpr size_t kSurelyAllKeys = 128;
   const tape::Tape& tape = process.tape;
+  // A thread that sleeps in libfabric progresses it from there.
+  const bool sleeps_in_fabric = std::ranges::any_of(tape.threads, [](const tape::Thread& one) {
+    return one.inside != 0 && tape::layer_of(one.call.call) == tape::Layer::ofi &&
+           tape::has_trait(one.call.call, tape::kSleeps);
+  });
   for (const tape::Worker& one : tape.workers) {
+    const bool is_served =
+        one.progresses_itself != 0 || (sleeps_in_fabric && one.life.layer == tape::Layer::ofi);
     const auto view = std::ranges::find(process.view.workers, one.handle, &tape::WorkerView::handle);
     rank.workers.push_back({decode_life(one.life, 0, clock), one.handle, one.uuid, one.progress,
-                            view != process.view.workers.end() ? view->idle_ns : 0});
+                            view != process.view.workers.end() && !is_served ? view->idle_ns : 0});
   }
   rank.queue_pair_ids = process.endpoint_uuids;
   for (const tape::Endpoint& one : tape.endpoints)
@@ -147,14 +183,21 @@ void decode_transport(const tape::RecordedProcess& process, const ProcessClock& 
   for (const tape::Mkey& one : tape.mkeys)
     if (is_region(one))
       rank.regions.push_back({decode_life(one.life, one.end_site, clock), one.address, one.bytes, one.window,
-                              one.domain, one.key, one.rights});
+                              one.domain, one.whole_key(), one.rights});
   for (const tape::Flush& one : tape.flushes)
-    if (one.life.ended == 0)
-      rank.transport_requests.push_back({decode_life(one.life, 0, clock),
-                                         tape::has_trait(one.life.call, tape::kRemoteAccess)
-                                             ? TransportRequest::Kind::transfer
-                                             : TransportRequest::Kind::flush,
-                                         one.worker, one.endpoint, one.peer_uuid});
+    if (one.life.ended == 0) rank.transport_requests.push_back(decode_flush(tape, one, clock));
+  for (const tape::Access& one : tape.accesses)
+    if (tape::layer_of(one.call) == tape::Layer::ofi)
+      rank.keyed_accesses.push_back({{.time = clock(one.time),
+                                      .site = one.site,
+                                      .endpoint = one.space,
+                                      .address = one.address,
+                                      .bytes = one.bytes,
+                                      .call = one.call,
+                                      .writes = (one.flags & tape::Access::kWrites) != 0},
+                                     one.key});
+  rank.fabric_gaps = tape.process.fabric_gaps;
+  rank.fabric_release = tape.process.fabric_release;
   for (const tape::BadCompletion& one : tape.completions)
     rank.bad_completions.push_back(decode_completion(one, clock));
   for (const tape::Incident& one : tape.incidents)

@@ -94,6 +94,15 @@ void note_gaps(Job& job, World& world) {
                                 : " does not tell its release without libucp") +
            ", so its log, its error callbacks and UCT's flushes were not recorded"]
           .push_back(rank.rank);
+    if ((rank.fabric_gaps & tape::kUnknownRelease) != 0)
+      gaps[fmt::format("libfabric {}.{} is not a release that ranktape knows, so its calls were not recorded",
+                       rank.fabric_release >> 16, rank.fabric_release & 0xffff)]
+          .push_back(rank.rank);
+    if ((rank.fabric_gaps & ~tape::kUnknownRelease) != 0)
+      gaps
+          ["a provider of libfabric is not one that ranktape knows, so some or all of its calls were not "
+           "recorded"]
+              .push_back(rank.rank);
     if (!rank.stack_trouble.empty()) gaps[rank.stack_trouble].push_back(rank.rank);
     if (!rank.python_trouble.empty()) gaps[rank.python_trouble].push_back(rank.rank);
     if (rank.has_lost(tape::Loss::direct_verbs))

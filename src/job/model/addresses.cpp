@@ -12,7 +12,10 @@ Whereabouts locate(const Job& job, const Rank& rank, uint64_t address) {
     if (at.segment == nullptr || segment.life.created > at.segment->life.created) at.segment = &segment;
   }
   for (const Region& region : rank.regions)
-    if (region.life.ended == 0 && address - region.address < region.bytes) at.region = &region;
+    // The address of a region of libfabric may be only an offset.
+    if (region.life.ended == 0 && region.life.layer != tape::Layer::ofi &&
+        address - region.address < region.bytes)
+      at.region = &region;
   for (const Comm& comm : rank.comms)
     if (comm.freed == 0 && address - comm.window.base < comm.window.bytes) at.window = &comm;
   return at;

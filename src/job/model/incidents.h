@@ -21,7 +21,13 @@ struct EndpointError {
   PeerId peer;
 };
 
-// Of UCX's log, or an asynchronous event of an adapter.
+struct FabricFailure {
+  TextId text;  // the function of libfabric, and after a space the provider's words, if it has any
+  int32_t error;
+  PeerId peer;
+};
+
+// Of the log of UCX or libfabric, or an asynchronous event of an adapter.
 struct LogLine {
   TextId text;
 };
@@ -102,7 +108,7 @@ struct Incident {
   tape::Call call = tape::Call::none;
   tape::Layer layer = tape::Layer::mpi;
   std::variant<UcxFailure, EndpointError, LogLine, Exhaustion, Truncation, AsymmetricAddress, ReleasedKeyUse,
-               DeadBuffer, WrongStride, FailedSystemCall, KilledChild, ConcurrentCollective>
+               DeadBuffer, WrongStride, FailedSystemCall, KilledChild, ConcurrentCollective, FabricFailure>
       what;
 
   // Null if it is of another sort.

@@ -136,6 +136,7 @@ void Rank::shift_clock(int64_t by) {
   for (Comm& one : comms) shift(one.created, one.freed, one.window.all_flushed);
   for (Lock& one : locks) shift(one.since);
   for (Access& one : accesses) shift(one.time);
+  for (Access& one : keyed_accesses) shift(one.time);
   for (Worker& one : workers) shift(one.life.created, one.life.ended);
   for (Region& one : regions) shift(one.life.created, one.life.ended);
   for (TransportRequest& one : transport_requests) shift(one.life.created);

@@ -103,6 +103,7 @@ struct Rank {
   std::vector<Comm> comms;
   std::vector<Lock> locks;
   std::vector<Access> accesses;
+  std::vector<KeyedAccess> keyed_accesses;
   std::vector<Worker> workers;
   std::vector<PeerId> queue_pair_ids;
   std::vector<Region> regions;
@@ -113,7 +114,9 @@ struct Rank {
   End end;
 
   // How far all that can be trusted
-  std::bitset<16> losses;  // by tape::Loss
+  std::bitset<16> losses;   // by tape::Loss
+  uint8_t fabric_gaps = 0;  // see tape::kUnknownRelease
+  uint32_t fabric_release = 0;
   uint32_t unrecorded_comms = 0;
   uint32_t unrecorded_requests = 0;  // that are pending
   bool has_all_threads = false;      // also those that never made a call

@@ -1,5 +1,5 @@
-// The objects below MPI. UCX, verbs and the in-tree transport share these types, and `Life::layer` tells
-// which one an object belongs to.
+// The objects below MPI. UCX, verbs, libfabric and the in-tree transport share these types, and `Life::layer`
+// tells which one an object belongs to.
 #pragma once
 
 #include <array>
@@ -85,8 +85,13 @@ struct Region {
   uint64_t bytes = 0;
   CommId window = 0;  // to which MPI_Win_attach added it
   uint64_t protection_domain = 0;
-  uint32_t key = 0;
+  uint64_t key = 0;
   uint8_t rights = 0;
+};
+
+// A remote access of libfabric, which names its region.
+struct KeyedAccess : Access {
+  uint64_t key = 0;
 };
 
 // The key to a peer's region.
@@ -96,15 +101,22 @@ struct RemoteKey {
   PeerId peer = 0;
 };
 
-// A flush, or a put, get or atomic, that waits for its target.
+// A flush, or a put, get or atomic, that waits for its target. Of libfabric, it is any post that has not
+// completed, and its `life.tid` is the thread that waits for it, or zero.
 struct TransportRequest {
-  enum class Kind : uint8_t { flush, transfer };
+  enum class Kind : uint8_t { flush, transfer, send, receive };
 
   Life life;
   Kind kind = Kind::flush;
   uint64_t worker = 0;
   uint64_t endpoint = 0;  // zero for a flush of the whole worker
   PeerId peer = 0;
+
+  // Of libfabric
+  tape::Call post = tape::Call::none;
+  uint64_t address = 0;  // at the peer, or the tag
+  uint64_t bytes = 0;
+  uint64_t refusals = 0;  // if not zero, it has not been posted, because it gets FI_EAGAIN
 
   bool waits_on(const Endpoint& one) const {
     if (endpoint == 0) return one.life.ended == 0 && one.worker == worker;
@@ -118,7 +130,7 @@ struct Post {
   Site site = 0;
   uint64_t address = 0;  // at the peer
   uint64_t bytes = 0;
-  uint32_t key = 0;
+  uint64_t key = 0;
   tape::Opcode opcode = tape::Opcode::none;
 };
 
@@ -136,6 +148,8 @@ struct BadCompletion {
   // Where several requests share the wr_id: the oldest, the newest and the one that reaches furthest. For a
   // receive they are alike, or empty if it is not known which one it was.
   std::array<Post, 3> posts;
+  int32_t error = 0;  // of libfabric, which has no more exact `status`
+  TextId text{};      // the provider's
 };
 
 // The last time that something was done to an EventSource. Its time is zero if it never was.

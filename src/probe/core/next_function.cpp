@@ -145,13 +145,13 @@ void RealSymbol::forget_unloaded() {
 
 void* first_definition(const char* name) { return find_definitions(name, nullptr).first; }
 
-void* next_definition(const char* name) { return find_definitions(name, nullptr).next; }
+void* next_definition(const char* name, const char* version) { return find_definitions(name, version).next; }
 
-void* own_definition(const char* name) {
+void* own_definition(const char* name, const char* version) {
   dl_phdr_info own;
   describe_own_module(own);
   const DynamicSection section(own);
-  const ElfW(Sym)* symbol = section.find(name);
+  const ElfW(Sym)* symbol = section.find(name, version);
   return symbol != nullptr ? section.address_of(*symbol) : nullptr;
 }
 

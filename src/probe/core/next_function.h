@@ -73,9 +73,9 @@ void bind_to_libc();
 void* first_definition(const char* name);
 
 // The one that a wrapper of that name goes on to, or null.
-void* next_definition(const char* name);
+void* next_definition(const char* name, const char* version = nullptr);
 // The wrapper that this library exports under that name, or null.
-void* own_definition(const char* name);
+void* own_definition(const char* name, const char* version = nullptr);
 bool is_own_code(const void* address);
 bool is_of_libc(const void* address);
 

@@ -34,9 +34,10 @@ bool is_loaded(const tape::Module& module) { return tape::load(module.seen) != 0
 // function that it alone defines, and a component of Open MPI by the structure that is named after its file.
 bool is_runtime_module(const dl_phdr_info& info) {
   const DynamicSection section(info);
-  for (const char* name : {"PMPI_Initialized", "pshmem_init", "opal_progress", "orte_init", "PMIx_Init",
-                           "ucs_status_string", "ucp_init_version", "uct_md_open", "ucc_init_version",
-                           "fi_getinfo", "psm_init", "psm2_init", "ibv_open_device", "rdma_create_id"})
+  for (const char* name :
+       {"PMPI_Initialized", "pshmem_init", "opal_progress", "orte_init", "PMIx_Init", "ucs_status_string",
+        "ucp_init_version", "uct_md_open", "ucc_init_version", "fi_getinfo", "fi_prov_ini", "psm_init",
+        "psm2_init", "ibv_open_device", "rdma_create_id"})
     if (section.find(name) != nullptr) return true;
   std::string_view file = info.dlpi_name;
   file.remove_prefix(file.rfind('/') + 1);

@@ -32,8 +32,7 @@ void note_bad_completion(tape::BadCompletion completion) {
   completion.time = life.created;
   completion.site = life.site;
   completion.call = life.call;
-  completion.is_own =
-      tape::layer_of(life.call) == tape::Layer::verbs || tape::layer_of(life.call) == tape::Layer::native;
+  completion.is_own = tape::names_regions_by_key(tape::layer_of(life.call));
   // Only the first ones are kept, because later ones are their consequences.
   const uint32_t index = __atomic_fetch_add(&transport.bad_completions, 1, __ATOMIC_RELAXED);
   if (index < recorder.tape.completions.size()) publish(recorder.tape.completions[index], completion);

@@ -6,11 +6,9 @@
 
 namespace ranktape::probe {
 
-// An interface of UCT, with the operations that the recorder may have replaced. It is not in the tape.
+// An interface of UCT. It is not in the tape.
 struct Interface {
   tape::Text name;
-  void* flush_endpoint;
-  void* flush;
 };
 
 struct Transport {
@@ -23,6 +21,7 @@ struct Transport {
   Registry<tape::EventSource> event_sources;
   Registry<tape::UcpRequest> ucp_requests;
   uint32_t bad_completions = 0;
+  bool has_failed = false;  // a request or a registration, and no request has succeeded since
 };
 
 extern Transport transport;
@@ -37,6 +36,19 @@ tape::Life begin_life(uint64_t site, tape::Layer layer = tape::Layer::ucp, uint6
 tape::Mkey end_mkey(uint64_t handle, uint64_t site);
 
 tape::Endpoint end_endpoint(uint64_t handle, uint64_t site);
+
+// These tell whether the process has got over a failure. A send that succeeds shows more than a receive,
+// which may have been under way all along.
+inline void note_request_failed() {
+  if (!is_on()) return;
+  tape::store(transport.has_failed, true);
+  tape::store(recorder.tape.process->verbs_recovered, 0);
+}
+inline void note_request_succeeded() {
+  if (!tape::load(transport.has_failed)) return;
+  tape::store(transport.has_failed, false);
+  tape::store(recorder.tape.process->verbs_recovered, now());
+}
 
 // Fills in its time and its place.
 void note_bad_completion(tape::BadCompletion completion);

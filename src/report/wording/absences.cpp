@@ -1,4 +1,5 @@
 // The words for rank-stopped, rank-outside and stall: waits for ranks that do not wait themselves.
+#include "report/wording/fabric.h"
 #include "report/wording/wakeups.h"
 #include "report/wording/writer.h"
 
@@ -10,6 +11,7 @@ void word_wait_for_culprits(Writer& out, const diagnose::WaitEdge& waiter) {
   const diagnose::Ranks& ranks = out.found.culprits;
   out.add_evidence("{}", out.edge_text(waiter));
   if (waiter.is(diagnose::Dependency::ucp_message)) add_awaited_message(out, waiter);
+  add_fabric_requests(out, *waiter.wait);
   out.say("Rank {} {}", waiter.rank().rank, out.waited(*waiter.wait));
   const auto awaited =
       std::ranges::find_if(ranks, [&](int32_t rank) { return waiter.need->awaited.contains(rank); });
@@ -96,7 +98,11 @@ void word(Writer& out, const diagnose::Stall& facts) {
   if (facts.in_callback != nullptr) return word_callback(out, *facts.in_callback);
   word_wait_for_culprits(out, facts.waiter);
   if (facts.waiter.is(diagnose::Dependency::unknown)) {
-    out.say(" What it waits for is not recorded.");
+    const job::TransportRequest* request =
+        facts.waiter.rank().transport_request_of(facts.waiter.wait->thread->tid);
+    out.say(" {}", request != nullptr && request->life.layer == tape::Layer::ofi
+                       ? "A request of libfabric does not complete."
+                       : "What it waits for is not recorded.");
     out.advise(
         "Read the stacks with `ranktape report --internals`. If the call is only slow, raise --hang-after.");
   } else if (out.found.blame == job::Blame::environment) {

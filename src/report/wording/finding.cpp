@@ -1,5 +1,6 @@
 #include "report/wording/finding.h"
 
+#include "report/wording/fabric.h"
 #include "report/wording/writer.h"
 
 namespace ranktape::report {
@@ -40,6 +41,9 @@ void add_complaints(Writer& out) {
     } else if (const auto* error = incident->as<job::EndpointError>()) {
       line = fmt::format("rank {}'s endpoint{} reported {}", rank->rank, towards(error->peer),
                          status_text(error->status));
+    } else if (const auto* of_fabric = incident->as<job::FabricFailure>()) {
+      line = fmt::format("{} on rank {}{}", fabric_failure_text(out.job, *rank, *of_fabric), rank->rank,
+                         of_fabric->peer != 0 ? ", for a request" + towards(of_fabric->peer) : "");
     } else if (const auto* log = incident->as<job::LogLine>()) {
       const std::string_view text = out.job.text(*rank, log->text);
       // The summary of an error has the library's message, unless that was too long.
@@ -55,6 +59,7 @@ void add_complaints(Writer& out) {
       line = fmt::format("{} on rank {}: {}",
                          incident->layer == tape::Layer::verbs ? "the adapter reported"
                          : incident->layer == tape::Layer::mpi ? "MPI said"
+                         : incident->layer == tape::Layer::ofi ? "libfabric said"
                                                                : "UCX said",
                          rank->rank, text);
     }

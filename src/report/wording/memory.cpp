@@ -52,6 +52,8 @@ const job::Rank& word_loss(Writer& out, const diagnose::SegmentFault& fault, con
       culprit.rank,
       segment.life.layer == tape::Layer::ucp
           ? fmt::format(" If the library is at fault, UCX_TLS=^{} avoids this transport.", transport)
+      : segment.life.layer == tape::Layer::ofi
+          ? " If the library is at fault, FI_PROVIDER=^shm avoids this provider."
           : "");
   if (segment.life.ended != 0) out.advise("{}", kFinishWithPointer);
   return *fault.rank;

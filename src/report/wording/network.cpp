@@ -43,12 +43,17 @@ void add_interfaces(Writer& out, std::string_view host) {
 }
 
 void advise_on(Writer& out, const diagnose::Unreachable& facts) {
+  const char* variable = "OMPI_MCA_btl_tcp_if_include";
+  for (const job::Endpoint& endpoint : out.job.details(*facts.rank).endpoints) {
+    if (endpoint.life.layer == tape::Layer::ucp || endpoint.life.layer == tape::Layer::uct)
+      variable = "UCX_NET_DEVICES";
+    if (endpoint.life.layer == tape::Layer::ofi && endpoint.peer != 0)
+      variable = endpoint.transports.starts_with("sockets") ? "FI_SOCKETS_IFACE" : "FI_TCP_IFACE";
+  }
   const std::string choice = fmt::format(
-      "confine MPI to an interface that joins all hosts, with {}=NAME. `ranktape check` tests each, and "
+      "confine {} to an interface that joins all hosts, with {}=NAME. `ranktape check` tests each, and "
       "`ranktape bisect` finds one",
-      facts.rank->ucx.major != 0 && !out.job.details(*facts.rank).endpoints.empty()
-          ? "UCX_NET_DEVICES"
-          : "OMPI_MCA_btl_tcp_if_include");
+      facts.rank->library != tape::Library::none ? "MPI" : "the job", variable);
   if (facts.trouble == Trouble::not_draining)
     return out.advise(
         "Check that the hosts and switches agree on the MTU, and that no firewall drops these packets. Or "

@@ -1,5 +1,6 @@
 // The words for lock-held, flush-stalled and wait-unsatisfied.
 #include "job/model/addresses.h"
+#include "report/wording/fabric.h"
 #include "report/wording/writer.h"
 
 namespace ranktape::report {
@@ -18,6 +19,8 @@ void add_outstanding(Writer& out, const FlushStalled& facts) {
   const job::Operation& operation = facts.flush.operation();
   const job::Endpoint* endpoint = facts.served.endpoint;
   const job::TransportRequest* request = facts.served.request;
+  add_fabric_requests(out, *facts.flush.wait);
+  if (tape::layer_of(operation.call) == tape::Layer::ofi) return;
   std::string line = fmt::format(
       "{}: {} began at {}",
       endpoint != nullptr ? endpoint_text(out.world.peers, origin, *endpoint)
@@ -37,7 +40,9 @@ void add_outstanding(Writer& out, const FlushStalled& facts) {
 void add_workers(Writer& out, const job::Rank& target, const job::Worker* serving) {
   for (const job::Worker& worker : target.workers) {
     if ((worker.life.ended != 0 && &worker != serving) || out.finding.evidence.size() > kMostLines) continue;
-    out.add_evidence("rank {}, worker {}{}: {}", target.rank, &worker - target.workers.data(),
+    out.add_evidence("rank {}, {} {}{}: {}", target.rank,
+                     worker.life.layer == tape::Layer::ofi ? "libfabric domain" : "worker",
+                     &worker - target.workers.data(),
                      &worker == serving ? ", which serves this endpoint" : "",
                      worker.life.ended != 0 ? "destroyed at " + out.moment(worker.life.ended)
                      : worker.polls == 0    ? "never progressed"
@@ -49,7 +54,9 @@ void add_workers(Writer& out, const job::Rank& target, const job::Worker* servin
 
 void advise_on_flush(Writer& out, const FlushStalled& facts) {
   const tape::Call call = facts.flush.operation().call;
-  if (call == tape::Call::MPI_Finalize) {
+  if (tape::layer_of(call) == tape::Layer::ofi) {
+    advise_on_fabric_stall(out, facts);
+  } else if (call == tape::Call::MPI_Finalize) {
     out.advise(
         "The library stops answering before all peers have closed their endpoints, which is no fault of the "
         "program. Try another transport (UCX_TLS) or a newer release, and report this recording to its "
@@ -74,7 +81,7 @@ void advise_on_flush(Writer& out, const FlushStalled& facts) {
   } else {
     out.advise(
         "The target is inside MPI, so the operation is slow or was lost below it. If it is small, try "
-        "another transport (UCX_TLS) or one-sided component.");
+        "another transport (UCX_TLS, FI_PROVIDER) or one-sided component.");
   }
 }
 
@@ -146,9 +153,15 @@ void word(Writer& out, const FlushStalled& facts) {
   out.say("Rank {} {} for rank {}, which {}", facts.flush.rank().rank, out.waited(*facts.flush.wait),
           facts.target, out.doing(facts.target));
   if (facts.silence == FlushStalled::Silence::worker_starved)
-    out.say(" and has stopped progressing the UCX worker that serves this {}",
+    out.say(" and has stopped progressing the {} that serves this {}",
+            facts.served.worker->life.layer == tape::Layer::ofi ? "libfabric domain" : "UCX worker",
             is_closing || tape::layer_of(call) != tape::Layer::mpi ? "endpoint" : "window");
   out.say(".");
+  if (facts.silence == FlushStalled::Silence::origin_idle) {
+    out.say(" Rank {} repeats a post that is refused, and reads no completion queue meanwhile.",
+            facts.flush.rank().rank);
+    out.add_places(facts.flush);
+  }
   out.add_place_of_rank(facts.target);
   out.add_places(facts.flush);
   if (const job::Rank* target = out.world.find(facts.target)) {
@@ -158,7 +171,7 @@ void word(Writer& out, const FlushStalled& facts) {
         !sleep.empty())
       out.add_evidence("rank {} is {}", facts.target, sleep);
   }
-  if (out.found.culprits.size() > 1)
+  if (out.found.culprits.size() > 1 && facts.silence != FlushStalled::Silence::origin_idle)
     out.add_evidence("operations are outstanding to {}", ranks_text(out.found.culprits));
   advise_on_flush(out, facts);
 }

@@ -82,7 +82,7 @@ void word_refusal(Writer& out, const FailedRequest& failed) {
   const job::Rank& owner = *failed.connection.peer;
   const job::Post& post = *failed.post;
   const job::Region& region = *failed.region;
-  const std::string right = tape::rights_text(diagnose::right_for(post.opcode));
+  const std::string right = tape::rights_text(diagnose::right_for(post.opcode, failed.completion->layer));
   std::string withdrawal;
   if (failed.reason == FailedRequest::Reason::out_of_bounds) {
     const uint64_t offset = post.address - region.address;
@@ -107,7 +107,8 @@ void word_refusal(Writer& out, const FailedRequest& failed) {
   } else if (failed.reason == FailedRequest::Reason::region_lacks_right) {
     out.say("was refused, because rank {} registered the region{} without the access right {}.", owner.rank,
             out.at(owner, region.life.site), right);
-    out.advise("Register the region with IBV_ACCESS_{}.", right);
+    out.advise("Register the region with {}{}.",
+               failed.completion->layer == tape::Layer::ofi ? "FI_" : "IBV_ACCESS_", right);
     out.add_site(owner, region.life.site);
   } else if (failed.reason == FailedRequest::Reason::queue_lacks_right) {
     out.say("was refused, because rank {}'s queue pair lacks the access right {}.", owner.rank, right);
@@ -171,8 +172,17 @@ void word_no_answer(Writer& out, const FailedRequest& failed) {
   }
 }
 
-std::string_view advice_for(tape::Status status) {
-  switch (status) {
+std::string completion_text(const Writer& out, const FailedRequest& failed) {
+  const job::BadCompletion& completion = *failed.completion;
+  if (completion.layer != tape::Layer::ofi) return name(completion.status);
+  const std::string_view words = out.job.text(*failed.connection.rank, completion.text);
+  return tape::fabric_error_name(completion.error) + (words.empty() ? "" : fmt::format(" ({})", words));
+}
+
+std::string_view advice_for(const job::BadCompletion& completion) {
+  if (completion.layer == tape::Layer::ofi)
+    return "Look at what the peer did at that time. FI_LOG_LEVEL=info shows what the provider does.";
+  switch (completion.status) {
     case tape::Status::retries_exceeded:
       return "The peer was there, so look at the path: the port's state, the GID index, the MTU and the "
              "packet sequence numbers. `ranktape check` tests the links.";
@@ -189,9 +199,11 @@ std::string_view advice_for(tape::Status status) {
 
 void add_adapter_events(Writer& out, const job::Rank& rank) {
   for (const job::Incident& incident : rank.incidents)
-    if (const auto* log = incident.as<job::LogLine>();
-        log != nullptr && incident.layer == tape::Layer::verbs && out.finding.evidence.size() < kMostLines)
-      out.add_evidence("at {}, rank {}'s adapter reported: {}", out.moment(incident.first), rank.rank,
+    if (const auto* log = incident.as<job::LogLine>(); log != nullptr &&
+                                                       tape::names_regions_by_key(incident.layer) &&
+                                                       out.finding.evidence.size() < kMostLines)
+      out.add_evidence("at {}, rank {}'s {} reported: {}", out.moment(incident.first), rank.rank,
+                       incident.layer == tape::Layer::ofi ? "libfabric" : "adapter",
                        out.job.text(rank, log->text));
 }
 
@@ -258,7 +270,8 @@ void word(Writer& out, const FailedRequest& failed) {
   const job::BadCompletion& completion = *failed.completion;
   out.say("{} ", post_text(out, rank, *failed.post));
   out.add_evidence(
-      "at {}, rank {} got {}{}{}, on {}", out.moment(completion.time), rank.rank, name(completion.status),
+      "at {}, rank {} got {}{}{}, on {}", out.moment(completion.time), rank.rank,
+      completion_text(out, failed),
       completion.layer == tape::Layer::verbs
           ? fmt::format(" (wr_id {}, vendor_err {:#x})", completion.wr_id, completion.vendor_error)
           : "",
@@ -274,8 +287,8 @@ void word(Writer& out, const FailedRequest& failed) {
     case Reason::peer_ended:
     case Reason::peer_not_ready: word_no_answer(out, failed); break;
     case Reason::unexplained:
-      out.say("completed with {}.", name(completion.status));
-      out.advise("{}", advice_for(completion.status));
+      out.say("completed with {}.", completion_text(out, failed));
+      out.advise("{}", advice_for(completion));
       break;
     default: word_refusal(out, failed);
   }

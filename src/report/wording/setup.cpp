@@ -1,6 +1,7 @@
 // The words for wrong-launcher, configuration and resource-limit.
 #include <cstring>
 
+#include "report/wording/fabric.h"
 #include "report/wording/writer.h"
 
 namespace ranktape::report {
@@ -60,6 +61,8 @@ void word_unusable_transport(Writer& out, const diagnose::Configuration& facts) 
   std::string given;
   for (const std::string& name : facts.selections)
     given += fmt::format(", {}{}={}", given.empty() ? "with " : "", name, details.setting(name));
+  if (facts.failure != nullptr && facts.failure->as<job::FabricFailure>() != nullptr)
+    return word_no_provider(out, facts, given);
   if (facts.failure == nullptr && tape::role(rank.end.call) != tape::Role::init) {
     out.say(
         "Rank {}'s library gave up in {}, most likely because none of its one-sided (osc) components works "

@@ -37,9 +37,10 @@ enum class CellKind : uint8_t {
   wait,        // a call on requests: descriptor and tag; time; peer and span; communicator
   match,       // a receive has completed: its descriptor and tag; time; source; order
   // These are steps of UCP below a call, and have its time.
-  transfer,     // type and bytes; the first, third and fourth value of that event
-  flush_begun,  // nothing; endpoint; the peer's UUID; worker
-  flush_done,   // the same, of a flush that completed at once
+  transfer,         // type and bytes; the first, third and fourth value of that event
+  flush_begun,      // nothing; endpoint; the peer's UUID; worker
+  flush_done,       // the same, of a flush that completed at once
+  fabric_transfer,  // like `transfer`, of libfabric
 };
 
 struct Cell {

@@ -43,6 +43,9 @@ struct Process {
   int32_t process_group;
   uint64_t array_asked_at;   // see Request::kInArray
   uint64_t verbs_recovered;  // the first good completion after the latest failed request or registration
+  uint32_t fabric_release;   // of libfabric, with the major number in the upper half
+  uint8_t fabric_gaps;       // see kUnknownRelease
+  std::array<uint8_t, 3> spare;
 };
 
 struct Module {

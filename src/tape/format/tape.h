@@ -19,15 +19,15 @@
 namespace ranktape::tape {
 
 static_assert(sizeof(Section) == 24 && sizeof(Header) == 1552);
-static_assert(sizeof(Process) == 240 && offsetof(Process, pid) == 144);
+static_assert(sizeof(Process) == 248 && offsetof(Process, pid) == 144);
 static_assert(sizeof(Operation) == 64 && sizeof(Thread) == 320 && sizeof(Request) == 80);
 static_assert(sizeof(Channel) == 64 && sizeof(Range) == 16 && sizeof(Lock) == 32);
 static_assert(sizeof(Collective) == 32 && sizeof(Tally) == 80);
 static_assert(sizeof(Comm) == 1048 && offsetof(Comm, history) == 200);
-static_assert(sizeof(Module) == 96 && sizeof(Life) == 32 && sizeof(Worker) == 56 && sizeof(Endpoint) == 144);
-static_assert(sizeof(Segment) == 104 && sizeof(Mkey) == 96 && sizeof(Flush) == 56);
-static_assert(sizeof(Access) == 56 && sizeof(Incident) == 88);
-static_assert(sizeof(Post) == 40 && sizeof(BadCompletion) == 176 && sizeof(Injection) == 32);
+static_assert(sizeof(Module) == 96 && sizeof(Life) == 32 && sizeof(Worker) == 64 && sizeof(Endpoint) == 144);
+static_assert(sizeof(Segment) == 104 && sizeof(Mkey) == 104 && sizeof(Flush) == 112);
+static_assert(sizeof(Access) == 64 && sizeof(Incident) == 88);
+static_assert(sizeof(Post) == 40 && sizeof(BadCompletion) == 184 && sizeof(Injection) == 32);
 static_assert(sizeof(EventSource) == 200 && sizeof(UcpRequest) == 96 && sizeof(UcpSend) == 48);
 static_assert(sizeof(Registers) == 272 && sizeof(Ending) == 640 && sizeof(Control) == 560);
 static_assert(sizeof(Event) == 64 && offsetof(Event, values) == 32);

@@ -21,8 +21,12 @@ struct Worker {
   uint64_t handle;
   uint64_t uuid;
   uint64_t progress;
+  uint64_t progresses_itself;  // nonzero if its provider needs no calls for that
 };
 
+// Of libfabric, a domain is a Worker. Each entry of an address vector is an Endpoint with a `peer_uuid`, and
+// each endpoint of the process's own is one with a `uuid`.
+//
 // A queue pair of verbs is an Endpoint too. Its `worker` is then its protection domain.
 struct Endpoint {
   static constexpr uint8_t kSharedReceives = 1;  // receives go to a shared queue, and are not counted
@@ -79,6 +83,10 @@ struct Mkey {
   uint32_t key;
   uint8_t rights;
   std::array<uint8_t, 3> unused;
+  uint32_t key_high;  // the keys of libfabric have 64 bits
+  uint32_t padding;
+
+  uint64_t whole_key() const { return uint64_t{key_high} << 32 | key; }
 };
 
 // A work request.
@@ -103,11 +111,13 @@ struct BadCompletion {
   uint32_t vendor_error;
   Call call;
   Layer layer;
-  uint8_t is_own;  // the program polled it, and not MPI or UCX
-  uint32_t unused;
+  uint8_t is_own;     // the program polled it, and not MPI or UCX
+  uint32_t key_high;  // of the posts' key
   // The request that failed. If several share its wr_id, these are the oldest, the newest and the one that
   // reaches the highest address. All are empty if it was a receive.
   std::array<Post, 3> posts;
+  int32_t error;  // of libfabric, whose `status` only tells a short receive from other failures
+  Text text;      // the provider's
 };
 
 // A remote read or write. Only recent ones are kept.
@@ -119,7 +129,7 @@ struct Access {
 
   uint64_t time;
   uint64_t site;
-  uint64_t space;    // a window, kAllPes, or a UCP endpoint
+  uint64_t space;    // a window, kAllPes, or an endpoint
   uint64_t address;  // a displacement, a symmetric place, or the target's address
   int64_t lead;      // the offset that the datatype gives the first byte from `address`
   uint64_t bytes;    // from the first byte to the last
@@ -127,6 +137,7 @@ struct Access {
   Call call;
   uint8_t flags;
   uint8_t unused;
+  uint64_t key;  // of libfabric
 };
 
 // Each comment gives the meaning of the incident's `text` and, after the semicolon, of its `values`.
@@ -144,6 +155,7 @@ enum class IncidentKind : uint8_t {
   failed_system_call,     // the function, a space, and its path or address; errno, size, a port, a process
   child_killed,           // ; the signal, and the child's pid
   concurrent_collective,  // ; the communicator, and the other thread's id, site and Call
+  fabric_failure,         // the function, a space, and the provider's words; libfabric's error, peer's uuid
 };
 
 // Something that went wrong, whether or not it ended the job. The first at each call site is kept.
@@ -169,6 +181,16 @@ struct Flush {
   uint64_t worker;
   uint64_t endpoint;  // zero for a flush of the whole worker
   uint64_t peer_uuid;
+  // The rest is of libfabric, where this is any post that awaits its completion, or that has been refused.
+  uint64_t queue;    // or the counter, that will tell of its completion
+  uint64_t address;  // at the peer, or the tag
+  uint64_t key;
+  uint64_t bytes;
+  uint64_t refusals;  // with FI_EAGAIN, in a row
+  uint64_t asked_at;  // the `activity` of thread `asked_by` when that last waited on the queue
+  uint32_t asked_by;
+  Call post;
+  uint16_t unused;
 };
 
 // The last time that something was done to an EventSource.

@@ -52,7 +52,9 @@ class ThreadEvents {
       case CellKind::wait: add_call(cell); break;
       case CellKind::match: add_match(cell); break;
       case CellKind::transfer:
-        add_step(static_cast<EventType>(cell.subject()), {first, size_in(cell.detail()), second, third});
+      case CellKind::fabric_transfer:
+        add_step(static_cast<EventType>(cell.subject()), {first, size_in(cell.detail()), second, third},
+                 cell.kind() == CellKind::transfer ? Layer::ucp : Layer::ofi);
         break;
       case CellKind::flush_begun:
       case CellKind::flush_done:
@@ -115,8 +117,8 @@ class ThreadEvents {
             .values = {descriptor->comm, descriptor->site, cell.words[2]}});
   }
 
-  void add_step(EventType type, const std::array<uint64_t, 4>& values) {
-    append({.time = time_, .type = type, .layer = Layer::ucp, .values = values});
+  void add_step(EventType type, const std::array<uint64_t, 4>& values, Layer layer = Layer::ucp) {
+    append({.time = time_, .type = type, .layer = layer, .values = values});
   }
 
   // A call's cell comes before those of its steps, so its return is held back until they are over.

@@ -8,7 +8,12 @@
 namespace ranktape::tape {
 
 // The interface that a call or an event belongs to. `os` is for signals, libraries and the process itself.
-enum class Layer : uint8_t { mpi, shmem, ucp, uct, verbs, native, os };
+enum class Layer : uint8_t { mpi, shmem, ucp, uct, verbs, native, os, ofi };
+
+// Whether a peer gives a number for the region that it accesses, and learns of a failure from a completion.
+constexpr bool names_regions_by_key(Layer layer) {
+  return layer == Layer::verbs || layer == Layer::native || layer == Layer::ofi;
+}
 
 enum class Role : uint8_t {
   none,
@@ -115,6 +120,8 @@ constexpr bool has_trait(Call call, Traits trait) { return (info(call).traits & 
 
 constexpr bool is_shmem(Call call) { return layer_of(call) == Layer::shmem; }
 constexpr bool is_transport(Call call) { return layer_of(call) != Layer::mpi && !is_shmem(call); }
+
+constexpr bool is_fabric_receive(Call call) { return call == Call::fi_recv || call == Call::fi_trecv; }
 
 // Whether it has an argument with one of these letters of calls.def.
 constexpr bool has_argument(Call call, std::string_view letters) {

@@ -1,5 +1,7 @@
 #include "tape/terms/events.h"
 
+#include <cstring>
+
 namespace ranktape::tape {
 
 EventInfo info(EventType type) {
@@ -23,6 +25,7 @@ EventInfo info(EventType type) {
   constexpr ValueInfo count{"count", ValueKind::count};
   constexpr ValueInfo through{"endpoint", ValueKind::endpoint};
   constexpr ValueInfo ucp_tag{"ucp_tag", ValueKind::address};
+  constexpr ValueInfo ofi_tag{"ofi_tag", ValueKind::address};
   constexpr ValueInfo device{"device", ValueKind::text};
   constexpr ValueInfo domain{"domain", ValueKind::address};
   constexpr ValueInfo queue{"queue", ValueKind::address};
@@ -114,15 +117,23 @@ EventInfo info(EventType type) {
       return {"process.acknowledge", {{{"object", ValueKind::address}, count, site}}};
     case EventType::sleep_begin: return {"process.sleep", {site}};
     case EventType::sleep_end: return {"process.wake", {{{"ready", ValueKind::size}}}};
+    case EventType::fabric_domain: return {"process.domain.create", {domain, transports}};
+    case EventType::fabric_send: return {"transfer.send", {through, bytes, ofi_tag}};
+    case EventType::fabric_receive:
+      return {"transfer.receive", {through, bytes, ofi_tag, {"ignore", ValueKind::address}}};
+    case EventType::fabric_completion: return {"transfer.complete", {through, context, status}};
+    case EventType::fabric_count: return {"transfer.complete", {{{"counter", ValueKind::address}, count}}};
+    case EventType::fabric_log: return {"log.libfabric", {{{"text", ValueKind::text}}}};
     case EventType::none: break;
   }
   return {};
 }
 
 std::string_view name(Layer layer) {
-  constexpr std::array<std::string_view, 7> names = {"mpi", "shmem", "ucp", "uct", "verbs", "native", "os"};
+  constexpr std::array<std::string_view, 8> names = {"mpi",   "shmem",  "ucp", "uct",
+                                                     "verbs", "native", "os",  "ofi"};
   const auto index = static_cast<size_t>(layer);
-  return index < names.size() ? names[index] : names.back();
+  return index < names.size() ? names[index] : "os";
 }
 
 std::string name(Status status) {
@@ -142,6 +153,18 @@ std::string_view name(QueueState state) {
       std::to_array<std::string_view>({"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"});
   const auto index = static_cast<size_t>(state);
   return index < kNames.size() ? kNames[index] : "UNKNOWN";
+}
+
+std::string fabric_error_name(int32_t error) {
+  // libfabric's own errors follow those of errno.
+  constexpr int32_t kFirstOwn = 256;
+  constexpr auto kOwn = std::to_array<std::string_view>(
+      {"EOTHER", "ETOOSMALL", "EOPBADSTATE", "EAVAIL", "EBADFLAGS", "ENOEQ", "EDOMAIN", "ENOCQ", "ECRC",
+       "ETRUNC", "ENOKEY", "ENOAV", "EOVERRUN", "ENORX", "ENOMR"});
+  if (const auto own = static_cast<size_t>(int64_t{error} - kFirstOwn); own < kOwn.size())
+    return "FI_" + std::string(kOwn[own]);
+  const char* name = error > 0 ? strerrorname_np(error) : nullptr;
+  return name != nullptr ? std::string("FI_") + name : "error " + std::to_string(error);
 }
 
 std::string rights_text(uint64_t rights) {

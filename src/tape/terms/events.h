@@ -84,6 +84,12 @@ enum class EventType : uint8_t {
   event_acknowledge,
   sleep_begin,
   sleep_end,
+  fabric_domain,
+  fabric_send,
+  fabric_receive,
+  fabric_completion,
+  fabric_count,
+  fabric_log,
 };
 
 // In events of these types, the third value is the number of a message in its channel, or of a collective on
@@ -125,6 +131,8 @@ EventInfo info(EventType type);
 std::string_view name(Layer layer);
 std::string name(Status status);
 std::string_view name(QueueState state);
+// "FI_ECONNREFUSED"
+std::string fabric_error_name(int32_t error);
 std::string rights_text(uint64_t rights);
 
 }  // namespace ranktape::tape

@@ -36,6 +36,11 @@ constexpr bool is_launcher_name(std::string_view path) {
   return false;
 }
 
+// libfabric itself, or a provider that it loads.
+constexpr bool is_of_libfabric(std::string_view path) {
+  return path.substr(path.rfind('/') + 1).starts_with("libfabric.") || path.ends_with("-fi.so");
+}
+
 // Whether a library, by its file name, is part of MPI, OpenSHMEM, UCX or what they stand on.
 constexpr bool is_runtime_library(std::string_view path) {
   const std::string_view name = path.substr(path.rfind('/') + 1);
@@ -45,7 +50,7 @@ constexpr bool is_runtime_library(std::string_view path) {
         "libucp.",     "libuct",       "libucs",    "libucm",        "libucc",      "libfabric.",
         "libibverbs.", "librdmacm.",   "libpsm",    "libinfinipath", "libranktape."})
     if (name.starts_with(prefix)) return true;
-  return false;
+  return is_of_libfabric(name);
 }
 
 }  // namespace ranktape::tape

@@ -40,6 +40,11 @@ enum class Arming : uint8_t { never, armed, solicited_only, busy };
 
 enum class MessageKind : uint8_t { tagged, active, stream };
 
+// Why some of a process's use of libfabric was not recorded.
+inline constexpr uint8_t kUnknownRelease = 1;
+inline constexpr uint8_t kUnknownProvider = 2;
+inline constexpr uint8_t kUnpatchedTable = 4;
+
 enum class Limit : uint8_t {
   none,
   descriptors,

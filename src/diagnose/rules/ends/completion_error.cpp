@@ -1,4 +1,6 @@
 // completion-error: a work request failed, for another reason than its key or its range.
+#include <cerrno>
+
 #include "diagnose/rules/remote_access.h"
 
 namespace ranktape::diagnose {
@@ -33,6 +35,8 @@ std::optional<TransportFailure> CompletionError::of_transport(const AnalyzedWorl
   if (!is_local) {
     failure.explanation.doubt = Doubt::unexplained;
     failure.explanation.blame = job::Blame::unknown;
+    // A program that closes a connection expects libfabric to cancel what was under way.
+    failure.is_programs = failure.is_programs && failed->completion->error != ECANCELED;
   }
   return failure;
 }

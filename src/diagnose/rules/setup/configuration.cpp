@@ -84,6 +84,25 @@ std::optional<Explanation> no_device(const Symptom& symptom) {
   return std::nullopt;
 }
 
+// Open MPI looks for a provider in every job, and needs one only if it has been told to use libfabric.
+std::optional<Explanation> no_provider(const Symptom& symptom) {
+  const job::Rank& rank = symptom.rank;
+  const job::Thread* thread = rank.thread(symptom.end.tid);
+  const job::RankDetails& details = symptom.world.details(rank);
+  const bool was_needed =
+      has_failed_to_start(symptom)
+          ? rank.library != tape::Library::open_mpi || details.setting("OMPI_MCA_mtl") == "ofi"
+          : thread != nullptr && thread->call.call == tape::Call::fi_getinfo;
+  if (!was_needed || busiest_domain(rank) != nullptr) return std::nullopt;
+  for (const job::Incident* incident : symptom.incidents<job::FabricFailure>())
+    if (incident->as<job::FabricFailure>()->error == ENODATA)
+      return Explanation{.facts = Configuration{&rank, incident, {}, transport_selections(details)},
+                         .culprits = {rank.rank},
+                         .blame = job::Blame::environment}
+          .rests_on_record(has_failed_to_start(symptom));
+  return std::nullopt;
+}
+
 std::optional<Explanation> differing_ranks(const Symptom& symptom) {
   const job::Thread* thread = symptom.rank.main_thread();
   const job::Incident* failure = failed_selection(symptom);
@@ -161,6 +180,7 @@ std::optional<Explanation> Configuration::behind(const Symptom& symptom) {
   std::optional<Explanation> found = refused_call(symptom, true);
   if (!found) found = no_device(symptom);
   if (!found) found = differing_ranks(symptom);
+  if (!found) found = no_provider(symptom);
   if (!found) found = unusable_transport(symptom);
   // Settings that merely choose transports say less than a call that was refused.
   if (std::optional<Explanation> refused =

@@ -44,6 +44,13 @@ class SilentTargets {
   std::map<const void*, Ranks> outside_;  // by set of targets
 };
 
+// It repeats a post that libfabric refuses, and never reads a queue.
+bool is_origin_idle(const WaitEdge& flush) {
+  const job::Worker* own =
+      tape::layer_of(flush.operation().call) == tape::Layer::ofi ? busiest_domain(flush.rank()) : nullptr;
+  return own != nullptr && own->is_neglected() && flush.wait->polls();
+}
+
 FlushStalled facts_of(const AnalyzedWorld& world, const WaitEdge& flush, int32_t target) {
   const int32_t tid = flush.wait->thread->tid;
   FlushStalled facts{
@@ -51,7 +58,9 @@ FlushStalled facts_of(const AnalyzedWorld& world, const WaitEdge& flush, int32_t
   for (const ServedRequest& one : served_requests(world, flush.rank(), tid, true))
     if (one.target->rank == target && facts.served.target == nullptr) facts.served = one;
   // A program that calls UCX itself progresses its workers between its calls.
-  if (!tape::is_transport(flush.operation().call) && is_outside(world, target)) {
+  if (is_origin_idle(flush)) {
+    facts.silence = FlushStalled::Silence::origin_idle;
+  } else if (!tape::is_transport(flush.operation().call) && is_outside(world, target)) {
     facts.silence = FlushStalled::Silence::target_away;
   } else if (facts.served.worker != nullptr && facts.served.worker->is_neglected()) {
     facts.silence = FlushStalled::Silence::worker_starved;
@@ -79,6 +88,7 @@ job::Blame blame_for(const FlushStalled& facts) {
   switch (facts.silence) {
     // The program is legal, and a library that needs its help to make progress is usual.
     case FlushStalled::Silence::target_away: return job::Blame::unknown;
+    case FlushStalled::Silence::origin_idle:
     case FlushStalled::Silence::worker_starved:
       return tape::is_transport(call) ? job::Blame::program : job::Blame::library;
     default: return job::Blame::unknown;
@@ -98,10 +108,11 @@ Explanation FlushStalled::of_waits(const WaitGraph& graph, const Claim& claim) {
   WaitEdge shown = longest(claim.edges);
   std::optional<int32_t> shown_target;
   for (const WaitEdge& one : claim.edges) {
-    const Ranks silent = silent_targets.of(one);
+    const Ranks silent = is_origin_idle(one) ? Ranks{one.rank().rank} : silent_targets.of(one);
     append(culprits, silent);
     if (!silent.empty() && (!shown_target || one.waited_ns() > shown.waited_ns()))
-      std::tie(shown, shown_target) = std::pair(one, silent[0]);
+      std::tie(shown, shown_target) =
+          std::pair(one, is_origin_idle(one) ? one.need->awaited.front() : silent[0]);
   }
   if (!shown_target) culprits = likeliest_targets(graph.world, shown, claim.ranks);
   const FlushStalled facts = facts_of(graph.world, shown, shown_target.value_or(culprits[0]));
