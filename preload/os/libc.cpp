@@ -14,6 +14,7 @@
 #include "preload/os/bindings.h"
 #include "preload/os/exec.h"
 #include "preload/os/launcher.h"
+#include "preload/python/exceptions.h"
 #include "probe/core/helper_thread.h"
 #include "probe/core/next_function.h"
 #include "probe/core/threads.h"
@@ -109,6 +110,7 @@ void on_load(int count, char** arguments, char** environment) {
   at_quick_exit([] { probe::note_exit(quick_status); });
   inject::arm();
   preload::prepare_launcher({arguments, static_cast<size_t>(count)});
+  preload::prepare_python();
   if (dl_iterate_phdr(links_communication_library, nullptr) != 0) probe::start();
 }
 RANKTAPE_ON_LOAD(on_load);
@@ -124,6 +126,7 @@ RANKTAPE_ON_LOAD(on_load);
 
 RANKTAPE_EXPORT int sigaction(int signal, const struct sigaction* wanted,
                               struct sigaction* previous) noexcept {
+  preload::notice_python_start(signal);
   return probe::change_action(signal, wanted, previous);
 }
 

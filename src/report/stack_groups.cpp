@@ -37,6 +37,11 @@ std::vector<Frame> folded(std::vector<Frame> frames, bool has_crashed) {
   const auto second = frames.begin() + (frames.size() > 2 && is_start_up(frames[1]) ? 1 : 0);
   if (const auto first = std::find_if_not(second, frames.end(), is_start_up); first != frames.end())
     frames.erase(frames.begin(), first);
+  // Python starts a thread, and the script of `python -m`, below frames of its library.
+  const auto own = std::ranges::find(frames, Origin::user, &Frame::origin);
+  if (own != frames.end() && std::all_of(frames.begin(), own + 1, std::mem_fn(&Frame::is_python)))
+    frames.erase(frames.begin(), own);
+  std::erase_if(frames, [](const Frame& frame) { return frame.file.starts_with("<frozen importlib"); });
   // The ranks of `ranktape demo` begin below its command line.
   const auto command_line = std::find_if(frames.rbegin(), frames.rend(), [](const Frame& frame) {
     return frame.function.find("ranktape::cli::") != std::string::npos;

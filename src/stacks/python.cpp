@@ -21,11 +21,10 @@ struct InterpreterSymbols {
     return entry != found.end() ? entry->second.address : 0;
   }
 
-  // 3.11 was the first to export its number, and 3.10 the first to have PyAIter_Check.
   uint32_t minor() const {
     const auto version = found.find("Py_Version");
-    if (version == found.end()) return address("PyAIter_Check") != 0 ? 10 : 0;
-    return version->second.first_word >> 24 == 3 ? (version->second.first_word >> 16) & 0xff : UINT32_MAX;
+    return tape::python_minor(version != found.end() ? version->second.first_word : 0,
+                              address("PyAIter_Check") != 0);
   }
 };
 
@@ -172,8 +171,8 @@ void PythonReader::note_stopped(int32_t tid) {
 
 void PythonReader::add_frames(tape::RawStack& stack, std::span<const uint64_t> stack_pointers) {
   constexpr size_t kLongestText = 1024;
-  stack.interpreter = interpreter_.low;
   if (!layout_) return;
+  stack.interpreter = interpreter_.low;
   auto noted = noted_.extract(stack.tid);
   std::vector<Step> steps = noted ? std::move(noted.mapped()) : walk_running(stack.tid);
   stack.truncated = stack.truncated || steps.size() > kMostFrames;

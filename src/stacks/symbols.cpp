@@ -300,7 +300,9 @@ std::span<const Symbol> Symbols::symbols_of(const tape::Binary& binary) {
 }
 
 bool Frame::is_in_libc() const { return file_name(module).starts_with("libc.so"); }
-bool Frame::is_in_language_library() const { return is_language_library(file_name(module)); }
+bool Frame::is_in_language_library() const {
+  return is_language_library(file_name(module)) || (is_python && file.starts_with("<frozen "));
+}
 bool Frame::is_in_openmp() const { return is_openmp_library(file_name(module)); }
 
 const std::vector<Frame>& Symbols::frames_at(const tape::Binary& binary, uint64_t address) {

@@ -1,15 +1,16 @@
-"""Python's frames, on each version. The findings about programs of mpi4py are in programs/python/answers.py."""
+"""Python's frames, lines and exceptions, on each version. The findings about programs of mpi4py are in programs/python/answers.py."""
 
 import json
 import re
 import shlex
 from pathlib import Path
 
-from harness import FULL, RANKTAPE, JobTest, Json, main, report
+from harness import FULL, RANKTAPE, Job, JobTest, Json, main, report
 from pythons import SYSTEM_PYTHON, conda_python, on_pythons
-from stacks import Word, compile_plain, source_of
+from stacks import Word, compile_plain, line_of, source_of
 
 AS_RANK = ["env", "PMI_RANK=0", "PMI_SIZE=1"]
+RAISING = "raised_alone.py"
 PARKED = source_of("parked_threads.py")
 
 
@@ -91,6 +92,16 @@ class Frames(JobTest):
         def test_so_does_a_free_threaded_build(self) -> None:
             self.look_at(conda_python(self, "3.14t"), "-B", PARKED)
             self.assert_native_with_note("frames of this build of Python 3.14 are not understood")
+
+
+class Lines(JobTest):
+    @on_pythons
+    def test_each_collective_has_its_own(self, python: Word) -> None:
+        source = "python_lines.py"
+        job = self.record([python, "-B", source_of(source)])
+        calls = [event for event in job.timeline() if (event["event"], event.get("call")) == ("call.begin", "MPI_Barrier")]
+        turn = [(source, line_of(source, marker)) for marker in ("meet", "generator", "generator", "constructor")]
+        self.assertEqual([(Path(call["file"]).name, call["line"]) for call in calls], [*turn, ("first", 1), ("second", 1)] * 100)
 
 
 if __name__ == "__main__":

@@ -25,7 +25,13 @@ struct EarlyEnd {
 bool may_be_prelude(const AnalyzedWorld& world, const job::Rank& rank) {
   const bool has_exited = rank.end.kind == EndKind::completed || rank.end.kind == EndKind::exited;
   const auto has_begun = [](const job::Rank& one) { return one.phase != tape::Phase::started; };
-  if (has_begun(rank) || !has_exited || !(world.job.was_running() || world.job.manifest.stop_time_ns != 0))
+  const job::Manifest& manifest = world.job.manifest;
+  // Any script of Python gets a tape by raising, also one that a wrapper only tries. Its watcher ends with
+  // it, so only `run` knows that the job goes on.
+  const bool may_be_trial = manifest.status < 0 && !manifest.command.empty() && !rank.has_called &&
+                            std::ranges::any_of(rank.incidents, &job::Incident::as<job::PythonException>);
+  if (has_begun(rank) || !has_exited ||
+      !(world.job.was_running() || manifest.stop_time_ns != 0 || may_be_trial))
     return false;
   if (rank.has_called && std::ranges::none_of(world.ranks, has_begun)) return false;
   return std::ranges::none_of(world.ranks, [&](const job::Rank& other) {

@@ -154,6 +154,10 @@ std::optional<decltype(Incident::what)> decode_what(const tape::Incident& one) {
     case IncidentKind::concurrent_collective:
       return ConcurrentCollective{a, static_cast<int32_t>(b), c, static_cast<tape::Call>(d)};
     case IncidentKind::fabric_failure: return FabricFailure{text, static_cast<int32_t>(a), b};
+    case IncidentKind::python_exception:
+      return PythonException{
+          text, static_cast<TextId>(a), static_cast<TextId>(b), c >> 8, static_cast<tape::ExceptionLink>(c),
+          d};
     default: return std::nullopt;
   }
 }

@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "job/model/transport.h"
+#include "tape/terms/python.h"
 
 namespace ranktape::job {
 
@@ -98,6 +99,16 @@ struct ConcurrentCollective {
   tape::Call other_call;
 };
 
+// One that has ended a script, or that Python prints with that one.
+struct PythonException {
+  TextId classes;
+  TextId message;
+  TextId traceback;
+  uint64_t depth;  // in the chain
+  tape::ExceptionLink link;
+  uint64_t origin;  // equal for exceptions of one class that were raised at one line
+};
+
 // The first at each place is kept.
 struct Incident {
   Time first = 0;
@@ -108,7 +119,8 @@ struct Incident {
   tape::Call call = tape::Call::none;
   tape::Layer layer = tape::Layer::mpi;
   std::variant<UcxFailure, EndpointError, LogLine, Exhaustion, Truncation, AsymmetricAddress, ReleasedKeyUse,
-               DeadBuffer, WrongStride, FailedSystemCall, KilledChild, ConcurrentCollective, FabricFailure>
+               DeadBuffer, WrongStride, FailedSystemCall, KilledChild, ConcurrentCollective, FabricFailure,
+               PythonException>
       what;
 
   // Null if it is of another sort.

@@ -5,7 +5,8 @@
 
 namespace ranktape::job {
 
-stacks::Frame frame_of(const tape::PythonFrame& frame);
+// Those of a list in the rank's texts, innermost first.
+std::vector<stacks::Frame> listed_frames(const Job& job, const Rank& rank, TextId list);
 
 // The frames for one of a stack's addresses: the Python frames that it runs, or else its native ones. The
 // index after the last address gives the Python frames for which no native frame was found.

@@ -55,16 +55,33 @@ uint64_t number_of_caller(uint64_t site) {
 }
 
 // Where a PMPI tool makes the call, the innermost slots are the tool's, up to that of `address`.
-uint64_t site_with_path(uint64_t address, std::span<const ReturnSlot> slots) {
+uint64_t site_with_path(uint64_t address, std::span<const ReturnSlot> slots,
+                        std::span<const uint64_t> python_sites) {
   uint64_t caller = 0;
+  bool is_lost = false;
+  const auto descend = [&](uint64_t callee) {
+    if (!is_lost) caller = number_of_caller(tape::site_below(caller, callee));
+    is_lost = caller == 0;
+  };
+  std::for_each(python_sites.rbegin(), python_sites.rend(), descend);
   const auto own = std::ranges::find(slots, address, &ReturnSlot::value);
-  for (auto slot = slots.end(); slot != slots.begin() && --slot != own;) {
-    caller = number_of_caller(tape::site_below(caller, tape::address_of(slot->value)));
-    if (caller != 0) continue;
-    paths_lost() = 1;
-    return address;
-  }
+  for (auto slot = slots.end(); slot != slots.begin() && --slot != own;)
+    descend(tape::address_of(slot->value));
+  if (is_lost) paths_lost() = 1;
   return tape::site_below(caller, address);
+}
+
+// `room` has `count` slots, and space for their end. Python's frames take the place of the interpreter's,
+// which change as it specializes the script's code. The slot that returns into it stays, to show that it
+// still runs.
+CallPath path_through(uint64_t address, ReturnSlot* room, size_t count, PathDepth depth) {
+  const size_t native = first_in_interpreter({room, count});
+  const std::optional<PythonPath> python = native < count ? learn_python_path(depth) : PythonPath();
+  if (!python) paths_lost() = 1;
+  count = std::min(count, native + 1);
+  room[count] = {nullptr, reinterpret_cast<uint64_t>(python.value_or(PythonPath()).steps)};
+  tape::store(path_memory->slots_used, path_memory->slots_used + count + 1);
+  return {site_with_path(address, {room, native}, python.value_or(PythonPath()).sites), room};
 }
 
 bool has_room_for_path() {
@@ -81,10 +98,8 @@ bool has_room_for_path() {
   PathMemory& memory = *path_memory;
   if (has_room_for_path()) {
     const std::span<ReturnSlot> room = std::span(memory.slots).subspan(memory.slots_used, kDeepestPath);
-    if (const size_t count = find_return_slots(frame, depth, room); count != 0) {
-      path = {site_with_path(address, room.first(count)), room.data()};
-      tape::store(memory.slots_used, memory.slots_used + count + 1);
-    }
+    if (const size_t count = find_return_slots(frame, depth, room); count != 0)
+      path = path_through(address, room.data(), count, depth);
     memory.paths[memory.paths_used] = {address, frame, path, bucket};
     tape::store(bucket, &memory.paths[memory.paths_used]);
     tape::store(memory.paths_used, memory.paths_used + 1);
@@ -95,7 +110,8 @@ bool has_room_for_path() {
 
 [[gnu::noinline]] CallPath look_up_path(uint64_t address, uint64_t frame, PathDepth depth) {
   const KnownPath*& bucket =
-      path_memory->buckets[((address + frame) * 0x9e3779b97f4a7c15 >> 40) % kPathBuckets];
+      path_memory->buckets[((address + frame + hash_of_python_path(depth)) * 0x9e3779b97f4a7c15 >> 40) %
+                           kPathBuckets];
   size_t tried = 0;
   for (const KnownPath* known = tape::load(bucket); known != nullptr && tried++ < kMostPathsTried;
        known = known->older)
@@ -113,7 +129,8 @@ bool start_call_paths() {
   path_memory = reserve<PathMemory>(1);
   caller_numbers = reserve<uint16_t>(slots);
   program_code = program_range();
-  return path_memory != nullptr && caller_numbers != nullptr && caller_index.start(slots);
+  return path_memory != nullptr && caller_numbers != nullptr && caller_index.start(slots) &&
+         start_python_paths();
 }
 
 CallPath path_of_call(uint64_t site, uint64_t frame, PathDepth depth) {

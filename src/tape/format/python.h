@@ -34,10 +34,19 @@ struct PythonLayout {
   struct {
     uint64_t file, name, lines, first_line, instructions;
   } code{};
+
+  bool has_frame_in_cframe() const { return minor == 11 || minor == 12; }
 };
 
 inline constexpr uint32_t kOldestPython = 10;
 inline constexpr uint32_t kNewestPython = 15;
+
+// `version` is Py_Version, or zero: 3.11 was the first to export that, and 3.10 the first to export
+// PyAIter_Check. This gives zero for an older one, and UINT32_MAX for one after 3.
+constexpr uint32_t python_minor(uint64_t version, bool has_aiter_check) {
+  if (version == 0) return has_aiter_check ? 10 : 0;
+  return version >> 24 == 3 ? (version >> 16) & 0xff : UINT32_MAX;
+}
 
 // What a frame runs. `offset` is in bytes of the code's instructions, and negative before the first.
 struct PythonPosition {
@@ -103,17 +112,15 @@ class PythonMemory {
   // stack frame of that run.
   template <typename Visit, typename Leave>
   void for_each_frame(uint64_t thread, Visit visit, Leave leave) const {
-    constexpr uint8_t kOwnedByLoop = 3;
     const uint32_t minor = layout_.minor;
     uint64_t cframe = minor <= 12 ? at(thread + layout_.thread.cframe) : 0;
-    uint64_t frame = at((minor == 11 || minor == 12 ? cframe : thread) + layout_.thread.frame);
+    uint64_t frame = at((layout_.has_frame_in_cframe() ? cframe : thread) + layout_.thread.frame);
     for (size_t steps = 0; frame != 0 && steps < kMostSteps; steps++) {
-      const uint8_t owner = minor == 10 ? 1 : at<uint8_t>(frame + layout_.frame.owner);
-      if (minor >= 12 && owner >= kOwnedByLoop) {
+      if (is_of_loop(frame)) {
         leave(frame);
       } else if (!visit(position_of(frame))) {
         return;
-      } else if (minor <= 11 && owner != 0) {
+      } else if (minor == 10 || (minor == 11 && at<uint8_t>(frame + layout_.frame.owner) != 0)) {
         leave(cframe);
         cframe = at(cframe + (minor == 10 ? 8 : 16));
       }
@@ -149,8 +156,11 @@ class PythonMemory {
     return text_of(at(code + layout_.code.file), room);
   }
 
- private:
-  static constexpr size_t kMostSteps = 1 << 16;
+  // Since 3.12, each run of the evaluation loop begins with a frame of its own, which runs no code.
+  bool is_of_loop(uint64_t frame) const {
+    constexpr uint8_t kOwnedByLoop = 3;
+    return layout_.minor >= 12 && at<uint8_t>(frame + layout_.frame.owner) >= kOwnedByLoop;
+  }
 
   PythonPosition position_of(uint64_t frame) const {
     // Since 3.14, the low bits of a reference are flags.
@@ -159,6 +169,9 @@ class PythonMemory {
     if (layout_.minor == 10) return {code, int64_t{at<int32_t>(field)} * 2};
     return {code, static_cast<int64_t>(at(field) - code - layout_.code.instructions)};
   }
+
+ private:
+  static constexpr size_t kMostSteps = 1 << 16;
 
   // The table of 3.10: a byte for the length of a stretch of code, and one for the change of the line.
   uint32_t line_in_pairs(uint64_t next, uint64_t end, uint32_t line, int64_t offset) const {

@@ -156,6 +156,9 @@ enum class IncidentKind : uint8_t {
   child_killed,           // ; the signal, and the child's pid
   concurrent_collective,  // ; the communicator, and the other thread's id, site and Call
   fabric_failure,         // the function, a space, and the provider's words; libfabric's error, peer's uuid
+  // Its classes; the Texts of its message and its frames, 256 times its depth in the chain plus its
+  // ExceptionLink, and a hash of its classes and its innermost frame
+  python_exception,
 };
 
 // Something that went wrong, whether or not it ended the job. The first at each call site is kept.

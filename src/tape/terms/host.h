@@ -33,7 +33,7 @@ struct RawStack {
   // Innermost first. Return addresses have had 1 subtracted, so that they lie inside the call instruction.
   std::vector<uint64_t> addresses;
   bool truncated = false;
-  uint64_t interpreter = 0;         // an address in the binary of Python, if the process has one
+  uint64_t interpreter = 0;         // an address in the binary of Python, if its frames could be read
   std::vector<PythonFrame> python;  // innermost first
 };
 

@@ -4,7 +4,7 @@ import json
 
 from harness import Job, Json, output_of, report
 from pythons import MPI4PY_STACKS, with_mpi4py
-from scenarios import Answer, Scenario, ScenarioTest, failure, likely, proven
+from scenarios import HEALTHY, Answer, Scenario, ScenarioTest, failure, likely, proven, warning
 
 
 def script(source: str, ranks: int, answer: Answer, *words: str, **details) -> Scenario:
@@ -25,6 +25,7 @@ def has_merged_stacks_in_bundle(test: ScenarioTest, job: Job, found: Json) -> No
 SCENARIOS = [
     script("python_deadlock.py", 3, proven("deadlock", {0, 1}, victims={2}, mentions=[r"MPI_Mprobe \(\.py:\d+\)"]),
            check=has_merged_stacks_in_bundle),
+    script("python_pending.py", 2, proven("unmatched-message", {0, 1}, also_at=["posted", "sent"], mentions=["tag 2", "tag 1"])),
     script("python_crash.py", 2, failure("crash", "signal", {1}, also_at=["caller"])),
     script("python_outside.py", 2, likely("rank-outside", {1}, blame=None, culprit_confidence=None, mentions=["converge"])),
 ]
