@@ -333,6 +333,7 @@ struct RankOutside {
   WaitEdge waiter;
   const job::Rank* rank;  // one that `waiter` waits for
   double processor_share;
+  const job::Thread* holder = nullptr;  // the thread of that rank that its main one waits for, if any
   // If it spins on a UCX worker of its own: a waiting rank whose own worker nobody progresses.
   const job::Rank* neglectful = nullptr;
   const job::Worker* neglected = nullptr;

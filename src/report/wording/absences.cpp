@@ -79,19 +79,21 @@ void word(Writer& out, const diagnose::RankOutside& facts) {
   if (rank.spins_on_worker()) return word_spin(out, facts);
   const bool is_idle = facts.processor_share < job::kIdleShare;
   const job::Thread* thread = rank.main_thread();
-  out.add_evidence("rank {} (pid {} on {}) {}{}", rank.rank, rank.pid, rank.host->name,
+  const std::string who = facts.holder != nullptr
+                              ? fmt::format("thread {} of rank {}", facts.holder->tid, rank.rank)
+                              : fmt::format("rank {}", rank.rank);
+  out.add_evidence("{} (pid {} on {}) {}{}", who, rank.pid, rank.host->name,
                    is_idle ? "is not using the processor"
                            : fmt::format("is using {:.0f}% of a processor", facts.processor_share * 100),
                    thread != nullptr
-                       ? fmt::format(", and left {}{} {} ago", call_name(thread->call.call),
-                                     out.at(rank, thread->call.site), duration_text(rank.quiet_ns()))
+                       ? fmt::format(", and {}left {}{} {} ago", facts.holder != nullptr ? "the rank " : "",
+                                     call_name(thread->call.call), out.at(rank, thread->call.site),
+                                     duration_text(rank.quiet_ns()))
                        : "");
-  out.add_thread_waits(rank);
+  if (facts.holder == nullptr) out.add_thread_waits(rank);
   if (is_idle)
-    return out.advise("Find what rank {} is waiting for at that line: input, a file, a child or a lock.",
-                      rank.rank);
-  out.advise("Check whether rank {} is in a loop that never ends. If it is only slow, raise --hang-after.",
-             rank.rank);
+    return out.advise("Find what {} is waiting for at that line: input, a file, a child or a lock.", who);
+  out.advise("Check whether {} is in a loop that never ends. If it is only slow, raise --hang-after.", who);
 }
 
 void word(Writer& out, const diagnose::Stall& facts) {

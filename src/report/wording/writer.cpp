@@ -4,6 +4,8 @@
 
 #include <csignal>
 
+#include "diagnose/joins/thread_waits.h"
+
 namespace ranktape::report {
 namespace {
 
@@ -98,6 +100,25 @@ std::string outside_text(const job::Job& job, const job::Rank& rank, int32_t tid
                      ranktape::short_name(place.function), place.line != 0 ? line_text(place) : "");
 }
 
+// "waits in OpenMP (app.c:9) for its thread 4242, which is computing in relax (app.c:13)"
+std::string thread_waits_text(const job::Job& job, const job::Rank& rank,
+                              std::span<const diagnose::ThreadWait> chain) {
+  constexpr std::array kWays = {"waits in OpenMP{} for its thread {}", "waits{} for the end of its thread {}",
+                                "waits{} for a mutex of its thread {}",
+                                "sleeps{}, probably for its thread {}"};
+  std::string text;
+  for (const diagnose::ThreadWait& wait : chain) {
+    const std::optional<job::Place> place = job::place_of_thread(job, rank, wait.waiter->tid);
+    text += fmt::format(fmt::runtime(kWays[static_cast<size_t>(wait.way)]), place ? line_text(*place) : "",
+                        wait.holder->tid) +
+            ", which ";
+  }
+  const job::Thread& holder = *chain.back().holder;
+  return text + (holder.activity != job::Activity::outside
+                     ? "is in " + call_text(holder.call.call, job::place_of_wait(job, rank, holder))
+                     : "is " + outside_text(job, rank, holder.tid));
+}
+
 }  // namespace
 
 void Writer::add_place(const std::optional<job::Place>& place) {
@@ -111,6 +132,9 @@ void Writer::add_place(const std::optional<job::Place>& place) {
 void Writer::add_place_of_rank(int32_t number) {
   const job::Rank* rank = world.find(number);
   if (rank == nullptr || finding.where.size() == kMostPlaces) return;
+  if (const std::vector<diagnose::ThreadWait> chain = diagnose::follow_thread_waits(job, *rank);
+      !chain.empty())
+    add_place(job::place_of_thread(job, *rank, chain.back().holder->tid));
   const std::optional<job::Place> place = job::place_of_thread(job, *rank, rank->main_tid());
   if (place) return add_place(place);
   if (const job::Thread* thread = rank->main_thread()) add_site(*rank, thread->call.site);
@@ -221,6 +245,9 @@ std::string Writer::doing(int32_t number) const {
       if (other.is_programs() && other.quiet_ns < thread->quiet_ns) thread = &other;
     return "keeps making other calls, the latest being " + call(thread->call.call, *rank, thread->call.site);
   }
+  if (const std::vector<diagnose::ThreadWait> chain = diagnose::follow_thread_waits(job, *rank);
+      !chain.empty())
+    return thread_waits_text(job, *rank, chain);
   const std::string outside = outside_text(job, *rank, rank->main_tid());
   return fmt::format("{}{}{}",
                      !rank->has_called                                        ? "has not called MPI_Init"

@@ -1,5 +1,6 @@
 // rank-outside: ranks wait for one that makes no calls. It computes, sleeps, or waits for something else.
 #include "diagnose/explanation.h"
+#include "diagnose/joins/thread_waits.h"
 
 namespace ranktape::diagnose {
 namespace {
@@ -28,8 +29,10 @@ Explanation RankOutside::of_waits(const WaitGraph& graph, const Claim& claim) {
       *std::ranges::find_if(claim.ranks, [&](int32_t one) { return edge.need->awaited.contains(one); });
   RankOutside facts{edge, graph.world.find(awaited), 0};
   bool is_in_kernel = false;
+  if (const std::vector<ThreadWait> chain = follow_thread_waits(graph.world.job, *facts.rank); !chain.empty())
+    facts.holder = chain.back().holder;
   for (const job::Thread& thread : facts.rank->threads) {
-    if (thread.of_runtime) continue;
+    if (thread.of_runtime || (facts.holder != nullptr && &thread != facts.holder)) continue;
     facts.processor_share += thread.processor_share;
     is_in_kernel = is_in_kernel || thread.state == job::KernelState::uninterruptible;
   }
