@@ -45,10 +45,10 @@ constexpr bool is_of_libfabric(std::string_view path) {
 constexpr bool is_runtime_library(std::string_view path) {
   const std::string_view name = path.substr(path.rfind('/') + 1);
   for (const std::string_view prefix :
-       {"libmpi.",     "libmpi_",      "libmpich",  "libmpifort",    "libmpicxx",   "libopen-pal",
-        "libopen-rte", "libopen-orte", "liboshmem", "libmca_",       "mca_",        "libpmi",
-        "libucp.",     "libuct",       "libucs",    "libucm",        "libucc",      "libfabric.",
-        "libibverbs.", "librdmacm.",   "libpsm",    "libinfinipath", "libranktape."})
+       {"libmpi.",     "libmpi_",     "libmpich",     "libmpifort", "libmpicxx",     "libopen_mpi",
+        "libopen-pal", "libopen-rte", "libopen-orte", "liboshmem",  "libmca_",       "mca_",
+        "libpmi",      "libucp.",     "libuct",       "libucs",     "libucm",        "libucc",
+        "libfabric.",  "libibverbs.", "librdmacm.",   "libpsm",     "libinfinipath", "libranktape."})
     if (name.starts_with(prefix)) return true;
   return is_of_libfabric(name);
 }
