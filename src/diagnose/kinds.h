@@ -9,6 +9,7 @@
 #include "diagnose/hooks.h"
 #include "diagnose/joins/accesses.h"
 #include "diagnose/joins/completions.h"
+#include "diagnose/joins/divergence.h"
 #include "diagnose/joins/near_misses.h"
 #include "diagnose/joins/requests.h"
 #include "diagnose/joins/routes.h"
@@ -323,7 +324,7 @@ struct CollectiveMismatch {
     bool has_changed_habit =
         false;  // the first used the last one's communicator, in earlier calls at that line
   };
-  std::variant<const Mismatch*, Crossed, Concurrent> how;
+  std::variant<const Mismatch*, Crossed, Concurrent, Divergence> how;
 };
 
 struct RankOutside {

@@ -166,8 +166,15 @@ void Model::has_received(int32_t rank, int32_t source, int32_t tag, bool by_wild
 
 job::Collective& Model::has_done(int32_t rank, Call call, job::CommId id, job::Site line) {
   job::Comm& own = comm(rank, id);
-  return own.history.emplace_back(
-      job::Collective{.number = ++own.collectives_entered, .site = line, .call = call});
+  const job::Collective entered{.number = ++own.collectives_entered, .site = line, .call = call};
+  std::vector<job::CollectiveCount>& counts = details(rank).collective_counts;
+  const auto known = std::ranges::find_if(counts, [&](const job::CollectiveCount& one) {
+    return one.comm == id && one.first.site == line && one.first.call == call;
+  });
+  (known != counts.end() ? *known : counts.emplace_back(job::CollectiveCount{id, entered})).count++;
+  constexpr size_t kRemembered = 16;
+  if (own.history.size() == kRemembered) own.history.erase(own.history.begin());
+  return own.history.emplace_back(entered);
 }
 
 job::Collective& Model::collective(int32_t rank, Call call, job::CommId id, job::Site line) {

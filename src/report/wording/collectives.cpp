@@ -1,5 +1,5 @@
 // The words for collective-mismatch.
-#include "report/wording/writer.h"
+#include "report/wording/sides.h"
 
 namespace ranktape::report {
 namespace {
@@ -24,19 +24,14 @@ std::string arguments_text(const job::Collective& call, Aspect aspect) {
   }
 }
 
-// Behind a Fortran binding only the stack has the line, and only while the rank is in that call.
-std::optional<job::Place> place_of_side(const Writer& out, const Side& side) {
-  for (const int32_t number : first_few(side.ranks)) {
-    const job::Rank& rank = *out.world.find(number);
-    std::optional<job::Place> place =
-        job::place_of_site(out.job, rank, number == side.ranks[0] ? side.call.site : 0);
-    const job::Thread* thread = rank.main_thread();
-    if ((!place || place->line == 0) && thread != nullptr && thread->is_inside &&
-        thread->call.call == side.call.call && thread->call.collective_number == side.call.number)
-      place = job::place_of_thread(out.job, rank, thread->tid);
-    if (place) return place;
-  }
-  return std::nullopt;
+PlacedCall call_of(const Writer& out, const Side& side) {
+  PlacedCall placed(out.job, *out.world.find(side.ranks[0]), side.call);
+  // Another member may still be in the call, and have it on its stack.
+  job::Collective without_site = side.call;
+  without_site.site = 0;
+  for (const int32_t number : first_few(side.ranks))
+    if (!placed.place) placed = {out.job, *out.world.find(number), without_site};
+  return placed;
 }
 
 void advise_on_mismatch(Writer& out, const Mismatch& mismatch) {
@@ -84,15 +79,48 @@ std::string imbalance_text(const Mismatch& mismatch) {
 
 void word_counts(Writer& out, const Mismatch& mismatch, const std::string& comm) {
   for (const Side& side : mismatch.sides)
-    if (side.ranks[0] == mismatch.culprits[0]) out.add_place(place_of_side(out, side));
+    if (side.ranks[0] == mismatch.culprits[0]) out.add_place(call_of(out, side).place);
   for (const Side& side : first_few(mismatch.sides)) {
-    const std::optional<job::Place> place = place_of_side(out, side);
+    const std::optional<job::Place> place = call_of(out, side).place;
     out.add_place(place);
     out.add_evidence("rank {}{} sends {} to the others, and expects {} of them", side.ranks[0],
                      at_text(place), counted(side.sums.sent, "byte"), side.sums.received);
   }
-  out.say("In {}{}, collective {} on {}, {}.", call_name(mismatch.sides[0].call.call), out.at_first_place(),
+  out.say("In {}, collective {} on {}, {}.",
+          call_text(mismatch.sides[0].call.call,
+                    out.finding.where.empty() ? std::nullopt : std::optional(out.finding.where[0])),
           mismatch.number, comm, imbalance_text(mismatch));
+}
+
+// "Rank 2 is in H5Fclose (save.c:23) while ranks 0,1,3 are in H5Dwrite (save.c:21)."
+void say_different_calls(Writer& out, const diagnose::Ranks& ones, const PlacedCall& one,
+                         const diagnose::Ranks& others, const PlacedCall& other) {
+  const auto is_in = [](const diagnose::Ranks& ranks) {
+    return ranks_text(ranks) + (ranks.size() == 1 ? " is in" : " are in");
+  };
+  out.advise(
+      "A function that makes collective calls must be called by all ranks, in the same order. Look for a "
+      "branch, an early return or an error path that was taken on {} alone.",
+      ranks_text(out.found.culprits));
+  if (one.is_current && other.is_current)
+    return out.say("{} {} while {} {}.", capitalized(is_in(ones)), one.text(), is_in(others), other.text());
+  out.say("{} called {} where {} called {}.", capitalized(ranks_text(ones)), one.text(), ranks_text(others),
+          other.text());
+}
+
+void advise_on_same_call(Writer& out) {
+  out.advise(
+      "Check the arguments of that call on {0}, and look for an earlier call of the same library that only "
+      "{0} made or left out.",
+      ranks_text(out.found.culprits));
+}
+
+void add_parting(Writer& out, const std::optional<std::array<job::Place, 2>>& parting) {
+  if (!parting) return;
+  const auto& [here, there] = *parting;
+  out.add_evidence("their paths part in {}: rank {}{}, rank {}{}", short_name(here.function), here.rank,
+                   at_text(here), there.rank, at_text(there));
+  out.add_place(here);
 }
 
 void word_sides(Writer& out, const Mismatch& mismatch, const std::string& comm) {
@@ -103,19 +131,40 @@ void word_sides(Writer& out, const Mismatch& mismatch, const std::string& comm) 
     return std::ranges::binary_search(side->ranks, mismatch.culprits[0]);
   });
   if (sides.size() > kMostLines) sides.erase(sides.begin() + kMostLines - 1, sides.end() - 1);
+  std::vector<PlacedCall> placed;
   std::vector<std::string> calls;
   for (const Side* side : sides) {
-    const std::optional<job::Place> place = place_of_side(out, *side);
-    out.add_place(place);
-    calls.push_back(fmt::format("{} called {}{}{}", ranks_text(side->ranks), call_name(side->call.call),
-                                at_text(place), arguments_text(side->call, mismatch.aspect)));
+    placed.push_back(call_of(out, *side));
+    calls.push_back(fmt::format("{} called {}{}", ranks_text(side->ranks), placed.back().mpi_text(),
+                                arguments_text(side->call, mismatch.aspect)));
   }
-  out.say("{} where {}, as collective {} on {}.", capitalized(calls[0]), calls.back(), mismatch.number, comm);
+  const auto parting = lead_with_parting(placed[0], placed.back());
+  for (const PlacedCall& one : placed) out.add_place(one.lead);
+  for (const PlacedCall& one : placed) out.add_place(one.place);
   out.finding.evidence.assign(calls.begin() + 1, calls.end() - 1);
+  const std::string in_mpi =
+      fmt::format("{} where {}, as collective {} on {}", calls[0], calls.back(), mismatch.number, comm);
+  if (!placed[0].is_indirect() && !placed.back().is_indirect()) {
+    out.say("{}.", capitalized(in_mpi));
+  } else if (placed[0].text() != placed.back().text()) {
+    say_different_calls(out, sides[0]->ranks, placed[0], sides.back()->ranks, placed.back());
+    out.add_evidence("{}", in_mpi);
+  } else {
+    const auto below = [&](const Side& side) {
+      return fmt::format("{}{} on {}", call_name(side.call.call), arguments_text(side.call, mismatch.aspect),
+                         ranks_text(side.ranks));
+    };
+    out.say("The ranks disagree in {}, which called {}, and {}.", placed[0].text(), below(*sides[0]),
+            below(*sides.back()));
+    out.add_evidence("that was collective {} on {}", mismatch.number, comm);
+    advise_on_same_call(out);
+  }
+  add_parting(out, parting);
 }
 
 void word_mismatch(Writer& out, const Mismatch* found) {
   const Mismatch& mismatch = *found;
+  advise_on_mismatch(out, mismatch);
   const job::Rank& first = *out.world.find(mismatch.sides[0].ranks[0]);
   (mismatch.aspect == Aspect::counts ? word_counts : word_sides)(out, mismatch,
                                                                  comm_text(out.job, first, mismatch.comm));
@@ -131,29 +180,49 @@ void word_mismatch(Writer& out, const Mismatch* found) {
         !waits.empty() && !waits[0].is_over())
       out.add_evidence("rank {} {}", rank, out.waited(waits[0]));
   out.add_place_of_rank(mismatch.culprits[0]);
-  advise_on_mismatch(out, mismatch);
 }
 
 void word_mismatch(Writer& out, const diagnose::CollectiveMismatch::Crossed& crossed) {
-  std::vector<std::string> calls;
-  for (const auto& [edge, ranks] : first_few(crossed.groups)) {
+  const auto call_in = [&](const diagnose::WaitEdge& edge) {
     const job::Operation& operation = edge.operation();
-    out.add_places(edge);
-    out.add_evidence("{}", out.edge_text(edge));
-    calls.push_back(
-        fmt::format("{} called {}{}{}", ranks_text(ranks), call_name(operation.call),
-                    at_text(job::place_of_operation(out.job, edge.rank(), operation)),
-                    operation.comm != 0 ? " on " + comm_text(out.job, edge.rank(), operation.comm) : ""));
-  }
-  out.say("{} where {}{}.", capitalized(calls[0]), calls.back(),
-          crossed.has_changed_habit ? "" : ", and each side waits for the other");
-  if (const diagnose::WaitEdge& waiter = crossed.groups.back().edge; crossed.has_changed_habit)
-    out.add_evidence("the earlier calls at that line on rank {} were on {}", crossed.groups[0].ranks[0],
-                     comm_text(out.job, waiter.rank(), waiter.operation().comm));
+    return PlacedCall(
+        out.job, edge.rank(),
+        {.number = operation.collective_number, .site = operation.site, .call = operation.call});
+  };
   out.advise(
       "Check which communicator is passed here on {}, and whether a collective was skipped or two were "
       "called in another order.",
       ranks_text(out.found.culprits));
+  const std::span groups = first_few(crossed.groups);
+  PlacedCall first = call_in(groups[0].edge);
+  PlacedCall last = call_in(groups.back().edge);
+  const auto parting = lead_with_parting(first, last);
+  if (first.is_indirect()) out.add_place(first.lead);
+  std::vector<std::string> calls;
+  for (const auto& [edge, ranks] : groups) {
+    const job::Operation& operation = edge.operation();
+    out.add_places(edge);
+    out.add_evidence("{}", out.edge_text(edge));
+    calls.push_back(
+        fmt::format("{} called {}{}", ranks_text(ranks),
+                    call_text(operation.call, job::place_of_operation(out.job, edge.rank(), operation)),
+                    operation.comm != 0 ? " on " + comm_text(out.job, edge.rank(), operation.comm) : ""));
+  }
+  if ((first.is_indirect() || last.is_indirect()) && first.text() != last.text()) {
+    say_different_calls(out, groups[0].ranks, first, groups.back().ranks, last);
+  } else if (first.is_indirect()) {
+    out.say("The ranks disagree in {}, which waits in {} on {}, and in {} on {}.", first.text(),
+            call_name(first.call), ranks_text(groups[0].ranks), call_name(last.call),
+            ranks_text(groups.back().ranks));
+    advise_on_same_call(out);
+  } else {
+    out.say("{} where {}{}.", capitalized(calls[0]), calls.back(),
+            crossed.has_changed_habit ? "" : ", and each side waits for the other");
+  }
+  add_parting(out, parting);
+  if (const diagnose::WaitEdge& waiter = crossed.groups.back().edge; crossed.has_changed_habit)
+    out.add_evidence("the earlier calls at that line on rank {} were on {}", crossed.groups[0].ranks[0],
+                     comm_text(out.job, waiter.rank(), waiter.operation().comm));
 }
 
 void word_mismatch(Writer& out, const diagnose::CollectiveMismatch::Concurrent& concurrent) {
@@ -172,6 +241,8 @@ void word_mismatch(Writer& out, const diagnose::CollectiveMismatch::Concurrent& 
       "Give each thread a communicator of its own, made before the threads start, or make them take turns in "
       "the same order on all ranks.");
 }
+
+void word_mismatch(Writer& out, const diagnose::Divergence& divergence) { word(out, divergence); }
 
 }  // namespace
 

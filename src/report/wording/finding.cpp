@@ -1,7 +1,7 @@
 #include "report/wording/finding.h"
 
 #include "report/wording/fabric.h"
-#include "report/wording/writer.h"
+#include "report/wording/sides.h"
 
 namespace ranktape::report {
 namespace {
@@ -108,6 +108,7 @@ job::Finding finding_of(const diagnose::AnalyzedWorld& world, const diagnose::Ex
                  .culprits = explanation.culprits,
                  .victims = explanation.victims};
   std::visit([&](const auto& facts) { word(out, facts); }, explanation.facts);
+  if (!explanation.symptom) add_parting_of_stacks(out);
   if (explanation.symptom) add_symptom(out, finding_of(world, *explanation.symptom));
   add_complaints(out);
   if (explanation.inquiry) word(out, *explanation.inquiry);

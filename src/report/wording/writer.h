@@ -96,6 +96,9 @@ void word(Writer& out, const diagnose::FailedRequest& failed);
 // "QP 0x11 of rank 0 -> QP 0x12 of rank 1 (rc/mlx5_0)"
 std::string connection_text(const diagnose::Connection& connection);
 
+// In divergence.cpp
+void word(Writer& out, const diagnose::Divergence& facts);
+
 // In inquiry.cpp: adds to the evidence of any kind, and replaces the advice where a library is suspected.
 void word(Writer& out, const diagnose::Inquiry& inquiry);
 

@@ -112,6 +112,68 @@ const Mismatch* mismatch_behind_memory_wait(const AnalyzedWorld& world, const Wa
   return nullptr;
 }
 
+// The library matches such collectives in whatever order they come, so any failure in it may follow, on any
+// rank.
+std::optional<Explanation> concurrent_collectives(const AnalyzedWorld& world, const Explanation& symptom) {
+  if (!(symptom.is<CollectiveMismatch>() ||
+        (symptom.is<Stall, Signal, LibraryError>() && symptom.blame == job::Blame::unknown) ||
+        (symptom.is<LibraryError>() &&
+         tape::is_collective(tape::role(world.find(symptom.culprits[0])->end.call)))))
+    return std::nullopt;
+  CollectiveMismatch::Concurrent first{};
+  Ranks culprits;
+  for (const job::Rank& rank : world.ranks) {
+    for (const job::Incident& incident : rank.incidents) {
+      if (incident.as<job::ConcurrentCollective>() == nullptr) continue;
+      culprits.push_back(rank.rank);
+      if (first.rank == nullptr || incident.first < first.incident->first) first = {&rank, &incident};
+    }
+  }
+  if (first.rank == nullptr) return std::nullopt;
+  return Explanation{
+      .facts = CollectiveMismatch{first}, .culprits = sorted(std::move(culprits)), .doubt = Doubt::none};
+}
+
+// A wait for a message may come of an earlier parting, unless a message that was sent in its place explains
+// it.
+bool may_follow_parting(const Explanation& symptom) {
+  const auto* unmatched = std::get_if<UnmatchedMessage>(&symptom.facts);
+  const auto* receive =
+      unmatched != nullptr ? std::get_if<UnmatchedMessage::Receive>(&unmatched->how) : nullptr;
+  return receive != nullptr ? receive->near_misses.empty() : symptom.is<CollectiveMismatch, Deadlock>();
+}
+
+std::optional<Divergence> divergence_behind(const AnalyzedWorld& world, const Explanation& symptom) {
+  const auto* facts = std::get_if<CollectiveMismatch>(&symptom.facts);
+  if (const auto* mismatch = facts != nullptr ? std::get_if<const Mismatch*>(&facts->how) : nullptr) {
+    const job::Rank& rank = *world.find((*mismatch)->sides[0].ranks[0]);
+    std::optional<Divergence> found = find_divergence(world, rank, *rank.comm((*mismatch)->comm), true);
+    return found && found->surplus.number < (*mismatch)->number ? found : std::nullopt;
+  }
+  const job::Rank* rank =
+      may_follow_parting(symptom) && !symptom.culprits.empty() ? world.find(symptom.culprits[0]) : nullptr;
+  for (const job::Comm& comm : rank != nullptr ? std::span(rank->comms) : std::span<const job::Comm>())
+    if (std::optional<Divergence> found = comm.freed == 0 && comm.collectives_entered != 0
+                                              ? find_divergence(world, *rank, comm, false)
+                                              : std::nullopt)
+      return found;
+  return std::nullopt;
+}
+
+std::optional<Explanation> first_parting(const AnalyzedWorld& world, const Explanation& symptom) {
+  const std::optional<Divergence> found = divergence_behind(world, symptom);
+  if (!found) return std::nullopt;
+  const Ranks& more = found->more.ranks;
+  const Ranks& fewer = found->fewer.ranks;
+  Ranks culprits = more.size() <= fewer.size() ? more : fewer;
+  if (more.size() == fewer.size()) append(culprits, fewer);
+  return Explanation{.facts = CollectiveMismatch{*found},
+                     .culprits = sorted(std::move(culprits)),
+                     .doubt = more.size() == fewer.size() ? Doubt::tie
+                              : found->has_rejoined       ? Doubt::none
+                                                          : Doubt::circumstantial};
+}
+
 }  // namespace
 
 std::optional<Claim> CollectiveMismatch::weigh(const WaitGraph& graph, const Root& root) {
@@ -149,34 +211,17 @@ Explanation CollectiveMismatch::of_waits(const WaitGraph& graph, const Claim& cl
           .spot = spot};
 }
 
-// The library matches such collectives in whatever order they come, so any failure in it may follow, on any
-// rank.
 std::optional<Explanation> CollectiveMismatch::behind_all(const AnalyzedWorld& world,
                                                           const Explanation* symptom) {
-  if (symptom == nullptr ||
-      !(symptom->is<CollectiveMismatch>() ||
-        (symptom->is<Stall, Signal, LibraryError>() && symptom->blame == job::Blame::unknown) ||
-        (symptom->is<LibraryError>() &&
-         tape::is_collective(tape::role(world.find(symptom->culprits[0])->end.call)))))
-    return std::nullopt;
-  Concurrent first{};
-  Ranks culprits;
-  for (const job::Rank& rank : world.ranks) {
-    for (const job::Incident& incident : rank.incidents) {
-      if (incident.as<job::ConcurrentCollective>() == nullptr) continue;
-      culprits.push_back(rank.rank);
-      if (first.rank == nullptr || incident.first < first.incident->first) first = {&rank, &incident};
-    }
-  }
-  if (first.rank == nullptr) return std::nullopt;
-  Explanation found{.facts = CollectiveMismatch{first},
-                    .culprits = sorted(std::move(culprits)),
-                    .doubt = Doubt::none,
-                    .blame = job::Blame::program,
-                    .is_proven = symptom->is_proven,
-                    .outcome = symptom->outcome,
-                    .victims = symptom->victims};
-  append(found.victims, symptom->culprits);
+  if (symptom == nullptr) return std::nullopt;
+  std::optional<Explanation> found = concurrent_collectives(world, *symptom);
+  if (!found) found = first_parting(world, *symptom);
+  if (!found) return std::nullopt;
+  found->blame = job::Blame::program;
+  found->is_proven = symptom->is_proven;
+  found->outcome = symptom->outcome;
+  found->victims = symptom->victims;
+  append(found->victims, symptom->culprits);
   return found;
 }
 
