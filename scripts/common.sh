@@ -12,7 +12,7 @@ build_packages=(
 test_packages=(
   gfortran mpich libmpich-dev python3-mpi4py lammps lammps-examples hpcc ucx-utils tmux iproute2 procps gdb zstd
   libdebuginfod1 dpkg-dev file slurmctld slurmd slurm-client munge ibverbs-providers ibverbs-utils rdmacm-utils
-  perftest qemu-system-x86 busybox-static cpio kmod clang-14 libclang-rt-14-dev openssh-client libfabric-bin
+  perftest qemu-system-x86 busybox-static cpio kmod clang-14 libclang-rt-14-dev openssh-client libhdf5-openmpi-dev libfabric-bin
 )
 lint_packages=(git clang-format-14 clang-tidy-14 shellcheck liblttng-ust-dev) # other versions format differently
 sanitize_packages=(clang-14 libclang-rt-14-dev zstd)

@@ -96,6 +96,7 @@ class Scenario:
     variant: str = ""  # tells apart the tests of one source
     arguments: Sequence[Word] = ()
     flags: Sequence[str] = ()
+    libraries: Callable[[Stack], Sequence[Path]] = lambda stack: ()  # to link with
     env: Mapping[str, str] = field(default_factory=dict)
     launch: Callable[[Stack, Path], Sequence[Word]] | None = None  # in place of the usual command line
     check: Callable[[ScenarioTest, Job, Json], None] | None = None  # more assertions, given the report
@@ -107,7 +108,7 @@ class Scenario:
     def command(self, stack: Stack) -> Sequence[Word]:
         program = source_of(self.source)
         if program.suffix != ".py":
-            program = stack.compile(program, *WARNINGS, *self.flags)
+            program = stack.compile(program, *WARNINGS, *self.flags, *self.libraries(stack))
         if self.launch:
             return self.launch(stack, program)
         return stack.launch(self.ranks, program, *self.arguments)
