@@ -19,6 +19,12 @@ struct TableCaller {
   uint64_t frame;  // the caller's stack pointer
   const uint64_t* frame_pointer;
 
+  // Of the function into which this is inlined.
+  [[gnu::always_inline]] static TableCaller here() {
+    return {RANKTAPE_CALLER, RANKTAPE_FRAME,
+            *static_cast<const uint64_t* const*>(__builtin_frame_address(0))};
+  }
+
   // Unoptimized code does not inline the header's function, so the return address would point into the
   // header. Such a caller is recognized by its small frame, of at most `words`, which holds the first
   // argument. The call site is then taken from one frame further out.
@@ -32,6 +38,16 @@ struct TableCaller {
                                                                                           : return_address;
   }
 };
+
+// A wrapper of a frequent call is not given its TableCaller, which it seldom needs. It is always inlined, and
+// leaves what is rare to a detour.
+struct InlinedWrapper {};
+
+struct TableDetour {
+  TableCaller caller;
+  void* function;
+};
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local TableDetour table_detour{};
 
 template <auto kWrapper, size_t kCount, typename Result, typename... Arguments>
 class StandIns {
@@ -50,9 +66,11 @@ class StandIns {
  private:
   template <size_t Index>
   static Result stand_in(Arguments... arguments) {
-    const TableCaller caller{RANKTAPE_CALLER, RANKTAPE_FRAME,
-                             *static_cast<const uint64_t* const*>(__builtin_frame_address(0))};
-    return kWrapper(originals[Index], caller, arguments...);
+    if constexpr (std::is_base_of_v<InlinedWrapper, decltype(kWrapper)>) {
+      return kWrapper(originals[Index], arguments...);
+    } else {
+      return kWrapper(originals[Index], TableCaller::here(), arguments...);
+    }
   }
 
   static inline constinit std::array<Function, kCount> originals{};

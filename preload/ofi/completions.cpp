@@ -1,6 +1,5 @@
 // libfabric's completion queues, counters and event queues. Reading them is also what makes most providers
 // progress.
-#include "preload/hook/detour.h"
 #include "preload/ofi/ofi.h"
 #include "probe/core/system.h"
 
@@ -16,9 +15,9 @@ void count_fabric_progress(const FabricObject& object) {
 }
 
 // Below another call, a read only counts as progress.
-bool counts_as_progress(const void* fid, const TableCaller& caller) {
+[[gnu::always_inline]] inline bool counts_as_progress(const void* fid, uint64_t frame) {
   const FabricObject* object = known_fabric_object(fid);
-  if (object == nullptr || caller.frame >= probe::this_thread.outer_frame || inject::is_armed) return false;
+  if (object == nullptr || frame >= probe::this_thread.outer_frame || inject::is_armed) return false;
   count_fabric_progress(*object);
   return true;
 }
@@ -44,8 +43,8 @@ void note_completed(const FabricObject& queue, const void* entries, ssize_t coun
 
 template <Call kName, typename... Rest>
 [[gnu::noinline]] ssize_t read_queue_in_full(fid_cq* fid, void* entries, Rest... rest) {
-  const auto real = reinterpret_cast<ssize_t (*)(fid_cq*, void*, Rest...)>(detoured.function);
-  const uint64_t site = detoured.caller.site;
+  const auto real = reinterpret_cast<ssize_t (*)(fid_cq*, void*, Rest...)>(table_detour.function);
+  const uint64_t site = fabric_site(table_detour.caller, fid);
   FabricObject* queue = fabric_object(fid);
   if (queue == nullptr) return real(fid, entries, rest...);
   if (ssize_t result = 0; is_kept_from_reading(kName, *queue, site, result)) return result;
@@ -59,14 +58,13 @@ template <Call kName, typename... Rest>
 }
 
 template <Call kName>
-struct QueueReader {
+struct QueueReader : InlinedWrapper {
   template <typename... Rest>
-  [[gnu::always_inline]] ssize_t operator()(ssize_t (*real)(fid_cq*, void*, Rest...),
-                                            const TableCaller& caller, fid_cq* fid, void* entries,
-                                            Rest... rest) const {
-    if (counts_as_progress(fid, caller)) [[likely]]
+  [[gnu::always_inline]] ssize_t operator()(ssize_t (*real)(fid_cq*, void*, Rest...), fid_cq* fid,
+                                            void* entries, Rest... rest) const {
+    if (counts_as_progress(fid, RANKTAPE_FRAME)) [[likely]]
       return real(fid, entries, rest...);
-    detoured = {{fabric_site(caller, fid)}, reinterpret_cast<void*>(real)};
+    table_detour = {TableCaller::here(), reinterpret_cast<void*>(real)};
     return read_queue_in_full<kName>(fid, entries, rest...);
   }
 };
@@ -177,7 +175,7 @@ bool note_count(FabricObject& counter, uint64_t value) {
 }
 
 uint64_t read_counter(decltype(fi_ops_cntr::read) real, TableCaller caller, fid_cntr* fid) {
-  FabricObject* counter = counts_as_progress(fid, caller) ? nullptr : fabric_object(fid);
+  FabricObject* counter = counts_as_progress(fid, caller.frame) ? nullptr : fabric_object(fid);
   if (counter == nullptr) return real(fid);
   const uint64_t site = fabric_site(caller, fid);
   if (ssize_t result = 0; is_kept_from_reading(Call::fi_cntr_read, *counter, site, result))

@@ -3,7 +3,6 @@
 
 #include <tuple>
 
-#include "preload/hook/detour.h"
 #include "preload/ofi/ofi.h"
 #include "probe/tables/incidents.h"
 
@@ -154,10 +153,11 @@ struct PostForward {
 
 template <PostForm kForm, typename... Arguments>
 [[gnu::noinline]] ssize_t post_by_detour(fid_ep* fid, Arguments... arguments) {
-  const auto real = reinterpret_cast<ssize_t (*)(fid_ep*, Arguments...)>(detoured.function);
+  const auto real = reinterpret_cast<ssize_t (*)(fid_ep*, Arguments...)>(table_detour.function);
   const auto forward = [&] { return real(fid, arguments...); };
   const auto call = [](const void* closure) { return (*static_cast<decltype(&forward)>(closure))(); };
-  return post_in_full(fid, describe_post<kForm>(arguments...), detoured.caller.site, {call, &forward});
+  return post_in_full(fid, describe_post<kForm>(arguments...), fabric_site(table_detour.caller, fid),
+                      {call, &forward});
 }
 
 // A post that was refused has not taken place, so its cell is taken back.
@@ -172,10 +172,10 @@ template <PostForm kForm, typename... Arguments>
 
 // Nearly all posts are made by MPI, and then only need a cell.
 template <PostForm kForm>
-struct PostWrapper {
+struct PostWrapper : InlinedWrapper {
   template <typename... Arguments>
-  [[gnu::always_inline]] ssize_t operator()(ssize_t (*real)(fid_ep*, Arguments...), const TableCaller& caller,
-                                            fid_ep* fid, Arguments... arguments) const {
+  [[gnu::always_inline]] ssize_t operator()(ssize_t (*real)(fid_ep*, Arguments...), fid_ep* fid,
+                                            Arguments... arguments) const {
     if constexpr (kForm.size == 0)
       if (std::get<0>(std::tuple(arguments...)) == nullptr) return real(fid, arguments...);
     const FabricPost post = describe_post<kForm>(arguments...);
@@ -183,8 +183,8 @@ struct PostWrapper {
     if (kForm.call == Call::fi_trecv && (post.flags & FI_PEEK) != 0) return real(fid, arguments...);
     const FabricObject* endpoint = known_fabric_object(fid);
     if (endpoint == nullptr || refused_post != nullptr || post.bytes >= tape::Cell::kNoBytes ||
-        !may_write_step(caller.frame)) [[unlikely]] {
-      detoured = {{fabric_site(caller, fid)}, reinterpret_cast<void*>(real)};
+        !may_write_step(RANKTAPE_FRAME)) [[unlikely]] {
+      table_detour = {TableCaller::here(), reinterpret_cast<void*>(real)};
       return post_by_detour<kForm>(fid, arguments...);
     }
     tape::Cell& cell = probe::write_cell(

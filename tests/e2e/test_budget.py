@@ -23,6 +23,8 @@ ON_OWN_MEMORY = {
     "test_long_array": 485,
 }
 ON_UCX = {"blocking": 395, "nonblocking": 820, "put_and_flush": 345, "test": 139}
+# Over TCP, calls are too far apart for a burst, and the provider's system calls are watched too.
+ON_LIBFABRIC = {"blocking": 960, "test": 139}
 IN_A_TENTH_THREAD = {"blocking": 297, "nonblocking": 762}
 
 
@@ -51,6 +53,9 @@ class Budget(JobTest):
 
     def test_on_ucx(self) -> None:
         self.assert_within(ON_UCX, "ompi4-ucx")
+
+    def test_on_libfabric(self) -> None:
+        self.assert_within(ON_LIBFABRIC, "ompi4-ofi")
 
     def test_in_a_tenth_thread(self) -> None:
         self.assert_within(IN_A_TENTH_THREAD, "ompi4", "threads")
