@@ -41,23 +41,6 @@ Queue* note_queue(Queue* queue, const char* what, uint64_t entries, uint64_t sit
   return queue;
 }
 
-ibv_cq_ex* create_extended_queue(decltype(verbs_context::create_cq_ex) real, TableCaller caller,
-                                 ibv_context* context, ibv_cq_init_attr_ex* attributes) {
-  const uint64_t site = caller.site(context);
-  RETURN_IF_INJECTED_VERBS(ibv_cq_ex*, Call::ibv_create_cq, site);
-  const VerbsCall call(Call::ibv_create_cq, site);
-  // Without the number of its queue pair a completion says little. Asking for it changes nothing else.
-  const uint64_t wanted = attributes->wc_flags;
-  attributes->wc_flags |= IBV_WC_EX_WITH_QP_NUM;
-  ibv_cq_ex* queue = real(context, attributes);
-  const bool tells_pair = queue != nullptr;
-  if (std::exchange(attributes->wc_flags, wanted) != wanted && queue == nullptr)
-    queue = real(context, attributes);
-  if (queue != nullptr) patch_extended(*queue, tells_pair);
-  if (queue != nullptr) note_completion_queue(*ibv_cq_ex_to_cq(queue), site);
-  return note_queue(queue, "completions", attributes->cqe, call.site());
-}
-
 void note_ports(ibv_context* context) {
   constexpr uint8_t kMostPorts = 8;
   ibv_port_attr port{};
@@ -137,6 +120,23 @@ void note_async(const ibv_async_event& event, uint64_t site) {
 
 }  // namespace
 
+ibv_cq_ex* create_extended_queue(decltype(verbs_context::create_cq_ex) real, TableCaller caller,
+                                 ibv_context* context, ibv_cq_init_attr_ex* attributes) {
+  const uint64_t site = caller.site(context);
+  RETURN_IF_INJECTED_VERBS(ibv_cq_ex*, Call::ibv_create_cq, site);
+  const VerbsCall call(Call::ibv_create_cq, site);
+  // Without the number of its queue pair a completion says little. Asking for it changes nothing else.
+  const uint64_t wanted = attributes->wc_flags;
+  attributes->wc_flags |= IBV_WC_EX_WITH_QP_NUM;
+  ibv_cq_ex* queue = real(context, attributes);
+  const bool tells_pair = queue != nullptr;
+  if (std::exchange(attributes->wc_flags, wanted) != wanted && queue == nullptr)
+    queue = real(context, attributes);
+  if (queue != nullptr) patch_extended(*queue, tells_pair);
+  if (queue != nullptr) note_completion_queue(*ibv_cq_ex_to_cq(queue), site);
+  return note_queue(queue, "completions", attributes->cqe, call.site());
+}
+
 void note_device(ibv_context& context) {
   const probe::KeepErrno keep_errno;
   hook_imports();
@@ -146,7 +146,8 @@ void note_device(ibv_context& context) {
   patch_arming(context);
   if (verbs_context* more = verbs_get_ctx_op(&context, create_cq_ex))
     patch_verbs<create_extended_queue>(more->create_cq_ex);
-  if (verbs_context* more = verbs_get_ctx_op(&context, create_qp_ex)) patch_pair_creation(*more);
+  if (verbs_context* more = verbs_get_ctx_op(&context, create_qp_ex))
+    patch_verbs<create_extended_pair>(more->create_qp_ex);
   emit_lasting_verbs(EventType::device_open, {word(&context), probe::intern_text(context.device->name)});
   note_ports(&context);
 }

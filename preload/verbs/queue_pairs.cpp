@@ -115,6 +115,8 @@ int connection_step(Call name, const char* what, rdma_cm_id* id, uint64_t site, 
   return result;
 }
 
+}  // namespace
+
 ibv_qp* create_extended_pair(decltype(verbs_context::create_qp_ex) real, TableCaller caller,
                              ibv_context* context, ibv_qp_init_attr_ex* attributes) {
   const uint64_t site = caller.site(context);
@@ -124,10 +126,6 @@ ibv_qp* create_extended_pair(decltype(verbs_context::create_qp_ex) real, TableCa
   return note_pair(pair, *reinterpret_cast<ibv_qp_init_attr*>(attributes),
                    (attributes->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0, call);
 }
-
-}  // namespace
-
-void patch_pair_creation(verbs_context& context) { patch_verbs<create_extended_pair>(context.create_qp_ex); }
 
 }  // namespace ranktape::preload
 

@@ -110,6 +110,11 @@ void patch_verbs(Function& entry) {
 
 // In devices.cpp
 void note_device(ibv_context& context);
+inline bool is_recorded_device(const ibv_context* context) {
+  return probe::is_on() && verbs.is_started && verbs.devices.find(word(context)) != nullptr;
+}
+ibv_cq_ex* create_extended_queue(decltype(verbs_context::create_cq_ex) real, TableCaller caller,
+                                 ibv_context* context, ibv_cq_init_attr_ex* attributes);
 
 // In posts.cpp
 void patch_data_path(ibv_context& context);
@@ -134,6 +139,7 @@ inline const rdma_cm_id* owner_of(const rdma_cm_event& event) {
 }
 
 // In queue_pairs.cpp
-void patch_pair_creation(verbs_context& context);
+ibv_qp* create_extended_pair(decltype(verbs_context::create_qp_ex) real, TableCaller caller,
+                             ibv_context* context, ibv_qp_init_attr_ex* attributes);
 
 }  // namespace ranktape::preload
