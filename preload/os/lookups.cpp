@@ -1,8 +1,11 @@
-// dlsym() and dladdr() answer as they would without the recorder.
+// dlsym() and dladdr() answer as they would without the recorder, except that a function which is looked up
+// in its own library, as ctypes and cffi do, is given with its wrapper.
 #include <optional>
 
 #include "preload/hook/bypasses.h"
+#include "preload/hook/imports.h"
 #include "preload/hook/interpose.h"
+#include "preload/ofi/exports.h"
 #include "preload/os/bindings.h"
 #include "probe/core/dynamic_section.h"
 #include "probe/core/next_function.h"
@@ -39,6 +42,24 @@ void* expected_function(void* handle, const char* name, uint64_t caller) {
   return wrapper != nullptr ? wrapper : probe::next_definition(name);
 }
 
+// Null unless the wrapper goes on to that very function. A tool or another MPI may stand between.
+void* wrapper_of(const char* name, void* real) {
+  if (std::string_view(name).starts_with("fi_")) return libfabric_wrapper_of(name, real);
+  if (probe::sole_next_definition(name) != real) return nullptr;
+  for (const ImportHook& hook : newer_mpi_hooks())
+    if (hook.name == name) return hook.replacement();
+  return probe::own_definition(name);
+}
+
+// A module that defines the function too wants the one below its own, and its callers are recorded already.
+bool wraps_it_too(const char* name, uint64_t caller) {
+  bool defines = false;
+  probe::with_module_at(caller, [&](const dl_phdr_info& module) {
+    defines = probe::DynamicSection(module).find(name + (name[0] == 'P')) != nullptr;
+  });
+  return defines;
+}
+
 // Gives nothing where the loader has to see the program as its caller.
 [[gnu::noinline]] std::optional<void*> answer_lookup(void* handle, const char* name, uint64_t caller) {
   if (handle != RTLD_DEFAULT && handle != RTLD_NEXT) mend_bindings_of(handle, real_dlsym());
@@ -49,6 +70,8 @@ void* expected_function(void* handle, const char* name, uint64_t caller) {
   if (is_absent || (handle != RTLD_DEFAULT && handle != RTLD_NEXT))
     answer = real_dlsym()(is_absent ? RTLD_NEXT : handle, name);
   const probe::KeepErrno keep_errno;
+  if (answer.value_or(nullptr) != nullptr && !wraps_it_too(name, caller))
+    if (void* wrapper = wrapper_of(name, *answer)) return wrapper;
   note_lookup(name, answer ? *answer : expected_function(handle, name, caller), caller);
   return answer;
 }

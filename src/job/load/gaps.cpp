@@ -37,8 +37,7 @@ std::vector<std::string_view> doubts_about(const Rank& rank) {
       {tape::Loss::bound_past,
        "a library can call MPI past the recorder, as one does that was loaded with RTLD_DEEPBIND, or that "
        "came after the start and uses functions of MPI 4 or OpenSHMEM"},
-      {tape::Loss::looked_up,
-       "the program got an MPI function from dlsym, as ctypes does, and calls through that are not recorded"},
+      {tape::Loss::looked_up, "the program got an MPI function from dlsym that the recorder could not wrap"},
       {tape::Loss::unchecked, "the recorder did not answer whether a library can call MPI past it"},
       {tape::Loss::fault_tolerance,
        "MPI's fault tolerance is switched on, which can end any wait with an error and is not recorded"},

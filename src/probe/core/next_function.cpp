@@ -147,6 +147,11 @@ void* first_definition(const char* name) { return find_definitions(name, nullptr
 
 void* next_definition(const char* name, const char* version) { return find_definitions(name, version).next; }
 
+void* sole_next_definition(const char* name) {
+  const Definitions found = find_definitions(name, nullptr);
+  return found.is_uncertain ? nullptr : found.next;
+}
+
 void* own_definition(const char* name, const char* version) {
   dl_phdr_info own;
   describe_own_module(own);

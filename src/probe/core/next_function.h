@@ -74,6 +74,8 @@ void* first_definition(const char* name);
 
 // The one that a wrapper of that name goes on to, or null.
 void* next_definition(const char* name, const char* version = nullptr);
+// The same, but null where plugins have brought several.
+void* sole_next_definition(const char* name);
 // The wrapper that this library exports under that name, or null.
 void* own_definition(const char* name, const char* version = nullptr);
 bool is_own_code(const void* address);

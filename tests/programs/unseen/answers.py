@@ -28,7 +28,7 @@ SCENARIOS = [
              check=notes("On rank 0, a library can call MPI past the recorder")),
     Scenario("unseen_call.c", 2, IN_DOUBT, ["mpich"], variant="of_mpi_4", launch=with_plugin("unloaded", "MPI_Bcast_c"),
              check=notes("On rank 0, a library can call MPI past the recorder")),
-    Scenario("unseen_call.c", 2, IN_DOUBT, variant="by_dlsym", check=notes("On rank 0, the program got an MPI function")),
+    Scenario("unseen_call.c", 2, IN_DOUBT, ["mpich"], variant="by_dlsym", check=notes("On rank 0, the program got an MPI function")),
     Scenario("idle_pool.c", 2, proven("deadlock", {0, 1}), flags=["-fopenmp"], env=PASSIVE),
     Scenario("idle_pool.c", 2, IN_DOUBT, variant="with_a_handler", arguments=["handler"], flags=["-fopenmp"], env=PASSIVE,
              check=notes("a signal handler of the program could wake")),

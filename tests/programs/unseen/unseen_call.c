@@ -7,10 +7,8 @@
 #include "../scenario.h"
 
 static void call_by_address(void) {
-  Dl_info library;
-  CHECK(dladdr(dlsym(RTLD_DEFAULT, "PMPI_Initialized"), &library) != 0);
-  int (*barrier)(MPI_Comm) = dlsym(dlopen(library.dli_fname, RTLD_NOW), "MPI_Barrier");
-  barrier(MPI_COMM_SELF);
+  int (*broadcast)(void*, MPI_Count, MPI_Datatype, int, MPI_Comm) = dlsym(RTLD_DEFAULT, "MPI_Bcast_c");
+  broadcast(NULL, 0, MPI_INT, 0, MPI_COMM_SELF);
 }
 
 static void call_plugin(const char* way, const char* path) {
