@@ -1,6 +1,8 @@
 // Hooks that replace a module's imports, for functions that must not be exported.
 #pragma once
 
+#include <link.h>
+
 #include <span>
 #include <string_view>
 
@@ -30,6 +32,8 @@ std::span<ImportHook> attribute_hooks();
 std::span<ImportHook> mpi_error_hooks(std::string_view path);
 // Empty unless the library has functions that not all have.
 std::span<ImportHook> newer_mpi_hooks();
+// The others are hooked when MPI starts, and this one may be what starts it.
+void hook_session_start(const dl_phdr_info& module);
 
 std::span<ImportHook> system_call_hooks();
 std::span<ImportHook> message_hooks(std::string_view path);
@@ -46,6 +50,8 @@ void note_system_failure(const char* function, uint64_t bytes, uint64_t caller);
 
 // Records what the MPI library is about to print.
 void note_library_message(std::string_view text, uint64_t caller);
+// Records the end of the rank, if that is the message of a fatal error handler.
+void note_mpich_abort(std::string_view printed);
 
 // Hooks one function in the modules that are loaded now. It may be called before libc has started.
 void hook_everywhere(std::string_view name, void* real, void* replacement);

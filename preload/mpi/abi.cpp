@@ -1,5 +1,6 @@
 #include "preload/mpi/abi.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/parse.h"
@@ -8,13 +9,33 @@
 namespace ranktape::preload {
 namespace {
 
-constexpr MpiAbi kOpenMpi{tape::Library::open_mpi, 8, UINT64_MAX, -1, -2, 24, 0, 0, 1, 0, 0, 0, 0, 0, 0};
+// clang-format off
+constexpr MpiAbi kOpenMpi{
+    .library = tape::Library::open_mpi, .handle_bytes = 8, .handle_mask = UINT64_MAX,
+    .any_source = -1, .any_tag = -1, .null_process = -2,
+    .status_bytes = 24, .source_offset = 0, .status_ignore = 0, .in_place = 1,
+    .thread_multiple = 3, .lock_exclusive = 1, .mode_nocheck = 1, .combiner_named = 0,
+    .errors = {8, 10, 13, 15, 16}};
 constexpr MpiAbi kMpich{
-    tape::Library::mpich, 4,          UINT32_MAX, -2,         -1,         20,        8, 1, ~Word{0},
-    0x44000000,           0x44000001, 0x04000000, 0x0c000000, 0x2c000000, 0x08000000};
-
-constexpr uint8_t kLastReduction = 14;
-constexpr Word kMpichReductions = 0x58000000;
+    .library = tape::Library::mpich, .handle_bytes = 4, .handle_mask = UINT32_MAX,
+    .any_source = -2, .any_tag = -1, .null_process = -1,
+    .status_bytes = 20, .source_offset = 8, .status_ignore = 1, .in_place = ~Word{0},
+    .world = 0x44000000, .self = 0x44000001, .null_comm = 0x04000000,
+    .null_datatype = 0x0c000000, .null_request = 0x2c000000, .null_group = 0x08000000,
+    .thread_multiple = 3, .lock_exclusive = 234, .mode_nocheck = 1024, .combiner_named = 1,
+    .errors = {7, 9, 12, 14, 15},
+    .null_reduction = 0x58000000, .reductions = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 11, 13, 14}};
+// Of MPI 5
+constexpr MpiAbi kStandard{
+    .library = tape::Library::other, .handle_bytes = 8, .handle_mask = UINT64_MAX,
+    .any_source = -1, .any_tag = -2, .null_process = -3,
+    .status_bytes = 32, .source_offset = 0, .status_ignore = 0, .in_place = 1,
+    .world = 0x101, .self = 0x102, .null_comm = 0x100,
+    .null_datatype = 0x200, .null_request = 0x180, .null_group = 0x108,
+    .thread_multiple = 4096, .lock_exclusive = 301, .mode_nocheck = 1024, .combiner_named = 101,
+    .errors = {8, 10, 13, 15, 16},
+    .null_reduction = 0x20, .reductions = {0, 3, 2, 1, 4, 16, 8, 17, 9, 18, 10, 25, 24, 28, 29}};
+// clang-format on
 
 // A C program has its own copies of Open MPI's predefined objects, so the objects in libmpi itself are
 // unused. Converting a Fortran handle gives the right one.
@@ -42,9 +63,13 @@ constinit MpiAbi abi{};
 void identify_library() {
   if (abi.library != tape::Library::none) return;
   MpiAbi found{tape::Library::unknown};
+  const bool is_open_mpi = RANKTAPE_SYMBOL("ompi_mpi_comm_world") != nullptr;
   if (has_standard_abi()) {
-    // Both libraries can be built with the standard interface, and then keep their own symbols.
-  } else if (RANKTAPE_SYMBOL("ompi_mpi_comm_world") != nullptr) {
+    found = kStandard;
+    if (is_open_mpi) found.library = tape::Library::open_mpi;
+    if (RANKTAPE_SYMBOL("MPII_Comm_set_attr") != nullptr) found.library = tape::Library::mpich;
+    probe::recorder.tape.process->has_standard_abi = 1;
+  } else if (is_open_mpi) {
     found = kOpenMpi;
   } else if (RANKTAPE_SYMBOL("MPIR_Dup_fn") != nullptr) {
     found = kMpich;
@@ -60,7 +85,7 @@ void identify_library() {
 
 void learn_handles() {
   if (is_fault_tolerant()) probe::note_loss(tape::Loss::fault_tolerance);
-  if (abi.library != tape::Library::open_mpi) return;
+  if (abi.null_reduction != 0) return;
   void* comm = RANKTAPE_SYMBOL("PMPI_Comm_f2c");
   abi.world = from_fortran(comm, 0);
   abi.self = from_fortran(comm, 1);
@@ -78,20 +103,18 @@ inline uint64_t& slot_of(Word datatype) {
 }
 
 uint64_t known_size(Word datatype) {
-  if (abi.library == tape::Library::mpich)
-    return (datatype & 0xfc000000) == 0x4c000000 ? (datatype >> 8) & 0xff : 0;
+  if (abi.has_integer_handles()) return (datatype & 0xfc000000) == 0x4c000000 ? (datatype >> 8) & 0xff : 0;
   const uint64_t slot = tape::load(slot_of(datatype));
   return slot >> 8 == datatype ? slot & 0xff : 0;
 }
 
 void remember_size(Word datatype, int64_t size) {
-  constexpr int kNamed = 0;
   std::array<int, 4> envelope{0, 0, 0, -1};
   int64_t lead = 0;
   int64_t extent = 0;
-  if (abi.library != tape::Library::open_mpi || size > 0xff || tape::load(slot_of(datatype)) != 0) return;
+  if (abi.has_integer_handles() || size > 0xff || tape::load(slot_of(datatype)) != 0) return;
   RANKTAPE_PMPI(Type_get_envelope, datatype, envelope.data(), &envelope[1], &envelope[2], &envelope[3]);
-  if (envelope[3] == kNamed && RANKTAPE_PMPI(Type_get_extent_x, datatype, &lead, &extent) == 0 &&
+  if (envelope[3] == abi.combiner_named && RANKTAPE_PMPI(Type_get_extent_x, datatype, &lead, &extent) == 0 &&
       extent == size)
     tape::store(slot_of(datatype), datatype << 8 | static_cast<uint64_t>(size));
 }
@@ -101,13 +124,13 @@ void remember_size(Word datatype, int64_t size) {
 [[gnu::noinline, gnu::cold]] uint64_t ask_bytes(int64_t count, Word datatype) {
   if (count <= 0) return count == 0 ? 0 : tape::kNoSize;
   datatype = abi.handle(datatype);
-  if (datatype == 0 || datatype == abi.null_datatype) return tape::kNoSize;
+  constexpr Word kMostPredefined = 0x100;
+  const bool is_small_constant = datatype - abi.null_datatype - 1 < kMostPredefined - 1;
+  if (!abi.looks_valid(datatype, abi.null_datatype) && (abi.has_integer_handles() || !is_small_constant))
+    return tape::kNoSize;
+  if (abi.has_integer_handles() && datatype >> 30 == 1)
+    return static_cast<uint64_t>(count) * ((datatype >> 8) & 0xff);
   int64_t size = -1;
-  if (abi.library == tape::Library::mpich) {
-    const Word storage = datatype >> 30;
-    if ((datatype & 0x3c000000) != abi.null_datatype || storage == 0) return tape::kNoSize;
-    if (storage == 1) return static_cast<uint64_t>(count) * ((datatype >> 8) & 0xff);
-  }
   RANKTAPE_PMPI(Type_size_x, datatype, &size);
   if (size > 0) remember_size(datatype, size);
   return size >= 0 ? static_cast<uint64_t>(count) * static_cast<uint64_t>(size) : tape::kNoSize;
@@ -140,13 +163,11 @@ Extent extent_of(int64_t count, Word datatype) {
 }
 
 uint8_t reduction_number(Word reduction) {
-  Word number = abi.handle(reduction) - kMpichReductions;
-  if (abi.library == tape::Library::open_mpi) {
-    number = static_cast<Word>(RANKTAPE_PMPI(Op_c2f, reduction));
-  } else if (number == 11 || number == 12) {
-    number = 23 - number;  // MPICH has MINLOC before MAXLOC
-  }
-  return number <= kLastReduction ? static_cast<uint8_t>(number) : tape::kUserOp;
+  const Word distance = abi.handle(reduction) - abi.null_reduction;
+  const auto number = static_cast<size_t>(
+      abi.null_reduction == 0 ? RANKTAPE_PMPI(Op_c2f, reduction)
+                              : std::ranges::find(abi.reductions, distance) - abi.reductions.begin());
+  return number < abi.reductions.size() ? static_cast<uint8_t>(number) : tape::kUserOp;
 }
 
 }  // namespace ranktape::preload

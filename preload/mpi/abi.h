@@ -1,4 +1,4 @@
-// The two MPI binary interfaces, learned at run time so that one build serves both.
+// The binary interfaces of MPI, learned at run time so that one build serves all.
 #pragma once
 
 #include <cstring>
@@ -10,11 +10,18 @@
 
 namespace ranktape::preload {
 
+// The libraries number their error classes alike only up to MPI_ERR_RANK.
+struct ErrorClasses {
+  int root, reduction, argument, truncation, other;
+};
+
+// All that differs between the interfaces. abi.cpp has the table.
 struct MpiAbi {
-  tape::Library library;
+  tape::Library library;  // that implements it
   size_t handle_bytes;
   Word handle_mask;
   int32_t any_source;
+  int32_t any_tag;
   int32_t null_process;
   size_t status_bytes;
   size_t source_offset;  // the tag follows it
@@ -26,6 +33,25 @@ struct MpiAbi {
   Word null_datatype;
   Word null_request;
   Word null_group;
+  int thread_multiple;
+  int lock_exclusive;
+  int mode_nocheck;
+  int combiner_named;
+  ErrorClasses errors;
+  // MPI_OP_NULL, and the predefined operations as far from it, in the order of tape::Collective::reduction.
+  // Zero where they are addresses.
+  Word null_reduction;
+  std::array<uint8_t, 15> reductions;
+
+  // Such a handle has bits for its kind of object, and for how it is stored.
+  bool has_integer_handles() const { return handle_bytes == sizeof(int32_t); }
+
+  // Asking MPI about an invalid handle would raise an error that the program's own call may not. `null` is
+  // that of the same kind of object. No predefined one needs to pass.
+  bool looks_valid(Word handle, Word null) const {
+    return has_integer_handles() ? (handle & 0x3c000000) == null && handle >> 30 != 0
+                                 : handle >= tape::kPage && handle != null;
+  }
 
   bool is_known() const { return handle_bytes != 0; }
 
@@ -40,7 +66,6 @@ struct MpiAbi {
   }
 };
 
-inline constexpr int32_t kMpiAnyTag = -1;
 inline constexpr int32_t kMpiUndefined = -32766;
 inline constexpr size_t kLargestStatus = 32;
 
@@ -49,7 +74,7 @@ extern MpiAbi abi;
 // Tells the library by its symbols. Calls to one that is not known pass through undecoded.
 void identify_library();
 
-// Learns the handles and whether MPI tolerates faults, which needs MPI to be initialized.
+// Learns the handles and whether MPI tolerates faults, which needs MPI or a session to be initialized.
 void learn_handles();
 
 // Zero unless it is predefined, has no gaps, and bytes_of() has seen it.

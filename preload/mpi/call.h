@@ -90,7 +90,7 @@ void note_new_request(const MpiCall& call, const tape::Operation& operation);
 
 void before_collective(MpiCall& call);
 
-// Registers the predefined communicators, once MPI is initialized.
+// Learns the rank, and registers the predefined communicators if there are any.
 void start_world();
 tape::Comm* comm_argument(MpiCall& call);
 probe::Members members_of_group(Word group);

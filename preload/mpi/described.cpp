@@ -29,7 +29,7 @@ void emit_return(tape::Thread& thread) {
 
 [[gnu::flatten]] void add_described_request(Word handle, const probe::Descriptor& descriptor) {
   probe::add_request(handle, *descriptor.operation, 0,
-                     {descriptor.comm, descriptor.frame, descriptor.id, descriptor.stamp});
+                     {descriptor.comm, descriptor.frame, descriptor.id, 0, descriptor.stamp});
 }
 
 }  // namespace ranktape::preload

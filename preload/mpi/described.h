@@ -229,7 +229,7 @@ class DescribedCall {
            (kRole != Role::rma || is_target_like_origin(arguments, abi.handle_mask));
   }
 
-  static int32_t recorded_tag(int32_t tag) { return tag == kMpiAnyTag ? tape::kAnyTag : tag; }
+  static int32_t recorded_tag(int32_t tag) { return tag == abi.any_tag ? tape::kAnyTag : tag; }
 
   // Makes the descriptor show this call's tag and size, and arms it if the next like call can be routine.
   static void adapt(Descriptor& own, const MpiFunction& function, const Word* arguments, uint64_t bytes) {

@@ -65,10 +65,10 @@ void runtime_abort_hook(int status, Word format, Word a, Word b, Word c, Word d)
   reinterpret_cast<void (*)(int, Word, ...)>(RANKTAPE_SYMBOL("ompi_rte_abort"))(status, format, a, b, c, d);
 }
 
-// MPICH's handler is hidden, but it ends by writing this PMI command with the error code.
+// If MPICH prints nothing, its handler still ends by writing this PMI command with the error code.
 ssize_t write_hook(int file, const void* bytes, size_t count) {
   constexpr std::string_view kAbort = "cmd=abort exitcode=";
-  constexpr size_t kLongestCommand = 64;
+  constexpr size_t kLongestCommand = 2048;
   const char* pmi = count > kAbort.size() && count < kLongestCommand ? getenv("PMI_FD") : nullptr;
   if (pmi != nullptr && probe::is_on() && abi.library == tape::Library::mpich) {
     const probe::KeepErrno keep_errno;
@@ -90,6 +90,17 @@ constinit std::array open_mpi_hooks = {
 constinit std::array mpich_hooks = {RANKTAPE_IMPORT_HOOK("write", write_hook)};
 
 }  // namespace
+
+// MPICH's handler is hidden, and may crash on its way to the launcher. But it begins by printing
+// "Abort(CODE) on node 1 (rank 1 in comm 0): Fatal error in FUNCTION: ...".
+void note_mpich_abort(std::string_view printed) {
+  constexpr std::string_view kAbort = "Abort(";
+  if (abi.library != tape::Library::mpich || !printed.starts_with(kAbort) ||
+      printed.find(": Fatal error in ") == std::string_view::npos)
+    return;
+  const auto code = static_cast<int>(strtol(&printed[kAbort.size()], nullptr, 10));
+  probe::note_abort(tape::EndingKind::error_handler, code, words_for(code).data());
+}
 
 std::span<ImportHook> mpi_error_hooks(std::string_view path) {
   if (path.find("/libmpi") == std::string_view::npos) return {};

@@ -4,6 +4,7 @@
 #include "preload/mpi/described.h"
 #include "preload/mpi/polls.h"
 #include "preload/mpi/wrapper.h"
+#include "probe/core/dynamic_section.h"
 
 namespace ranktape::preload {
 
@@ -78,6 +79,16 @@ std::span<ImportHook> newer_mpi_hooks() {
   });
   if (RANKTAPE_SYMBOL("PMPI_Isendrecv") == nullptr) return {};
   return hooks;
+}
+
+void hook_session_start(const dl_phdr_info& module) {
+  if (RANKTAPE_SYMBOL("PMPI_Session_init") == nullptr) return;
+  static constinit auto hooks = std::to_array<ImportHook>({HOOK(MPI_Session_init) HOOK(PMPI_Session_init)});
+  probe::DynamicSection(module).for_each_import([&](std::string_view name, void*& slot) {
+    for (ImportHook& hook : hooks)
+      if (name == hook.name && leads_to_real(slot, hook, module))
+        probe::replace_import(module, slot, hook.replacement());
+  });
 }
 
 }  // namespace ranktape::preload

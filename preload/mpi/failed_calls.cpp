@@ -10,19 +10,11 @@ namespace {
 
 using tape::Role;
 
-// The libraries number their error classes alike only up to MPI_ERR_RANK.
-struct ErrorClasses {
-  int root, reduction, argument, truncation;
-};
-constexpr ErrorClasses kOfOpenMpi{8, 10, 13, 15};
-constexpr ErrorClasses kOfMpich{7, 9, 12, 14};
 constexpr int kBadBuffer = 1;
 constexpr int kBadRank = 6;
-// In both libraries, the classes that tell of a file are in this range.
+// In all ABIs, the classes that tell of a file are in this range.
 constexpr int kFirstFileError = 20;
 constexpr int kLastFileError = 45;
-
-const ErrorClasses& error_classes() { return abi.library == tape::Library::mpich ? kOfMpich : kOfOpenMpi; }
 
 // MPI_Error_class would itself raise an error for a code that a tool has made up.
 int class_of(int code) {
@@ -34,14 +26,14 @@ int class_of(int code) {
 // Libraries check their arguments before they do anything else.
 bool is_rejection(int code) {
   const int error = class_of(code);
-  const ErrorClasses& classes = error_classes();
+  const ErrorClasses& classes = abi.errors;
   return (error >= kBadBuffer && error <= kBadRank) || error == classes.root || error == classes.reduction ||
          error == classes.argument;
 }
 
 // A message that is too long for its buffer has still been received.
 bool has_received(const MpiCall& call, int code) {
-  return class_of(code) == error_classes().truncation && call.has('s');
+  return class_of(code) == abi.errors.truncation && call.has('s');
 }
 
 // The members have met, and the file system has refused.

@@ -25,7 +25,7 @@ Action action_of(Role role) {
 
 void read_envelope(Operation& operation, const MpiCall& call, char peer, char tag) {
   address(operation, peer_of(call.comm, call.integer(peer)),
-          call.integer(tag) == kMpiAnyTag ? tape::kAnyTag : call.integer(tag));
+          call.integer(tag) == abi.any_tag ? tape::kAnyTag : call.integer(tag));
 }
 
 Operation& receiving_half(const MpiCall& call) {
@@ -68,6 +68,8 @@ void before_message(MpiCall& call) {
   Operation& operation = call.operation;
   operation.action = action_of(call.role);
   if (call.has('n')) operation.bytes = bytes_of(call.count('n'), call['t']);
+  if (call.has('K'))
+    operation.bytes = bytes_of(static_cast<int64_t>(call['K'] % (Word{1} << 32) * call['M']), call['t']);
   if (!call.has('p')) return;
   read_envelope(operation, call, 'p', 'g');
   if (call.comm != nullptr) probe::note_traffic(*call.comm);

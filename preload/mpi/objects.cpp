@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "preload/mpi/call.h"
+#include "preload/mpi/sessions.h"
 #include "probe/tables/transport.h"
 #include "tape/format/variables.h"
 
@@ -23,7 +24,7 @@ Word placeholder(const MpiCall& call) { return word(&call.thread); }
 // The two sides of such a call name different parents, so only the members can identify what it makes.
 bool joins_groups(tape::Call call) {
   return call == tape::Call::MPI_Intercomm_create || call == tape::Call::MPI_Comm_accept ||
-         call == tape::Call::MPI_Comm_connect;
+         call == tape::Call::MPI_Comm_connect || call == tape::Call::MPI_Intercomm_create_from_groups;
 }
 
 template <typename Query>
@@ -59,7 +60,7 @@ void identify_by_count(Comm& comm, uint64_t key) {
 Comm child_of(const MpiCall& call, CommKind kind) {
   Comm child{.created = probe::now(), .site = call.operation.site, .call = call.operation.call, .kind = kind};
   if (call.comm == nullptr) {
-    child.flags = Comm::kNameless;
+    child.flags = call.has('c') ? Comm::kNameless : 0;
     return child;
   }
   child.parent = call.comm->id;
@@ -139,10 +140,7 @@ void note_region(const MpiCall& call) {
 // Adds a communicator that was made by a call that is not recorded, such as MPI_Comm_get_parent.
 [[gnu::noinline]] Comm* adopt(Word handle) {
   const probe::KeepErrno keep_errno;
-  const bool looks_valid = abi.library == tape::Library::mpich
-                               ? (handle & 0x3c000000) == abi.null_comm && handle >> 30 != 0
-                               : handle >= tape::kPage && handle != abi.null_comm;
-  if (!looks_valid || !probe::has_room_for_comm()) return nullptr;
+  if (!abi.looks_valid(handle, abi.null_comm) || !probe::has_room_for_comm()) return nullptr;
   Comm comm{.created = probe::now(), .flags = Comm::kNameless};
   comm.id = mix(describe_members(handle, comm), handle);
   return probe::add_comm(handle, comm);
@@ -158,6 +156,14 @@ void add_predefined(Word handle, uint64_t id, std::string_view name, int32_t fir
 
 void start_world() {
   tape::Process& process = *probe::recorder.tape.process;
+  if (!has_world_model()) {
+    Word world = world_group();
+    RANKTAPE_PMPI(Group_rank, world, &process.mpi_rank);
+    RANKTAPE_PMPI(Group_size, world, &process.mpi_size);
+    RANKTAPE_PMPI(Group_free, &world);
+    return;
+  }
+  if (probe::comm_with_id(tape::kWorldComm) != nullptr) return;
   RANKTAPE_PMPI(Comm_rank, abi.world, &process.mpi_rank);
   RANKTAPE_PMPI(Comm_size, abi.world, &process.mpi_size);
   add_predefined(abi.world, tape::kWorldComm, "MPI_COMM_WORLD", 0, process.mpi_size);
@@ -166,18 +172,14 @@ void start_world() {
 
 [[gnu::noinline]] probe::Members members_of_group(Word group) {
   int size = 0;
-  Word world = 0;
-  // Asking MPI about an invalid group would raise an error that the program's own call may not.
-  const bool looks_valid = abi.library == tape::Library::mpich
-                               ? (group & 0x3c000000) == abi.null_group && group >> 30 != 0
-                               : group >= tape::kPage && group != abi.null_group;
-  if (!looks_valid || RANKTAPE_PMPI(Group_size, group, &size) != 0 || size == 0) return {};
+  if (!abi.looks_valid(group, abi.null_group) || RANKTAPE_PMPI(Group_size, group, &size) != 0 || size == 0)
+    return {};
   const auto count = static_cast<size_t>(size);
   auto* positions = static_cast<int32_t*>(malloc(2 * count * sizeof(int32_t)));
-  if (positions == nullptr) return {{0, 0, static_cast<uint32_t>(size)}, 0, false};
+  Word world = positions != nullptr ? world_group() : 0;
+  if (world == 0) return free(positions), probe::Members{{0, 0, static_cast<uint32_t>(size)}, 0, false};
   const std::span<int32_t> ranks(positions + count, count);
   std::iota(positions, positions + count, 0);
-  RANKTAPE_PMPI(Comm_group, abi.world, &world);
   RANKTAPE_PMPI(Group_translate_ranks, group, size, positions, world, ranks.data());
   RANKTAPE_PMPI(Group_free, &world);
   std::replace(ranks.begin(), ranks.end(), kMpiUndefined, tape::kForeignPeer);
@@ -211,7 +213,10 @@ void before_create_group(MpiCall& call) {
   Comm comm = child_of(call, CommKind::communicator);
   const probe::Members members = members_of_group(abi.handle(call['u']));
   comm.members = members.group;
-  identify_by_count(comm, mix(mix(comm.parent, members.hash), static_cast<uint32_t>(call.integer('g'))));
+  const uint64_t tag = call.has('g')    ? static_cast<uint32_t>(call.integer('g'))
+                       : call['z'] != 0 ? hash_text(reinterpret_cast<const char*>(call['z']))
+                                        : 0;
+  identify_by_count(comm, mix(mix(comm.parent, members.hash), tag));
   call.comm = members.group.size != 0 ? probe::add_comm(placeholder(call), comm) : nullptr;
   call.operation.comm = call.comm != nullptr ? comm.id : 0;
 }

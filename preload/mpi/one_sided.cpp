@@ -9,12 +9,6 @@ namespace {
 
 using tape::Role;
 
-bool is_exclusive(int32_t lock_type) { return lock_type == (abi.library == tape::Library::mpich ? 234 : 1); }
-
-bool skips_check(int32_t assertion) {
-  return (assertion & (abi.library == tape::Library::mpich ? 1024 : 1)) != 0;
-}
-
 // Post and complete are counted as messages to each member of their group.
 template <typename Count>
 void with_each_member(const MpiCall& call, const tape::Group& group, int32_t tag, Count count) {
@@ -75,9 +69,9 @@ void before_one_sided(MpiCall& call) {
                  call.has('T') ? extent_of(call.count('N'), call['T']) : Extent{0, operation.bytes});
       break;
     case Role::lock:
-      if (!skips_check(call.integer('a')) && operation.peer != tape::kNoPeer)
+      if ((call.integer('a') & abi.mode_nocheck) == 0 && operation.peer != tape::kNoPeer)
         probe::add_lock({operation.since, window.id, operation.site, operation.peer,
-                         call.has('l') && is_exclusive(call.integer('l'))});
+                         call.has('l') && call.integer('l') == abi.lock_exclusive});
       break;
     case Role::post:
       window.exposure = members_of_group(abi.handle(call['u'])).group;

@@ -3,6 +3,7 @@
 
 #include "preload/hook/outer_call.h"
 #include "preload/mpi/call.h"
+#include "preload/mpi/compound_requests.h"
 #include "preload/mpi/request_array.h"
 #include "probe/core/system.h"
 #include "probe/core/threads.h"
@@ -99,18 +100,10 @@ void start(HeldRequest& request, const MpiCall& call) {
   Operation& operation = request.entry->operation;
   operation.since = call.operation.since;
   operation.site = call.operation.site;
-  operation.flags = Operation::kPersistent;
+  operation.flags = Operation::kPersistent | (operation.flags & Operation::kUserReduction);
+  if (operation.action == Action::collective || request.origin.partitions != 0) [[unlikely]]
+    return start_compound(request);
   if (operation.action < Action::receive) probe::count_send(operation, probe::this_thread.channel);
-}
-
-// Emitted after the event of MPI_Start itself, so that a timeline shows it inside that call.
-void emit_start(const Operation& send, uint64_t time) {
-  probe::emit({.time = time,
-               .type = tape::EventType::transfer_start,
-               .call = send.call,
-               .peer = send.peer,
-               .tag = send.tag,
-               .values = {send.comm, send.bytes, send.order}});
 }
 
 // Says whether the message went through. A cancelled send has been counted, and cannot be taken back.
@@ -138,9 +131,13 @@ bool complete_plain(HeldRequest& request, uint64_t time) {
 bool complete(const MpiCall& call, HeldRequest& request, const std::byte* status) {
   Operation& operation = request.entry->operation;
   const bool active = is_active(operation);
-  if (active && survives_cancel(request, status) && operation.action == Action::receive)
+  const bool is_last = call.role == Role::free_request || (operation.flags & Operation::kPersistent) == 0;
+  const bool is_compound =
+      (operation.flags & Operation::kHalf) != 0 || operation.action == Action::collective;
+  const bool may_count = !is_compound || !is_last || end_compound(request);
+  if (active && may_count && survives_cancel(request, status) && operation.action == Action::receive)
     complete_receive(operation, request.origin.comm, status, request.origin.descriptor, call.returned());
-  if (call.role == Role::free_request || (operation.flags & Operation::kPersistent) == 0) {
+  if (is_last) {
     probe::remove_request(request);
   } else {
     operation.flags |= Operation::kInactive;
@@ -228,6 +225,7 @@ template <typename PositionOf>
 }  // namespace
 
 void note_new_request(const MpiCall& call, const Operation& operation) {
+  if (is_compound(call)) return add_compound_request(call);
   probe::add_request(abi.handle_at(call[call.has('q') ? 'q' : 'r']), operation,
                      call.has('q') ? Operation::kPersistent | Operation::kInactive : 0,
                      {call.comm, call.frame});
@@ -289,7 +287,8 @@ bool after_requests(MpiCall& call) {
   for (HeldRequest* next = std::exchange(call.requests, nullptr); next != nullptr;) {
     HeldRequest& request = *std::exchange(next, next->next);
     const int32_t index = completes ? completion_index(call, request.position, are_indices_sorted) : -1;
-    if (call.role == Role::start && request.entry->operation.action < Action::receive)
+    if (call.role == Role::start && request.entry->operation.action < Action::receive &&
+        request.origin.partitions == 0)
       emit_start(request.entry->operation, call.operation.since);
     if (index < 0) {
       probe::let_go(request);
@@ -315,6 +314,7 @@ void abandon_requests(HeldRequest* first, Word handles) {
     distrust(request.origin.comm);
     const bool gone =
         handles != 0 && abi.handle_at(handles, static_cast<size_t>(request.position)) == abi.null_request;
+    if (gone) end_compound(request);
     (gone ? probe::remove_request : probe::let_go)(request);
   }
 }

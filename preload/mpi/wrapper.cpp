@@ -7,8 +7,10 @@
 #include "preload/hook/imports.h"
 #include "preload/hook/outer_call.h"
 #include "preload/mpi/call.h"
+#include "preload/mpi/compound_requests.h"
 #include "preload/mpi/described.h"
 #include "preload/mpi/polls.h"
+#include "preload/mpi/sessions.h"
 #include "probe/core/events.h"
 #include "probe/crash/ending.h"
 #include "probe/tables/modules.h"
@@ -20,8 +22,6 @@ using probe::recorder;
 using tape::Role;
 
 constexpr int kNoSuchFunction = 16;  // MPI_ERR_OTHER or MPI_ERR_INTERN, by the library
-constexpr int kOtherErrorOfMpich = 15;
-constexpr int kThreadMultiple = 3;
 
 // MPI is initialized and its interface is known.
 constinit bool decoding = false;
@@ -35,17 +35,14 @@ int invoke(void* real, tape::Call call, const Word* a) {
 
 [[gnu::noinline]] void start_decoding() {
   identify_library();
-  int initialized = 0;
-  int finalized = 0;
-  RANKTAPE_PMPI(Initialized, &initialized);
-  RANKTAPE_PMPI(Finalized, &finalized);
-  if (!abi.is_known() || initialized == 0 || finalized != 0) return;
+  if (!abi.is_known() || !(has_world_model() || has_session())) return;
   learn_handles();
-  // A handle that is a pointer points to some hundred bytes.
-  probe::set_handle_spacing(abi.handle_bytes == sizeof(Word) ? 8 : 0);
-  int level = 0;
-  RANKTAPE_PMPI(Query_thread, &level);
-  recorder.concurrent = level == kThreadMultiple;
+  // A handle of Open MPI points to some hundred bytes.
+  probe::set_handle_spacing(abi.library == tape::Library::open_mpi ? 8 : 0);
+  // Libraries give sessions the highest level, whichever they ask for.
+  int level = abi.thread_multiple;
+  if (!has_session()) RANKTAPE_PMPI(Query_thread, &level);
+  recorder.concurrent = recorder.concurrent || level == abi.thread_multiple;
   recorder.tape.process->thread_multiple = recorder.concurrent;
   start_world();
   tape::store(decoding, true);
@@ -55,6 +52,16 @@ void stop_decoding() {
   tape::store(decoding, false);
   probe::forget_descriptors();
   recorder.tape.process->phase = tape::Phase::finalized;
+}
+
+// Whether MPI stays initialized after this call, which finalizes the world model or a session.
+bool stays_initialized(const MpiCall& call) { return has_session() || (call.has('E') && has_world_model()); }
+
+void before_finalize(const MpiCall& call) {
+  if (call.has('E') && call['E'] != 0 && abi.is_known()) remove_session(abi.handle_at(call['E']));
+  if (recorder.tape.process->phase != tape::Phase::running || stays_initialized(call)) return;
+  probe::scan_modules();
+  recorder.tape.process->phase = tape::Phase::finalizing;
 }
 
 template <bool kIsFrequent>
@@ -68,10 +75,7 @@ template <bool kIsFrequent>
   }
   // Another library may have initialized MPI by its internal functions.
   if (!kIsFrequent && !tape::load(decoding) && process.phase == tape::Phase::started) start_decoding();
-  if (role == Role::finalize && process.phase == tape::Phase::running) {
-    probe::scan_modules();
-    process.phase = tape::Phase::finalizing;
-  }
+  if (role == Role::finalize) before_finalize(call);
   if (!kIsFrequent && !tape::load(decoding)) return;
   if (is_on_requests(role)) return before_requests(call);
   call.comm = comm_argument(call);
@@ -87,10 +91,11 @@ template <bool kIsFrequent>
 template <bool kIsFrequent>
 [[gnu::always_inline]] inline bool after(MpiCall& call, Role role) {
   if (role == Role::init) {
-    if (!tape::load(decoding)) start_decoding();
+    if (call.has('E') && abi.is_known()) add_session(abi.handle_at(call['E']));
+    start_decoding();
     hook_imports();
     recorder.tape.process->phase = tape::Phase::running;
-  } else if (role == Role::finalize) {
+  } else if (role == Role::finalize && !stays_initialized(call)) {
     stop_decoding();
   }
   if (!kIsFrequent && !tape::load(decoding)) return !tape::is_poll(role);
@@ -101,7 +106,7 @@ template <bool kIsFrequent>
     return true;
   }
   is_one_sided(role) ? after_one_sided(call) : after_objects(call);
-  if (call.has('r')) note_new_request(call, call.operation);
+  if (call.has('r') || call.has('q')) note_new_request(call, call.operation);
   return true;
 }
 
@@ -152,6 +157,7 @@ template <bool kIsFrequent = true>
     if (how.is_altered) distrust_altered(call);
   }
   if (!polls && !how.is_nested) events.begin();
+  if (role == Role::ready && tape::load(decoding)) note_ready_partitions(call);
   if (role == Role::abort) probe::note_abort(tape::EndingKind::abort, call.integer('e'), "");
 
   if (!kIsFrequent) errno = errno_before;
@@ -184,7 +190,7 @@ int in_place_of(tape::Call name, Word* arguments, Caller caller, tape::Thread& t
       kPositions[static_cast<size_t>(name)], arguments, tape::role(name), false, thread, thread.call};
   if (call.has('r')) std::memcpy(reinterpret_cast<void*>(call['r']), &abi.null_request, abi.handle_bytes);
   if (verdict == inject::Verdict::skip) return 0;
-  const int error = abi.library == tape::Library::mpich ? kOtherErrorOfMpich : kNoSuchFunction;
+  const int error = abi.is_known() ? abi.errors.other : kNoSuchFunction;
   if (!tape::load(decoding) || is_nested(caller.frame)) return error;
   const CallEvents events{thread, name, tape::Layer::mpi};
   open_call(thread, name, site);

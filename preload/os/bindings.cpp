@@ -1,5 +1,6 @@
 #include "preload/os/bindings.h"
 
+#include "preload/hook/imports.h"
 #include "probe/core/dynamic_section.h"
 #include "probe/core/next_function.h"
 #include "probe/core/recorder.h"
@@ -71,6 +72,7 @@ void mend_plugin_module(const dl_phdr_info& module) {
   plugin.first = nullptr;
   mend_addresses(module);
   mend_namesakes(module);
+  hook_session_start(module);
   if (plugin.stand_in != 0)
     probe::with_module_at(plugin.stand_in,
                           [&](const dl_phdr_info& stand_in) { bind_to_stand_in(module, stand_in); });
@@ -80,7 +82,7 @@ void mend_plugin_module(const dl_phdr_info& module) {
 
 bool is_of_wrapped_library(std::string_view name) {
   for (const std::string_view prefix :
-       {"MPI_", "PMPI_", "shmem_", "start_pes", "ucp_", "uct_", "ibv_", "rdma_", "mlx5dv_"})
+       {"MPI_", "PMPI_", "shmem_", "start_pes", "ucp_", "uct_", "ibv_", "rdma_", "mlx5dv_", "fi_"})
     if (name.starts_with(prefix)) return true;
   return false;
 }
@@ -93,6 +95,7 @@ void mend_bindings_at_start() {
   probe::walk_modules([](const dl_phdr_info& module) {
     mend_addresses(module);
     mend_namesakes(module);
+    hook_session_start(module);
     return true;
   });
   tape::store(mended_up_to, probe::modules_ever_loaded());

@@ -98,9 +98,9 @@ void note_library_message(std::string_view text, uint64_t caller) {
   static constinit int kept = 0;
   const probe::KeepErrno keep_errno;
   // What a rank prints once it has begun to end is a backtrace.
-  if (!probe::is_recorded_process() || tape::load(kept) >= kMostKept ||
-      tape::load(probe::recorder.tape.ending->time) != 0)
-    return;
+  if (!probe::is_recorded_process() || tape::load(probe::recorder.tape.ending->time) != 0) return;
+  note_mpich_abort(text);
+  if (tape::load(kept) >= kMostKept) return;
   Printed line;
   const std::string_view words = squeezed(text, line);
   if (words.empty()) return;

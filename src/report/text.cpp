@@ -58,8 +58,7 @@ std::string pending_text(const job::Job& job, std::span<const Finding> findings,
       std::vector<const job::Operation*> operations;
       // A blocking collective is in the stacks already.
       for (const job::Operation& operation : rank.operations)
-        if (!operation.is_collective() || tape::returns_request(operation.call))
-          operations.push_back(&operation);
+        if (!operation.is_collective() || !operation.is_blocking) operations.push_back(&operation);
       const bool is_culprit =
           !findings.empty() && findings[0].world == world.index &&
           findings[0].culprits.size() <= kMostPendingRanks &&

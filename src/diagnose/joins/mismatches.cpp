@@ -20,10 +20,15 @@ std::optional<uint64_t> value_of(const job::Collective& call, Aspect aspect) {
 // The call after which a member can enter no more collectives on `comm`, if it has made one.
 std::optional<job::Collective> last_call_on(const job::Rank& rank, const job::Comm& comm) {
   if (comm.freed != 0 && comm.kind == tape::CommKind::communicator)
-    return job::Collective{.call = tape::Call::MPI_Comm_free};
+    return job::Collective{.call = tape::is_persistent(comm.call) ? tape::Call::MPI_Request_free
+                                                                  : tape::Call::MPI_Comm_free};
   if (rank.phase < tape::Phase::finalizing) return std::nullopt;
   const job::Thread* thread = rank.main_thread();
-  return job::Collective{.site = thread != nullptr ? thread->call.site : 0, .call = tape::Call::MPI_Finalize};
+  const bool ends_session = thread != nullptr && thread->call.call == tape::Call::MPI_Session_finalize;
+  // Another session may follow.
+  if (ends_session && rank.phase == tape::Phase::finalized && !rank.end.is_dead) return std::nullopt;
+  return job::Collective{.site = thread != nullptr ? thread->call.site : 0,
+                         .call = ends_session ? tape::Call::MPI_Session_finalize : tape::Call::MPI_Finalize};
 }
 
 // All calls with one number. Their ranks are listed only in a second pass, and only if they differ.

@@ -17,11 +17,15 @@ Need gathering_need(const WaitingThread& waiter, const RankSet& missing, bool is
 }
 
 Need finalize_need(const WaitingThread& waiter) {
+  // Where a session remains or may follow, the library decides whom it waits for.
+  const bool ends_session = waiter.thread.call.call == tape::Call::MPI_Session_finalize;
+  if (waiter.rank.phase < tape::Phase::finalizing) return {Dependency::unknown, &waiter.thread.call};
   const RankSet& missing = waiter.stages.unfinalized;
   if (Ranks silent = missing.empty() ? unanswered_closes(waiter.world, waiter.rank) : Ranks();
       !silent.empty())
     return {Dependency::target, &waiter.thread.call, RankSet::of(std::move(silent))};
-  return gathering_need(waiter, missing, !waiter.rank.has_finalize_callbacks);
+  return gathering_need(waiter, missing,
+                        !waiter.rank.has_finalize_callbacks && (!ends_session || waiter.rank.end.is_dead));
 }
 
 // Which messages went through the attached buffer is not recorded, so any that nobody receives may be the
@@ -101,6 +105,8 @@ Need collective_need(const WaitingThread& waiter, const job::Comm& comm, const j
 void add_operation_needs(const WaitingThread& waiter, const job::Operation& operation, Needs& needs) {
   if (tape::role(operation.call) == Role::rma) return add_one_sided_needs(waiter, operation, needs);
   if (operation.action == tape::Action::buffered_send) return;
+  if (const RankSet self(waiter.rank.rank); operation.partitions.all != 0)
+    return needs.push_back({Dependency::partitions, &operation, self, self});
   const job::Comm* comm = waiter.rank.comm(operation.comm);
   if (comm == nullptr || comm->lacks_shared_id || !(operation.is_collective() || operation.is_message())) {
     needs.push_back({Dependency::unknown, &operation});

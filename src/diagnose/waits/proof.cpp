@@ -14,6 +14,7 @@ bool has_lost_track(const job::Rank& rank) {
 
 // For how long no thread outside the rank's waits has been able to call MPI.
 uint64_t others_still_ns(const job::Rank& rank, std::span<const Wait> waits) {
+  if (!waits.empty() && waits[0].is_over() && rank.end.is_dead) return UINT64_MAX;
   if (!waits.empty() && rank.quiet_ns() < job::kSettled) return 0;
   if (!waits.empty() && (!rank.is_thread_multiple || rank.phase >= tape::Phase::finalizing))
     return UINT64_MAX;

@@ -19,6 +19,7 @@ enum class Dependency : uint8_t {
   memory,          // a variable that another rank is to write
   ucp_message,     // a receive, probe or handler of the program's own worker that no send matches
   event,           // of UCP or verbs, which has been missed
+  partitions,      // of its own send, which the rank has not marked as ready
   progress,        // matched, and under way
   unknown,
 };

@@ -7,9 +7,13 @@
 namespace ranktape::diagnose {
 namespace {
 
-bool has_finalized_in(const job::Rank& rank, const job::Thread& thread) {
-  return thread.call.call == tape::Call::MPI_Finalize && rank.phase == tape::Phase::finalized &&
-         thread.quiet_ns >= job::kSettled;
+// A new session may follow the last one, unless the rank has ended. Ranks that have ended matter only while
+// others wait.
+bool has_finalized_in(const job::Rank& rank, const job::Thread& thread, bool does_any_wait) {
+  if (rank.phase != tape::Phase::finalized || tape::role(thread.call.call) != tape::Role::finalize)
+    return false;
+  return (rank.end.is_dead && does_any_wait) ||
+         (thread.call.call == tape::Call::MPI_Finalize && thread.quiet_ns >= job::kSettled);
 }
 
 // Where the sampled stack shows a thread that the tape has inside a call. An exception or a longjmp can leave
@@ -45,6 +49,7 @@ Sampled read_stack(const job::RankDetails& details, int32_t tid) {
 // MPI may run the reduction of a nonblocking collective under any later call. A thread that is short of
 // processor time may yield no stack, so the tape has to be enough to rule that out.
 bool may_run_callback(const job::Rank& rank, const job::Thread& thread, Sampled sampled) {
+  if (rank.phase == tape::Phase::finalized && rank.end.is_dead) return false;
   if (thread.is_nested || sampled == Sampled::in_callback) return true;
   return std::ranges::any_of(rank.operations, [&](const job::Operation& one) {
     return one.has_user_reduction && (!one.is_blocking || sampled == Sampled::missed);
@@ -77,11 +82,13 @@ class StackReader {
 AnalyzedWorld::AnalyzedWorld(const job::Job& whole, const job::World& part) : JoinedWorld(whole, part) {
   const Stages stages(*this);
   StackReader stacks(whole);
+  const bool does_any_wait = std::ranges::any_of(
+      ranks, [](const job::Rank& rank) { return std::ranges::any_of(rank.threads, &job::Thread::waits); });
   for (const job::Rank& rank : ranks) {
     wait_starts_.resize(static_cast<size_t>(rank.rank) + 1, static_cast<uint32_t>(waits_.size()));
     if (rank.is_stopped() || rank.is_old) continue;
     for (const job::Thread& thread : rank.threads) {
-      if (!thread.waits() && !has_finalized_in(rank, thread)) continue;
+      if (!thread.waits() && !has_finalized_in(rank, thread, does_any_wait)) continue;
       const Sampled sampled = stacks.of(rank, thread);
       if (sampled == Sampled::outside) continue;
       const bool ends_with_any =

@@ -2,6 +2,8 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
+#include <map>
+
 #include "job/load/decode.h"
 
 namespace ranktape::job {
@@ -26,6 +28,8 @@ Operation decode_operation(const tape::Operation& one, const ProcessClock& clock
   if (operation.is_collective()) {
     operation.collective_number = one.order;
     operation.root = std::exchange(operation.peer, tape::kNoPeer);
+  } else if (const tape::Partitions parts{one.order}; (one.flags & tape::Operation::kUnready) != 0) {
+    operation.partitions = {parts.all(), parts.ready(), parts.missing()};
   } else if (operation.is_send()) {
     operation.message_number = one.order;
   } else if (tape::is_shmem(one.call)) {
@@ -129,13 +133,22 @@ void decode_pending(const tape::Tape& tape, const ProcessClock& clock, Rank& ran
       add(thread.polled_probe, thread.tid, false);
     }
   }
-  for (const tape::Request& request : tape.requests) {
+  std::map<std::pair<uint64_t, uint32_t>, const tape::Request*> receiving_halves;
+  const auto half_key = [](const tape::Operation& one) { return std::pair(one.since, one.posted_by); };
+  const auto is_half = [](const tape::Operation& one) { return (one.flags & tape::Operation::kHalf) != 0; };
+  for (const tape::Request& one : tape.requests)
+    if (is_half(one.operation) && one.operation.action == Action::receive)
+      receiving_halves[half_key(one.operation)] = &one;
+  for (const tape::Request& one : tape.requests) {
+    const auto other =
+        is_half(one.operation) ? receiving_halves.find(half_key(one.operation)) : receiving_halves.end();
+    const tape::Request& request = other != receiving_halves.end() ? *other->second : one;
     const uint64_t asked_at =
         request.asked_at == tape::Request::kInArray ? tape.process.array_asked_at : request.asked_at;
     const bool is_awaited = std::ranges::any_of(tape.threads, [&](const tape::Thread& thread) {
       return request.asked_by == thread.tid && asked_at == thread.activity;
     });
-    add(request.operation, is_awaited ? request.asked_by : 0, false);
+    add(one.operation, is_awaited ? request.asked_by : 0, false);
   }
   if (!std::ranges::is_sorted(rank.operations, {}, &Operation::since))
     std::ranges::stable_sort(rank.operations, {}, &Operation::since);

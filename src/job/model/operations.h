@@ -20,6 +20,13 @@ using CommId = uint64_t;
 // Stands for a string in a rank's details.
 enum class TextId : uint32_t {};
 
+// Of a partitioned send. All are zero once the whole message is ready.
+struct Partitions {
+  uint32_t all = 0;
+  uint32_t ready = 0;
+  uint32_t missing = 0;  // which one, if there is only one
+};
+
 struct Operation {
   Time since = 0;
   Site site = 0;
@@ -33,6 +40,7 @@ struct Operation {
   int32_t root = tape::kNoPeer;
   int32_t tag = tape::kNoTag;
   int32_t awaited_by = 0;  // the thread that now waits for it or polls it
+  Partitions partitions;
   tape::Call call = tape::Call::none;
   tape::Action action = tape::Action::none;
   bool is_blocking = false;  // its own call has not returned

@@ -80,6 +80,7 @@ struct Rank {
   tape::Library library = tape::Library::none;
   tape::Phase phase = tape::Phase::started;
   bool has_called = false;
+  bool has_standard_abi = false;
   bool may_be_misplaced = false;  // launches that look alike ran at once, and it may be of another
   bool is_nested = false;         // a rank of another world has started it, to help with its work
   bool is_thread_multiple = false;

@@ -30,6 +30,9 @@ inline tape::LauncherRank own_launcher_rank() {
   tape::LauncherRank given = tape::launcher_rank_of(getenv);
   if (const uint64_t key = given.launcher == tape::Launcher::hydra ? hydra_job_key() : 0; key != 0)
     given.job_key = key;
+  // Spawned ranks may share their parent's proxy.
+  if (given.launcher == tape::Launcher::hydra && tape::leading_number(getenv("PMI_SPAWNED")) > 0)
+    given.job_key = mix(given.job_key, static_cast<uint64_t>(given.size));
   return given;
 }
 

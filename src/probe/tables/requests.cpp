@@ -57,6 +57,14 @@ class RequestTable {
     return nullptr;
   }
 
+  HeldRequest* find(uint64_t handle) const {
+    for (uint32_t step = 0; step < tape::load(reach_); step++)
+      if (HeldRequest& slot = slots_[index_at(handle, step)];
+          (tape::load(slot.key) | HeldRequest::kHeld) == (handle | HeldRequest::kHeld))
+        return &slot;
+    return nullptr;
+  }
+
   std::span<HeldRequest> slots() const { return {slots_, mask_ + 1}; }
 
  private:
@@ -180,6 +188,15 @@ bool repeat_request(uint64_t handle, const tape::Operation& operation, uint64_t 
   tape::store(entry.since, operation.since);
   tape::store(slot.key, handle);
   return true;
+}
+
+HeldRequest* find_request(uint64_t handle) {
+  if (handle == 0) return nullptr;
+  HeldRequest* request = taped_requests.find(handle);
+  for (size_t level = 0; request == nullptr && level < kSpills && tape::load(spills[level]) != nullptr;
+       level++)
+    request = spills[level]->find(handle);
+  return request;
 }
 
 HeldRequest* hold_request(uint64_t handle) {

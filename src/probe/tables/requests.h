@@ -17,6 +17,7 @@ struct RequestOrigin {
   tape::Comm* comm;
   uint64_t frame;
   uint32_t descriptor;  // its id, or zero
+  uint32_t partitions;  // of a partitioned send, or zero
   uint64_t stamp;       // of that descriptor, or zero
 };
 
@@ -46,6 +47,8 @@ bool repeat_request(uint64_t handle, const tape::Operation& operation, uint64_t 
 
 // Null if the request was not recorded.
 HeldRequest* hold_request(uint64_t handle);
+// The same without holding it, for what many threads may do to a request at once. It may be held meanwhile.
+HeldRequest* find_request(uint64_t handle);
 inline void let_go(HeldRequest& request) { tape::store(request.key, request.key & ~HeldRequest::kHeld); }
 void remove_request(HeldRequest& request);
 

@@ -134,6 +134,8 @@ void advise_on_cycle(Writer& out, std::span<const WaitEdge> cycle) {
     return out.advise(
         "Compare the groups that these ranks give to MPI_Win_post and MPI_Win_start, and the number of their "
         "epochs.");
+  if (cycle[0].is(Dependency::partitions))
+    return out.advise("Call MPI_Pready for every partition, after each MPI_Start and before the wait.");
   if (all_need(Dependency::receiver))
     return out.advise(
         "A send may block until its receive is posted, and large ones do. Post the receives first with "
@@ -199,6 +201,9 @@ void word(Writer& out, const diagnose::Deadlock& facts) {
   advise_on_cycle(out, cycle);
   if (facts.surplus != nullptr) add_surplus(out, *facts.surplus);
   const WaitEdge& first = cycle[0];
+  if (first.is(Dependency::partitions))
+    return out.say("Rank {} {} for its send to rank {}, with {}.", first.rank().rank, out.waited(*first.wait),
+                   first.operation().peer, unready_text(first.operation().partitions));
   if (cycle.size() == 1) return out.say("Rank {} {} for itself.", first.rank().rank, out.waited(*first.wait));
   // The ranks of other cycles at the same line are listed apart, as is one that only sent too much.
   diagnose::Ranks apart = out.found.alike;

@@ -39,6 +39,7 @@ std::string comm_text(const job::Job& job, const job::Rank& rank, job::CommId id
   if ((id == tape::kWorldComm || id == tape::kSelfComm) && name.starts_with("MPI_")) return std::string(name);
   const std::string_view noun = comm->kind == tape::CommKind::window ? "window"
                                 : comm->kind == tape::CommKind::file ? "file"
+                                : tape::is_persistent(comm->call)    ? "persistent request"
                                 : comm->remote.size != 0             ? "intercommunicator"
                                                                      : "communicator";
   if (!name.empty()) return fmt::format("{} \"{}\"", noun, name);
@@ -49,6 +50,13 @@ std::string comm_text(const job::Job& job, const job::Rank& rank, job::CommId id
                        !comm->spans_worlds;
   return fmt::format("the {}{} from {}{}", noun, is_part ? " of " + ranks_text(comm->members.members()) : "",
                      tape::info(comm->call).name, at_text(job::place_of_site(job, rank, comm->site)));
+}
+
+std::string unready_text(const job::Partitions& partitions) {
+  return partitions.ready + 1 == partitions.all
+             ? fmt::format("partition {} of 0 to {} not ready", partitions.missing, partitions.ready)
+             : fmt::format("{} of {} partitions not ready", partitions.all - partitions.ready,
+                           partitions.all);
 }
 
 std::string envelope_text(const job::Job& job, const job::Rank& rank, const job::Operation& operation) {
@@ -66,6 +74,7 @@ std::string envelope_text(const job::Job& job, const job::Rank& rank, const job:
   if (operation.tag >= 0) parts.push_back(fmt::format("tag {}", operation.tag));
   if (operation.tag == tape::kAnyTag) parts.emplace_back("any tag");
   if (operation.bytes != tape::kNoSize) parts.push_back(size_text(operation.bytes));
+  if (operation.partitions.all != 0) parts.push_back(unready_text(operation.partitions));
   if (operation.comm != 0 && !(operation.comm == tape::kAllPes && !operation.is_collective()))
     parts.push_back("on " + comm_text(job, rank, operation.comm));
   return fmt::to_string(fmt::join(parts, ", "));

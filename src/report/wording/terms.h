@@ -24,6 +24,8 @@ std::string call_text(tape::Call call, const std::optional<job::Place>& place);
 
 // The user's name for a communicator, window or file, or else where it was made.
 std::string comm_text(const job::Job& job, const job::Rank& rank, job::CommId id);
+// "partition 3 of 0 to 3 not ready"
+std::string unready_text(const job::Partitions& partitions);
 // "to rank 1, tag 7, 64 KiB, on MPI_COMM_WORLD"
 std::string envelope_text(const job::Job& job, const job::Rank& rank, const job::Operation& operation);
 

@@ -95,7 +95,7 @@ using Text = uint32_t;
 
 // The releases of UCX for which the recorder knows the layout of the operation tables and the log handlers.
 constexpr bool is_known_ucx(unsigned major, unsigned minor) {
-  return major == 1 && minor >= 11 && minor <= 22;
+  return major == 1 && minor >= 11 && minor <= 23;
 }
 
 // The tag of a channel that counts one-sided operations, and not messages.

@@ -6,11 +6,30 @@
 
 namespace ranktape::tape {
 
+// How far a partitioned send has got, in one word to which threads add.
+struct Partitions {
+  static constexpr uint32_t kBits = 21;
+  static constexpr uint64_t kMost = (uint64_t{1} << kBits) - 1;
+
+  uint64_t word;
+
+  static constexpr uint64_t none_of(uint64_t all) { return all << kBits; }
+  // What to add for `count` partitions, whose numbers have that sum.
+  static constexpr uint64_t share(uint64_t count, uint64_t sum) { return count + (sum << 2 * kBits); }
+
+  uint32_t all() const { return word >> kBits & kMost; }
+  uint32_t ready() const { return word & kMost; }
+  // Valid if all but one are ready.
+  uint32_t missing() const { return (uint64_t{all()} * (all() - 1) / 2 - (word >> 2 * kBits)) & kMost; }
+};
+
 struct Operation {
   static constexpr uint8_t kInactive = 1;  // a persistent request that is not started
   static constexpr uint8_t kCancelled = 2;
   static constexpr uint8_t kPersistent = 4;
   static constexpr uint8_t kUserReduction = 8;
+  static constexpr uint8_t kUnready = 16;  // a partitioned send, not yet counted. `order` holds Partitions
+  static constexpr uint8_t kHalf = 32;     // of MPI_Isendrecv. Only the receive is marked as asked about
 
   uint64_t since;
   uint64_t site;  // see terms/sites.h

@@ -45,7 +45,9 @@ struct Process {
   uint64_t verbs_recovered;  // the first good completion after the latest failed request or registration
   uint32_t fabric_release;   // of libfabric, with the major number in the upper half
   uint8_t fabric_gaps;       // see kUnknownRelease
-  std::array<uint8_t, 3> spare;
+  uint8_t has_standard_abi;
+  uint8_t lacks_library;  // it had no communication library at its start, and is recorded for having a rank
+  uint8_t spare;
 };
 
 struct Module {

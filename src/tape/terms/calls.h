@@ -71,6 +71,7 @@ enum class Role : uint8_t {
   // Transports, where the program calls them itself
   transport,
   completion_poll,
+  ready,  // marks partitions of a send
 };
 
 // What a diagnosis has to know of a call, beyond its role.
@@ -128,6 +129,7 @@ constexpr bool has_argument(Call call, std::string_view letters) {
   return info(call).arguments.find_first_of(letters) != std::string_view::npos;
 }
 constexpr bool returns_request(Call call) { return has_argument(call, "r"); }
+constexpr bool is_persistent(Call call) { return has_argument(call, "q"); }
 constexpr bool makes_comm(Call call) { return has_argument(call, "CXWH"); }  // or a window or file
 constexpr bool has_reduction(Call call) { return has_argument(call, "O"); }
 constexpr bool has_single_count(Call call) { return has_argument(call, "n"); }

@@ -8,7 +8,8 @@ namespace ranktape::tape {
 
 inline constexpr size_t kPage = 4096;
 
-enum class Library : uint8_t { none, open_mpi, mpich, unknown };
+// `other` is known only by having the standard ABI.
+enum class Library : uint8_t { none, open_mpi, mpich, unknown, other };
 enum class Launcher : uint8_t { none, open_mpi, hydra, slurm, other };
 enum class Phase : uint8_t { started, initializing, running, finalizing, finalized };
 

@@ -61,11 +61,11 @@ void examine_file(const job::Job& job, Signal& facts) {
   }
 }
 
-// MPICH's constant is -1, and Open MPI's is 1, which is also a null pointer plus one.
+// MPICH's constant is -1, and that of the other ABIs is 1, which is also a null pointer plus one.
 bool has_touched_in_place(const job::Rank& rank) {
   const job::Thread* thread = rank.thread(rank.end.tid);
   if (thread == nullptr || rank.end.call == tape::Call::none) return false;
-  if (rank.library == tape::Library::mpich)
+  if (rank.library == tape::Library::mpich && !rank.has_standard_abi)
     return rank.end.address == UINT64_MAX || thread->call.buffer == UINT64_MAX;
   return thread->call.buffer == 1 && rank.end.address < tape::kPage;
 }

@@ -39,7 +39,8 @@ std::optional<Claim> Deadlock::weigh(const WaitGraph& graph, const Root& root) {
     if (absent.is_stopped() || thread_cycle(absent).empty()) return std::nullopt;
     return Claim{Clue::kRecorded + Clue::kClosedCycle};
   }
-  if (root.shape != Root::Shape::cycle || (root.ranks.size() == 1 && !root.edges[0].need->is_for_message()))
+  if (root.shape != Root::Shape::cycle || (root.ranks.size() == 1 && !root.edges[0].need->is_for_message() &&
+                                           !root.edges[0].is(Dependency::partitions)))
     return std::nullopt;
   // Other things being equal, a cycle of messages is told from its lowest rank, and any other from its oldest
   // wait.
