@@ -5,7 +5,7 @@ install(FILES completion.sh DESTINATION share/bash-completion/completions RENAME
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The ranktape project")
-set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "says why an MPI, OpenSHMEM, UCX or verbs job crashed or hung")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "says why an MPI, OpenSHMEM, UCX, libfabric or verbs job crashed or hung")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
