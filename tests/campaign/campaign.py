@@ -26,7 +26,7 @@ from pathlib import Path
 
 from hunt import TRICKY, TRICKY_ROTATION, hunt, hunt_table
 from score import missed_targets, table
-from stacks import ROTATION, Stack, installed_stacks, stack_for
+from stacks import FURTHER, ROTATION, Stack, installed_stacks, stack_for
 from trial import CORRECT, Result, Setup, Trial
 
 QUICK_COUNT = 20
@@ -54,7 +54,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--tricky", type=int, default=tricky, metavar="N", help="tricky programs to run (%(default)s)")
     add("--seed", type=int, default=1, help="the first seed (%(default)s)")
     add("--replay", choices=(CORRECT, "mutant", TRICKY), help="run only --seed, and keep its files")
-    add("--stack", choices=sorted(set(ROTATION)), help="use only this stack (all in turn)")
+    add("--stack", choices=sorted({*ROTATION, *FURTHER}), help="use only this stack (all in turn)")
     jobs_help = f"jobs at a time, and {TRICKY_JOBS_PER_JOB} times as many tricky ones (%(default)s)"
     add("--jobs", type=int, default=2 * len(os.sched_getaffinity(0)), help=jobs_help)
     # Proven hangs do not wait for it. A shorter one would kill jobs that start slowly on a busy machine.

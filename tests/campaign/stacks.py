@@ -10,13 +10,15 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 INTERPRETER = "interpreter"
-ENVIRONMENT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1", "OMPI_CC": "gcc"}
+ENVIRONMENT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1", "OMPI_CC": "gcc", "MPICH_CC": "gcc"}
 ROTATION = ("ompi4", "mpich", "ompi4-ucx", "ompi5", "mpich", "ompi5-ucx")
+FURTHER = ("mpich5", "mpich5-ofi", "mpich5-abi")  # only with --stack
 
 # Unbound, because jobs that run side by side would all be bound to the first cores.
 OPEN_MPI = ("--oversubscribe", "--bind-to", "none", "--mca", "mpi_yield_when_idle", "1")
 OWN_TRANSPORT = ("--mca", "pml", "ob1", "--mca", "btl", "self,vader")
 UCX = ("--mca", "pml", "ucx", "--mca", "pml_ucx_tls", "any", "--mca", "pml_ucx_devices", "any")
+LIBFABRIC = ("-genv", "MPIR_CVAR_NOLOCAL", "1", "-genv", "MPIR_CVAR_CH4_NETMOD", "ofi", "-genv", "FI_PROVIDER", "tcp")
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,13 @@ class Stack:
     library: str
     compiler: str
     launcher: tuple[str, ...]
+    flags: tuple[str, ...] = ()
 
     def executable(self, build: Path) -> Path:
         return build / self.library / INTERPRETER
 
     def run_compiler(self, directory: Path, *arguments: str | Path) -> None:
-        command = [self.compiler, "-g", "-O0", "-Wall", "-Wextra", *arguments]
+        command = [self.compiler, "-g", "-O0", "-Wall", "-Wextra", *arguments, *self.flags]
         subprocess.run(command, cwd=directory, env={**os.environ, **ENVIRONMENT}, check=True, timeout=120)
 
     def compile(self, build: Path) -> None:
@@ -59,6 +62,13 @@ def installed_stacks() -> dict[str, Stack]:
     stacks = [stack for stack in stacks if shutil.which(stack.compiler) and shutil.which(stack.launcher[0])]
     if prefix := os.environ.get("OMPI5"):
         stacks += open_mpi("ompi5", f"{prefix}/bin/mpicc", f"{prefix}/bin/mpirun")
+    if (prefix := Path(os.environ.get("STACKS", "/nowhere"), "mpich5")).is_dir():
+        launcher, libraries = f"{prefix}/bin/mpiexec", (f"-Wl,-rpath,{prefix}/lib",)
+        stacks += [
+            Stack("mpich5", "mpich5", f"{prefix}/bin/mpicc", (launcher,), libraries),
+            Stack("mpich5-ofi", "mpich5", f"{prefix}/bin/mpicc", (launcher, *LIBFABRIC), libraries),
+            Stack("mpich5-abi", "mpich5-abi", f"{prefix}/bin/mpicc_abi", (launcher,), libraries),
+        ]
     return {stack.name: stack for stack in stacks}
 
 
