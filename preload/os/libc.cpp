@@ -20,6 +20,7 @@
 #include "probe/core/threads.h"
 #include "probe/crash/ending.h"
 #include "probe/crash/signals.h"
+#include "probe/startup/standing.h"
 #include "probe/tables/modules.h"
 
 using namespace ranktape;
@@ -92,8 +93,13 @@ void before_exit(int /*status*/, void* /*unused*/) {
 
 constinit int quick_status = 0;
 
-// Shells and launchers link no such library, and stay unrecorded. A program that loads one later, as Python
-// does, starts at its first call.
+// Shells, launchers and a rank's children stay unrecorded, unless they make a call.
+void start_if_rank() {
+  const bool communicates = dl_iterate_phdr(links_communication_library, nullptr) != 0;
+  const tape::Standing standing = communicates ? tape::Standing::none : probe::own_standing();
+  if (communicates || standing != tape::Standing::none) probe::start(standing);
+}
+
 void on_load(int count, char** arguments, char** environment) {
   probe::bind_to_libc();
   if (environ == nullptr) environ = environment;  // libc is about to do the same
@@ -111,7 +117,7 @@ void on_load(int count, char** arguments, char** environment) {
   inject::arm();
   preload::prepare_launcher({arguments, static_cast<size_t>(count)});
   preload::prepare_python();
-  if (dl_iterate_phdr(links_communication_library, nullptr) != 0) probe::start();
+  start_if_rank();
 }
 RANKTAPE_ON_LOAD(on_load);
 

@@ -395,6 +395,26 @@ struct Stall {
   const Wait* in_callback = nullptr;  // a wait under which the library runs the program's own code
 };
 
+// A job with no recorded calls, in which no rank does any work.
+struct IdleJob {
+  static OfWorld of_world;
+
+  // Those at one place. Ranks that do not wait in a collective library come first, and then the fewest.
+  struct Group {
+    Ranks ranks;
+    std::string collective;  // the function of such a library that they sleep in, if any
+  };
+  std::vector<Group> groups;
+  uint64_t idle_ns;
+};
+
+// The same, where some wait in a collective library for others.
+struct AwaitedIdler {
+  static OfWorld of_world;
+
+  IdleJob job;
+};
+
 // The table: the facts of each kind, and its name in reports. Causes come before their effects. It decides
 // between candidates whose clues weigh the same, and orders the findings of a hang.
 #define RANKTAPE_KINDS(KIND)                        \
@@ -424,9 +444,11 @@ struct Stall {
   KIND(LostWakeup, "lost-wakeup")                   \
   KIND(CollectiveMismatch, "collective-mismatch")   \
   KIND(RankOutside, "rank-outside")                 \
+  KIND(AwaitedIdler, "rank-outside")                \
   KIND(UnmatchedMessage, "unmatched-message")       \
   KIND(Deadlock, "deadlock")                        \
   KIND(LibraryError, "library-error")               \
+  KIND(IdleJob, "stall")                            \
   KIND(Stall, "stall")
 
 }  // namespace ranktape::diagnose

@@ -4,6 +4,7 @@
 
 #include <climits>
 #include <cstdlib>
+#include <sstream>
 
 #include "tape/format/clock.h"
 #include "tape/io/files.h"
@@ -71,6 +72,33 @@ std::vector<int32_t> children_of(int32_t pid) {
   std::erase_if(children,
                 [&](int32_t other) { return process_status(other).value_or(TaskStatus{}).parent != pid; });
   return children;
+}
+
+std::vector<int32_t> descendants_of(int32_t pid) {
+  constexpr size_t kMost = 4096;
+  static const bool are_listed = tape::read_file("/proc/thread-self/children").has_value();
+  std::vector<int32_t> all{pid};
+  for (size_t i = 0; i < std::min(all.size(), kMost); i++) {
+    const int32_t parent = all[i];
+    if (!are_listed) std::ranges::copy(children_of(parent), std::back_inserter(all));
+    for (const int32_t tid : are_listed ? threads_of(parent) : std::vector<int32_t>()) {
+      std::istringstream listed(
+          tape::read_file(fmt::format("/proc/{}/task/{}/children", parent, tid)).value_or(""));
+      for (int32_t child = 0; listed >> child;) all.push_back(child);
+    }
+  }
+  return {all.begin() + 1, all.end()};
+}
+
+uint64_t transferred_bytes(int32_t pid) {
+  const std::string text = tape::read_file(fmt::format("/proc/{}/io", pid)).value_or("");
+  return number_after(text, "rchar:") + number_after(text, "wchar:");
+}
+
+std::string place_of_sleep(int32_t pid) {
+  const std::string text = tape::read_file(fmt::format("/proc/{}/syscall", pid)).value_or("");
+  const size_t last = text.rfind(' ');
+  return last != std::string::npos && last != 0 ? text.substr(text.rfind(' ', last - 1) + 1) : "";
 }
 
 uint64_t switch_count(int32_t pid, int32_t tid) {

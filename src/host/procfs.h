@@ -31,6 +31,14 @@ std::vector<int32_t> threads_of(int32_t pid);
 std::vector<int32_t> all_processes();
 std::vector<int32_t> children_of(int32_t pid);
 
+// The same for all generations, and much cheaper where the kernel lists each thread's children.
+std::vector<int32_t> descendants_of(int32_t pid);
+
+// What the process has read and written, by read(), write() and their like.
+uint64_t transferred_bytes(int32_t pid);
+// The stack pointer and program counter of its main thread. Empty unless that sleeps.
+std::string place_of_sleep(int32_t pid);
+
 // The thread's number of context switches.
 uint64_t switch_count(int32_t pid, int32_t tid);
 

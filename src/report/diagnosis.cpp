@@ -56,7 +56,8 @@ WordedDiagnosis diagnosis_of(const job::Job& job, bool lists_awaited) {
                     file_name(command[0]), job.manifest.status));
   if (is_empty)
     worded.notes.emplace_back(
-        "No call of MPI, UCX or verbs reached this directory. If the ranks ran on hosts that do not share "
+        "No rank, and no call of MPI, UCX, libfabric or verbs, reached this directory. If the ranks ran on "
+        "hosts that do not share "
         "it, `ranktape collect` fetches them. A static binary cannot be recorded, "
         "nor one that is started without LD_PRELOAD or with RANKTAPE_DISABLE.");
   if (lists_awaited)

@@ -41,7 +41,8 @@ double rate_of(const Row& row, const Row* before) {
 std::string doing_text(const job::Job& job, const job::Rank& rank, job::State state) {
   const job::Thread* thread = rank.main_thread();
   if (state == job::State::finished) return "";
-  if (thread == nullptr) return rank.unrecorded ? rank.unrecorded->call : "before its first call";
+  if (thread == nullptr)
+    return rank.unrecorded ? rank.unrecorded->call : rank.is_without_calls() ? "" : "before its first call";
   const bool is_inside = !rank.current_call().empty() || state == job::State::running;
   std::optional<job::Place> place =
       is_inside ? job::place_of_site(job, rank, thread->call.site) : std::nullopt;

@@ -13,6 +13,7 @@
 #include "stacks/binaries.h"
 #include "stacks/python.h"
 #include "tape/format/variables.h"
+#include "tape/terms/programs.h"
 #include "watch/sampler.h"
 
 namespace ranktape::watch {
@@ -129,8 +130,8 @@ std::vector<Sighted> find_ranks(int32_t pid) {
   const std::set<std::string> ports = given->name == "srun" ? ports_of(pid) : std::set<std::string>();
 
   // A wrapper script and a rank's own children have its variables too. The rank is the first that has the
-  // library.
-  std::map<std::pair<uint64_t, int32_t>, std::pair<bool, Sighted>> by_rank;
+  // library, or else the first that is no wrapper.
+  std::map<std::pair<uint64_t, int32_t>, std::pair<int, Sighted>> by_rank;
   for (const auto& [one, parent] : parents) {
     const std::vector<std::string> environment = split(proc_file(one, "environ"), '\0');
     job::LoneProcess lone = job::unrecorded_process(one, "", environment, now);
@@ -145,11 +146,19 @@ std::vector<Sighted> find_ranks(int32_t pid) {
     const bool communicates = std::any_of(maps.begin(), maps.end(), [](const stacks::Mapping& mapping) {
       return tape::is_runtime_library(mapping.path) && mapping.path.find("libranktape") == std::string::npos;
     });
+    const std::string program = lone.process.view.binaries.empty() ? "" : lone.process.view.binaries[0].path;
+    const int merit = communicates ? 2 : tape::is_wrapper(program) ? 0 : 1;
     const auto [entry, is_new] = by_rank.try_emplace({process.job_key, process.launcher_rank});
-    auto& [has_library, holder] = entry->second;
-    if (is_new || (communicates && (!has_library || is_below(holder.lone.process.view.pid, one))))
-      entry->second = {communicates, {std::move(lone), {}}};
+    auto& [best, holder] = entry->second;
+    if (is_new || merit > best || (merit == best && is_below(holder.lone.process.view.pid, one)))
+      entry->second = {merit, {std::move(lone), {}}};
   }
+  // A launcher may itself have been started as a rank, as torchrun by srun.
+  std::set<int32_t> starters;
+  for (const auto& [key, entry] : by_rank) starters.insert(parents[entry.second.lone.process.view.pid]);
+  std::erase_if(by_rank, [&](const auto& one) {
+    return one.second.first < 2 && starters.contains(one.second.second.lone.process.view.pid);
+  });
   if (by_rank.empty())
     throw UserError(
         fmt::format("process {} ({}) has no ranks on this host. Give the pid of mpirun or srun, or on "

@@ -93,7 +93,7 @@ std::optional<LingeringLauncher> if_idle(const ProcessTree& tree, int32_t launch
   bool sees_all_work = ranks.are_all_local;
   for (const int32_t pid : own) {
     const bool is_remote = is_remote_shell(tree[pid].name) || tree[pid].name == "srun";
-    if (!(is_daemon(tree[pid].name) || is_remote) || tree[pid].is_stopped() || is_writing(pid))
+    if (!(tape::is_daemon(tree[pid].name) || is_remote) || tree[pid].is_stopped() || is_writing(pid))
       return std::nullopt;
     sees_all_work = sees_all_work && !is_remote;
   }

@@ -30,6 +30,13 @@ void IdleTimers::tick(const LiveTape& tape, uint64_t elapsed_ns) {
     activity += now.activity + static_cast<uint64_t>(tid);
     in_call = in_call || thread.inside != 0 || now.poll_idle_ns < now.quiet_ns / 2;
   }
+  if (const tape::Process& process = tape.process(); process.is_rank_without_calls()) {
+    if (elapsed_ns != 0) work_.update(process.pid);
+    activity = work_.signs();
+    threads[process.pid] = {.activity = activity,
+                            .quiet_ns = activity == activity_ ? quiet_ns_ + elapsed_ns : 0};
+    in_call = true;
+  }
   threads_ = std::move(threads);
   quiet_ns_ = activity == activity_ ? quiet_ns_ + elapsed_ns : 0;
   activity_ = activity;

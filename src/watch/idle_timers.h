@@ -4,6 +4,7 @@
 #include <map>
 
 #include "watch/sampler.h"
+#include "watch/work_meter.h"
 
 namespace ranktape::watch {
 
@@ -40,6 +41,7 @@ class IdleTimers {
 
   void look_at(int32_t pid, int32_t tid, Sampler& sampler, std::map<int32_t, Look>& looks);
 
+  WorkMeter work_;
   std::map<int32_t, Counters> threads_;
   std::map<uint64_t, Counters> workers_;
   std::map<int32_t, Look> looks_;

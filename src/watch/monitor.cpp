@@ -131,7 +131,7 @@ bool Monitor::should_end(const Alert& alert) const {
     // A job may outlive its failure: stuck in a handler, or waiting for a rank that is gone.
     if (alert.diagnosis.has_stranded_ranks) return true;
     for (const job::Rank& rank : alert.job.worlds[static_cast<size_t>(finding.world)].ranks) {
-      const bool waits = rank.state() == job::State::waiting &&
+      const bool waits = (rank.state() == job::State::waiting || rank.is_without_calls()) &&
                          rank.quiet_ns() >= std::max(policy_.hang_after_ns, kTeardownTime);
       if (!rank.end.is_dead && (rank.end.stuck_in_handler_ns != 0 || (waits && policy_.ends_likely)))
         return true;

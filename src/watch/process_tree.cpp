@@ -37,16 +37,12 @@ std::vector<int32_t> ProcessTree::launchers() const {
   std::erase_if(found, [&](int32_t pid) {
     const host::TaskStatus& status = statuses_.at(pid);
     return !tape::is_launcher_name(status.name) ||
-           (status.parent != getpid() && is_daemon(statuses_.at(status.parent).name));
+           (status.parent != getpid() && tape::is_daemon(statuses_.at(status.parent).name));
   });
   return found;
 }
 
 // The kernel cuts a name to 15 characters.
-bool is_daemon(std::string_view name) {
-  return tape::is_launcher_name(name) || name == "hydra_pmi_proxy" || name == "orted" || name == "prted";
-}
-
 bool is_remote_shell(std::string_view name) { return name == "ssh" || name == "rsh"; }
 
 job::Time start_of(const host::TaskStatus& status) {

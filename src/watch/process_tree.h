@@ -5,6 +5,7 @@
 
 #include "host/procfs.h"
 #include "job/model/job.h"
+#include "tape/terms/programs.h"
 
 namespace ranktape::watch {
 
@@ -26,7 +27,6 @@ class ProcessTree {
   std::multimap<int32_t, int32_t> children_;
 };
 
-bool is_daemon(std::string_view name);
 bool is_remote_shell(std::string_view name);
 
 job::Time start_of(const host::TaskStatus& status);

@@ -49,13 +49,13 @@ class StartSurvey {
     std::vector<int32_t> processes = tree_.below(launcher_);
     std::erase_if(processes, [&](int32_t pid) {
       const std::string& name = tree_[pid].name;
-      return !is_daemon(name) &&
+      return !tape::is_daemon(name) &&
              !(is_remote_shell(name) && tree_[pid].parent == launcher_ && starts_daemon(pid));
     });
     for (const int32_t pid : processes) look_at(pid);
     for (const int32_t pid : tree_.ended_children(launcher_)) {
       const host::TaskStatus& status = tree_[pid];
-      if (status.wait_status != 0 && (is_daemon(status.name) || is_remote_shell(status.name)))
+      if (status.wait_status != 0 && (tape::is_daemon(status.name) || is_remote_shell(status.name)))
         found_.push_back({pid, status.name, {}, {}, status.wait_status});
     }
     if (found_.empty()) add_silent_shells();

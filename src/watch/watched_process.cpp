@@ -34,12 +34,15 @@ void WatchedProcess::read_status(uint64_t period_ns) {
   // A process that makes calls is neither stopped nor dead, and only its memory is of interest.
   const bool has_moved =
       std::exchange(activity_at_status_, idle_timers_.activity()) != idle_timers_.activity();
-  if (is_dead() || (has_moved && status_ && !is_stopped() && tape::clock_ns() < status_due_)) return;
+  if (is_dead() || (has_moved && status_ && !is_stopped() && tape_.process().has_called != 0 &&
+                    tape::clock_ns() < status_due_))
+    return;
   status_due_ = tape::clock_ns() + period_ns;
   tape::ProcessView& view = images_.view;
   status_ = host::process_status(view.pid);
   if (status_ && (!first_status_ || status_->start_time != first_status_->start_time)) status_.reset();
   if (!status_ || status_->is_exiting || status_->resident_bytes == 0) return;
+  alive_at_ = tape::clock_ns();
   if (view.parent_pid == 0) view.parent_pid = status_->parent;
   view.resident_bytes = status_->resident_bytes;
   if (view.first_resident_bytes == 0 || tape_.process().phase < tape::Phase::running)
@@ -108,6 +111,8 @@ News WatchedProcess::news_of_death() {
                       : status_ && !is_replaced ? status_->wait_status
                                                 : -1;
   death.time_ns = seen != nullptr ? seen->time_ns : first_status_ ? tape::clock_ns() : 0;
+  // Peers may fail of its death before the next look finds it.
+  if (seen == nullptr && alive_at_ != 0 && tape_.process().is_rank_without_calls()) death.time_ns = alive_at_;
   if (!is_held()) copy_tables();
   is_final_ = true;
   const bool is_told = tape_.ending().time != 0 && (tape_.ending().state == tape::EndingState::final ||

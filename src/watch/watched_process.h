@@ -75,6 +75,7 @@ class WatchedProcess {
   uint32_t ticket_ = 0;
   uint64_t activity_at_status_ = 0;
   uint64_t status_due_ = 0;
+  uint64_t alive_at_ = 0;
   uint64_t held_until_ = 0;
   uint64_t activity_at_stacks_ = 0;
   uint64_t handler_time_ = 0;  // the ending whose handler is being timed

@@ -45,7 +45,9 @@ size_t Watcher::count_deaths() {
 const tape::Process* Watcher::rank_zero() const {
   for (const WatchedProcess& watched : processes_) {
     const tape::Process& process = watched.tape().process();
-    if (!watched.is_dead() && process.has_called != 0 && process.launcher_rank <= 0) return &process;
+    if (!watched.is_dead() && (process.has_called != 0 || process.standing != tape::Standing::none) &&
+        process.launcher_rank <= 0)
+      return &process;
   }
   return nullptr;
 }
@@ -310,6 +312,9 @@ bool Watcher::run(const Visitor& visit) {
   for (bool is_tick = true;;) {
     // A rank may fail before the tick that would have found its peers.
     is_tick ? tick() : find_tapes();
+    // These have no death watch, so what has woken the watcher dates their deaths.
+    for (WatchedProcess& process : processes_)
+      if (!is_tick && process.tape().process().is_rank_without_calls()) process.read_status(0);
     retire_ended_processes();
     take_news(visit);
     if (have_all_ended() || tape::clock_ns() >= leave_at_ || !visit) break;

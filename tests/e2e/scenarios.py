@@ -18,7 +18,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from harness import Job, JobTest, Json, first_own_place
+from harness import FULL, Job, JobTest, Json, first_own_place
 from stacks import PROGRAMS, Stack, Word, line_of, source_of
 
 WARNINGS = ("-Wall", "-Wextra")
@@ -210,8 +210,9 @@ def families() -> list[str]:
     return sorted(table.parent.name for table in PROGRAMS.glob("*/answers.py"))
 
 
-def scenarios_of(family: str) -> list[Scenario]:
-    scenarios = runpy.run_path(str(PROGRAMS / family / "answers.py"))["SCENARIOS"]
+def scenarios_of(family: str, is_full: bool = FULL) -> list[Scenario]:
+    answers = runpy.run_path(str(PROGRAMS / family / "answers.py"))
+    scenarios = [*answers["SCENARIOS"], *(answers.get("FULL_ONLY", []) if is_full else [])]
     assert len({scenario.name for scenario in scenarios}) == len(scenarios), f"two scenarios of {family} have one name"
     for scenario in scenarios:
         assert source_of(scenario.source).parent.name == family, f"the answer for {scenario.source} is not beside it"

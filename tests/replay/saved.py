@@ -16,7 +16,7 @@ RECORDINGS = HERE / "recordings"
 
 @cache
 def scenarios_by_name() -> dict[str, Scenario]:
-    return {scenario.name: scenario for family in families() for scenario in scenarios_of(family)}
+    return {scenario.name: scenario for family in families() for scenario in scenarios_of(family, is_full=True)}
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ JoinedWorld::JoinedWorld(const job::Job& whole, const job::World& part)
       size(part.size),
       ranks(part.ranks),
       missing(part.missing()),
+      is_without_calls(std::ranges::all_of(part.ranks, &job::Rank::is_without_calls)),
       peers(whole),
       matching(part),
       collectives(part),

@@ -38,6 +38,7 @@ class JoinedWorld {
   const int32_t size;
   const std::span<const job::Rank> ranks;
   const Ranks missing;
+  const bool is_without_calls;  // as all its ranks are, so it may not be a job of MPI at all
   const job::Peers peers;
   const Matching matching;
   const Collectives collectives;

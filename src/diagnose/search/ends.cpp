@@ -30,7 +30,7 @@ bool may_be_prelude(const AnalyzedWorld& world, const job::Rank& rank) {
   // it, so only `run` knows that the job goes on.
   const bool may_be_trial = manifest.status < 0 && !manifest.command.empty() && !rank.has_called &&
                             std::ranges::any_of(rank.incidents, &job::Incident::as<job::PythonException>);
-  if (has_begun(rank) || !has_exited ||
+  if (has_begun(rank) || !has_exited || (rank.standing == tape::Standing::launched && !rank.has_called) ||
       !(world.job.was_running() || manifest.stop_time_ns != 0 || may_be_trial))
     return false;
   if (rank.has_called && std::ranges::none_of(world.ranks, has_begun)) return false;

@@ -75,6 +75,7 @@ Rank decode_rank(const tape::RecordedProcess& process, const ProcessClock& clock
       .phase = own.phase,
       .has_called = own.has_called != 0,
       .has_standard_abi = own.has_standard_abi != 0,
+      .standing = own.standing,
       .is_thread_multiple = own.thread_multiple != 0,
       .has_finalize_callbacks = own.finalize_callbacks != 0,
       .finalizes_at_exit = own.exit_finalizes != 0,

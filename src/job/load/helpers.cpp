@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 namespace ranktape::job {
 namespace {
@@ -11,16 +12,50 @@ using Position = std::pair<uint64_t, int32_t>;
 
 Position position_of(const Rank& rank) { return {rank.numbering.job_key, rank.numbering.launcher_rank}; }
 
+// A launcher may itself have been started as a rank, as torchrun by srun.
+void drop_launchers(std::vector<Rank*>& processes) {
+  std::map<std::pair<std::string_view, int32_t>, uint64_t> started;  // a job, by host and parent
+  for (const Rank* process : processes)
+    if (process->numbering.launcher_rank >= 0)
+      started[{process->host->name, process->parent_pid}] = process->numbering.job_key;
+  std::erase_if(processes, [&](const Rank* process) {
+    const auto job = started.find({process->host->name, process->pid});
+    return process->is_without_calls() && job != started.end() && job->second != process->numbering.job_key;
+  });
+}
+
+// Of the processes in one place that have made no call, the rank is the one that this favours, or else the
+// first.
+auto likeness_to_rank(const Rank& process) {
+  const bool is_of_script = process.standing == tape::Standing::below_wrapper;
+  const bool lives = process.end.kind == EndKind::none || process.end.after_stop;
+  return std::tuple(process.end.kind == EndKind::fault, process.standing == tape::Standing::launched,
+                    !is_of_script, is_of_script && lives,
+                    is_of_script && !lives ? process.end.time - process.started : 0);
+}
+
 void drop_bystanders(std::vector<Rank*>& processes) {
   if (std::ranges::all_of(processes, &Rank::has_called)) return;
+  drop_launchers(processes);
   std::set<Position> taken;
   for (const Rank* process : processes)
     if (process->has_called) taken.insert(position_of(*process));
-  std::erase_if(processes, [&](const Rank* process) {
+  std::map<Position, const Rank*> best;
+  std::set<const Rank*> kept;
+  for (const Rank* process : processes) {
     const bool may_be_rank = (process->numbering.launcher_rank >= 0 || process->end.kind == EndKind::fault) &&
                              !process->end.called_exec;
-    return !process->has_called && !(may_be_rank && taken.insert(position_of(*process)).second);
-  });
+    if (!may_be_rank || taken.contains(position_of(*process))) continue;
+    const Rank*& holder = best[position_of(*process)];
+    // Launches one after another may look alike.
+    if (holder != nullptr && process->standing == tape::Standing::launched && holder->end.time != 0 &&
+        holder->end.time < process->started)
+      kept.insert(std::exchange(holder, nullptr));
+    if (holder == nullptr || likeness_to_rank(*process) > likeness_to_rank(*holder)) holder = process;
+  }
+  for (const auto& [position, process] : best) kept.insert(process);
+  std::erase_if(processes,
+                [&](const Rank* process) { return !process->has_called && !kept.contains(process); });
 }
 
 bool uses_only_transports(const Rank& process) {

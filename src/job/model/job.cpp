@@ -26,7 +26,7 @@ std::vector<int32_t> World::missing() const {
 bool Job::has_calls() const {
   for (const World& world : worlds)
     for (const Rank& rank : world.ranks)
-      if (rank.has_called) return true;
+      if (rank.has_called || rank.is_without_calls()) return true;
   return false;
 }
 

@@ -55,7 +55,7 @@ struct Job {
   std::string_view text(const Rank& rank, TextId id) const { return details(rank).text(id); }
 
   bool was_running() const { return live || manifest.is_snapshot; }
-  // Whether any process made a recorded call.
+  // Whether any process made a recorded call, or is a rank that needs none.
   bool has_calls() const;
   // When the last rank ended, or was last seen.
   Time last_seen() const;

@@ -97,8 +97,8 @@ bool Rank::is_runtime_thread(int32_t tid) const {
 uint64_t Rank::quiet_ns() const {
   uint64_t least = UINT64_MAX;
   for (const Thread& one : threads)
-    if (one.is_programs()) least = std::min(least, one.quiet_ns);
-  return least != UINT64_MAX ? least : seen - std::min(seen, started);
+    if (one.is_programs() || (is_without_calls() && one.tid == pid)) least = std::min(least, one.quiet_ns);
+  return least != UINT64_MAX ? least : is_without_calls() ? 0 : seen - std::min(seen, started);
 }
 
 State Rank::state() const {

@@ -25,7 +25,9 @@ struct Numbering {
   int32_t mpi_size = -1;
 
   // MPI took the process for a job of its own, where the launcher started several.
-  bool is_singleton() const { return mpi_size == 1 && launcher_size > 1; }
+  bool is_singleton() const {
+    return mpi_size == 1 && launcher_size > 1 && launcher != tape::Launcher::torchrun;
+  }
 };
 
 struct UcxRelease {
@@ -81,6 +83,7 @@ struct Rank {
   tape::Phase phase = tape::Phase::started;
   bool has_called = false;
   bool has_standard_abi = false;
+  tape::Standing standing = tape::Standing::none;
   bool may_be_misplaced = false;  // launches that look alike ran at once, and it may be of another
   bool is_nested = false;         // a rank of another world has started it, to help with its work
   bool is_thread_multiple = false;
@@ -134,6 +137,8 @@ struct Rank {
   int64_t clock_shift = 0;    // that has been added to the times of its host
 
   bool has_lost(tape::Loss loss) const { return losses[static_cast<size_t>(loss)]; }
+  // Its quiet_ns() is then the time since it last did any work.
+  bool is_without_calls() const { return standing != tape::Standing::none && !has_called; }
   bool is_stopped() const { return stopped_ns != 0; }
   bool shares_host_with(const Rank& other) const { return host->name == other.host->name; }
 

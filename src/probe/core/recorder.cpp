@@ -93,7 +93,7 @@ void leave_tape_in_child() {
   this_thread.tid = 0;
 }
 
-bool start_once() {
+bool start_once(tape::Standing standing) {
   const char* given = getenv(tape::kDirVariable);
   if (given == nullptr || given[0] == '\0' || is_switched_on(getenv(tape::kDisableVariable))) return false;
   Path recording;
@@ -108,6 +108,7 @@ bool start_once() {
           start_collective_counts() && start_call_paths()))
       return fail(trouble, "no memory for the recorder's tables: %m");
     write_identity();
+    recorder.tape.process->standing = standing;
     scan_modules();
     emit_rare({.type = tape::EventType::process_start,
                .layer = tape::Layer::os,
@@ -132,13 +133,13 @@ bool start_once() {
 
 }  // namespace
 
-bool start() {
+bool start(tape::Standing standing) {
   if (tape::load(recorder.state) != State::idle) return is_on();
   const KeepErrno keep_errno;
   pthread_mutex_lock(&start_mutex);
   if (recorder.state == State::idle && !starting) {
     starting = true;
-    tape::store(recorder.state, start_once() ? State::on : State::off);
+    tape::store(recorder.state, start_once(standing) ? State::on : State::off);
     starting = false;
   }
   pthread_mutex_unlock(&start_mutex);

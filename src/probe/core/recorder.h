@@ -84,7 +84,7 @@ struct Recorder {
 extern Recorder recorder;
 
 // Starts recording if the environment asks for it, once. Says whether the recorder is on.
-bool start();
+bool start(tape::Standing standing = tape::Standing::none);
 
 inline bool is_on() { return tape::load(recorder.state) == State::on; }
 

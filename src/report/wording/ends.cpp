@@ -160,8 +160,9 @@ void word(Writer& out, const diagnose::RankExited& facts) {
   if (rank.phase == tape::Phase::finalized) return word_failing_status(out, rank);
   const std::string_view stage = rank.finalizes_at_exit               ? " without calling shmem_finalize"
                                  : rank.phase != tape::Phase::started ? " without calling MPI_Finalize"
-                                 : !rank.has_called                   ? " before it called MPI_Init"
-                                                                      : "";
+                                 : !rank.has_called && !out.world.is_without_calls
+                                     ? " before it called MPI_Init"
+                                     : "";
   out.say("Rank {} {}{}{}.", rank.rank,
           rank.end.called_exec ? "called exec" : fmt::format("exited with status {}", rank.end.status),
           out.at_first_place(), stage);

@@ -20,6 +20,8 @@ std::string_view launcher_name(tape::Launcher launcher) {
     case tape::Launcher::open_mpi: return "the mpirun of Open MPI";
     case tape::Launcher::hydra: return "Hydra, the mpirun of MPICH";
     case tape::Launcher::slurm: return "srun";
+    case tape::Launcher::flux: return "Flux";
+    case tape::Launcher::pals: return "PALS";
     default: return "a PMIx launcher";
   }
 }

@@ -249,6 +249,7 @@ std::string Writer::doing(int32_t number) const {
       !chain.empty())
     return thread_waits_text(job, *rank, chain);
   const std::string outside = outside_text(job, *rank, rank->main_tid());
+  if (world.is_without_calls && !outside.empty()) return "is " + outside;
   return fmt::format("{}{}{}",
                      !rank->has_called                                        ? "has not called MPI_Init"
                      : thread != nullptr && tape::is_shmem(thread->call.call) ? "is outside OpenSHMEM"

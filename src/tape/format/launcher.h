@@ -31,10 +31,14 @@ LauncherRank launcher_rank_of(Lookup value_of) {
     const char* rank;
     const char* size;
   };
-  // An MPI's own launcher may run under Slurm, whose variables then describe the daemons.
-  constexpr std::array<Variables, 4> kLaunchers = {{
+  // An MPI's own launcher may run under Slurm, whose variables then describe the daemons. torchrun may run
+  // under any.
+  constexpr std::array<Variables, 7> kLaunchers = {{
+      {Launcher::torchrun, "RANK", "WORLD_SIZE"},
       {Launcher::open_mpi, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
       {Launcher::hydra, "PMI_RANK", "PMI_SIZE"},
+      {Launcher::flux, "FLUX_TASK_RANK", "FLUX_JOB_SIZE"},
+      {Launcher::pals, "PALS_RANKID", "PMI_SIZE"},
       {Launcher::slurm, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
       {Launcher::other, "PMIX_RANK", "PMIX_SIZE"},
   }};
@@ -49,11 +53,19 @@ LauncherRank launcher_rank_of(Lookup value_of) {
                        leading_number(value_of(variables.size))};
     // A batch script has SLURM_PROCID too, but it is not a task of a job step, and so not a rank.
     if (given.rank < 0 || (given.launcher == Launcher::slurm && given.size < 0)) continue;
+    if (given.launcher == Launcher::torchrun) {
+      // Scripts set the same variables by hand, from those of another launcher.
+      if (value_of("TORCHELASTIC_RUN_ID") == nullptr) continue;
+      given.job_key =
+          hash_of({"TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT", "MASTER_ADDR", "MASTER_PORT"});
+      return given;
+    }
     // Slurm's PMI-2 sets the same variables as Hydra, but unlike Hydra it also sets PMI_JOBID.
     if (given.launcher == Launcher::hydra && value_of("PMI_JOBID") != nullptr &&
         value_of("SLURM_PROCID") != nullptr)
       given.launcher = Launcher::slurm;
     given.job_key = hash_of({"PMIX_NAMESPACE"});
+    if (given.job_key == 0) given.job_key = hash_of({"FLUX_JOB_ID", "PALS_APID"});
     if (given.job_key == 0) given.job_key = hash_of({"SLURM_JOB_ID", "SLURM_STEP_ID"});
     return given;
   }

@@ -46,8 +46,10 @@ struct Process {
   uint32_t fabric_release;   // of libfabric, with the major number in the upper half
   uint8_t fabric_gaps;       // see kUnknownRelease
   uint8_t has_standard_abi;
-  uint8_t lacks_library;  // it had no communication library at its start, and is recorded for having a rank
+  Standing standing;
   uint8_t spare;
+
+  bool is_rank_without_calls() const { return standing != Standing::none && has_called == 0; }
 };
 
 struct Module {

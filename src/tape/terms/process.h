@@ -10,7 +10,9 @@ inline constexpr size_t kPage = 4096;
 
 // `other` is known only by having the standard ABI.
 enum class Library : uint8_t { none, open_mpi, mpich, unknown, other };
-enum class Launcher : uint8_t { none, open_mpi, hydra, slurm, other };
+enum class Launcher : uint8_t { none, open_mpi, hydra, slurm, other, torchrun, flux, pals };
+// Of a process that began with no communication library, and is recorded because it has a rank's variables.
+enum class Standing : uint8_t { none, launched, below_wrapper };
 enum class Phase : uint8_t { started, initializing, running, finalizing, finalized };
 
 // What a process could not record.

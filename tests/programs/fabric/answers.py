@@ -1,6 +1,5 @@
 """Programs that call libfabric themselves, and MPI on top of it."""
 
-from harness import FULL
 from scenarios import HEALTHY, Answer, Scenario, failure, likely, warning
 from stacks import STACKS
 
@@ -27,7 +26,7 @@ SHORT = failure("error", "completion-error", {TARGET}, where=["receive"], mentio
 ASLEEP = likely("flush-stalled", {TARGET}, victims={ORIGIN}, where=[], mentions=["stopped progressing the libfabric domain", "fi_read"])
 REFUSED = failure("hang error", "unreachable", {ORIGIN}, blame="environment", where=["send", "poll"], mentions=["127.0.0.1:9 was refused"])
 
-MORE = [
+FULL_ONLY = [
     *(pair(provider, "none", HEALTHY) for provider in ("tcp", "net", "sockets", "shm")),
     *(pair(provider, "none", HEALTHY, is_new=True) for provider in ("tcp", "tcp;ofi_rxm", "sockets", "shm")),
     pair("tcp", "stale-key", STALE, is_new=True),
@@ -51,5 +50,4 @@ SCENARIOS = [
     pair("tcp", "stopped", likely("rank-stopped", {TARGET}, blame="environment", where=["stop"], mentions=["fi_trecv.*tag 0x9"]), is_new=True),
     pair("tcp", "refused", REFUSED),
     without_provider("mpich5-ofi"),
-    *(MORE if FULL else []),
 ]
