@@ -23,14 +23,19 @@ struct EarlyEnd {
 // the end of a process that has not begun MPI is that of a rank only if nothing more can come, or if it has
 // the parent of other ranks.
 bool may_be_prelude(const AnalyzedWorld& world, const job::Rank& rank) {
-  const bool has_exited = rank.end.kind == EndKind::completed || rank.end.kind == EndKind::exited;
+  const auto has_exited = [](const job::Rank& one) {
+    return one.end.kind == EndKind::completed || one.end.kind == EndKind::exited;
+  };
   const auto has_begun = [](const job::Rank& one) { return one.phase != tape::Phase::started; };
   const job::Manifest& manifest = world.job.manifest;
   // Any script of Python gets a tape by raising, also one that a wrapper only tries. Its watcher ends with
   // it, so only `run` knows that the job goes on.
   const bool may_be_trial = manifest.status < 0 && !manifest.command.empty() && !rank.has_called &&
                             std::ranges::any_of(rank.incidents, &job::Incident::as<job::PythonException>);
-  if (has_begun(rank) || !has_exited || (rank.standing == tape::Standing::launched && !rank.has_called) ||
+  // A script may launch a test on each host, and go on whatever its status.
+  if (rank.standing == tape::Standing::launched && !rank.has_called)
+    return world.is_without_calls && manifest.status <= 0 && std::ranges::all_of(world.ranks, has_exited);
+  if (has_begun(rank) || !has_exited(rank) ||
       !(world.job.was_running() || manifest.stop_time_ns != 0 || may_be_trial))
     return false;
   if (rank.has_called && std::ranges::none_of(world.ranks, has_begun)) return false;

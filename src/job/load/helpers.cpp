@@ -12,15 +12,23 @@ using Position = std::pair<uint64_t, int32_t>;
 
 Position position_of(const Rank& rank) { return {rank.numbering.job_key, rank.numbering.launcher_rank}; }
 
-// A launcher may itself have been started as a rank, as torchrun by srun.
-void drop_launchers(std::vector<Rank*>& processes) {
-  std::map<std::pair<std::string_view, int32_t>, uint64_t> started;  // a job, by host and parent
-  for (const Rank* process : processes)
+// A launcher may itself have been started as a rank, as torchrun by srun. And a rank may end by becoming
+// another program.
+void drop_false_ranks(std::vector<Rank*>& processes) {
+  using Process = std::pair<std::string_view, int32_t>;  // by host and pid
+  std::map<Process, tape::Launcher> launchers;
+  std::set<Process> replaced;
+  for (const Rank* process : processes) {
     if (process->numbering.launcher_rank >= 0)
-      started[{process->host->name, process->parent_pid}] = process->numbering.job_key;
+      launchers[{process->host->name, process->parent_pid}] = process->numbering.launcher;
+    if (process->has_called && process->end.called_exec) replaced.emplace(process->host->name, process->pid);
+  }
   std::erase_if(processes, [&](const Rank* process) {
-    const auto job = started.find({process->host->name, process->pid});
-    return process->is_without_calls() && job != started.end() && job->second != process->numbering.job_key;
+    const Process own{process->host->name, process->pid};
+    const auto launcher = launchers.find(own);
+    return process->is_without_calls() &&
+           (replaced.contains(own) ||
+            (launcher != launchers.end() && launcher->second != process->numbering.launcher));
   });
 }
 
@@ -36,7 +44,7 @@ auto likeness_to_rank(const Rank& process) {
 
 void drop_bystanders(std::vector<Rank*>& processes) {
   if (std::ranges::all_of(processes, &Rank::has_called)) return;
-  drop_launchers(processes);
+  drop_false_ranks(processes);
   std::set<Position> taken;
   for (const Rank* process : processes)
     if (process->has_called) taken.insert(position_of(*process));
