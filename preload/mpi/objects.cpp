@@ -182,7 +182,8 @@ void start_world() {
   std::iota(positions, positions + count, 0);
   RANKTAPE_PMPI(Group_translate_ranks, group, size, positions, world, ranks.data());
   RANKTAPE_PMPI(Group_free, &world);
-  std::replace(ranks.begin(), ranks.end(), kMpiUndefined, tape::kForeignPeer);
+  for (size_t i = 0; i < count; i++)
+    if (ranks[i] == kMpiUndefined) ranks[i] = tape::far_peer(positions[i]);
   const probe::Members members = probe::add_group(ranks);
   free(positions);
   return members;

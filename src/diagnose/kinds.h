@@ -10,6 +10,7 @@
 #include "diagnose/joins/accesses.h"
 #include "diagnose/joins/completions.h"
 #include "diagnose/joins/divergence.h"
+#include "diagnose/joins/far_messages.h"
 #include "diagnose/joins/near_misses.h"
 #include "diagnose/joins/requests.h"
 #include "diagnose/joins/routes.h"
@@ -395,6 +396,17 @@ struct Stall {
   const Wait* in_callback = nullptr;  // a wait under which the library runs the program's own code
 };
 
+// Two ranks of different worlds wait for each other.
+struct FarDeadlock {
+  static std::optional<FarDeadlock> find(const WaitGraph& graph);
+  static Weigh weigh;
+  static OfWaits of_waits;
+
+  WaitEdge waiter;
+  FarMessage message;
+  const job::Operation* theirs;
+};
+
 // A job with no recorded calls, in which no rank does any work.
 struct IdleJob {
   static OfWorld of_world;
@@ -447,6 +459,7 @@ struct AwaitedIdler {
   KIND(AwaitedIdler, "rank-outside")                \
   KIND(UnmatchedMessage, "unmatched-message")       \
   KIND(Deadlock, "deadlock")                        \
+  KIND(FarDeadlock, "deadlock")                     \
   KIND(LibraryError, "library-error")               \
   KIND(IdleJob, "stall")                            \
   KIND(Stall, "stall")

@@ -213,7 +213,9 @@ void decode_calls(const tape::RecordedProcess& process, const ProcessClock& cloc
   rank.comms.reserve(tape.comms.size());
   for (const tape::Comm& one : tape.comms) rank.comms.push_back(decode_comm(tape, one, clock));
   for (const tape::Channel& one : tape.channels) {
-    if (one.tag == tape::kRmaTag) {
+    if (one.peer <= tape::kFirstFarPeer) {
+      rank.far_channels.push_back({one.comm, one.peer, one.tag, one.sent, one.received, one.send_site});
+    } else if (one.tag == tape::kRmaTag) {
       rank.rma_channels.push_back(
           {one.comm, one.peer, one.sent, one.received, one.send_site, clock(one.send_time)});
     } else if (one.tag == tape::kOtherTags) {

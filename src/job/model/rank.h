@@ -102,6 +102,8 @@ struct Rank {
   std::vector<Thread> threads;
   std::vector<Operation> operations;  // posted and not yet completed, oldest first. Probes are included.
   std::vector<Channel> channels;
+  std::vector<Channel>
+      far_channels;  // with other worlds. Their totals are among them, under tape::kOtherTags
   std::vector<TagTotal> tag_totals;
   std::vector<RmaChannel> rma_channels;
   std::vector<Comm> comms;

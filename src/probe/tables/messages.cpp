@@ -8,7 +8,8 @@ namespace ranktape::probe {
 namespace {
 
 bool is_counted(uint64_t comm, uint64_t peer_and_tag) {
-  return comm != 0 && static_cast<int32_t>(peer_and_tag) >= 0;
+  const auto peer = static_cast<int32_t>(peer_and_tag);
+  return comm != 0 && (peer >= 0 || peer <= tape::kFirstFarPeer);
 }
 
 // Null for a message that is not counted, or if there is no room.

@@ -1,5 +1,6 @@
 // The words for rank-stopped, rank-outside and stall: waits for ranks that do not wait themselves.
 #include "report/wording/fabric.h"
+#include "report/wording/far_messages.h"
 #include "report/wording/wakeups.h"
 #include "report/wording/writer.h"
 
@@ -98,6 +99,14 @@ void word(Writer& out, const diagnose::RankOutside& facts) {
 
 void word(Writer& out, const diagnose::Stall& facts) {
   if (facts.in_callback != nullptr) return word_callback(out, *facts.in_callback);
+  if (const auto far = diagnose::far_message_of(out.job, facts.waiter.rank(), facts.waiter.operation())) {
+    out.add_places(facts.waiter);
+    out.add_evidence("{}", out.edge_text(facts.waiter));
+    out.say("Rank {} {}", facts.waiter.rank().rank, out.waited(*facts.waiter.wait));
+    word(out, *far);
+    return out.advise(
+        "Find what keeps that rank from getting there. If it is only slow, raise --hang-after.");
+  }
   word_wait_for_culprits(out, facts.waiter);
   if (facts.waiter.is(diagnose::Dependency::unknown)) {
     const job::TransportRequest* request =

@@ -9,6 +9,7 @@ namespace ranktape::report {
 namespace {
 
 std::string peer_text(int32_t peer) {
+  if (peer <= tape::kFirstFarPeer) return "a process outside this world";
   switch (peer) {
     case tape::kAnyPeer: return "any rank";
     case tape::kNoPeer: return "MPI_PROC_NULL";

@@ -13,6 +13,10 @@ inline constexpr int32_t kMostRanks = 1 << 21;
 inline constexpr int32_t kNoPeer = -1;
 inline constexpr int32_t kAnyPeer = -2;
 inline constexpr int32_t kForeignPeer = -3;  // in another world, or in a group that was not recorded
+// One in another world, by its position in the group of the communicator.
+inline constexpr int32_t kFirstFarPeer = -16;
+constexpr int32_t far_peer(int32_t position) { return kFirstFarPeer - position; }
+constexpr int32_t position_of_far_peer(int32_t peer) { return kFirstFarPeer - peer; }
 
 // Tags are the program's own, or one of these.
 inline constexpr int32_t kNoTag = -1;

@@ -1,16 +1,20 @@
 """What MPI 4 and 5 have added, and what the libraries of MPICH's family do differently."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from harness import FULL, Job, Json
-from scenarios import HEALTHY, Scenario, ScenarioTest, failure, likely, pending_of, proven
+from scenarios import HEALTHY, OVER_LOOPBACK, SPAWNING_STACKS, Scenario, ScenarioTest, failure, likely, pending_of, proven
 from stacks import FurtherStack, Stack, Word, compile_plain
 
 OF_MPI_4 = ["mpich5", "ompi5", *(["mpich5-abi", "mpich5-ofi", "mpich"] if FULL else [])]
 NEWEST = ["mpich5", *(["mpich5-abi"] if FULL else [])]
 DERIVED = ["mvapich", "impi"] if FULL else []
 INVALID_RANK = failure("error", "library-error", {1}, mentions=["invalid rank"])
+# A spawn may take seconds, and must not be taken for the hang.
+ACROSS_WORLDS = replace(likely("deadlock", {0}, culprit_confidence="likely", also_at=["answer"],
+                               mentions=["rank 1 of world 1", "near miss.*tag 8"]), options=["--on-hang", "kill", "--hang-after", "6s"])
 
 
 def by_handle(stack: Stack, _: Path) -> Sequence[Word]:
@@ -43,5 +47,6 @@ SCENARIOS = [
              launch=lambda stack, program: stack.launch(2, "-pmi-port", program)),
     Scenario("gone_for_good.c", 3, proven("collective-mismatch", {1}, victims={0, 2}), ["mpich5-ofi"]),
     Scenario("spawned_pool.c", 1, HEALTHY, ["mpich5"], check=has_two_worlds),
+    Scenario("parent_and_child.c", 1, ACROSS_WORLDS, ["mpich5", *(SPAWNING_STACKS if FULL else [])], env=OVER_LOOPBACK),
     Scenario("through_handle.c", 2, proven("deadlock", {0, 1}), ["mpich5"], launch=by_handle),
 ]

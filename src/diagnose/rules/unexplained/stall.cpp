@@ -20,8 +20,9 @@ bool runs_callback(const AnalyzedWorld& world, const Wait& wait) {
 
 }  // namespace
 
-std::optional<Claim> Stall::weigh(const WaitGraph& /*graph*/, const Root& root) {
-  return root.shape == Root::Shape::long_wait ? std::optional(Claim{0, root.edges}) : std::nullopt;
+std::optional<Claim> Stall::weigh(const WaitGraph& graph, const Root& root) {
+  if (root.shape != Root::Shape::long_wait || FarDeadlock::find(graph)) return std::nullopt;
+  return Claim{0, root.edges};
 }
 
 Explanation Stall::of_waits(const WaitGraph& graph, const Claim& claim) {
