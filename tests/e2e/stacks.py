@@ -138,9 +138,10 @@ class FurtherStack(Stack):
 
     def compile(self, source: Word, *flags: Word, name: str | None = None) -> Path:
         suffix, libraries = Path(str(source)).suffix, (f"-L{self.prefix}/lib", f"-Wl,-rpath,{self.prefix}/lib")
-        # Intel's package has no headers, and its ABI is that of MPICH.
-        if self.name == "impi":
-            return compile_plain(source, *flags, "-I/usr/include/x86_64-linux-gnu/mpich", *libraries, "-lmpi", name=name)
+        # Intel's package has no headers, and its ABI is that of MPICH. MVAPICH's wrapper names the place where it was installed.
+        if self.name in ("impi", "mvapich"):
+            headers = "/usr/include/x86_64-linux-gnu/mpich" if self.name == "impi" else f"{self.prefix}/include"
+            return compile_plain(source, *flags, f"-I{headers}", *libraries, "-lmpi", name=name)
         return build(self.tool(WRAPPERS[suffix] + ("_abi" if self.name.endswith("-abi") else "")), source, (*flags, *libraries), name)
 
     def launch(self, ranks: int, *command: Word) -> list[Word]:

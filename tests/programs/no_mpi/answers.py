@@ -26,8 +26,8 @@ def plain(what: str, answer: Answer, wrapper: Sequence[str] = ()) -> Scenario:
 
 def torchrun(what: str, answer: Answer) -> Scenario:
     def launch(_: Stack, program: Path) -> Sequence[Word]:
-        return [*WITH_OWN_NAME, f"{FURTHER}/torch/bin/torchrun", "--nproc-per-node", 3, "--master-addr", "127.0.0.1",
-                "--local-addr", "127.0.0.1", program, what]
+        return [*WITH_OWN_NAME, f"{FURTHER}/torch/bin/python", "-m", "torch.distributed.run", "--nproc-per-node", 3,
+                "--master-addr", "127.0.0.1", "--local-addr", "127.0.0.1", program, what]
 
     return Scenario("train.py", 3, answer, ["torch"], variant=what, launch=launch, check=has_ranks(3),
                     env={"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"})
