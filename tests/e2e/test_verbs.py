@@ -7,12 +7,13 @@ from collections import Counter
 from pathlib import Path
 
 from guest import SOFT_ROCE, run_in_guest
-from harness import RANKTAPE, Job, JobTest, main
+from harness import FULL, RANKTAPE, Job, JobTest, main
 from scenarios import HANG_STATUS, ScenarioTest, scenarios_of
 from stacks import BUILD, STACKS, Word, compile_plain
 
 SCENARIOS = scenarios_of("verbs")
 UCX_ON_VERBS = ["-x", "UCX_TLS=rc_verbs,ud_verbs,self", "-x", "UCX_IB_GID_INDEX=1", "-x", "UCX_UD_VERBS_ETH_DGID_CHECK"]
+FABRIC_PINGPONG = "fi_pingpong -p verbs -e msg -S 64 -I 20"
 
 
 def recorded(command: list[Word], *options: Word) -> list[Word]:
@@ -24,8 +25,8 @@ def served(server: str, client: str, listens: str) -> list[Word]:
     return recorded(["sh", "-c", f"{server} & until {listens}; do sleep 0.1; done; {client} && wait $!"])
 
 
-def over_tcp(tool: str) -> list[Word]:
-    return served(tool, f"{tool} 127.0.0.1", "grep -qs ':4853 0*:0000 0A' /proc/net/tcp /proc/net/tcp6")
+def over_tcp(tool: str, port: int = 18515) -> list[Word]:
+    return served(tool, f"{tool} 127.0.0.1", f"grep -qs ':{port:04X} 0*:0000 0A' /proc/net/tcp /proc/net/tcp6")
 
 
 def commands() -> dict[str, list[Word]]:
@@ -39,6 +40,7 @@ def commands() -> dict[str, list[Word]]:
         "write-lat": over_tcp("ib_write_lat -x 1 -n 20 -F"),
         "rping": served("rping -s -a 192.0.2.1 -C 3", "rping -c -a 192.0.2.1 -C 3", "rdma resource show cm_id | grep -q LISTEN"),
         "mpi": recorded(stack.launch(2, *UCX_ON_VERBS, stack.compile("hello.c"))),
+        **({"libfabric": over_tcp(FABRIC_PINGPONG, port=47592)} if FULL else {}),
         "transport": ["env", "RANKTAPE_TEST_VERBS=1", BUILD / "tests" / "unit" / "transports" / "transport_tests"],
         "check": recorded([RANKTAPE, "check", "--json", "--transport", "verbs", "--timeout", "100"]),
     }
@@ -81,6 +83,13 @@ class OnSoftRoce(ScenarioTest):
         self.assertGreater(self.verbs_events("mpi")["transfer.send", 0, 1], 0)
         self.assertEqual(self.jobs["mpi"].stdout.splitlines()[-1], "sum 1")
         self.assertIn("adapter rxe0", self.jobs["mpi"].text_report("--markdown"))
+
+    if FULL:
+
+        def test_libfabric_on_verbs(self) -> None:
+            self.assertGreaterEqual(self.verbs_events("libfabric")["transfer.send", 0, 1], 20)
+            events = self.jobs["libfabric"].timeline("--layer", "ofi", "--rank", 1, "--event", "transfer.send")
+            self.assertEqual({event.get("peer") for event in events}, {0})
 
     def test_a_good_write_and_send(self) -> None:
         self.assertEqual(self.jobs["verbs_faults_ok_split"].stdout, "success\nsuccess\n")

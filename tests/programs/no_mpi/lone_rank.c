@@ -20,6 +20,7 @@ int main(int count, char** arguments) {
     if (fork() == 0) execl(arguments[0], arguments[0], "compute", NULL);
     return wait(NULL) < 0;
   }
+  if (write(STDOUT_FILENO, "ready\n", 6) < 0) return 2;
   if (is_odd && strcmp(what, "crash") == 0) *(volatile int*)(long)(count - 2) = 1; /* here: crash */
   if (is_odd) return (int)read(ends[0], ends, 1);                                  /* here: cause */
   return pause();
