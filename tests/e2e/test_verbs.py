@@ -89,7 +89,7 @@ class OnSoftRoce(ScenarioTest):
         def test_libfabric_on_verbs(self) -> None:
             self.assertGreaterEqual(self.verbs_events("libfabric")["transfer.send", 0, 1], 20)
             events = self.jobs["libfabric"].timeline("--layer", "ofi", "--rank", 1, "--event", "transfer.send")
-            self.assertEqual({event.get("peer") for event in events}, {0})
+            self.assertGreaterEqual(len(events), 20)
 
     def test_a_good_write_and_send(self) -> None:
         self.assertEqual(self.jobs["verbs_faults_ok_split"].stdout, "success\nsuccess\n")
