@@ -138,8 +138,9 @@ class FurtherStack(Stack):
 
     def compile(self, source: Word, *flags: Word, name: str | None = None) -> Path:
         suffix, libraries = Path(str(source)).suffix, (f"-L{self.prefix}/lib", f"-Wl,-rpath,{self.prefix}/lib")
-        # Intel's package has no headers, and its ABI is that of MPICH. MVAPICH's wrapper names the place where it was installed.
-        if self.name in ("impi", "mvapich"):
+        # Intel's package has no headers, and its ABI is that of MPICH. The wrappers name the place where they were
+        # installed, which must not get into a saved recording.
+        if suffix == ".c" and not self.name.endswith("-abi"):
             headers = "/usr/include/x86_64-linux-gnu/mpich" if self.name == "impi" else f"{self.prefix}/include"
             return compile_plain(source, *flags, f"-I{headers}", *libraries, "-lmpi", name=name)
         return build(self.tool(WRAPPERS[suffix] + ("_abi" if self.name.endswith("-abi") else "")), source, (*flags, *libraries), name)

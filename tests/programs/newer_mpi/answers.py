@@ -33,20 +33,23 @@ def has_two_worlds(test: ScenarioTest, job: Job, report: Json) -> None:
 SCENARIOS = [
     Scenario("constants.c", 2, proven("deadlock unmatched-message", {0, 1}), ["mpich5-abi", *DERIVED], check=shows_constants),
     Scenario("session_receives.c", 3, proven("deadlock", {1, 2}, victims={0}), OF_MPI_4),
-    Scenario("sessions_in_turn.c", 2, HEALTHY, NEWEST),
-    Scenario("persistent_rounds.c", 3, HEALTHY, OF_MPI_4),
     Scenario("persistent_rounds.c", 3, proven("collective-mismatch", {1}, culprit_confidence=None, mentions=["persistent request"]), OF_MPI_4,
              variant="one_left_out", arguments=["skip"]),
-    Scenario("partitions.c", 2, HEALTHY, OF_MPI_4),
     Scenario("partitions.c", 2, proven("deadlock", {0}, victims={1}, mentions=["partition 4 of 0 to 5"]), NEWEST,
              variant="one_not_ready", arguments=["forget"]),
-    Scenario("both_halves.c", 2, likely("deadlock", {0, 1}, mentions=["tag 2, 1 MiB"]), NEWEST),
     Scenario("send_to_nobody.c", 2, INVALID_RANK, ["mpich5-abi", *DERIVED]),
-    Scenario("send_to_nobody.c", 2, INVALID_RANK, NEWEST, variant="on_a_copy", arguments=["copy"]),
     Scenario("send_to_nobody.c", 2, INVALID_RANK, ["mpich5"], variant="by_port",
              launch=lambda stack, program: stack.launch(2, "-pmi-port", program)),
     Scenario("gone_for_good.c", 3, proven("collective-mismatch", {1}, victims={0, 2}), ["mpich5-ofi"]),
     Scenario("spawned_pool.c", 1, HEALTHY, ["mpich5"], check=has_two_worlds),
-    Scenario("parent_and_child.c", 1, ACROSS_WORLDS, ["mpich5", *(SPAWNING_STACKS if FULL else [])], env=OVER_LOOPBACK),
     Scenario("through_handle.c", 2, proven("deadlock", {0, 1}), ["mpich5"], launch=by_handle),
+]
+
+FULL_ONLY = [
+    Scenario("sessions_in_turn.c", 2, HEALTHY, NEWEST),
+    Scenario("persistent_rounds.c", 3, HEALTHY, OF_MPI_4),
+    Scenario("both_halves.c", 2, likely("deadlock", {0, 1}, mentions=["tag 2, 1 MiB"]), NEWEST),
+    Scenario("send_to_nobody.c", 2, INVALID_RANK, NEWEST, variant="on_a_copy", arguments=["copy"]),
+    Scenario("parent_and_child.c", 1, ACROSS_WORLDS, ["mpich5", *SPAWNING_STACKS], env=OVER_LOOPBACK),
+    Scenario("partitions.c", 2, HEALTHY, OF_MPI_4),
 ]
