@@ -1,11 +1,13 @@
-"""Prints the nanoseconds that a message of 8 bytes takes one way, in the fastest of many batches."""
+"""Prints the nanoseconds that a message of 8 bytes takes one way, in the fastest of many batches: between the main
+threads, and between two others."""
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from mpi4py import MPI
 
 world = MPI.COMM_WORLD
-BATCH = 2000
+BATCH = 200
 message = bytearray(8)
 
 
@@ -33,6 +35,8 @@ def seconds(exchange):
     return time.perf_counter() - began
 
 
-least = min(seconds(globals()["with_" + sys.argv[1]]) for _ in range(100))
+exchange = globals()["with_" + sys.argv[1]]
+with ThreadPoolExecutor(1) as pool:
+    turns = [(seconds(exchange), pool.submit(seconds, exchange).result()) for _ in range(300)]
 if world.rank == 0:
-    print(f"figure {least / BATCH / 2 * 1e9:.1f}")
+    print("figures", *(min(times) / BATCH / 2 * 1e9 for times in zip(*turns)))

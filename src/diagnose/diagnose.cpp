@@ -1,6 +1,7 @@
 #include "diagnose/diagnose.h"
 
 #include "diagnose/search/ends.h"
+#include "diagnose/search/exceptions.h"
 #include "diagnose/search/hangs.h"
 #include "diagnose/search/inquire.h"
 
@@ -105,6 +106,7 @@ Verdict judge(const AnalyzedWorld& world) {
     verdict.findings = std::move(ends.explanations);
   add_cause_of_all(world, verdict);
   add_transport_failure(world, verdict.findings);
+  add_exception(world, verdict.findings);
   if (verdict.findings.empty() && was_cut_short(world, verdict))
     verdict.suspicions = explained_hangs(world, causes, kProofTime);
   std::vector<Explanation> warnings = causes.warnings(verdict.findings);

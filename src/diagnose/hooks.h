@@ -41,6 +41,10 @@ using Behind = std::optional<Explanation>(const Symptom& symptom);
 // behind_all: the same for a whole world. `symptom` is null if the launcher ended ranks that showed nothing.
 using BehindAll = std::optional<Explanation>(const AnalyzedWorld& world, const Explanation* symptom);
 
+// before_all: has something gone wrong that dooms the world, whether or not that has shown yet?
+// `first_finding` is null if nothing has.
+using BeforeAll = std::optional<Explanation>(const AnalyzedWorld& world, const Explanation* first_finding);
+
 // find_mistakes: what was done wrong, whether or not anything came of it? Those with one Explanation::spot
 // become one warning. One that is given a Mistake::Harm may instead be taken for the cause of a failure.
 using FindMistakes = void(const AnalyzedWorld& world, std::vector<Mistake>& mistakes);

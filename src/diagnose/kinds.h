@@ -192,6 +192,21 @@ struct StackOverflow {
 
 // Family "ends"
 
+struct Exception {
+  static BeforeAll before_all;
+
+  struct Raised {
+    const job::Rank* rank;
+    const job::PythonException* exception;
+    job::Time time;
+  };
+  enum class Sort : uint8_t { plain, of_mpi, of_peer, of_import, of_memory, of_system };
+  Raised first;
+  Sort sort;
+  Ranks alike;                 // that then raised the same, at the same line
+  std::vector<Raised> others;  // the earliest first
+};
+
 struct RankKilled {
   static OfEnd of_end;
   static BehindAll behind_all;
@@ -445,6 +460,7 @@ struct AwaitedIdler {
   KIND(OutOfBounds, "out-of-bounds")                \
   KIND(BufferReleased, "buffer-released")           \
   KIND(StackOverflow, "stack-overflow")             \
+  KIND(Exception, "exception")                      \
   KIND(RankKilled, "rank-killed")                   \
   KIND(RankExited, "rank-exited")                   \
   KIND(CompletionError, "completion-error")         \

@@ -104,5 +104,35 @@ class Lines(JobTest):
         self.assertEqual([(Path(call["file"]).name, call["line"]) for call in calls], [*turn, ("first", 1), ("second", 1)] * 100)
 
 
+class Exceptions(JobTest):
+    def run_script(self, python: Word, way: str) -> Job:
+        """Its status and output must be those that it has without ranktape."""
+        command = [*AS_RANK, python, "-B", "-X", "dev", source_of(RAISING), way]
+        bare, job = self.start(command), self.start_recorded(command)
+        self.assertEqual((job.finish().status, job.stdout), (bare.finish().status, bare.stdout), job)
+        self.assertEqual(job.stderr.partition("ranktape:")[0], bare.stderr)
+        return job
+
+    @on_pythons
+    def test_type_message_and_traceback(self, python: Word) -> None:
+        job = self.run_script(python, "chained")
+        finding = self.assert_diagnosed(job, "error", "exception", [0])
+        self.assert_points_at(finding, RAISING, "cause")
+        self.assertRegex(finding["summary"], r"uncaught Unstable in recurse \(\S+\): la résolution a échoué: 200\x1b\[2J é+\.\.\.$")
+        evidence = "\n".join(finding["evidence"])
+        self.assertRegex(evidence, rf"traceback: <module> \S+ > recurse {RAISING}:{line_of(RAISING, 'recursion')} > recurse \S+\n")
+        self.assertIn(f"while handling KeyError in recurse ({RAISING}:{line_of(RAISING, 'lookup')}): 'tolerance'", evidence)
+        self.assertNotIn("\x1b", job.text_report())
+
+    def test_a_syntax_error_is_at_its_own_line(self) -> None:
+        finding = self.run_script(SYSTEM_PYTHON, "syntax").first_error()
+        self.assertEqual([(place["file"], place["line"]) for place in finding["where"][:2]],
+                         [("/project/input.py", 3), (str(source_of(RAISING)), line_of(RAISING, "compile"))])
+
+    def test_one_that_an_extension_prints_is_none(self) -> None:
+        job = self.run_script(SYSTEM_PYTHON, "printed")
+        self.assertEqual((job.stdout, job.report()["findings"]), ("hook\nat exit\n", []))
+
+
 if __name__ == "__main__":
     main()

@@ -1,17 +1,9 @@
 """Ranks that disagree about a collective."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
 from scenarios import Scenario, both, failure, likely, proven
-from stacks import OPEN_MPI_STACKS, Stack, Word
+from stacks import OPEN_MPI_STACKS
 
 MISMATCH = "collective-mismatch"
-
-
-def with_python(stack: Stack, program: Path) -> Sequence[Word]:
-    return stack.launch(3, "/usr/bin/python3", program)  # the distribution's, which has mpi4py
-
 
 SCENARIOS = [
     Scenario("mismatch_same_line.c", 4, proven(MISMATCH, {3}, culprit_confidence=None, victims={0, 1, 2},
@@ -21,9 +13,6 @@ SCENARIOS = [
     Scenario("mismatch_fortran_leader.f90", 4,
              proven(MISMATCH, {3}, victims={0, 1, 2}, mentions=["MPI_Bcast", "MPI_Barrier"]),
              ["ompi4", "ompi4-ucx", "mpich"]),
-    Scenario("mismatch_python_exception.py", 3,
-             proven(MISMATCH, {0}, victims={1, 2}, where=[], mentions=["MPI_Finalize", "MPI_Bcast"]),
-             ["ompi4", "ompi4-ucx"], launch=with_python),
     Scenario("mismatch_operation.c", 3,
              proven(MISMATCH, {1}, victims={0, 2}, mentions=["MPI_Barrier", "MPI_Allreduce"]), arguments=[1]),
     Scenario("mismatch_operation.c", 12, proven(MISMATCH, {7}, victims=set(range(12))), OPEN_MPI_STACKS,
