@@ -115,7 +115,7 @@ void word(Writer& out, const diagnose::Exception& facts) {
     if (frame.origin == stacks::Origin::user) out.add_place(job::place_of_frame(rank, frame));
 
   out.add_evidence("at {}, pid {} on {}{}", out.moment(facts.first.time), rank.pid, rank.host->name,
-                   rank.has_called ? "" : ", before it called MPI_Init");
+                   rank.has_called ? "" : "; it had made no MPI call");
   if (!facts.alike.empty())
     out.add_evidence("{} then raised the same, at the same line", ranks_text(facts.alike));
   for (const diagnose::Exception::Raised& other : first_few(facts.others, 3)) {

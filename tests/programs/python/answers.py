@@ -46,7 +46,7 @@ SCENARIOS = [
     way("invalid", failure("error", "exception", {1}, where=["send"], mentions=["mpi4py.MPI.Exception.*, called from fail.*invalid rank"]),
         "-m", "mpi4py"),
     way("early", failure("error", "exception", {1}, blame="unknown", where=["import"],
-                         mentions=["ModuleNotFoundError.*no_such_solver", "before it called MPI_Init"])),
+                         mentions=["ModuleNotFoundError.*no_such_solver", "it had made no MPI call"])),
     way("survived", HEALTHY),
     way("excused", warning("exception", {1})),
 ]
