@@ -24,8 +24,9 @@ Need finalize_need(const WaitingThread& waiter) {
   if (Ranks silent = missing.empty() ? unanswered_closes(waiter.world, waiter.rank) : Ranks();
       !silent.empty())
     return {Dependency::target, &waiter.thread.call, RankSet::of(std::move(silent))};
-  return gathering_need(waiter, missing,
-                        !waiter.rank.has_finalize_callbacks && (!ends_session || waiter.rank.end.is_dead));
+  return gathering_need(
+      waiter, missing,
+      !waiter.rank.has_finalize_callbacks && (!ends_session || waiter.rank.phase == tape::Phase::finalized));
 }
 
 // Which messages went through the attached buffer is not recorded, so any that nobody receives may be the

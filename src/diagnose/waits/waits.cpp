@@ -12,8 +12,9 @@ namespace {
 bool has_finalized_in(const job::Rank& rank, const job::Thread& thread, bool does_any_wait) {
   if (rank.phase != tape::Phase::finalized || tape::role(thread.call.call) != tape::Role::finalize)
     return false;
-  return (rank.end.is_dead && does_any_wait) ||
-         (thread.call.call == tape::Call::MPI_Finalize && thread.quiet_ns >= job::kSettled);
+  const bool is_gone = rank.end.is_dead && does_any_wait;
+  return thread.call.call == tape::Call::MPI_Finalize ? is_gone || thread.quiet_ns >= job::kSettled
+                                                      : is_gone && rank.end.kind == job::EndKind::completed;
 }
 
 // Where the sampled stack shows a thread that the tape has inside a call. An exception or a longjmp can leave
