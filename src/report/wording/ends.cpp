@@ -127,7 +127,7 @@ void add_time_of_end(Writer& out, const job::Rank& rank) {
 
 void add_last_call(Writer& out, const job::Rank& rank) {
   const job::Thread* thread = rank.main_thread();
-  if (rank.unrecorded) return;
+  if (rank.unrecorded || out.world.is_without_calls) return;
   if (thread == nullptr) return out.add_evidence("it had made no MPI call");
   out.add_evidence("{} {}{}", thread->is_inside ? "it was in" : "it was outside MPI, after",
                    call_name(thread->call.call), out.at(rank, thread->call.site));
