@@ -90,7 +90,7 @@ std::string public_name(std::string_view name) {
     if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
   }
   // It also has variants of a function, such as one for each kind of processor.
-  for (const std::string_view variant : {"_slow", "_sse", "_ssse", "_avx", "_evex", "_erms"})
+  for (const std::string_view variant : {"_slow", "_internal", "_sse", "_ssse", "_avx", "_evex", "_erms"})
     name = name.substr(0, name.find(variant));
   return std::string(name);
 }

@@ -55,6 +55,13 @@ TEST(OwnCode, AnotherPackagesSourceInTheExecutableIsNot) {
   EXPECT_EQ(own_function("/home/me/app/app", header, {"/home/me/app"}), "main");
 }
 
+TEST(OwnCode, ATemplateIsNamedAsTheProgramWritesIt) {
+  const std::vector<Frame> frames{
+      {"double boost::mpi::all_reduce<double, std::plus<double> >(double const&)"},
+      {.function = "main", .line = 9, .is_own = true}};
+  EXPECT_EQ(job::place_of_call({}, frames).value_or(job::Place{}).callee, "boost::mpi::all_reduce");
+}
+
 TEST(OwnCode, TheUserMayNameALibraryOrSources) {
   const Frame installed = in_library("/opt/physics/lib/libphysics.so");
   EXPECT_EQ(own_function("/home/me/app/app", installed, {"/opt/physics"}), "inner");

@@ -13,6 +13,19 @@ namespace {
 using stacks::Frame;
 using stacks::Origin;
 
+// The symbol of a C++ template has its return type and its arguments, which the program does not write.
+std::string without_types(const std::string& function) {
+  if (function.find('<') == std::string::npos || function.find("operator") != std::string::npos)
+    return function;
+  std::string name;
+  int depth = 0;
+  for (const char letter : short_name(function)) {
+    depth += (letter == '<') - (letter == '>');
+    if (depth == 0 && letter != '>') name += letter;
+  }
+  return name.substr(name.rfind(' ') + 1);
+}
+
 // The function that `caller`, one of `frames`, has called. Empty if that is MPI's, by any of its bindings, or
 // the language's.
 std::string callee_of(std::span<const Frame> frames, const Frame& caller) {
@@ -21,7 +34,7 @@ std::string callee_of(std::span<const Frame> frames, const Frame& caller) {
     return "";
   const std::string& name = !caller.callee.empty() ? caller.callee : (&caller)[-1].function;
   // A PMPI tool defines functions of those names.
-  return name.starts_with("MPI_") || name.starts_with("mpi_") ? "" : name;
+  return name.starts_with("MPI_") || name.starts_with("mpi_") ? "" : without_types(name);
 }
 
 // `frames` lead to a call.
