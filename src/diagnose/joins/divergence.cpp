@@ -3,6 +3,7 @@
 #include <set>
 
 #include "job/model/places.h"
+#include "tape/terms/sites.h"
 
 namespace ranktape::diagnose {
 namespace {
@@ -82,7 +83,8 @@ std::vector<Course> courses_of(const JoinedWorld& world, const RankSet& members,
     uint64_t looks =
         mix(rank->fingerprints.place != 0 ? rank->fingerprints.place : static_cast<uint64_t>(number),
             comm->collectives_entered);
-    for (const job::Collective& call : comm->history) looks = mix(looks, call.site % tape::kPage);
+    for (const job::Collective& call : comm->history)
+      looks = mix(looks, tape::site_below(tape::caller_of(call.site), call.site % tape::kPage));
     const auto [index, is_new] = by_looks.try_emplace(looks);
     if (is_new) {
       std::optional<Course> course =
