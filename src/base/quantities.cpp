@@ -29,6 +29,15 @@ std::string duration_text(uint64_t ns) {
   return fmt::format("{} h {} min", seconds / 3600, seconds % 3600 / 60);
 }
 
+std::string sampled_text(float seconds) {
+  if (seconds < 0.5F) return "under 1 s";
+  return seconds < 120    ? fmt::format("{:.0f} s", seconds)
+         : seconds < 7200 ? fmt::format("{:.0f} min", seconds / 60)
+                          : fmt::format("{:.1f} h", seconds / 3600);
+}
+
+std::string percent_text(float share) { return fmt::format("{:.0f}%", 100 * share); }
+
 std::string size_text(uint64_t bytes) {
   if (bytes < 16 << 10) return counted(bytes, "byte");
   constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB"};

@@ -11,6 +11,9 @@ std::string capitalized(std::string text);
 // "1 message", "2 messages"
 std::string counted(uint64_t count, std::string_view noun);
 std::string duration_text(uint64_t ns);
+// A time that was estimated from samples, and so has no decimals.
+std::string sampled_text(float seconds);
+std::string percent_text(float share);
 std::string size_text(uint64_t bytes);
 std::string signal_name(int32_t signal);
 std::string_view file_name(std::string_view path);

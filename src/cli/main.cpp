@@ -103,6 +103,14 @@ CLI::App& add_report(CLI::App& app, ReportOptions& options) {
   return report;
 }
 
+CLI::App& add_diff(CLI::App& app, DiffOptions& options) {
+  CLI::App& diff = *app.add_subcommand("diff", "Show what differs between two runs: ranktape diff GOOD BAD");
+  diff.add_option("PATH", options.input.paths, "Two recordings or bundles")->required()->expected(2);
+  diff.add_flag("--json", options.json, "Write JSON");
+  add_search(diff, options.input);
+  return diff;
+}
+
 CLI::App& add_timeline(CLI::App& app, TimelineOptions& options) {
   CLI::App& timeline = add_reader(app, "timeline", "List a job's events in time order", options.input);
   timeline.add_option("--format", options.format, "The form of the output (text)")
@@ -194,6 +202,7 @@ int dispatch(std::vector<std::string> words) {
   OptionTexts texts;
   BisectOptions bisect_options;
   ReportOptions report_options;
+  DiffOptions diff_options;
   TimelineOptions timeline_options;
   InputOptions top_options;
   AttachOptions attach_options;
@@ -203,6 +212,7 @@ int dispatch(std::vector<std::string> words) {
   DemoOptions demo_options;
   const CLI::App& run_app = add_run(app, texts);
   const CLI::App& report_app = add_report(app, report_options);
+  const CLI::App& diff_app = add_diff(app, diff_options);
   const CLI::App& timeline_app = add_timeline(app, timeline_options);
   const CLI::App& top_app = add_reader(app, "top", "Watch a job's ranks, live or saved", top_options, false);
   const CLI::App& attach_app = add_attach(app, attach_options);
@@ -246,6 +256,7 @@ int dispatch(std::vector<std::string> words) {
   if (demo_app) return demo(demo_options);
   if (top_app) return top(top_options);
   if (report_app) return report(report_options);
+  if (diff_app) return diff(diff_options);
   if (timeline_app) return timeline(timeline_options);
   if (!run_app) {
     write_error(app.help());

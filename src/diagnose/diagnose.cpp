@@ -91,6 +91,22 @@ std::vector<Explanation> findings_of_whole(const AnalyzedWorld& world) {
   return all;
 }
 
+// Ranks that share a processor are slow in every other way too.
+std::vector<Explanation> findings_of_slowness(const AnalyzedWorld& world) {
+  std::vector<Explanation> all;
+  if (timed_seconds(world) < kLeastSlowSeconds) return all;
+  for_each_kind([&]<typename Kind>(Kind*) {
+    if constexpr (requires { &Kind::of_timing; }) {
+      std::optional<Explanation> one = Kind::of_timing(world);
+      if (!one || (!all.empty() && all[0].is<SharedProcessor>() &&
+                   std::ranges::includes(all[0].culprits, one->culprits)))
+        return;
+      all.emplace_back(std::move(*one)).outcome = Outcome::healthy;
+    }
+  });
+  return all;
+}
+
 Verdict judge(const AnalyzedWorld& world) {
   std::vector<Explanation> of_world = findings_of_whole(world);
   if (const auto error = std::ranges::find_if(of_world, &Explanation::is_error); error != of_world.end())
@@ -113,6 +129,8 @@ Verdict judge(const AnalyzedWorld& world) {
   for (std::vector<Explanation>* some : {&verdict.findings, &verdict.suspicions})
     if (!some->empty() && some->front().is_error()) inquire(world, some->front(), !warnings.empty());
   std::ranges::move(warnings, std::back_inserter(verdict.findings));
+  if (std::ranges::none_of(verdict.findings, &Explanation::is_error))
+    std::ranges::move(findings_of_slowness(world), std::back_inserter(verdict.findings));
   std::ranges::move(of_world, std::back_inserter(verdict.findings));
   return verdict;
 }

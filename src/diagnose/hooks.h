@@ -49,6 +49,10 @@ using BeforeAll = std::optional<Explanation>(const AnalyzedWorld& world, const E
 // become one warning. One that is given a Mistake::Harm may instead be taken for the cause of a failure.
 using FindMistakes = void(const AnalyzedWorld& world, std::vector<Mistake>& mistakes);
 
+// of_timing: does the job lose much of its time to this? It is asked of a world that has no error, and has
+// run for long enough. The answer is a warning.
+using OfTiming = std::optional<Explanation>(const AnalyzedWorld& world);
+
 // of_transport: did a connection or a registration fail for good?
 using OfTransport = std::optional<TransportFailure>(const AnalyzedWorld& world);
 

@@ -16,6 +16,7 @@
 #include "diagnose/joins/routes.h"
 #include "diagnose/joins/segments.h"
 #include "diagnose/joins/system_calls.h"
+#include "diagnose/joins/time_spent.h"
 #include "diagnose/joins/wakeups.h"
 
 namespace ranktape::diagnose {
@@ -385,6 +386,56 @@ struct Deadlock {
   std::vector<const job::Thread*> threads;
 };
 
+// Family "slowness"
+
+struct SharedProcessor {
+  static OfTiming of_timing;
+
+  const job::Rank* rank;
+  Ranks ranks;  // that are bound as it is. Of several such groups, the one that loses most
+  float runnable_threads = 0;
+  float lost_seconds = 0;
+};
+
+struct SlowRank {
+  static OfTiming of_timing;
+
+  enum class Reason : uint8_t { computing, sleeping, input_output, swapping, throttled, preempted };
+  const job::Rank* rank;
+  const job::Rank* typical;
+  LineTime wait;  // at which the others spend most time
+  float lost_seconds;
+  float since_seconds;  // after MPI_Init
+  Reason reason;
+  bool is_whole_host;
+};
+
+struct SlowLink {
+  static OfTiming of_timing;
+
+  struct Link {
+    std::string host;
+    std::string other_host;
+    float round_trip;
+    uint64_t segments = 0;  // the most that one rank has sent
+    Ranks ranks;
+  };
+  std::vector<Link> slow;  // the slowest first
+  float usual_round_trip = 0;
+  size_t link_count = 0;
+  float lost_seconds = 0;
+};
+
+struct SlowTransport {
+  static OfTiming of_timing;
+
+  const job::Rank* rank;
+  const tape::Adapter* adapter = nullptr;  // that could carry them; null if shared memory could
+  uint64_t segments = 0;
+  uint64_t bytes = 0;
+  std::vector<std::string> selections;  // the names of the variables that choose transports
+};
+
 // Family "unexplained"
 
 struct LibraryError {
@@ -476,6 +527,10 @@ struct AwaitedIdler {
   KIND(UnmatchedMessage, "unmatched-message")       \
   KIND(Deadlock, "deadlock")                        \
   KIND(FarDeadlock, "deadlock")                     \
+  KIND(SharedProcessor, "shared-processor")         \
+  KIND(SlowRank, "slow-rank")                       \
+  KIND(SlowLink, "slow-link")                       \
+  KIND(SlowTransport, "slow-transport")             \
   KIND(LibraryError, "library-error")               \
   KIND(IdleJob, "stall")                            \
   KIND(Stall, "stall")

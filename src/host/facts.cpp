@@ -85,9 +85,7 @@ tape::HostFacts host_facts(std::span<const tape::ProcessImages* const> processes
                      [&](const tape::FileSystem& one) { return one.mount == system.mount; }))
       facts.mounts.push_back(system);
     std::error_code error;
-    const std::string real = tape::is_runtime_library(path) && path.find("/mca_") == std::string::npos
-                                 ? fs::read_symlink(path, error).filename()
-                                 : "";
+    const std::string real = fs::read_symlink(path, error).filename();
     if (!real.empty()) facts.real_names[path] = real;
   }
   return facts;

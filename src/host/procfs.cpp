@@ -33,6 +33,7 @@ std::optional<TaskStatus> read_status(const std::string& path) {
   status.is_exiting = (field[9] & kExitingFlag) != 0 || status.state == 'Z' || status.state == 'X';
   status.processor_ns = (field[14] + field[15]) * tick_ns;
   status.kernel_ns = field[15] * tick_ns;
+  status.major_faults = field[12];
   status.start_time = field[22];
   status.resident_bytes = field[24] * tape::kPage;
   status.stack_start = field[28];

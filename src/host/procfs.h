@@ -16,6 +16,7 @@ struct TaskStatus {
   uint64_t processor_ns = 0;
   uint64_t kernel_ns = 0;  // the part of that which was spent in the kernel
   uint64_t resident_bytes = 0;
+  uint64_t major_faults = 0;
   uint64_t start_time = 0;   // tells a process from a later one with its id
   uint64_t stack_start = 0;  // changes with exec
   int32_t wait_status = 0;

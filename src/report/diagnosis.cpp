@@ -2,6 +2,7 @@
 
 #include "base/quantities.h"
 #include "diagnose/diagnose.h"
+#include "report/ignored.h"
 #include "report/wording/finding.h"
 #include "tape/terms/runtime.h"
 
@@ -29,7 +30,7 @@ std::vector<RankSet> awaited_by_rank(const diagnose::AnalyzedWorld& world) {
 
 }  // namespace
 
-WordedDiagnosis diagnosis_of(const job::Job& job, bool lists_awaited) {
+WordedDiagnosis diagnosis_of(const job::Job& job, Extra extra) {
   const diagnose::Diagnosis facts = diagnose::diagnose(job);
   WordedDiagnosis worded{.outcome = facts.outcome, .has_stranded_ranks = facts.has_stranded_ranks};
   for (const auto& [world, explanation] : facts.findings)
@@ -43,6 +44,8 @@ WordedDiagnosis diagnosis_of(const job::Job& job, bool lists_awaited) {
         "The job was ended for this finding, but the last look at its ranks no longer shows it.");
   }
   worded.findings.insert(worded.findings.end(), job.manifest.withdrawn.begin(), job.manifest.withdrawn.end());
+  std::erase_if(worded.findings,
+                [&](const job::Finding& one) { return is_ignored(one, job.manifest.ignored); });
   for (const auto& [world, explanation] : facts.suspicions)
     worded.notes.push_back("Too early to call a hang: " + finding_of(*world, explanation).summary);
   const bool is_empty =
@@ -60,8 +63,11 @@ WordedDiagnosis diagnosis_of(const job::Job& job, bool lists_awaited) {
         "hosts that do not share "
         "it, `ranktape collect` fetches them. A static binary cannot be recorded, "
         "nor one that is started without LD_PRELOAD or with RANKTAPE_DISABLE.");
-  if (lists_awaited)
+  if (extra == Extra::awaited)
     for (const auto& world : facts.worlds) worded.awaited.push_back(awaited_by_rank(*world));
+  if (extra == Extra::times || facts.outcome == job::Outcome::interrupted)
+    for (const auto& world : facts.worlds)
+      if (std::optional<TimeSpent> time = time_spent_by(*world)) worded.times.push_back(std::move(*time));
   return worded;
 }
 

@@ -3,6 +3,7 @@
 
 #include "diagnose/joins/rank_set.h"
 #include "job/model/job.h"
+#include "report/time_spent.h"
 
 namespace ranktape::report {
 
@@ -16,8 +17,11 @@ struct WordedDiagnosis {
   bool has_stranded_ranks = false;  // they live, and are proven to wait for ever for ranks that have ended
   // By world and rank: whom it waits for. Only if it was asked for.
   std::vector<std::vector<RankSet>> awaited;
+  std::vector<TimeSpent> times;  // of the worlds that ran for long enough. Likewise.
 };
 
-WordedDiagnosis diagnosis_of(const job::Job& job, bool lists_awaited = false);
+enum class Extra : uint8_t { none, awaited, times };
+
+WordedDiagnosis diagnosis_of(const job::Job& job, Extra extra = Extra::none);
 
 }  // namespace ranktape::report

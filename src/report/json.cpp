@@ -100,6 +100,26 @@ Json injections_json(const job::Job& job) {
   return all;
 }
 
+Json times_json(const WordedDiagnosis& diagnosis) {
+  const auto rounded = [](float value) { return std::round(static_cast<double>(value) * 100) / 100; };
+  Json all = Json::array();
+  for (const TimeSpent& time : diagnosis.times) {
+    Json lines = Json::array();
+    for (const TimeSpent::Line& line : time.lines) {
+      Json& one = lines.emplace_back(
+          Json{{"call", call_name(line.call)}, {"share", rounded(line.share)}, {"ranks", line.ranks}});
+      add_place(one, line.place);
+      if (line.peer) one["peer"] = *line.peer;
+    }
+    all.push_back({{"world", time.world},
+                   {"seconds", std::lround(time.seconds)},
+                   {"waiting_share", rounded(time.share_in_calls)},
+                   {"lines", lines},
+                   {"transports", time.transports}});
+  }
+  return all;
+}
+
 bool is_culprit(const WordedDiagnosis& diagnosis, const job::Rank& rank) {
   return std::any_of(diagnosis.findings.begin(), diagnosis.findings.end(), [&](const job::Finding& finding) {
     return finding.world == rank.world &&
@@ -187,7 +207,9 @@ std::string report_json(const job::Job& job, const WordedDiagnosis& diagnosis, c
   text.replace(text.rfind("\n}"), std::string::npos, ",\n \"ranks\": [");
   for (const job::World& world : job.worlds) append_ranks(text, job, world, diagnosis, all_ranks);
   // The notes come last, because looking up the ranks' stacks adds to them.
-  Json rest = {{"injections", injections_json(job)}, {"notes", all_notes(job, diagnosis, symbols)}};
+  Json rest = {{"time", times_json(diagnosis)},
+               {"injections", injections_json(job)},
+               {"notes", all_notes(job, diagnosis, symbols)}};
   if (!job.manifest.bisection.trials.empty()) rest["bisect"] = bisection_json(job.manifest.bisection);
   text += "\n ]," + dump(rest, 1).substr(1) + "\n";
   return text;

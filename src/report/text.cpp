@@ -84,6 +84,15 @@ std::string pending_text(const job::Job& job, std::span<const Finding> findings,
   return text.empty() ? text : "Pending operations:\n" + text;
 }
 
+std::string time_text(const job::Job& job, const WordedDiagnosis& diagnosis, const TextStyle& style) {
+  std::string text;
+  for (const TimeSpent& time : diagnosis.times) {
+    text += job.worlds.size() > 1 ? fmt::format("Time, in world {}:\n", time.world) : "Time:\n";
+    for (const std::string& line : time_lines(time)) text += paragraph("  ", line, style);
+  }
+  return text;
+}
+
 std::string culprit_text(const Finding& finding, const TextStyle& style) {
   constexpr std::array kBlames = {"", " The fault is the program's.", " The fault is a library's.",
                                   " The fault is in the environment."};
@@ -185,8 +194,11 @@ std::string outcome_text(const job::Job& job, const WordedDiagnosis& diagnosis) 
     return fmt::format("running when this was taken: {}, and no hang could be told yet", count);
   if (diagnosis.outcome == Outcome::running) return fmt::format("running: {}, and no hang so far", count);
   if (diagnosis.outcome == Outcome::interrupted)
-    return fmt::format("interrupted: {} ended from outside{}, with no hang found", count,
-                       job.manifest.interrupt != 0 ? " after " + signal_name(job.manifest.interrupt) : "");
+    return fmt::format("interrupted: {} ended from outside{}, with no hang found{}", count,
+                       job.manifest.interrupt != 0 ? " after " + signal_name(job.manifest.interrupt) : "",
+                       !diagnosis.times.empty() && !diagnosis.times.back().repetition.empty()
+                           ? ". " + diagnosis.times.back().repetition
+                           : "");
   if (job.has_calls() || job.damaged)
     return fmt::format("unknown: too little was recorded to say how the job ended ({})", count);
   return "unknown: nothing was recorded";
@@ -198,6 +210,9 @@ std::string report_text(const job::Job& job, const WordedDiagnosis& diagnosis, c
     text += paragraph("ranktape: ", outcome_text(job, diagnosis), style);
   for (const Finding& finding : diagnosis.findings) text += finding_text(job, finding, style);
   text += bisection_text(job.manifest.bisection, style);
+  // After a hang, most of the time has gone to that.
+  if (diagnosis.findings.empty() || !diagnosis.findings[0].is_error())
+    text += time_text(job, diagnosis, style);
   if (diagnosis.outcome == Outcome::healthy || job.worlds.empty()) return text;
   return text + "Stacks:\n" + stacks_text(job, diagnosis.findings, style) +
          pending_text(job, diagnosis.findings, style);

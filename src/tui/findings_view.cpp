@@ -46,6 +46,7 @@ class Help : public View {
         {"s", "take all stacks now, which stops each thread for about 1 ms"},
         {"S p", "save a snapshot in the working directory; pause the display"},
         {"Ranks", ""},
+        {"m", "map the ranks' states, or their recent share of time in MPI"},
         {"o O a", "sort by the next column; reverse; group alike ranks or not"},
         {"/ n N f", "search; next and previous match; filter. Give text or ranks"},
         {"Rank and Stacks", ""},

@@ -7,6 +7,7 @@
 
 #include "base/quantities.h"
 #include "base/rank_lists.h"
+#include "tui/rank_map.h"
 #include "tui/rank_table.h"
 #include "tui/view.h"
 
@@ -14,30 +15,6 @@ namespace ranktape::tui {
 namespace {
 
 constexpr size_t kMostUngrouped = 16;
-
-// In the order in which they win a cell of the map that several ranks share.
-constexpr auto kStates = std::to_array<std::pair<std::string_view, const char*>>({{"crashed", "X"},
-                                                                                  {"aborted", "X"},
-                                                                                  {"exited", "X"},
-                                                                                  {"killed", "X"},
-                                                                                  {"lost", "X"},
-                                                                                  {"stopped", "T"},
-                                                                                  {"outside", "o"},
-                                                                                  {"polling", "p"},
-                                                                                  {"waiting", "w"},
-                                                                                  {"running", "r"},
-                                                                                  {"finished", "f"}});
-
-size_t urgency(const Row& row) {
-  return static_cast<size_t>(std::find_if(kStates.begin(), kStates.end() - 1,
-                                          [&](const auto& state) { return state.first == row.state; }) -
-                             kStates.begin());
-}
-
-void add_state_mark(Line& line, const Screen& screen, size_t state) {
-  line.add(screen.has_colors && screen.has_unicode ? "■" : kStates[state].second,
-           look_of_state(kStates[state].first));
-}
 
 void draw_finding(const Session& session, Screen& screen, size_t entries) {
   const std::vector<job::Finding>& findings = session.snapshot().diagnosis.findings;
@@ -62,46 +39,6 @@ void draw_finding(const Session& session, Screen& screen, size_t entries) {
                               Look{Ink::yellow});
 }
 
-void draw_map(const Snapshot& snapshot, Screen& screen) {
-  const std::vector<Row>& rows = snapshot.rows;
-  const int label = static_cast<int>(snapshot.label(rows.back().id()).size()) + 1;
-  const auto across = static_cast<size_t>(std::max((screen.width - label - 2) / 8 * 8, 1));
-  const size_t cells = across * static_cast<size_t>(std::clamp(screen.height / 6, 1, 10));
-  const size_t each = (rows.size() + cells - 1) / cells;
-  std::array<size_t, kStates.size()> counts{};
-  for (size_t first = 0; first < rows.size(); first += each) {
-    if (first / each % across == 0)
-      screen.lines.emplace_back()
-          .add_cell(snapshot.label(rows[first].id()), label, {Ink::dim}, true)
-          .add(" ");
-    size_t worst = kStates.size();
-    bool has_culprit = false;
-    for (const Row& row : std::span(rows).subspan(first, std::min(each, rows.size() - first))) {
-      counts[urgency(row)]++;
-      worst = std::min(worst, urgency(row));
-      has_culprit = has_culprit || row.is_culprit;
-    }
-    Line& line = screen.lines.back();
-    if (has_culprit) {
-      line.add("!", {Ink::red, true});
-    } else {
-      add_state_mark(line, screen, worst);
-    }
-    if (rows.size() * 2 <= across) line.add(" ");
-  }
-  Line legend;
-  legend.pad_to(label + 1);
-  for (size_t state = kStates.size(); state-- > 0;) {
-    if (counts[state] == 0) continue;
-    add_state_mark(legend, screen, state);
-    legend.add(fmt::format(" {} {}  ", counts[state], kStates[state].first));
-  }
-  if (std::any_of(rows.begin(), rows.end(), [](const Row& row) { return row.is_culprit; }))
-    legend.add("!", {Ink::red, true}).add(" at fault  ");
-  if (each > 1) legend.add(fmt::format("({} ranks a cell)", each), {Ink::dim});
-  screen.lines.push_back(legend);
-}
-
 std::string rate_text(double rate) {
   if (rate >= 1e6) return fmt::format("{:.1f}M", rate / 1e6);
   if (rate >= 1e4) return fmt::format("{:.0f}k", rate / 1e3);
@@ -115,12 +52,15 @@ std::string time_text(uint64_t ns) {
                         : fmt::format("{}h{:02}m", seconds / 3600, seconds % 3600 / 60);
 }
 
-using Cells = std::array<std::string, 7>;
+using Cells = std::array<std::string, 8>;
 
 Cells cells_of(const Snapshot& snapshot, const Entry& entry) {
   const Row& row = *entry.rows[0];
-  Cells cells{snapshot.label(row.id()), row.rank->host->name, std::string(row.state), row.call,
-              time_text(entry.time_ns), awaited_text(row),    rate_text(entry.rate)};
+  Cells cells{
+      snapshot.label(row.id()), row.rank->host->name,
+      std::string(row.state),   row.call,
+      time_text(entry.time_ns), awaited_text(row),
+      rate_text(entry.rate),    row.rank->timing.seconds > 0 ? percent_text(entry.waiting_share) : ""};
   if (entry.rows.size() == 1) return cells;
   std::vector<int32_t> ranks;
   std::set<std::string_view> hosts;
@@ -143,7 +83,7 @@ class Overview : public View {
     draw_finding(session, screen, entries_.size());
     if (session.snapshot().rows.empty()) return;
     screen.lines.emplace_back();
-    draw_map(session.snapshot(), screen);
+    (shows_waiting_ ? draw_waiting_map : draw_state_map)(session.snapshot(), screen);
     screen.lines.emplace_back();
     draw_table(screen);
   }
@@ -158,9 +98,10 @@ class Overview : public View {
         if (const Row* row = session.focus(); row != nullptr && !entries_.empty()) session.open(row->id());
         return true;
       case 'a': groups_ = !shown_.is_grouped; return true;
+      case 'm': shows_waiting_ = !shows_waiting_; return true;
       case 'o':
-        wanted_.order =
-            static_cast<Order>((static_cast<int>(wanted_.order) + 1) % (static_cast<int>(Order::rate) + 1));
+        wanted_.order = static_cast<Order>((static_cast<int>(wanted_.order) + 1) %
+                                           (static_cast<int>(Order::waiting) + 1));
         wanted_.is_reversed = false;
         return true;
       case 'O': wanted_.is_reversed = !wanted_.is_reversed; return true;
@@ -177,7 +118,7 @@ class Overview : public View {
   }
 
   std::string_view keys() const override {
-    return "Enter|open|w|awaited|s|stacks|/|search|f|filter|o|sort|a|alike|p|pause|S|save";
+    return "Enter|open|w|awaited|s|stacks|/|search|f|filter|o|sort|a|alike|m|map|p|pause|S|save";
   }
 
   std::optional<std::string> prompt() const override {
@@ -243,7 +184,7 @@ class Overview : public View {
           Line(fmt::format(" {} for \"{}\". Esc shows all.", counted(entries_.size(), "row"), shown_.filter),
                {Ink::yellow});
     scroll_.fit(entries_.size(), screen.room() - 1);
-    std::vector<Cells> table{{"RANK", "HOST", "STATE", "CALL", "TIME", "WAITS FOR", "MSG/S"}};
+    std::vector<Cells> table{{"RANK", "HOST", "STATE", "CALL", "TIME", "WAITS FOR", "MSG/S", "MPI"}};
     if (shown_.order != Order::oddity)
       table[0][static_cast<size_t>(shown_.order) - 1] +=
           shown_.is_reversed ? screen.glyph("▲", "^") : screen.glyph("▼", "v");
@@ -251,13 +192,13 @@ class Overview : public View {
     for (size_t i = top; i < entries_.size() && table.size() <= static_cast<size_t>(scroll_.page); i++)
       table.push_back(cells_of(*snapshot_, entries_[i]));
 
-    std::array<int, 7> widths{};
+    std::array<int, 8> widths{};
     for (const Cells& cells : table)
       for (size_t i = 0; i < cells.size(); i++) widths[i] = std::max(widths[i], Line(cells[i]).columns());
     // The call gets what is left, and has the better claim.
-    const int gap = std::accumulate(widths.begin(), widths.end(), 2 + 6 * 2) <= screen.width ? 2 : 1;
+    const int gap = std::accumulate(widths.begin(), widths.end(), 2 + 7 * 2) <= screen.width ? 2 : 1;
     const auto spare = [&] {
-      return screen.width - std::accumulate(widths.begin(), widths.end(), 2 + 6 * gap);
+      return screen.width - std::accumulate(widths.begin(), widths.end(), 2 + 7 * gap);
     };
     widths[5] = std::max(widths[5] + std::min(spare(), 0), std::min(widths[5], 10));
     widths[1] = std::max(widths[1] + std::min(spare(), 0), std::min(widths[1], 9));
@@ -269,7 +210,7 @@ class Overview : public View {
       Line& line = screen.lines.emplace_back(row != nullptr && row->is_culprit ? "! " : "  ", look);
       for (size_t i = 0; i < widths.size(); i++)
         line.add_cell(table[index][i], widths[i], i == 2 && row != nullptr ? look_of_state(row->state) : look,
-                      i == 4 || i == 6)
+                      i == 4 || i >= 6)
             .pad_to(line.columns() + gap, look);
       line.pad_to(screen.width, look);
       if (index > 0 && static_cast<int>(top + index - 1) == scroll_.cursor) line.select(screen.width);
@@ -281,6 +222,7 @@ class Overview : public View {
   Arrangement wanted_;
   Arrangement shown_;
   std::optional<bool> groups_;
+  bool shows_waiting_ = false;
   std::string search_;
   Typing typing_ = Typing::nothing;
   Scroll scroll_;

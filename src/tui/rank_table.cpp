@@ -23,6 +23,7 @@ bool comes_before(const Entry& a, const Entry& b, Order order) {
     case Order::time: return a.time_ns > b.time_ns;
     case Order::awaited: return awaited(first) < awaited(second);
     case Order::rate: return a.rate > b.rate;
+    case Order::waiting: return a.waiting_share < b.waiting_share;
     default: return first.id() < second.id();
   }
 }
@@ -59,6 +60,7 @@ std::vector<Entry> arrange(const Snapshot& snapshot, const Arrangement& arrangem
     entry.rows.push_back(&row);
     entry.time_ns = std::max(entry.time_ns, row.time_ns);
     entry.rate += row.rate;
+    entry.waiting_share = std::min(entry.waiting_share, row.rank->timing.recent_share);
   }
   std::stable_sort(entries.begin(), entries.end(),
                    [&](const Entry& a, const Entry& b) { return comes_before(a, b, arrangement.order); });

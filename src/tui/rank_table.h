@@ -8,12 +8,13 @@ namespace ranktape::tui {
 // One rank, or several that are alike.
 struct Entry {
   std::vector<const Row*> rows;
-  uint64_t time_ns = 0;  // the longest
-  double rate = 0;       // in all
-  size_t alike = 0;      // in the whole job
+  uint64_t time_ns = 0;     // the longest
+  double rate = 0;          // in all
+  float waiting_share = 1;  // the least, lately
+  size_t alike = 0;         // in the whole job
 };
 
-enum class Order : uint8_t { oddity, rank, host, state, call, time, awaited, rate };
+enum class Order : uint8_t { oddity, rank, host, state, call, time, awaited, rate, waiting };
 
 struct Arrangement {
   std::string filter;

@@ -43,7 +43,9 @@ std::string doing_text(const job::Job& job, const job::Rank& rank, job::State st
   if (state == job::State::finished) return "";
   if (thread == nullptr)
     return rank.unrecorded ? rank.unrecorded->call : rank.is_without_calls() ? "" : "before its first call";
-  const bool is_inside = !rank.current_call().empty() || state == job::State::running;
+  // One look cannot tell a rank that mostly works from one that mostly waits, but its recent time can.
+  const bool mostly_waits = rank.timing.seconds == 0 || rank.timing.recent_share >= 0.5F;
+  const bool is_inside = state == job::State::running ? mostly_waits : !rank.current_call().empty();
   std::optional<job::Place> place =
       is_inside ? job::place_of_site(job, rank, thread->call.site) : std::nullopt;
   if (const tape::RawStack* stack = job.main_stack(rank);
@@ -63,12 +65,12 @@ std::string doing_text(const job::Job& job, const job::Rank& rank, job::State st
 Snapshot::Snapshot(job::Job recorded, const Snapshot* before)
     : job(std::move(recorded)),
       hang_after_ns(job.manifest.hang_after_ns),
-      diagnosis(report::diagnosis_of(looked_at_early(job), true)),
+      diagnosis(report::diagnosis_of(looked_at_early(job), report::Extra::awaited)),
       peers(job) {
   std::set<RankId> culprits;
   for (const job::Finding& finding : diagnosis.findings)
     for (const int32_t rank : finding.culprits)
-      if (finding.is_error()) culprits.insert({finding.world, rank});
+      if (finding.is_error() || finding.is_slowness) culprits.insert({finding.world, rank});
   std::set<std::string_view> names;
   std::map<std::pair<uint64_t, std::string_view>, std::string> calls;
   std::map<std::tuple<int32_t, bool, std::string_view, std::string>, size_t> alike;

@@ -22,6 +22,16 @@ struct Intervals {
                                 kSecond);
   }
 
+  // On average. A young job needs frequent looks to tell anything, and an old one has had enough of them.
+  uint64_t look_period_ns(uint64_t age_ns) const {
+    return std::clamp(age_ns / 1000, tick_ns() / 4, tick_ns());
+  }
+
+  // How often the kernel's counters of processor time and of TCP are read.
+  uint64_t counter_period_ns(uint64_t age_ns) const {
+    return std::clamp(age_ns / 4, std::min(20 * tick_ns(), 5 * kSecond), 120 * kSecond);
+  }
+
   // How often /proc is read for a process that keeps making calls. Zero means at every tick.
   uint64_t status_period_ns() const { return ranks_here > 16 ? 5 * tick_ns() : 0; }
 

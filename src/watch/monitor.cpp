@@ -228,6 +228,9 @@ std::optional<Alert> Monitor::look(bool is_urgent) {
     if (request_ == 0) tell(alert);
   }
   suspects_ = std::move(fresh);
+  for (const Finding& finding : alert.diagnosis.findings)
+    if (finding.is_slowness && alert.job.live && told_slowness_.insert(finding.kind).second)
+      alert.found.push_back(finding);
   const std::optional<EndedRanks> earlier = std::exchange(ended_, ended_ranks_of(alert.job));
   const bool was_starting = starting_world_.has_value();
   starting_world_ = !awaits_ranks(alert.job)

@@ -1,6 +1,8 @@
 // Reads the hosts' state while a job runs, and decides when it has hung. It never blocks.
 #pragma once
 
+#include <set>
+
 #include "job/load/recording.h"
 #include "report/diagnosis.h"
 #include "watch/idle_launcher.h"
@@ -63,6 +65,7 @@ class Monitor {
   Policy policy_;
   job::Manifest manifest_;
   stacks::Symbols symbols_;
+  std::set<std::string> told_slowness_;  // the kinds
   std::vector<Told> told_;
   std::vector<job::Finding> suspects_;
   uint64_t suspected_at_ = 0;

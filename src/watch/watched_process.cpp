@@ -43,6 +43,7 @@ void WatchedProcess::read_status(uint64_t period_ns) {
   if (status_ && (!first_status_ || status_->start_time != first_status_->start_time)) status_.reset();
   if (!status_ || status_->is_exiting || status_->resident_bytes == 0) return;
   alive_at_ = tape::clock_ns();
+  time_keeper_.note_state(tape_, *status_);
   if (view.parent_pid == 0) view.parent_pid = status_->parent;
   view.resident_bytes = status_->resident_bytes;
   if (view.first_resident_bytes == 0 || tape_.process().phase < tape::Phase::running)
@@ -61,6 +62,14 @@ void WatchedProcess::pass_time(uint64_t elapsed_ns, bool job_is_suspended) {
   } else if (time != 0 && !is_stopped()) {
     handler_ns_ += elapsed_ns;
   }
+}
+
+void WatchedProcess::look(uint64_t elapsed_ns) {
+  if (is_timed() && !is_stopped()) time_keeper_.look(tape_, elapsed_ns);
+}
+
+void WatchedProcess::read_counters(const HostCounters& host) {
+  if (is_timed()) time_keeper_.read_counters(tape_, host);
 }
 
 bool WatchedProcess::has_stuck_in_handler() {
@@ -142,6 +151,8 @@ void WatchedProcess::copy_tables() {
   idle_timers_.tick(tape_, 0);
   view.seen_ns = tape::clock_ns();
   idle_timers_.describe(is_dead() ? 0 : view.pid, sampler_, view);
+  if (!is_dead()) time_keeper_.read_binding(view.pid);
+  time_keeper_.describe(view);
   view.stacks_current = view.stacks_ns != 0 && !has_left_ &&
                         (idle_timers_.activity() == activity_at_stacks_ ||
                          (!is_dead() && view.seen_ns - view.stacks_ns < kFreshStacks));

@@ -7,6 +7,7 @@
 #include "tape/io/host_file.h"
 #include "watch/death_watch.h"
 #include "watch/idle_timers.h"
+#include "watch/time_keeper.h"
 
 namespace ranktape::watch {
 
@@ -42,6 +43,10 @@ class WatchedProcess {
   // These two are called at every tick, the first for all processes before the second.
   void read_status(uint64_t period_ns);
   void pass_time(uint64_t elapsed_ns, bool job_is_suspended);
+  // These keep account of its time.
+  void look(uint64_t elapsed_ns);
+  void read_counters(const HostCounters& host);
+  bool is_timed() const { return !is_ending() && tape_.process().phase == tape::Phase::running; }
 
   // A process that asked to be captured waits until release().
   News take_news();
@@ -69,6 +74,7 @@ class WatchedProcess {
   LiveTape tape_;
   Sampler sampler_{tape_};
   IdleTimers idle_timers_;
+  TimeKeeper time_keeper_;
   tape::ProcessImages images_;
   std::optional<host::TaskStatus> status_;
   std::optional<host::TaskStatus> first_status_;

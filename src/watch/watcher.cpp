@@ -22,6 +22,11 @@ bool has_died_unfinalized(const WatchedProcess& process) {
   return is_marked_dead(process.tape()) && process.tape().process().phase != tape::Phase::finalized;
 }
 
+// Then it is in no job step, and lives to save the tapes once, when their ranks are gone.
+bool is_child_of_run() {
+  return host::process_status(getppid()).value_or(host::TaskStatus{}).name == "ranktape";
+}
+
 // All stacks come first, because the launcher may be about to kill the ranks.
 void examine(std::span<WatchedProcess* const> processes) {
   for (WatchedProcess* process : processes) process->take_stacks();
@@ -94,6 +99,24 @@ void Watcher::tick() {
   }
 }
 
+// The looks come at random times, or they would keep meeting one phase of a job's steps.
+void Watcher::keep_time() {
+  const uint64_t now = tape::clock_ns();
+  const uint64_t period = intervals_.look_period_ns(timed_ns_);
+  const uint64_t elapsed =
+      std::min(now - std::exchange(looked_at_, now), kMostTicksPerGap * intervals_.tick_ns());
+  const bool has_timed = std::ranges::any_of(processes_, &WatchedProcess::is_timed);
+  look_due_ = now + (has_timed ? period / 2 + chance_() % period : intervals_.tick_ns());
+  if (!has_timed) return;
+  timed_ns_ += elapsed;
+  for (WatchedProcess& process : processes_) process.look(elapsed);
+  // A job of less than a second is spared the reading.
+  if (now < counters_due_ || timed_ns_ < kSecond) return;
+  counters_due_ = now + intervals_.counter_period_ns(timed_ns_);
+  const HostCounters counters;
+  for (WatchedProcess& process : processes_) process.read_counters(counters);
+}
+
 // A tool that a rank starts inherits that rank's number, and may link MPI without using it. It is not part of
 // the job.
 bool Watcher::is_bystander(const WatchedProcess& watched) const {
@@ -154,7 +177,8 @@ void Watcher::take_news(const Visitor& visit) {
   if (is_first_failure) hold_all();
   // Slurm's proctrack/cgroup kills the watcher as soon as the last rank is gone, so the host is cleared while
   // that rank still waits. The tapes stay mapped, and are saved again if the watcher lives to see more.
-  if ((is_awaited || has_failure) && std::ranges::all_of(processes_, &WatchedProcess::is_ending)) {
+  if (((is_awaited && !is_child_of_run()) || has_failure) &&
+      std::ranges::all_of(processes_, &WatchedProcess::is_ending)) {
     save_and_remove_tapes(true);
   } else if (has_failure) {
     write(is_first_failure);
@@ -308,6 +332,17 @@ bool Watcher::save_and_remove_tapes(bool finished) {
   return is_cleared;
 }
 
+// It ends early if a process has news.
+void Watcher::rest_until(uint64_t due) {
+  for (uint64_t now = 0; (now = tape::clock_ns()) < due;) {
+    if (now >= look_due_) keep_time();
+    std::unique_lock lock(mutex_);
+    woken_.wait_for(lock, std::chrono::nanoseconds(std::min(due, look_due_) - now),
+                    [&] { return is_woken_; });
+    if (std::exchange(is_woken_, false)) return;
+  }
+}
+
 bool Watcher::run(const Visitor& visit) {
   for (bool is_tick = true;;) {
     // A rank may fail before the tick that would have found its peers.
@@ -324,11 +359,8 @@ bool Watcher::run(const Visitor& visit) {
       if (tape::clock_ns() - written_at_ >= period && kill_at_ == UINT64_MAX) write(false);
       visit(*this, false);
     }
-    std::unique_lock lock(mutex_);
     const uint64_t due = ticked_at_ + intervals_.tick_ns();
-    woken_.wait_for(lock, std::chrono::nanoseconds(due - std::min(due, tape::clock_ns())),
-                    [&] { return is_woken_; });
-    is_woken_ = false;
+    rest_until(due);
     is_tick = tape::clock_ns() >= due;
   }
   const bool is_cleared = save_and_remove_tapes(true);

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <list>
 #include <mutex>
+#include <random>
 #include <set>
 
 #include "tape/io/files.h"
@@ -38,6 +39,8 @@ class Watcher {
   size_t count_deaths();
   void find_tapes();
   void tick();
+  void keep_time();
+  void rest_until(uint64_t due);
   bool is_bystander(const WatchedProcess& process) const;
   void take_news(const Visitor& visit);
   void order_kills();
@@ -68,6 +71,11 @@ class Watcher {
   std::set<std::filesystem::path> known_;
   std::vector<std::filesystem::path> unreadable_;
   uint64_t ticked_at_ = tape::clock_ns();
+  uint64_t looked_at_ = ticked_at_;
+  uint64_t look_due_ = 0;
+  uint64_t counters_due_ = 0;
+  uint64_t timed_ns_ = 0;  // for which it has had processes to time
+  std::minstd_rand chance_{static_cast<uint32_t>(ticked_at_)};
   uint64_t written_at_ = 0;
   uint64_t stopping_until_ = 0;
   uint64_t kill_at_ = UINT64_MAX;

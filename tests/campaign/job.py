@@ -55,7 +55,7 @@ def run_job(
     progress = work / "progress"
     progress.write_bytes(array("I", [0] * ranks).tobytes())
     # A killed `isolated` cannot remove its TMPDIR, so that goes inside the work directory.
-    environment = {**os.environ, **ENVIRONMENT, "TMPDIR": str(work)}
+    environment = {**os.environ, **ENVIRONMENT, "TMPDIR": str(work), "RANKTAPE_IGNORE": "shared-processor,slow-rank,slow-link,slow-transport"}
     with (work / log).open("wb") as output:
         job = subprocess.Popen(
             ["setpriv", "--pdeathsig", "KILL", str(ISOLATED), *command],

@@ -16,6 +16,7 @@ endforeach()
 
 file(GLOB tables CONFIGURE_DEPENDS ../programs/*/answers.py)
 list(FILTER tables EXCLUDE REGEX "/verbs/answers.py$")  # e2e.verbs runs these, in its one virtual machine
+list(FILTER tables EXCLUDE REGEX "/slowness/answers.py$")  # scripts/test --full runs these, alone
 foreach(table IN LISTS tables)
   get_filename_component(folder ${table} DIRECTORY)
   get_filename_component(family ${folder} NAME)

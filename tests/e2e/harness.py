@@ -46,10 +46,13 @@ LIMIT_S = 60.0  # only a failing test ever waits this long
 Json = dict[str, Any]
 Environment = Mapping[str, Word]
 
+# Tests share the processors, so any job may be slow.
+SLOWNESS_IGNORED = {"RANKTAPE_IGNORE": "shared-processor,slow-rank,slow-link,slow-transport"}
+
 
 def environment(extra: Environment | None = None) -> dict[str, str]:
     own = {name: value for name, value in os.environ.items() if not name.startswith(("RANKTAPE_", "DEBUGINFOD_"))}
-    return {**own, **MPI_ENVIRONMENT, **{name: str(value) for name, value in (extra or {}).items()}}
+    return {**own, **MPI_ENVIRONMENT, **SLOWNESS_IGNORED, **{name: str(value) for name, value in (extra or {}).items()}}
 
 
 def ranktape(*arguments: Word, env: Environment | None = None) -> subprocess.CompletedProcess[str]:

@@ -34,6 +34,12 @@ struct InputOptions {
   std::vector<std::string> own;
 };
 
+struct DiffOptions {
+  InputOptions input;  // with two paths
+  bool json = false;
+};
+int diff(const DiffOptions& options);
+
 struct ReportOptions {
   InputOptions input;
   bool json = false;

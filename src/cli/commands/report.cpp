@@ -13,7 +13,7 @@ int report(const ReportOptions& options) {
   stacks::Symbols symbols(search_of(options.input));
   const job::Job job =
       open_input(options.input.paths, symbols, options.markdown ? job::Depth::events : job::Depth::tables);
-  const report::WordedDiagnosis diagnosis = report::diagnosis_of(job);
+  const report::WordedDiagnosis diagnosis = report::diagnosis_of(job, report::Extra::times);
   std::string text;
   if (options.markdown) {
     text = report::report_markdown(job, diagnosis, symbols);

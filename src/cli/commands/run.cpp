@@ -72,6 +72,7 @@ class Runner {
                .library = workspace_.library(),
                .rules = options_.rules,
                .seed = options_.seed + round - 1,
+               .ignored = options_.ignored,
                .own = options_.own},
               options_.policy};
     } catch (const UserError&) {

@@ -106,6 +106,7 @@ class OwnMonitor {
                                    .tapes = tapes_,
                                    .rules = options.rules,
                                    .seed = options.seed,
+                                   .ignored = options.ignored,
                                    .own = options.own},
                      options.policy);
     printer_.emplace(recording_, options.on_finding, std::vector<std::string>());

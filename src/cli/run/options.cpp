@@ -6,16 +6,18 @@
 #include <cmath>
 #include <csignal>
 #include <cstring>
+#include <sstream>
 
 #include "base/error.h"
 #include "base/rank_lists.h"
 #include "cli/own_paths.h"
 #include "cli/run/fault_rules.h"
+#include "report/ignored.h"
 #include "tape/format/variables.h"
 
 namespace ranktape::cli {
 
-const std::array<OptionInfo, 11> kRunOptions = {{
+const std::array<OptionInfo, 12> kRunOptions = {{
     {"-o,--output", tape::kDirVariable, "DIR", "Record into DIR, and keep it", &OptionTexts::directory},
     {"--hang-after", "RANKTAPE_HANG_AFTER", "TIME", "Call a wait this long a likely hang (60s)",
      &OptionTexts::hang_after},
@@ -34,6 +36,8 @@ const std::array<OptionInfo, 11> kRunOptions = {{
     {"--seed", tape::kSeedVariable, "N", "The seed of the rules' chances, which each repeat adds 1 to (1)",
      &OptionTexts::seed},
     {"--own", kOwnVariable, "PATH", kOwnHelp, &OptionTexts::own, ":"},
+    {"--ignore", "RANKTAPE_IGNORE", "KIND[:PLACE]", "Give no warning of this kind, or none at this place",
+     &OptionTexts::ignore, ","},
 }};
 
 namespace {
@@ -71,6 +75,16 @@ auto choice_of(std::string_view no, std::string_view yes) {
     const std::string word = lower_case(text);
     return word == no || word == yes ? std::optional(word == yes) : std::nullopt;
   };
+}
+
+std::optional<std::vector<std::string>> ignore_rules(std::string_view list) {
+  std::vector<std::string> rules;
+  std::istringstream stream{std::string(list)};
+  for (std::string rule; std::getline(stream, rule, ',');) {
+    if (!report::names_a_kind(rule)) return std::nullopt;
+    rules.push_back(rule);
+  }
+  return rules;
 }
 
 }  // namespace
@@ -138,6 +152,10 @@ RunOptions parse_options(OptionTexts texts) {
           .value_or(""));
   options.seed =
       static_cast<uint64_t>(reader.read(&OptionTexts::seed, parse_number, "a whole number").value_or(1));
+  options.ignored = reader
+                        .read(&OptionTexts::ignore, ignore_rules,
+                              "a kind of finding, as in slow-rank or slow-rank:app.c:12")
+                        .value_or(std::vector<std::string>());
   return options;
 }
 

@@ -22,6 +22,7 @@ struct OptionTexts {
   std::optional<std::string> inject;
   std::optional<std::string> seed;
   std::optional<std::string> own;
+  std::optional<std::string> ignore;
 };
 struct OptionInfo {
   const char* flags;
@@ -32,7 +33,7 @@ struct OptionInfo {
   const char* separator = nullptr;  // between its values, if it may be given several times
 };
 
-extern const std::array<OptionInfo, 11> kRunOptions;
+extern const std::array<OptionInfo, 12> kRunOptions;
 
 const char* variable_of(std::optional<std::string> OptionTexts::*text);
 
@@ -48,6 +49,7 @@ struct RunOptions {
   std::vector<std::string> rules;
   uint64_t seed = 1;  // of the first run
   std::vector<std::string> own;
+  std::vector<std::string> ignored;
 };
 
 // What is not in `texts` comes from the environment. Throws UserError.

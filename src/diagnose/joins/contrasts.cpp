@@ -38,7 +38,7 @@ class Traits {
       add_host(host->second);
   }
 
-  std::map<std::pair<Topic, std::string>, std::map<int32_t, std::string>> values;  // by rank
+  TraitValues values;
 
  private:
   void set(Topic topic, std::string name, std::string_view value) {
@@ -114,16 +114,20 @@ std::vector<const job::Rank*> sample_of(const JoinedWorld& world, const Ranks& p
   return {chosen.begin(), chosen.end()};
 }
 
+TraitValues traits_of(const JoinedWorld& world, std::span<const job::Rank* const> ranks) {
+  Traits traits(world);
+  for (const job::Rank* rank : ranks) traits.add(*rank);
+  return std::move(traits.values);
+}
+
 Comparison compare_ranks(const JoinedWorld& world, const Ranks& failing) {
   constexpr size_t kMostGroups = 3;
   const std::vector<const job::Rank*> ranks = sample_of(world, failing);
   const auto fails = [&](int32_t rank) { return std::ranges::binary_search(failing, rank); };
   const auto failures = static_cast<size_t>(std::ranges::count_if(ranks, fails, &job::Rank::rank));
   const bool is_split = failures != 0 && failures != ranks.size();
-  Traits traits(world);
-  for (const job::Rank* rank : ranks) traits.add(*rank);
   Comparison comparison{ranks.size()};
-  for (const auto& [key, values] : traits.values) {
+  for (const auto& [key, values] : traits_of(world, ranks)) {
     std::map<std::string_view, Ranks> holders;
     for (const job::Rank* rank : ranks) {
       const auto found = values.find(rank->rank);

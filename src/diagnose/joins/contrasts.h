@@ -32,6 +32,10 @@ struct Comparison {
   std::vector<Contrast> contrasts;
 };
 
+// By topic and name, and then by rank.
+using TraitValues = std::map<std::pair<Contrast::Topic, std::string>, std::map<int32_t, std::string>>;
+TraitValues traits_of(const JoinedWorld& world, std::span<const job::Rank* const> ranks);
+
 // Gives what no rank of `failing` has in common with any other, or if all or none fail, whatever differs.
 Comparison compare_ranks(const JoinedWorld& world, const Ranks& failing);
 

@@ -73,7 +73,9 @@ void look_up_code(const tape::RecordedProcess& process, const tape::History& his
   const auto look_up = [&](uint64_t address) {
     if (const tape::Binary* binary = details.binary_at(address)) symbols.frames_at(*binary, address);
   };
-  for (const uint64_t site : sites_of(process.tape, history))
+  std::set<uint64_t> sites = sites_of(process.tape, history);
+  for (const tape::SiteTime& time : details.time.sites) sites.insert(time.site);
+  for (const uint64_t site : sites)
     for (const uint64_t address : details.path_of(site)) look_up(address - 1);
   for (const tape::RawStack& stack : process.view.stacks) std::ranges::for_each(stack.addresses, look_up);
   std::ranges::for_each(process.view.ending_stack.addresses, look_up);

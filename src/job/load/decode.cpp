@@ -30,6 +30,15 @@ void decode_binaries(const tape::RecordedProcess& process, const ProcessClock& c
                    [](const UnloadedBinary& a, const UnloadedBinary& b) { return a.unloaded > b.unloaded; });
 }
 
+// What a damaged file holds need not be a number.
+tape::Timing checked(const tape::Timing& timing) {
+  constexpr float kMostSeconds = 1e9;
+  for (const float value : {timing.seconds, timing.in_calls, timing.longest_absence, timing.recent_share,
+                            timing.runnable_threads, timing.queued_threads, timing.step})
+    if (!(value >= 0 && value < kMostSeconds)) return {};
+  return timing;
+}
+
 }  // namespace
 
 // All processes of a host use one line through its watcher's latest reading, so their events stay in order.
@@ -87,6 +96,7 @@ Rank decode_rank(const tape::RecordedProcess& process, const ProcessClock& clock
       .stopped_ns = view.stopped_ns,
       .first_resident_bytes = view.first_resident_bytes,
       .resident_bytes = view.resident_bytes,
+      .timing = checked(view.timing),
       .end = decode_end(process, clock),
       .unrecorded_comms = process.tape.lost(tape::Loss::comms),
       .unrecorded_requests = process.tape.lost(tape::Loss::requests),
@@ -117,7 +127,8 @@ RankDetails decode_details(const tape::RecordedProcess& process, const ProcessCl
       .maps = stacks::parse_maps(tape.ending_maps),
       .fault_file = view.fault_file,
       .shared_memory = view.shared_memory,
-      .surroundings = view.surroundings};
+      .surroundings = view.surroundings,
+      .time = view.time_details};
   details.confinement.merge(settings_in(tape.text_at(tape.process.confinement)));
   // A rank may be killed while it copies them, and the stack comes last.
   details.are_maps_cut = details.maps.size() < tape.ending.mappings ||

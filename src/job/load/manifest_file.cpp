@@ -37,7 +37,7 @@ RANKTAPE_JSON(Cure, settings, change, cost, line, runs, luck, is_confirmed)
 RANKTAPE_JSON(Bisection, verdict, trials, cure, stopped_by, untried, notes)
 RANKTAPE_JSON(Manifest, version, command, id, user, start_ns, end_ns, hang_after_ns, status, command_signal,
               interrupt, ended_hang, is_snapshot, stop_time_ns, withdrawn, ended_for, clock, tapes, library,
-              rules, seed, own, notes, is_damaged, bisection)
+              rules, seed, ignored, own, notes, is_damaged, bisection)
 
 Manifest parse_manifest(std::string_view text) {
   try {

@@ -53,11 +53,11 @@ const tape::Binary* RankDetails::binary_at(uint64_t address) const {
   return nullptr;
 }
 
-const Endpoint* RankDetails::endpoint_at(uint64_t handle, Time time) const {
+const Endpoint* RankDetails::endpoint_at(uint64_t handle, Time moment) const {
   const Endpoint* found = nullptr;
   // An event below a call bears the time of that call, which may have made the endpoint a moment later.
   for (const Endpoint& endpoint : endpoints)
-    if (endpoint.handle == handle && (endpoint.life.ended == 0 || endpoint.life.ended >= time) &&
+    if (endpoint.handle == handle && (endpoint.life.ended == 0 || endpoint.life.ended >= moment) &&
         (found == nullptr || endpoint.life.created < found->life.created))
       found = &endpoint;
   return found;

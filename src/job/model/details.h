@@ -9,6 +9,7 @@
 #include "stacks/mapping.h"
 #include "tape/terms/host.h"
 #include "tape/terms/surroundings.h"
+#include "tape/terms/timing.h"
 
 namespace ranktape::job {
 
@@ -56,6 +57,7 @@ struct RankDetails {
   tape::FaultFile fault_file;
   tape::FileSystem shared_memory;
   tape::Surroundings surroundings;
+  tape::TimeDetails time;
 
   std::string_view text(TextId id) const;
   // Empty if it is not set.

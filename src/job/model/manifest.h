@@ -33,8 +33,9 @@ struct Manifest {
   std::string library;
   std::vector<std::string> rules;  // of --inject
   uint64_t seed = 0;
-  std::vector<std::string> own;    // the paths of --own
-  std::vector<std::string> notes;  // of a bundle: what its recording lacked
+  std::vector<std::string> ignored;  // of --ignore
+  std::vector<std::string> own;      // the paths of --own
+  std::vector<std::string> notes;    // of a bundle: what its recording lacked
   bool is_damaged = false;
   Bisection bisection;
 };

@@ -6,6 +6,7 @@
 
 #include "job/model/end.h"
 #include "job/model/incidents.h"
+#include "tape/terms/timing.h"
 
 namespace ranktape::job {
 
@@ -98,6 +99,8 @@ struct Rank {
   uint64_t stopped_ns = 0;
   uint64_t first_resident_bytes = 0;
   uint64_t resident_bytes = 0;
+
+  tape::Timing timing;
 
   std::vector<Thread> threads;
   std::vector<Operation> operations;  // posted and not yet completed, oldest first. Probes are included.

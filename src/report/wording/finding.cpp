@@ -106,7 +106,9 @@ job::Finding finding_of(const diagnose::AnalyzedWorld& world, const diagnose::Ex
                  .blame = explanation.blame,
                  .world = world.index,
                  .culprits = explanation.culprits,
-                 .victims = explanation.victims};
+                 .victims = explanation.victims,
+                 .is_slowness = explanation.is<diagnose::SharedProcessor, diagnose::SlowRank,
+                                               diagnose::SlowLink, diagnose::SlowTransport>()};
   std::visit([&](const auto& facts) { word(out, facts); }, explanation.facts);
   if (!explanation.symptom) add_parting_of_stacks(out);
   if (explanation.symptom) add_symptom(out, finding_of(world, *explanation.symptom));

@@ -9,6 +9,7 @@
 #include "tape/format/tape.h"
 #include "tape/terms/host.h"
 #include "tape/terms/surroundings.h"
+#include "tape/terms/timing.h"
 
 namespace ranktape::tape {
 
@@ -69,6 +70,8 @@ struct ProcessView {
   FileSystem shared_memory;
   Surroundings surroundings;  // when the stacks were taken
   Fate fate;
+  Timing timing;
+  TimeDetails time_details;
   // Of a process that had no recorder, and is known only by its stacks.
   bool is_unrecorded = false;
   bool is_moving = false;

@@ -22,10 +22,16 @@ RANKTAPE_JSON(FileSystem, mount, type, bytes, free_bytes)
 RANKTAPE_JSON(FaultFile, system, exists, bytes, modified_ns)
 RANKTAPE_JSON(Child, pid, name, state, wait_status)
 RANKTAPE_JSON(Surroundings, is_seen, sockets, children, unforked_bytes)
+RANKTAPE_JSON(Timing, seconds, in_calls, longest_absence, recent_share, runnable_threads, queued_threads,
+              step, series)
+RANKTAPE_JSON(SiteTime, site, call, peer, in_calls, last_seen)
+RANKTAPE_JSON(TcpTraffic, address, is_local, bytes, segments, round_trip)
+RANKTAPE_JSON(TimeDetails, sites, asleep_share, disk_share, queued_share, throttled_share, major_faults,
+              processors, idle_processors, tcp)
 RANKTAPE_JSON(ProcessView, pid, parent_pid, seen_ns, first_resident_bytes, resident_bytes, stopped_ns,
               threads, all_threads, workers, stacks, stacks_ns, stacks_current, stack_trouble, ending_stack,
               binaries, mapped, fault_file, shared_memory, surroundings, fate, is_unrecorded, is_moving,
-              lacks_stack, call, python_trouble)
+              lacks_stack, call, timing, time_details, python_trouble)
 RANKTAPE_JSON(HostView, name, watcher_pid, now, processes, request, finished, memory_bytes, period_ns, clock)
 RANKTAPE_JSON(Adapter, name, model, firmware, ports)
 RANKTAPE_JSON(Interface, name, addresses, mtu, is_running, is_loopback)

@@ -22,6 +22,8 @@ struct Brief {
   int32_t parent_pid;
   int32_t wait_status;
   uint32_t flags;  // a bit for each of flags_of()
+  Timing timing;
+  uint32_t unused;
 };
 
 struct BriefThread {
@@ -37,7 +39,7 @@ struct BriefThread {
   std::array<uint8_t, 7> unused;
 };
 
-static_assert(sizeof(Brief) == 104 && sizeof(BriefThread) == 88 && sizeof(WorkerView) == 16);
+static_assert(sizeof(Brief) == 168 && sizeof(BriefThread) == 88 && sizeof(WorkerView) == 16);
 
 template <typename View>
 auto flags_of(View& view) {
@@ -123,7 +125,8 @@ std::string summary_image(const ProcessView& view, Tape tape) {
               view.pid,
               view.parent_pid,
               fate.wait_status,
-              0};
+              0,
+              view.timing};
   const auto flags = flags_of(view);
   for (size_t i = 0; i < flags.size(); i++) brief.flags |= *flags[i] ? 1U << i : 0;
 
@@ -176,6 +179,7 @@ RecordedProcess read_summary(std::string_view image) {
   }
   process.fingerprints = brief.fingerprints;
   view.pid = brief.pid;
+  view.timing = brief.timing;
   view.parent_pid = brief.parent_pid;
   view.seen_ns = brief.seen_ns;
   view.first_resident_bytes = brief.first_resident_bytes;

@@ -1,0 +1,120 @@
+// slow-rank: among ranks that do the same steps, a few take longer over them, and the others wait. However
+// that wait is passed on through neighbours, the rank at its origin is the one that waits least.
+#include <set>
+
+#include "diagnose/explanation.h"
+#include "diagnose/joins/contrasts.h"
+
+namespace ranktape::diagnose {
+namespace {
+
+const job::Rank& typical_rank(const AnalyzedWorld& world) {
+  std::vector<const job::Rank*> ranks;
+  for (const job::Rank& rank : world.ranks) ranks.push_back(&rank);
+  const auto middle = ranks.begin() + (std::ssize(ranks) - 1) / 2;
+  std::ranges::nth_element(ranks, middle, {}, [](const job::Rank* one) { return one->timing.outside(); });
+  return **middle;
+}
+
+// One long absence, such as for reading the input, makes no slow rank.
+float lateness(const job::Rank& rank, const job::Rank& typical) {
+  const float once = std::max(rank.timing.longest_absence - typical.timing.longest_absence, 0.0F);
+  return rank.timing.outside() - typical.timing.outside() - once;
+}
+
+std::set<uint64_t> sending_lines(const AnalyzedWorld& world, const job::Rank& rank) {
+  std::set<job::Site> sites;
+  for (const job::Channel& channel : rank.channels)
+    if (channel.sent != 0) sites.insert(channel.last_send_site);
+  for (const job::RmaChannel& channel : rank.rma_channels) sites.insert(channel.last_site);
+  std::set<uint64_t> lines;
+  for (const job::Site site : sites) lines.insert(world.line_key(rank, site));
+  return lines;
+}
+
+// A manager and its workers do not: they send from different lines, or one only collects.
+bool has_same_role(const AnalyzedWorld& world, const job::Rank& rank, const LineTime& wait) {
+  const job::Rank& waiter = *wait.rank;
+  if (!tape::is_collective(tape::role(wait.longest.call))) {
+    const std::set<uint64_t> own = sending_lines(world, rank);
+    return std::ranges::any_of(sending_lines(world, waiter),
+                               [&](uint64_t line) { return own.contains(line); });
+  }
+  constexpr float kLeastWork = 0.02F;
+  const bool has_root = wait.longest.peer >= 0;
+  if (has_root && waiter.timing.outside() < kLeastWork * waiter.timing.seconds) return false;
+  const uint64_t line = world.line_key(waiter, wait.longest.site);
+  return std::ranges::any_of(world.details(rank).collective_counts, [&](const job::CollectiveCount& one) {
+    return one.first.call == wait.longest.call && world.line_key(rank, one.first.site) == line;
+  });
+}
+
+// The start of the stretch of its series, up to the end, in which it was most clearly late.
+float slow_since(const tape::Timing& own, const tape::Timing& typical) {
+  if (own.step != typical.step || own.step <= 0) return 0;
+  const float usual = 100 * (typical.share_in_calls() - own.share_in_calls()) / 2;
+  const auto entries = static_cast<size_t>(
+      std::clamp<float>(own.seconds / own.step, 0, static_cast<float>(own.series.size())));
+  float sum = 0;
+  std::pair<float, size_t> best{0, 0};
+  for (size_t i = entries; i-- > 0;) {
+    sum += static_cast<float>(typical.series[i] - own.series[i]) - usual;
+    if (sum >= best.first) best = {sum, i};
+  }
+  return best.second > 1 ? static_cast<float>(best.second) * own.step : 0;
+}
+
+SlowRank::Reason reason_of(const tape::TimeDetails& own, const tape::TimeDetails& typical) {
+  using Reason = SlowRank::Reason;
+  constexpr float kMuch = 0.2F;
+  constexpr float kManyFaults = 50;
+  if (own.throttled_share >= typical.throttled_share + kMuch) return Reason::throttled;
+  if (own.major_faults >= kManyFaults && own.disk_share >= kMuch) return Reason::swapping;
+  if (own.disk_share >= 2 * kMuch) return Reason::input_output;
+  if (own.asleep_share >= 2 * kMuch) return Reason::sleeping;
+  return own.queued_share >= typical.queued_share + kMuch ? Reason::preempted : Reason::computing;
+}
+
+bool are_all_of_its_host(const AnalyzedWorld& world, const job::Rank& slowest, const Ranks& slow) {
+  size_t there = 0;
+  for (const job::Rank& rank : world.ranks) {
+    if (rank.shares_host_with(slowest) != std::ranges::binary_search(slow, rank.rank)) return false;
+    there += rank.shares_host_with(slowest);
+  }
+  return there > 1;
+}
+
+}  // namespace
+
+std::optional<Explanation> SlowRank::of_timing(const AnalyzedWorld& world) {
+  const job::Rank& typical = typical_rank(world);
+  const job::Rank& slowest = *std::ranges::max_element(
+      world.ranks, {}, [&](const job::Rank& one) { return lateness(one, typical); });
+  const float lost = lateness(slowest, typical);
+  if (lost < kLeastLostShare * timed_seconds(world)) return std::nullopt;
+  Ranks slow;
+  Ranks waiting;
+  for (const job::Rank& rank : world.ranks)
+    (lateness(rank, typical) >= 0.75F * lost ? slow : waiting).push_back(rank.rank);
+
+  std::vector<const job::Rank*> waiters = sample_of(world, {});
+  std::erase_if(waiters, [&](const job::Rank* one) { return std::ranges::binary_search(slow, one->rank); });
+  const std::vector<LineTime> lines = time_by_line(world, waiters);
+  if (lines.empty() || !has_same_role(world, slowest, lines[0])) return std::nullopt;
+  const SlowRank facts{&slowest,
+                       &typical,
+                       lines[0],
+                       lost,
+                       slow_since(slowest.timing, typical.timing),
+                       reason_of(world.details(slowest).time, world.details(typical).time),
+                       are_all_of_its_host(world, slowest, slow)};
+  const bool is_of_host =
+      facts.is_whole_host || facts.reason == Reason::throttled || facts.reason == Reason::preempted;
+  return Explanation{.facts = facts,
+                     .culprits = std::move(slow),
+                     .doubt = Doubt::none,
+                     .blame = is_of_host ? job::Blame::environment : job::Blame::unknown,
+                     .victims = std::move(waiting)};
+}
+
+}  // namespace ranktape::diagnose

@@ -1,0 +1,139 @@
+#include <gtest/gtest.h>
+
+#include "report/ignored.h"
+#include "tests/unit/model_builder.h"
+
+namespace ranktape::unit {
+namespace {
+
+// All ranks have finished after `seconds`, of which they spent `share` in one reduction at line 20.
+Model timed_model(const std::vector<float>& shares, float seconds = 100) {
+  Model model(static_cast<int32_t>(shares.size()));
+  model.job.live = false;
+  for (int32_t rank = 0; rank < std::ssize(shares); rank++) {
+    const float share = shares[static_cast<size_t>(rank)];
+    model.has_done(rank, Call::MPI_Allreduce);
+    model.finish(rank);
+    model[rank].timing = {
+        .seconds = seconds, .in_calls = share * seconds, .runnable_threads = 1, .step = seconds / 20};
+    model[rank].timing.series.fill(static_cast<uint8_t>(100 * share));
+    model.details(rank).time.sites = {{20, Call::MPI_Allreduce, tape::kNoPeer, share * seconds, seconds}};
+  }
+  return model;
+}
+
+TEST(SlowRank, IsTheOneThatWaitsLeast) {
+  const Model model = timed_model({0.6F, 0.55F, 0.02F, 0.6F});
+  EXPECT_EQ(model.verdict(), "warning slow-rank likely, culprits 2 proven, unknown");
+  EXPECT_MENTIONS(model.finding(), "from the start. Those wait most in MPI_Allreduce (app.c:20)");
+  EXPECT_MENTIONS(model.finding(), "about 58 s of its 100 s. Rank 2 computes longer");
+}
+
+TEST(SlowRank, NeedsTenSecondsAndAQuarterOfThem) {
+  EXPECT_EQ(timed_model({0.9F, 0.9F, 0}, 9).verdict(), "");
+  EXPECT_EQ(timed_model({0.3F, 0.3F, 0.1F}).verdict(), "");
+  Model reads_input = timed_model({0, 0.5F, 0.5F});
+  reads_input[0].timing.longest_absence = 45;
+  EXPECT_EQ(reads_input.verdict(), "");
+}
+
+TEST(SlowRank, RanksWithOtherRolesAreNoFinding) {
+  EXPECT_EQ(timed_model({0.95F, 0.05F, 0.05F, 0.05F}).verdict(), "");
+  Model model = timed_model({0.9F, 0.02F});
+  model.details(1).collective_counts[0].first.site = 30;
+  EXPECT_EQ(model.verdict(), "");
+}
+
+TEST(SlowRank, SaysSinceWhenAndWhyAndWhetherItsHostIs) {
+  Model model = timed_model({0.4F, 0.4F, 0.4F, 0, 0});
+  model.place({3, 4}, "node1", "10.0.0.2");
+  for (const int32_t rank : {0, 1, 2})
+    for (size_t i = 0; i < 20; i++) model[rank].timing.series[i] = i < 10 ? 0 : 80;
+  for (const int32_t rank : {3, 4}) model.details(rank).time.queued_share = 0.5F;
+  EXPECT_EQ(model.verdict(), "warning slow-rank likely, culprits 3,4 proven, environment");
+  EXPECT_MENTIONS(model.finding(), "all those on node1, have been slower than the others since about 50 s");
+  EXPECT_MENTIONS(model.finding(), "kept off the processor for 50%");
+}
+
+TEST(SlowRank, MayBeIgnoredByKindOrPlace) {
+  for (const char* rule : {"slow-rank", " Slow-Rank:app.c", "slow-rank:app.c:20", "slow-rank:main"}) {
+    Model model = timed_model({0.6F, 0.6F, 0});
+    model.job.manifest.ignored = {"slow-link", "slow-rank:pp.c", "slow-rank:app.c:2"};
+    EXPECT_EQ(model.findings().size(), 1);
+    model.job.manifest.ignored.emplace_back(rule);
+    EXPECT_TRUE(report::names_a_kind(rule) && model.findings().empty()) << rule;
+  }
+  EXPECT_FALSE(report::names_a_kind("slow") || report::names_a_kind(""));
+}
+
+TEST(SharedProcessor, NeedsOtherProcessorsThatIdle) {
+  Model model = timed_model({0.1F, 0.1F});
+  for (const int32_t rank : {0, 1}) {
+    model[rank].timing.queued_threads = 0.5F;
+    model.details(rank).time.processors = {0};
+  }
+  EXPECT_EQ(model.verdict(), "");
+  for (const int32_t rank : {0, 1}) model.details(rank).time.idle_processors = {1, 2};
+  EXPECT_EQ(model.verdict(), "warning shared-processor likely, culprits 0,1 proven, environment");
+  EXPECT_MENTIONS(model.finding(), "bound to processor 0 of node0, while processors 1,2 are idle");
+  model.details(1).time.processors = {3};
+  EXPECT_EQ(model.verdict(), "");
+}
+
+TEST(SharedProcessor, MayBeTheThreadsOfOneRank) {
+  Model model = timed_model({0.1F});
+  model[0].timing.runnable_threads = 4;
+  model[0].timing.queued_threads = 3;
+  model.details(0).time.processors = {0};
+  model.details(0).time.idle_processors = {1};
+  EXPECT_MENTIONS(model.finding(), "The threads of rank 0 are bound to processor 0");
+  EXPECT_MENTIONS(model.finding(), "about 75 s");
+}
+
+TEST(SlowTransport, BetweenHostsNeedsAnActivePort) {
+  Model model = timed_model({0.5F, 0.5F});
+  for (const int32_t rank : {0, 1}) {
+    model.details(rank).time.tcp = {{"10.0.0.9", false, 1 << 20, 50'000}, {"127.0.0.1", true, 900, 12}};
+    model.details(rank).settings["UCX_TLS"] = "tcp";
+  }
+  model.job.hosts["node0"].adapters = {{"mlx5_0", "", "", {"1: DOWN, InfiniBand, 100 Gb/sec"}}};
+  EXPECT_EQ(model.verdict(), "");
+  model.job.hosts["node0"].adapters[0].ports = {"1: ACTIVE, InfiniBand, 100 Gb/sec"};
+  EXPECT_EQ(model.verdict(), "warning slow-transport likely, culprits 0,1 proven, environment");
+  EXPECT_MENTIONS(model.finding(), "mlx5_0 has an active RDMA port");
+  EXPECT_MENTIONS(model.finding(), "UCX_TLS=tcp");
+  model[1].timing.in_calls = 30;
+  model[0].timing.in_calls = 10;
+  EXPECT_EQ(model.verdict(), "");
+}
+
+TEST(SlowLink, IsMeasuredAgainstTheOthersAndMustCostTime) {
+  Model model = timed_model({0.5F, 0.5F, 0.5F, 0.5F});
+  const auto address = [](int32_t rank) { return "10.0.0." + std::to_string(rank % 4 + 1); };
+  for (int32_t rank = 0; rank < 4; rank++) {
+    model.place({rank}, "node" + std::to_string(rank), address(rank));
+    for (const int32_t peer : {rank + 1, rank + 3})
+      model.details(rank).time.tcp.push_back({address(peer), false, 1 << 20, 20'000, 50e-6F});
+  }
+  EXPECT_EQ(model.verdict(), "");
+  const auto delay = [&](float seconds) {
+    model.details(1).time.tcp[0].round_trip = model.details(2).time.tcp[1].round_trip = seconds;
+  };
+  delay(400e-6F);
+  EXPECT_EQ(model.verdict(), "");
+  delay(4e-3F);
+  EXPECT_EQ(model.verdict(), "warning slow-link likely, culprits 1,2 proven, environment");
+  EXPECT_MENTIONS(model.finding(), "between node1 and node2 takes 4.0 ms, and between other hosts 50 us");
+}
+
+TEST(TimeSpent, SaysWhatAnInterruptedJobKeptDoing) {
+  Model model = timed_model({0.5F, 0.5F}, 3000);
+  for (const int32_t rank : {0, 1}) model.details(rank).time.sites.push_back({8, Call::MPI_Bcast, 0, 1, 600});
+  const report::TimeSpent time = report::diagnosis_of(model.job, report::Extra::times).times.at(0);
+  EXPECT_EQ(time.repetition,
+            "For the last 40 min the ranks were seen only in and after MPI_Allreduce (app.c:20).");
+  EXPECT_EQ(report::time_lines(time).at(1), "50% in MPI_Allreduce (app.c:20), on ranks 0,1");
+}
+
+}  // namespace
+}  // namespace ranktape::unit
