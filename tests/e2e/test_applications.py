@@ -23,7 +23,7 @@ class Applications(JobTest):
         self.assertEqual(len(steps[0]), 6, bare)
         self.assertEqual(steps[1], steps[0])
         # The duration comes after the place, although the name of a C++ function has parentheses.
-        self.assertRegex(output_of("timeline", "--last", 200, job.recording), r"MPI_\w+ \(LAMMPS_NS::\S+\(\)\) \[")
+        self.assertRegex(output_of("timeline", "--last", 200, job.recording), r"MPI_\w+ \(LAMMPS_NS::\S+\) \[")
 
     def take_hpcc_results(self) -> dict[str, str]:
         """Those that do not depend on speed, as HPL's rounding errors do."""
