@@ -14,7 +14,7 @@ test_packages=(
   libdebuginfod1 dpkg-dev file slurmctld slurmd slurm-client munge ibverbs-providers ibverbs-utils rdmacm-utils
   perftest qemu-system-x86 busybox-static cpio kmod clang-14 libclang-rt-14-dev openssh-client libhdf5-openmpi-dev libfabric-bin
 )
-lint_packages=(git clang-format-14 clang-tidy-14 shellcheck liblttng-ust-dev) # other versions format differently
+lint_packages=(git clang-format-14 clang-tidy-14 shellcheck liblttng-ust-dev libhdf5-openmpi-dev) # other versions format differently
 sanitize_packages=(clang-14 libclang-rt-14-dev zstd)
 cross_packages=(g++-aarch64-linux-gnu)
 

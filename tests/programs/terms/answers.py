@@ -10,7 +10,7 @@ from scenarios import Answer, Scenario, ScenarioTest, likely, proven
 from stacks import Stack, Word, line_of
 
 MISMATCH = "collective-mismatch"
-HDF5 = ["-I/usr/include/hdf5/openmpi", "-lhdf5_openmpi"]
+HDF5 = ["-lhdf5_openmpi"]
 
 
 def in_each_build(scenario: Scenario, stripped_mentions: Sequence[str]) -> list[Scenario]:

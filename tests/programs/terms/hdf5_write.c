@@ -1,7 +1,7 @@
 /* A rank with nothing to write leaves out a collective write of HDF5. */
 #include "../scenario.h"
 
-#include <hdf5.h>
+#include <hdf5/openmpi/hdf5.h>
 
 int main(void) {
   const int rank = start();
