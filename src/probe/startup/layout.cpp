@@ -90,7 +90,7 @@ Sections lay_out(std::span<std::byte> mapping) {
       plan.add<char>(SectionKind::ending_maps, Part::ending, plan.scaled(96 << 10, 48 << 10), false);
   s.sample_stack = plan.add<tape::StackPage>(SectionKind::sample_stack, Part::live_only, stack_pages);
 
-  s.rare_ring = plan.ring(SectionKind::rare_ring, plan.scaled(4096, 512));
+  s.rare_ring = plan.ring(SectionKind::rare_ring, plan.scaled(2048, 512));
   s.shared_ring = plan.ring(SectionKind::shared_ring, plan.scaled(256, 128));
   const size_t described = plan.scaled(1024, 128, size_t{1} << tape::CallDescriptor::kSlotBits);
   const size_t callers = plan.scaled(4096, 512, size_t{1} << (64 - tape::kAddressBits));
