@@ -195,11 +195,15 @@ class Overview : public View {
     std::array<int, 8> widths{};
     for (const Cells& cells : table)
       for (size_t i = 0; i < cells.size(); i++) widths[i] = std::max(widths[i], Line(cells[i]).columns());
-    // The call gets what is left, and has the better claim.
-    const int gap = std::accumulate(widths.begin(), widths.end(), 2 + 7 * 2) <= screen.width ? 2 : 1;
-    const auto spare = [&] {
-      return screen.width - std::accumulate(widths.begin(), widths.end(), 2 + 7 * gap);
+    const auto width_with = [&](size_t columns, int space) {
+      return std::accumulate(widths.begin(), widths.begin() + columns,
+                             2 + (static_cast<int>(columns) - 1) * space);
     };
+    // The call gets what is left, and has the better claim. The last column is the first to go.
+    const bool keeps_last = width_with(widths.size(), 1) <= screen.width || shown_.order == Order::waiting;
+    const size_t columns = widths.size() - (keeps_last ? 0 : 1);
+    const int gap = width_with(columns, 2) <= screen.width ? 2 : 1;
+    const auto spare = [&] { return screen.width - width_with(columns, gap); };
     widths[5] = std::max(widths[5] + std::min(spare(), 0), std::min(widths[5], 10));
     widths[1] = std::max(widths[1] + std::min(spare(), 0), std::min(widths[1], 9));
     widths[3] = std::max(widths[3] + std::min(spare(), 0), 4);
@@ -208,7 +212,7 @@ class Overview : public View {
       const Row* row = index > 0 ? entries_[top + index - 1].rows[0] : nullptr;
       const Look look = row == nullptr ? Look{Ink::green, true} : row->is_culprit ? Look{Ink::red} : Look{};
       Line& line = screen.lines.emplace_back(row != nullptr && row->is_culprit ? "! " : "  ", look);
-      for (size_t i = 0; i < widths.size(); i++)
+      for (size_t i = 0; i < columns; i++)
         line.add_cell(table[index][i], widths[i], i == 2 && row != nullptr ? look_of_state(row->state) : look,
                       i == 4 || i >= 6)
             .pad_to(line.columns() + gap, look);

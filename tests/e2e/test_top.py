@@ -31,7 +31,7 @@ class HungJob(TopTest):
     def check_way_to_the_cause(self, stack: Stack, size: tuple[int, int]) -> None:
         job = self.start_flush(stack)
         window = self.top(job.recording, size=size)
-        screen = window.await_text(r"SUSPECT +flush-stalled .* rank 1$", r"^! 1 +\S+ +outside ", r"^  0 +\S+ +waiting +MPI_Win_flush \(stalled_flush\.c:\d+\) +[\d.]+s +1 +0$",
+        screen = window.await_text(r"SUSPECT +flush-stalled .* rank 1$", r"^! 1 +\S+ +outside ", r"^  0 +\S+ +waiting +MPI_Win_flush \(stalled_flush\.c:\d+\) +[\d.]+s +1 +0( +\d+%)?$",
                                    "3 waiting .* 1 outside", "LIVE")
         self.assertRegex(screen.splitlines()[size[1] - 1], r"Enter open .* \? help +q quit")
 
