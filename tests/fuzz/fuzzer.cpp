@@ -48,7 +48,7 @@ void show(job::Job job, const stacks::Symbols& symbols) {
   // The largest job that is allowed takes seconds, and shows nothing new.
   for (job::World& world : job.worlds)
     if (world.size > 1000) return;
-  const report::WordedDiagnosis diagnosis = report::diagnosis_of(job, true);
+  const report::WordedDiagnosis diagnosis = report::diagnosis_of(job, report::Extra::times);
   job::align_by_causality(job);
   report::report_text(job, diagnosis, {.width = 80});
   report::report_json(job, diagnosis, symbols, false);

@@ -41,7 +41,7 @@ PlacedCall::PlacedCall(const job::Job& job, const job::Rank& caller, const job::
 }
 
 std::optional<std::array<job::Place, 2>> lead_with_parting(PlacedCall& one, PlacedCall& other) {
-  const auto parting = job::places_of_parting(*one.rank, one.frames, *other.rank, other.frames);
+  auto parting = job::places_of_parting(*one.rank, one.frames, *other.rank, other.frames);
   if (!parting || !one.place || !other.place || !(*parting)[0].is_own) return std::nullopt;
   const auto& [here, there] = *parting;
   if (is_same_place(here, *one.place) && is_same_place(there, *other.place)) return std::nullopt;
