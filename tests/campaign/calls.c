@@ -25,13 +25,22 @@ _Noreturn void fail(const char* problem, const char* subject) {
   exit(BAD_SCRIPT_STATUS);
 }
 
-static int next_number(int low, int high) {
-  const char* word = strtok(NULL, " \n");
-  if (!word) fail("bad script", "short line");
+static int to_number(const char* word, int low, int high) {
   char* end = NULL;
   const long value = strtol(word, &end, 10);
   if (*end || value < low || value > high) fail("bad number", word);
   return (int)value;
+}
+
+static int next_number(int low, int high) {
+  const char* word = strtok(NULL, " \n");
+  if (!word) fail("bad script", "short line");
+  return to_number(word, low, high);
+}
+
+static int optional_number(int high) {
+  const char* word = strtok(NULL, " \n");
+  return word ? to_number(word, 0, high) : 0;
 }
 
 static void parse(char* line, Call* call) {
@@ -39,7 +48,7 @@ static void parse(char* line, Call* call) {
   if (!name) fail("bad script", "empty line");
   snprintf(call->name, sizeof call->name, "%s", name);
   call->comm = next_number(0, MAX_COMMS - 1);
-  call->peer = next_number(ANY, MAX_RANKS - 1);
+  call->peer = next_number(-MAX_RANKS, MAX_RANKS - 1);
   call->tag = next_number(ANY, INT16_MAX);
   call->size = next_number(0, MAX_SIZE);
   call->source = next_number(0, MAX_RANKS - 1);
@@ -47,6 +56,12 @@ static void parse(char* line, Call* call) {
   call->request_count = next_number(0, MAX_REQUESTS);
   call->requests[0] = 0;
   for (int i = 0; i < call->request_count; ++i) call->requests[i] = next_number(0, MAX_REQUESTS - 1);
+  call->datatype = optional_number(MAX_DATATYPES - 1);
+  call->target_datatype = optional_number(MAX_DATATYPES - 1);
+  call->reduction = optional_number(MAX_REDUCTIONS - 1);
+  call->send_buffer = optional_number(MAX_BUFFERS - 1);
+  call->receive_buffer = optional_number(MAX_BUFFERS - 1);
+  call->allocated = optional_number(MAX_SIZE);
 }
 
 // Pending operations must not share a buffer. Each gets the largest size, so that a mismatched collective
@@ -63,31 +78,31 @@ int is(const Call* call, const char* name) {
   return strlen(name) == length && strncmp(call->name, name, length) == 0;
 }
 
-static int try_message(const Call* call) {
+static int try_message(const Call* call, const Data* data) {
   MPI_Comm comm = comms[call->comm];
   MPI_Request* request = &requests[call->requests[0]];
   const int peer = call->peer == ANY ? MPI_ANY_SOURCE : call->peer;
   const int tag = call->tag == ANY ? MPI_ANY_TAG : call->tag;
   if (is(call, "Send")) {
-    MPI_Send(outgoing, call->size, MPI_BYTE, peer, tag, comm);
+    MPI_Send(data->outgoing, data->count, data->type, peer, tag, comm);
   } else if (is(call, "Ssend")) {
-    MPI_Ssend(outgoing, call->size, MPI_BYTE, peer, tag, comm);
+    MPI_Ssend(data->outgoing, data->count, data->type, peer, tag, comm);
   } else if (is(call, "Isend")) {
-    MPI_Isend(outgoing, call->size, MPI_BYTE, peer, tag, comm, request);
+    MPI_Isend(data->outgoing, data->count, data->type, peer, tag, comm, request);
   } else if (is(call, "Issend")) {
-    MPI_Issend(outgoing, call->size, MPI_BYTE, peer, tag, comm, request);
+    MPI_Issend(data->outgoing, data->count, data->type, peer, tag, comm, request);
   } else if (is(call, "Recv")) {
-    MPI_Recv(incoming_buffer(call), call->size, MPI_BYTE, peer, tag, comm, MPI_STATUS_IGNORE);
+    MPI_Recv(data->incoming, data->count, data->type, peer, tag, comm, MPI_STATUS_IGNORE);
   } else if (is(call, "Irecv")) {
-    MPI_Irecv(incoming_buffer(call), call->size, MPI_BYTE, peer, tag, comm, request);
+    MPI_Irecv(data->incoming, data->count, data->type, peer, tag, comm, request);
   } else if (is(call, "Probe")) {
     MPI_Probe(peer, tag, comm, MPI_STATUS_IGNORE);
   } else if (is(call, "Mprobe")) {
     MPI_Message message;
     MPI_Mprobe(peer, tag, comm, &message, MPI_STATUS_IGNORE);
-    MPI_Mrecv(incoming_buffer(call), call->size, MPI_BYTE, &message, MPI_STATUS_IGNORE);
+    MPI_Mrecv(data->incoming, data->count, data->type, &message, MPI_STATUS_IGNORE);
   } else if (is(call, "Sendrecv")) {
-    MPI_Sendrecv(outgoing, call->size, MPI_BYTE, peer, tag, incoming_buffer(call), call->size, MPI_BYTE,
+    MPI_Sendrecv(data->outgoing, data->count, data->type, peer, tag, data->incoming, data->count, data->type,
                  call->source, tag, comm, MPI_STATUS_IGNORE);
   } else {
     return 0;
@@ -127,44 +142,47 @@ static int try_communicator(const Call* call) {
   return 1;
 }
 
-static int try_collective(const Call* call) {
+static int try_collective(const Call* call, const Data* data) {
   MPI_Comm comm = comms[call->comm];
   MPI_Request* request = &requests[call->requests[0]];
-  char* incoming = incoming_buffer(call);
-  const int size = call->size;
   const int root = call->peer;
   if (is(call, "Barrier")) {
     MPI_Barrier(comm);
   } else if (is(call, "Bcast")) {
-    MPI_Bcast(incoming, size, MPI_BYTE, root, comm);
+    MPI_Bcast(data->incoming, data->count, data->type, root, comm);
   } else if (is(call, "Scatter")) {
-    MPI_Scatter(outgoing, size, MPI_BYTE, incoming, size, MPI_BYTE, root, comm);
+    MPI_Scatter(data->outgoing, data->count, data->type, data->incoming, data->count, data->type, root, comm);
   } else if (is(call, "Gather")) {
-    MPI_Gather(outgoing, size, MPI_BYTE, incoming, size, MPI_BYTE, root, comm);
+    MPI_Gather(data->outgoing, data->count, data->type, data->incoming, data->count, data->type, root, comm);
   } else if (is(call, "Reduce")) {
-    MPI_Reduce(outgoing, incoming, size, MPI_BYTE, MPI_BOR, root, comm);
+    MPI_Reduce(data->outgoing, data->incoming, data->count, data->type, data->op, root, comm);
   } else if (is(call, "Allreduce")) {
-    MPI_Allreduce(outgoing, incoming, size, MPI_BYTE, MPI_BOR, comm);
+    MPI_Allreduce(data->outgoing, data->incoming, data->count, data->type, data->op, comm);
   } else if (is(call, "Allgather")) {
-    MPI_Allgather(outgoing, size, MPI_BYTE, incoming, size, MPI_BYTE, comm);
+    MPI_Allgather(data->outgoing, data->count, data->type, data->incoming, data->count, data->type, comm);
   } else if (is(call, "Alltoall")) {
-    MPI_Alltoall(outgoing, size, MPI_BYTE, incoming, size, MPI_BYTE, comm);
+    MPI_Alltoall(data->outgoing, data->count, data->type, data->incoming, data->count, data->type, comm);
   } else if (is(call, "Ibarrier")) {
     MPI_Ibarrier(comm, request);
   } else if (is(call, "Ibcast")) {
-    MPI_Ibcast(incoming, size, MPI_BYTE, root, comm, request);
+    MPI_Ibcast(data->incoming, data->count, data->type, root, comm, request);
   } else if (is(call, "Ireduce")) {
-    MPI_Ireduce(outgoing, incoming, size, MPI_BYTE, MPI_BOR, root, comm, request);
+    MPI_Ireduce(data->outgoing, data->incoming, data->count, data->type, data->op, root, comm, request);
   } else if (is(call, "Iallreduce")) {
-    MPI_Iallreduce(outgoing, incoming, size, MPI_BYTE, MPI_BOR, comm, request);
+    MPI_Iallreduce(data->outgoing, data->incoming, data->count, data->type, data->op, comm, request);
   } else {
     return 0;
   }
   return 1;
 }
 
+int try_call_with(const Call* call, const Data* data) {
+  return try_message(call, data) || try_wait(call) || try_communicator(call) || try_collective(call, data);
+}
+
 int try_call(const Call* call) {
-  return try_message(call) || try_wait(call) || try_communicator(call) || try_collective(call);
+  const Data bytes = {outgoing, incoming_buffer(call), call->size, MPI_BYTE, MPI_BOR};
+  return try_call_with(call, &bytes);
 }
 
 void count_step(void) {
