@@ -6,8 +6,9 @@ choice looks at what the defect leads to.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 from random import Random
 
 from generate import COMMON_TAGS
@@ -137,11 +138,16 @@ KINDS: dict[str, tuple[tuple[str, ...], Callable[[Site], Iterator[Edit]]]] = {
 }
 
 
+def listed(calls: Iterable[Call]) -> str:
+    runs = [(call, len(list(alike))) for call, alike in groupby(calls)]
+    return "; ".join(f"{count} times {call}" if count > 1 else str(call) for call, count in runs) or "nothing"
+
+
 def apply(kind: str, site: Site, edit: Edit) -> Mutant:
     scripts = [list(script) for script in site.program.scripts]
     span = slice(site.index, site.index + edit.removed)
     scripts[site.rank][span] = edit.inserted
-    before, after = ("; ".join(map(str, calls)) or "nothing" for calls in (site.script[span], edit.inserted))
+    before, after = listed(site.script[span]), listed(edit.inserted)
     description = f"rank {site.rank}, call {site.index}: {before} -> {after}"
     return Mutant(replace(site.program, scripts=scripts), kind, site.rank, description)
 

@@ -49,6 +49,8 @@ class Envelope:
     source: int
     tag: int
     size: int
+    call: Call
+    number: int = 0  # of a receive, among those of its mailbox
     matched: bool = False
 
     def accepts(self, message: Envelope) -> bool:
@@ -59,12 +61,14 @@ class Mailbox:
     def __init__(self) -> None:
         self.messages: list[Envelope] = []
         self.receives: list[Envelope] = []
+        self.matches: list[tuple[Envelope, Envelope]] = []  # each message with its receive
 
     def match(self) -> None:
         for receive in list(self.receives):
             message = next(filter(receive.accepts, self.messages), None)
             if message is None:
                 continue
+            self.matches.append((message, receive))
             if message.size > receive.size:
                 raise UndefinedBehaviour
             message.matched = receive.matched = True
@@ -78,16 +82,19 @@ class Simulation:
         self.lenient = lenient
         self.mailboxes: dict[tuple[int, Group, int], Mailbox] = defaultdict(Mailbox)
         self.collectives: dict[tuple[int, Group, int], list[Call]] = defaultdict(list)
+        self.uncompleted = 0  # the requests that ranks had at their end
 
     def send(self, call: Call, group: Group, own: int) -> Condition:
-        message, mailbox = Envelope(own, call.tag, call.size), self.mailboxes[call.comm, group, call.peer]
+        mailbox = self.mailboxes[call.comm, group, call.peer]
+        message = Envelope(own, call.tag, call.size, call)
         mailbox.messages.append(message)
         mailbox.match()
         buffered = self.lenient and call.size < RENDEZVOUS_SIZE and call.name not in ("Ssend", "Issend")
         return lambda: buffered or message.matched
 
     def receive(self, call: Call, group: Group, own: int, source: int) -> Condition:
-        receive, mailbox = Envelope(source, call.tag, call.size), self.mailboxes[call.comm, group, own]
+        mailbox = self.mailboxes[call.comm, group, own]
+        receive = Envelope(source, call.tag, call.size, call, len(mailbox.matches) + len(mailbox.receives))
         if call.name == "Probe":
             return lambda: any(map(receive.accepts, mailbox.messages))
         mailbox.receives.append(receive)
@@ -138,6 +145,7 @@ class Simulation:
                 yield lambda: True
             else:
                 yield self.start(rank, call)
+        self.uncompleted += len(active)
 
     def run(self, random: Random) -> Prediction:
         waiting: dict[Iterator[Condition], Condition] = {
