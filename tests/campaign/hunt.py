@@ -9,12 +9,9 @@ from pathlib import Path
 from job import run_job
 from score import row
 from stacks import HERE, INTERPRETER, Stack
-from trial import HANG_STATUS, BadReport, Result, Setup, describe, describe_status, read_report
+from trial import HANG_STATUS, TRICKY, BadReport, Result, Setup, describe, describe_status, read_report
 from tricky import Build, TrickyProgram, generate_tricky
 
-TRICKY = "tricky"
-# The stacks that start fastest come most often.
-TRICKY_ROTATION = tuple("mpich ompi4 mpich ompi5 ompi4 mpich ompi4-ucx mpich ompi4 ompi5-ucx".split())
 SOURCES = HERE / "tricky_interpreter"
 FALSE_PROOF = "false proof"
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from trial import CORRECT, Result
 
 MISNAMED_PERCENT = 2
+SHORT_RUN = 100
 COLUMNS = ("correct", "passed", "mutants", "hung", "detected", "named", "named %", "proven")
 
 
@@ -43,16 +44,25 @@ def table(results: list[Result], recorded: bool) -> str:
     return "\n".join(lines)
 
 
-def missed_targets(results: list[Result], wanted_hangs: int) -> list[str]:
+def allowed_misses(count: int, percent: int) -> int:
+    """A short run may have one or two misses, as it cannot show a rate this small."""
+    return math.ceil(count * percent / 100) if count < SHORT_RUN else count * percent // 100
+
+
+def failures(results: Sequence[Result], programs: str, mutants: str) -> list[str]:
     missed = []
-    for label, correct in (("correct programs", True), ("mutants", False)):
+    for label, correct in ((programs, True), (mutants, False)):
         if count := sum(bool(result.fault) for result in results if (result.kind == CORRECT) == correct):
             missed.append(f"{count} {label} failed")
+    return missed
+
+
+def missed_targets(results: list[Result], wanted_hangs: int) -> list[str]:
+    missed = failures(results, "correct programs", "mutants")
     hung = sum(result.hung for result in results)
     if hung < wanted_hangs:
         missed.append(f"only {hung} of {wanted_hangs} mutants hung")
-    # A short run may have one or two misses, as it cannot show a rate this small.
-    allowed = math.ceil(hung * MISNAMED_PERCENT / 100) if hung < 100 else hung * MISNAMED_PERCENT // 100
+    allowed = allowed_misses(hung, MISNAMED_PERCENT)
     misnamed = sum(bool(result.misnamed) for result in results)
     if misnamed > allowed:
         missed.append(f"{misnamed} of {hung} hangs were blamed on other ranks, and {allowed} may be")

@@ -12,6 +12,8 @@ HERE = Path(__file__).resolve().parent
 INTERPRETER = "interpreter"
 ENVIRONMENT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1", "OMPI_CC": "gcc", "MPICH_CC": "gcc"}
 ROTATION = ("ompi4", "mpich", "ompi4-ucx", "ompi5", "mpich", "ompi5-ucx")
+# The stacks that start fastest come most often.
+FAST_ROTATION = tuple("mpich ompi4 mpich ompi5 ompi4 mpich ompi4-ucx mpich ompi4 ompi5-ucx".split())
 FURTHER = ("mpich5", "mpich5-ofi", "mpich5-abi")  # only with --stack
 
 # Unbound, because jobs that run side by side would all be bound to the first cores.

@@ -13,10 +13,13 @@ from generate import generate
 from job import LIMIT_S, run_job
 from mutate import Mutant, mutate
 from program import Program
+from silent.kinds import WARNINGS
 from simulate import Prediction, may_hang, predict
 from stacks import Stack
 
 CORRECT = "correct"
+MUTANT = "mutant"
+TRICKY = "tricky"
 HANG_STATUS = 124
 # ranktape's or the test bed's own failure, a command that could not be run, and a bad script.
 SETUP_STATUSES = (125, 126, 127, 99)
@@ -51,6 +54,15 @@ class Result:
     # A fault fails the campaign by itself. Misnamed culprits do only when there are too many.
     fault: str = ""
     misnamed: str = ""
+
+    @property
+    def is_scored(self) -> bool:
+        """Whether a mutant counts towards the number that was asked for."""
+        return self.hung
+
+    @property
+    def replay(self) -> str:
+        return self.kind if self.kind in (CORRECT, TRICKY) else MUTANT
 
 
 class BadReport(Exception):
@@ -88,6 +100,17 @@ def read_report(ranktape: Path | None, work: Path, *more_keys: str) -> tuple[str
         raise BadReport(f"report does not follow the contract: {error!r}") from None
 
 
+def false_alarm(ranktape: Path, work: Path) -> str:
+    """Says what is wrong with the report on a correct program, if anything is."""
+    outcome, findings = read_report(ranktape, work, "withdrawn")
+    for finding in findings:
+        claims_defect = finding["kind"] in WARNINGS and not finding["withdrawn"]
+        # A withdrawn finding is only a warning, but nothing that was proven may need withdrawing.
+        if finding["severity"] == "error" or finding["confidence"] == "proven" or claims_defect:
+            return f"false alarm: {describe(finding)}"
+    return "" if outcome == "healthy" else f"outcome {outcome}"
+
+
 class Trial:
     def __init__(self, setup: Setup, stack: Stack, seed: int, mutated: bool) -> None:
         self.setup = setup
@@ -99,7 +122,7 @@ class Trial:
             self.program = self.mutant.program
             self.result = Result(seed, stack.name, self.mutant.kind, self.mutant.description)
         self.prediction = predict(self.program)
-        self.work = setup.directory / f"{'mutant' if mutated else CORRECT}-{seed}"
+        self.work = setup.directory / f"{self.result.replay}-{seed}"
         self.command = stack.command(setup.directory, self.program.ranks, self.work)
 
     def run_bare(self, still_limit_s: float = BARE_STILL_S) -> int | None:
@@ -117,14 +140,7 @@ class Trial:
         status = self.run_recorded("report") if self.setup.ranktape else self.run_bare(LIMIT_S)
         if status != 0:
             return f"the job {describe_status(status)}"
-        if not self.setup.ranktape:
-            return ""
-        outcome, findings = read_report(self.setup.ranktape, self.work)
-        for finding in findings:
-            # A withdrawn finding is only a warning, but nothing that was proven may need withdrawing.
-            if finding["severity"] == "error" or finding["confidence"] == "proven":
-                return f"false alarm: {describe(finding)}"
-        return "" if outcome == "healthy" else f"outcome {outcome}"
+        return false_alarm(self.setup.ranktape, self.work) if self.setup.ranktape else ""
 
     def judge_ending(self, status: int) -> str:
         if status in SETUP_STATUSES:
