@@ -28,6 +28,10 @@ ImportHook* find_hook(std::string_view name, std::span<const std::span<ImportHoo
   return nullptr;
 }
 
+ImportHook* if_of_libc(ImportHook* hook) {
+  return hook != nullptr && probe::is_of_libc(hook->real.get()) ? hook : nullptr;
+}
+
 // Tells by their first letters that most names are in none of some tables. A job imports tens of thousands.
 class NameFilter {
  public:
@@ -73,15 +77,15 @@ void hook_module(const dl_phdr_info& module) {
   const std::array<std::span<ImportHook>, 8> of_runtime = {
       segment_hooks(), mpi_error_hooks(path), attribute_hooks(), system_call_hooks(),
       pmix_hooks(),    message_hooks(path),   framework_hooks,   fabric_log_hooks()};
-  const std::span<ImportHook> of_program = child_hooks();
+  const std::array of_program = {child_hooks(), allocation_hooks()};
   const NameFilter filter(is_runtime ? std::span(of_runtime)
-                                     : std::span<const std::span<ImportHook>>(&of_program, 1));
+                                     : std::span<const std::span<ImportHook>>(of_program));
   probe::DynamicSection(module).for_each_import([&](const char* name, void*& slot) {
     const bool is_mpi = std::strncmp(name + (name[0] == 'P'), "MPI_", 4) == 0;
     ImportHook* hook = is_mpi ? find_hook(name, {&newer, 1}) : nullptr;
     if (hook == nullptr && !is_runtime && name[0] == 's') hook = shmem_hook(name);
     if (hook == nullptr && filter.may_have(name))
-      hook = is_runtime ? find_hook(name, of_runtime) : find_libc_hook(name, of_program);
+      hook = is_runtime ? find_hook(name, of_runtime) : if_of_libc(find_hook(name, of_program));
     if (hook == nullptr || !leads_to_real(slot, *hook, module)) return;
     // A plugin that came after MPI_Init may have called it already.
     if (is_mpi && !is_runtime && slot == hook->real.get() &&
@@ -123,8 +127,7 @@ void hook_new_modules() {
 }  // namespace
 
 ImportHook* find_libc_hook(std::string_view name, std::span<ImportHook> hooks) {
-  ImportHook* hook = find_hook(name, {&hooks, 1});
-  return hook != nullptr && probe::is_of_libc(hook->real.get()) ? hook : nullptr;
+  return if_of_libc(find_hook(name, {&hooks, 1}));
 }
 
 void hook_everywhere(std::string_view name, void* real, void* replacement) {

@@ -39,6 +39,8 @@ std::span<ImportHook> system_call_hooks();
 std::span<ImportHook> message_hooks(std::string_view path);
 std::span<ImportHook> fabric_log_hooks();
 std::span<ImportHook> child_hooks();
+// Empty without --strict.
+std::span<ImportHook> allocation_hooks();
 std::span<ImportHook> pmix_hooks();
 // Null unless `name` is a recorded function of OpenSHMEM.
 ImportHook* shmem_hook(std::string_view name);

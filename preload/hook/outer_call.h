@@ -106,9 +106,10 @@ struct CallEvents {
   void emit_end(int status) const {
     const uint64_t order = tape::role(name) == tape::Role::receive ? thread.call.order : 0;
     if (status == 0 && probe::fold_return(std::exchange(probe::this_thread.call_entry, nullptr),
-                                          thread.call.since, thread.left, order))
+                                          thread.call.since, thread.left, order, thread.call.datatype))
       return;
-    emit(thread.left, tape::EventType::call_end, {thread.call.comm, static_cast<uint64_t>(status), order});
+    emit(thread.left, tape::EventType::call_end,
+         {thread.call.comm, static_cast<uint64_t>(status), order, thread.call.datatype});
   }
 
  private:

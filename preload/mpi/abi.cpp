@@ -14,7 +14,8 @@ constexpr MpiAbi kOpenMpi{
     .library = tape::Library::open_mpi, .handle_bytes = 8, .handle_mask = UINT64_MAX,
     .any_source = -1, .any_tag = -1, .null_process = -2,
     .status_bytes = 24, .source_offset = 0, .status_ignore = 0, .in_place = 1,
-    .thread_multiple = 3, .lock_exclusive = 1, .mode_nocheck = 1, .combiner_named = 0,
+    .thread_multiple = 3, .lock_exclusive = 1, .mode_nocheck = 1, .mode_noprecede = 2, .mode_nosucceed = 16,
+    .combiner_named = 0,
     .errors = {8, 10, 13, 15, 16}};
 constexpr MpiAbi kMpich{
     .library = tape::Library::mpich, .handle_bytes = 4, .handle_mask = UINT32_MAX,
@@ -22,7 +23,8 @@ constexpr MpiAbi kMpich{
     .status_bytes = 20, .source_offset = 8, .status_ignore = 1, .in_place = ~Word{0},
     .world = 0x44000000, .self = 0x44000001, .null_comm = 0x04000000,
     .null_datatype = 0x0c000000, .null_request = 0x2c000000, .null_group = 0x08000000,
-    .thread_multiple = 3, .lock_exclusive = 234, .mode_nocheck = 1024, .combiner_named = 1,
+    .thread_multiple = 3, .lock_exclusive = 234, .mode_nocheck = 1024, .mode_noprecede = 8192,
+    .mode_nosucceed = 16384, .combiner_named = 1,
     .errors = {7, 9, 12, 14, 15},
     .null_reduction = 0x58000000, .reductions = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 11, 13, 14}};
 // Of MPI 5
@@ -32,7 +34,8 @@ constexpr MpiAbi kStandard{
     .status_bytes = 32, .source_offset = 0, .status_ignore = 0, .in_place = 1,
     .world = 0x101, .self = 0x102, .null_comm = 0x100,
     .null_datatype = 0x200, .null_request = 0x180, .null_group = 0x108,
-    .thread_multiple = 4096, .lock_exclusive = 301, .mode_nocheck = 1024, .combiner_named = 101,
+    .thread_multiple = 4096, .lock_exclusive = 301, .mode_nocheck = 1024, .mode_noprecede = 2048,
+    .mode_nosucceed = 16384, .combiner_named = 101,
     .errors = {8, 10, 13, 15, 16},
     .null_reduction = 0x20, .reductions = {0, 3, 2, 1, 4, 16, 8, 17, 9, 18, 10, 25, 24, 28, 29}};
 // clang-format on

@@ -36,6 +36,8 @@ struct MpiAbi {
   int thread_multiple;
   int lock_exclusive;
   int mode_nocheck;
+  int mode_noprecede;
+  int mode_nosucceed;
   int combiner_named;
   ErrorClasses errors;
   // MPI_OP_NULL, and the predefined operations as far from it, in the order of tape::Collective::reduction.

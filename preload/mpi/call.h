@@ -36,6 +36,7 @@ struct MpiCall {
   std::byte* status;  // for a caller that ignores its own
   tape::Comm* comm = nullptr;
   probe::HeldRequest* requests = nullptr;
+  int32_t handles = 0;      // among its requests, how many are not null
   bool uses_array = false;  // its requests are those of the RequestArray, and not in `requests`
   bool is_altered = false;  // a tool may give MPI other arguments than these
 
@@ -78,6 +79,12 @@ void complete_receive(const tape::Operation& receive, const tape::Comm* comm, co
 // The same, once the message's source and tag are known.
 void note_match(const tape::Operation& receive, int32_t source, int32_t tag, uint32_t descriptor,
                 uint64_t time);
+
+// The hint for counting a message that has no descriptor.
+inline tape::Channel*& hint_for(const tape::Operation& message) {
+  return (message.flags & tape::Operation::kTypeNoted) != 0 ? probe::this_thread.channel
+                                                            : probe::unknown_channel();
+}
 
 void before_requests(MpiCall& call);
 // Says whether anything completed.

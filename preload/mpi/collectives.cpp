@@ -1,5 +1,6 @@
 // Collectives, with what all members must agree on: the function, root, reduction and size.
 #include "preload/mpi/call.h"
+#include "preload/mpi/datatypes.h"
 #include "probe/tables/concurrency.h"
 
 namespace ranktape::preload {
@@ -60,6 +61,7 @@ void describe_block(const MpiCall& call, bool is_root, tape::Collective& collect
   const bool as_received = call.has('N') && is_root == (call.role == tape::Role::to_root);
   const Letters side = as_received ? kReceived : kSent;
   collective.bytes = bytes_of(call.count(side.count), call[side.type]);
+  call.operation.datatype = id_of_datatype(call[side.type], collective.bytes);
   if (collective.bytes != 0 && collective.bytes != tape::kNoSize)
     collective.element_bytes =
         static_cast<uint8_t>(std::min<uint64_t>(bytes_of(1, call[side.type]), UINT8_MAX));
@@ -84,7 +86,7 @@ void before_collective(MpiCall& call) {
   if (collective.reduction == tape::kUserOp) operation.flags |= tape::Operation::kUserReduction;
   operation.peer = collective.root;
   operation.bytes = collective.bytes;
-  operation.order = probe::enter_collective(*call.comm, collective);
+  operation.order = probe::enter_collective(*call.comm, collective, operation.datatype);
 }
 
 }  // namespace ranktape::preload

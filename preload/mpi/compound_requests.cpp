@@ -78,7 +78,8 @@ void start_compound(probe::HeldRequest& request) {
   } else if (request.origin.comm != nullptr) {
     operation.order = probe::enter_collective(
         *request.origin.comm,
-        {.site = operation.site, .bytes = operation.bytes, .root = operation.peer, .call = operation.call});
+        {.site = operation.site, .bytes = operation.bytes, .root = operation.peer, .call = operation.call},
+        operation.datatype);
   }
 }
 
@@ -105,7 +106,7 @@ void note_ready_partitions(const MpiCall& call) {
   Operation& send = request->entry->operation;
   const Partitions after{__atomic_add_fetch(&send.order, share_of(call), __ATOMIC_ACQ_REL)};
   if (after.ready() < after.all()) return;
-  probe::count_send(send, probe::this_thread.channel);
+  probe::count_send(send, probe::unknown_channel());
   __atomic_and_fetch(&send.flags, ~Operation::kUnready, __ATOMIC_RELEASE);
   emit_start(send, call.operation.since);
 }

@@ -28,7 +28,7 @@ inline void emit_start(const tape::Operation& send, uint64_t time) {
                .call = send.call,
                .peer = send.peer,
                .tag = send.tag,
-               .values = {send.comm, send.bytes, send.order}});
+               .values = {send.comm, send.bytes, send.order, send.datatype}});
 }
 
 }  // namespace ranktape::preload

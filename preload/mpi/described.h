@@ -11,6 +11,9 @@
 #include "preload/hook/detour.h"
 #include "preload/hook/outer_call.h"
 #include "preload/mpi/call.h"
+#include "preload/mpi/datatypes.h"
+#include "preload/mpi/epochs.h"
+#include "preload/mpi/open_requests.h"
 #include "preload/mpi/wrapper.h"
 #include "probe/tables/channels.h"
 #include "probe/tables/collective_counts.h"
@@ -160,7 +163,7 @@ class DescribedCall {
       if (kIsCollective) {
         const tape::Collective& collective = comm->history[call.order % comm->history.size()];
         own->memo = probe::load_word(&collective.root);
-        own->entered = &probe::count_of_collectives(*comm, collective);
+        own->entered = &probe::count_of_collectives(*comm, collective, call.datatype);
       }
     }
     if (has('P')) add(receiving_key_of(real, arguments, caller), path, thread.second, comm);
@@ -179,7 +182,13 @@ class DescribedCall {
 
   // Of the receiving half of MPI_Sendrecv. No other frame is odd.
   static probe::CallKey receiving_key_of(void* real, const Word* arguments, Caller caller) {
-    return {real, caller.site, caller.frame | 1, argument<'c'>(arguments), 0, 0, integer<'P'>(arguments)};
+    return {real,
+            caller.site,
+            caller.frame | 1,
+            argument<'c'>(arguments),
+            argument<'T'>(arguments),
+            0,
+            integer<'P'>(arguments)};
   }
 
   static Descriptor* add(const probe::CallKey& key, const probe::ReturnSlot* path,
@@ -204,7 +213,7 @@ class DescribedCall {
     if (kIsCollective) return !probe::recorder.threaded;
     if (kRole == Role::flush) return own.memo == probe::locks_added;
     return argument<'d'>(arguments) <= own.memo && is_target_like_origin(arguments, ~Word{0}) &&
-           is_last_on_channel(own) && own.operation->since >= own.comm->flushed;
+           is_last_on_channel(own) && own.operation->since >= own.comm->epochs.changed;
   }
 
   // If so, the channel is still that of the descriptor's last call, and shows its site and size.
@@ -242,8 +251,12 @@ class DescribedCall {
     const bool has_new_tag = kSends && operation.tag != integer<'g'>(arguments);
     if (has('g')) address(operation, operation.peer, recorded_tag(integer<'g'>(arguments)));
     if (operation.bytes != bytes) {
+      if (kSends && (bytes == 0 || operation.bytes == 0)) own.channel = &probe::no_channel;
+      if (has('g') && operation.bytes == 0) operation.datatype = id_of_datatype(argument<'t'>(arguments));
       operation.bytes = bytes;
       own.stamp = probe::next_stamp(own.stamp);
+      if (kIsCollective)
+        own.entered = &probe::count_of_collectives(*own.comm, collective_of(own), operation.datatype);
     }
     own.cell_bytes = static_cast<uint32_t>(bytes);
     own.count = integer<'n'>(arguments);
@@ -252,7 +265,8 @@ class DescribedCall {
     own.datatype = argument<'t'>(arguments);
     own.reduction = argument<'O'>(arguments);
     const bool needs_status = has('s') && operation.peer == tape::kAnyPeer;
-    own.armed = kMayBeRoutine && (!has('t') || own.element_bytes != 0) && !needs_status && !has_new_tag
+    own.armed = kMayBeRoutine && (!has('t') || own.element_bytes != 0) && !needs_status && !has_new_tag &&
+                        !(kIsCollective && own.entered->is_mixed != 0)
                     ? &function
                     : nullptr;
   }
@@ -321,15 +335,19 @@ class DescribedCall {
   template <bool kIsRoutine>
   static void enter_collective(MpiCall& call, const Descriptor& own) {
     if (!kIsRoutine && probe::recorder.threaded) probe::check_collective_is_alone(call.thread);
-    call.operation.order =
-        probe::enter_collective(*own.comm,
-                                std::bit_cast<tape::Collective>(std::array<uint64_t, 4>{
-                                    0, call.operation.site, call.operation.bytes, own.memo}),
-                                *own.entered);
+    tape::Collective collective = collective_of(own);
+    call.operation.order = collective.order = probe::enter_collective(*own.comm, collective, *own.entered);
+    if (!kIsRoutine) probe::add_shape(*own.entered, collective);
+  }
+
+  static tape::Collective collective_of(const Descriptor& own) {
+    return std::bit_cast<tape::Collective>(
+        std::array<uint64_t, 4>{0, own.operation->site, own.operation->bytes, own.memo});
   }
 
   static void count_access(const MpiCall& call, Descriptor& own) {
     const tape::Operation& operation = call.operation;
+    if (!check_access(*own.comm, operation)) own.armed = nullptr;
     probe::count_rma(operation, *own.comm, own.channel);
     const auto unit = static_cast<uint64_t>(std::max(own.comm->unit, 1));
     const uint64_t first = call['d'] * unit;
@@ -407,7 +425,11 @@ class DescribedCall {
       complete_receive(has('P') ? call.thread.second : operation, own.comm,
                        reinterpret_cast<const std::byte*>(call['s']), receiving.id, call.thread.left);
     if (kIsOnRequests) after_requests(call);
-    if (has('r')) add_request(abi.handle_at(call['r']), own);
+    if (has('r')) {
+      if (kSends) note_variable(call['r'], operation.site, Name);
+      count_requests(1);
+      add_request(abi.handle_at(call['r']), own);
+    }
     if (kRole == Role::flush) note_flush<kIsRoutine>(own);
   }
 
@@ -435,7 +457,7 @@ class DescribedCall {
     if (kIsOnRequests) std::copy_n(call.arguments, kArity, kept.begin());
     tape::Thread& thread = *probe::this_thread.entry;
     return fail_described({call.positions, kept.data(), kRole, false, thread, thread.call, own.frame, nullptr,
-                           own.comm, call.requests},
+                           own.comm, call.requests, call.handles},
                           code);
   }
 };

@@ -3,6 +3,7 @@
 #include "preload/hook/imports.h"
 #include "preload/mpi/described.h"
 #include "preload/mpi/polls.h"
+#include "preload/mpi/words.h"
 #include "preload/mpi/wrapper.h"
 #include "probe/core/dynamic_section.h"
 
@@ -26,21 +27,6 @@ int enter(MpiFunction& function, Caller caller, Words... words) {
     return intercept_frequent<Name>(function, arguments.data(), caller);
   }
 }
-
-#define WORDS_0(type)
-#define WORDS_1(type) type a1
-#define WORDS_2(type) WORDS_1(type), type a2
-#define WORDS_3(type) WORDS_2(type), type a3
-#define WORDS_4(type) WORDS_3(type), type a4
-#define WORDS_5(type) WORDS_4(type), type a5
-#define WORDS_6(type) WORDS_5(type), type a6
-#define WORDS_7(type) WORDS_6(type), type a7
-#define WORDS_8(type) WORDS_7(type), type a8
-#define WORDS_9(type) WORDS_8(type), type a9
-#define WORDS_10(type) WORDS_9(type), type a10
-#define WORDS_11(type) WORDS_10(type), type a11
-#define WORDS_12(type) WORDS_11(type), type a12
-#define WORDS_13(type) WORDS_12(type), type a13
 
 #define AFTER_COMMA(...) __VA_OPT__(, ) __VA_ARGS__
 

@@ -50,7 +50,7 @@ bool take_back(const tape::Operation& operation, tape::Comm* comm) {
   // A collective that frees its object or has a tally has left more behind than its place in the history.
   if (!tape::is_collective(role) || role == Role::create_group || tape::has_argument(operation.call, "yvjJ"))
     return false;
-  return comm != nullptr && probe::unenter_collective(*comm, operation.order);
+  return comm != nullptr && probe::unenter_collective(*comm, operation.order, operation.datatype);
 }
 
 }  // namespace
@@ -66,6 +66,7 @@ void settle_failed_call(MpiCall call, int code) {
   if (call.comm != nullptr && tape::has_argument(call.operation.call, "CWH")) call.comm->children++;
   if (has_tried_to_open(call, code)) return;
   distrust(call.comm);
+  if (is_on_requests(call.role)) probe::recorder.tape.process->miscounts_requests = 1;
   if (call.uses_array) hold_array(call);
   abandon_requests(call.requests, call.has('R') ? call['R'] : 0);
 }

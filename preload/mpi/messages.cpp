@@ -1,6 +1,7 @@
 // Sends, receives and probes.
 #include "preload/hook/outer_call.h"
 #include "preload/mpi/call.h"
+#include "preload/mpi/datatypes.h"
 #include "probe/tables/descriptors.h"
 
 namespace ranktape::preload {
@@ -37,17 +38,14 @@ bool takes_message(const MpiCall& call) {
   return call.has('s') && (call.role == Role::receive || call.role == Role::send_receive || call.has('m'));
 }
 
-tape::Channel*& hint_of(uint32_t descriptor) {
-  return descriptor != 0 ? probe::descriptor_with(descriptor).channel : probe::this_thread.channel;
-}
-
 [[gnu::noinline]] void emit_match(const Operation& receive, uint64_t peer_and_tag, uint64_t order,
                                   uint64_t time) {
   probe::emit(
       probe::PackedEvent{time,
                          probe::packed(tape::EventType::transfer_match, tape::Layer::mpi, receive.call),
                          peer_and_tag,
-                         {receive.comm, receive.site, order}});
+                         {receive.comm, receive.site, order,
+                          probe::paired(static_cast<int32_t>(receive.since), receive.datatype)}});
 }
 
 // The receive that follows a wildcard probe names its source and tag, but it was the probe that chose them.
@@ -70,11 +68,12 @@ void before_message(MpiCall& call) {
   if (call.has('n')) operation.bytes = bytes_of(call.count('n'), call['t']);
   if (call.has('K'))
     operation.bytes = bytes_of(static_cast<int64_t>(call['K'] % (Word{1} << 32) * call['M']), call['t']);
+  if (call.has('t')) operation.datatype = id_of_datatype(call['t'], operation.bytes);
   if (!call.has('p')) return;
   read_envelope(operation, call, 'p', 'g');
   if (call.comm != nullptr) probe::note_traffic(*call.comm);
   if (action_of(call.role) < Action::receive && !call.has('q'))
-    probe::count_send(operation, probe::this_thread.channel);
+    probe::count_send(operation, probe::unknown_channel());
   if (call.role == Role::send_receive) {
     Operation& receive = call.thread.second;
     probe::copy_operation(receive, operation);
@@ -85,6 +84,7 @@ void before_message(MpiCall& call) {
     if (call.has('B')) {
       receive.buffer = call['B'];
       receive.bytes = bytes_of(call.count('N'), call['T']);
+      receive.datatype = id_of_datatype(call['T'], receive.bytes);
     }
   }
   if (call.role == Role::poll_probe) {
@@ -101,7 +101,7 @@ void after_message(MpiCall& call) {
   if (!takes_message(call)) return note_probed_message(call);
   // A receive without wildcards needs no event for its match, because the event of its end says as much.
   if (Operation& receive = call.operation; call.role == Role::receive && !has_wildcard(receive)) {
-    receive.order = probe::count_receive(receive, receive.peer, receive.tag, probe::this_thread.channel);
+    receive.order = probe::count_receive(receive, receive.peer, receive.tag, probe::unknown_channel());
     return;
   }
   complete_receive(receiving_half(call), call.comm, reinterpret_cast<const std::byte*>(call['s']), 0,
@@ -128,11 +128,12 @@ void complete_receive(const Operation& receive, const tape::Comm* comm, const st
 }
 
 void note_match(const Operation& receive, int32_t source, int32_t tag, uint32_t descriptor, uint64_t time) {
-  const uint64_t order = probe::count_receive(receive, source, tag, hint_of(descriptor));
+  const uint64_t order = probe::count_receive(
+      receive, source, tag, descriptor != 0 ? probe::descriptor_with(descriptor).channel : hint_for(receive));
   if (descriptor == 0 || probe::is_block_full()) [[unlikely]]
     return emit_match(receive, probe::paired(source, tag), order, time);
   probe::write_cell(tape::Cell::head_of(tape::CellKind::match, descriptor, static_cast<uint32_t>(tag)), time,
-                    static_cast<uint32_t>(source), order);
+                    probe::paired(source, static_cast<int32_t>(receive.since)), order);
 }
 
 }  // namespace ranktape::preload

@@ -1,6 +1,7 @@
 // Operations on windows, and their three kinds of synchronization apart from the fence.
 #include "preload/hook/outer_call.h"
 #include "preload/mpi/call.h"
+#include "preload/mpi/epochs.h"
 #include "probe/tables/incidents.h"
 #include "tape/format/variables.h"
 
@@ -29,7 +30,7 @@ void receive(const tape::Operation& message) {
 void note_flushed(const MpiCall& call) {
   if (call.operation.peer != tape::kAnyPeer)
     return probe::note_flushed(call.comm->id, call.operation.peer, probe::this_thread.channel);
-  call.comm->flushed = probe::now();
+  call.comm->epochs.changed = call.comm->flushed = probe::now();
 }
 
 }  // namespace
@@ -37,7 +38,7 @@ void note_flushed(const MpiCall& call) {
 [[gnu::noinline]] void note_reach(const tape::Operation& operation, const tape::Comm& window,
                                   Word displacement, Extent extent) {
   if (operation.peer < 0 || extent.bytes == 0 || extent.bytes == tape::kNoSize) return;
-  const bool only_reads = operation.call == tape::Call::MPI_Get || operation.call == tape::Call::MPI_Rget;
+  const bool only_reads = tape::is_get(operation.call);
   const bool is_dynamic = window.call == tape::Call::MPI_Win_create_dynamic;
   const auto flags = static_cast<uint8_t>((only_reads ? 0 : tape::Access::kWrites) |
                                           (is_dynamic ? 0 : tape::Access::kFurthest));
@@ -60,6 +61,7 @@ void before_one_sided(MpiCall& call) {
   probe::note_traffic(window);
   if (tape::is_passive_target(call.role))
     address(operation, call.has('p') ? peer_of(&window, call.integer('p')) : tape::kAnyPeer, tape::kNoTag);
+  check_epochs(call);
   switch (call.role) {
     case Role::rma:
       operation.action = tape::Action::transfer;
@@ -85,6 +87,7 @@ void before_one_sided(MpiCall& call) {
 void after_one_sided(MpiCall& call) {
   if (call.comm == nullptr) return;
   tape::Comm& window = *call.comm;
+  change_epochs(call);
   switch (call.role) {
     case Role::lock:
       if (tape::Lock* entry = probe::find_lock(window.id, call.operation.peer)) entry->returned = 1;
@@ -100,7 +103,7 @@ void after_one_sided(MpiCall& call) {
     case Role::complete:
       with_each_member(call, window.access, tape::kPostTag, receive);
       with_each_member(call, window.access, tape::kCompleteTag, post);
-      window.flushed = probe::now();
+      window.epochs.changed = window.flushed = probe::now();
       break;
     case Role::expose_wait:
     case Role::expose_test: with_each_member(call, window.exposure, tape::kCompleteTag, receive); break;

@@ -60,6 +60,9 @@ class RequestArray {
       __builtin_prefetch(requests_[position]->entry, 1);
   }
 
+  bool is_null(size_t position) const {
+    return position >= count_ || handle_at(position) == abi.null_request;
+  }
   uint32_t unknown() const { return unknown_; }
 
   bool wants_statuses = false;

@@ -4,6 +4,8 @@
 #include "preload/hook/outer_call.h"
 #include "preload/mpi/call.h"
 #include "preload/mpi/compound_requests.h"
+#include "preload/mpi/misuse.h"
+#include "preload/mpi/open_requests.h"
 #include "preload/mpi/request_array.h"
 #include "probe/core/system.h"
 #include "probe/core/threads.h"
@@ -61,7 +63,7 @@ bool needs_status(const Operation& operation) {
 [[gnu::noinline]] void check_buffer(const HeldRequest& request, uint64_t frame) {
   const Operation& posted = request.entry->operation;
   if (posted.buffer < request.origin.frame || posted.buffer >= frame ||
-      posted.posted_by != static_cast<uint32_t>(probe::this_thread.tid) || !probe::is_on_own_stack(frame) ||
+      posted.posted_by != static_cast<uint16_t>(probe::this_thread.tid) || !probe::is_on_own_stack(frame) ||
       !probe::is_on_own_stack(request.origin.frame) || posted.bytes == 0 || posted.bytes == tape::kNoSize ||
       posted.peer == tape::kNoPeer || posted.action == Action::buffered_send ||
       (posted.flags & (Operation::kInactive | Operation::kCancelled)) != 0)
@@ -96,14 +98,20 @@ const std::byte* status_at(const MpiCall& call, int32_t index) {
       statuses + (call.has('S') ? static_cast<size_t>(index) * abi.status_bytes : 0));
 }
 
+void note_in_use(const Operation& operation) {
+  note_misuse(tape::Misuse::request_in_use, operation.comm, {operation.site, operation.call});
+}
+
 void start(HeldRequest& request, const MpiCall& call) {
   Operation& operation = request.entry->operation;
+  is_active(operation) ? note_in_use(operation) : count_requests(1);
   operation.since = call.operation.since;
   operation.site = call.operation.site;
-  operation.flags = Operation::kPersistent | (operation.flags & Operation::kUserReduction);
+  operation.flags =
+      Operation::kPersistent | (operation.flags & (Operation::kUserReduction | Operation::kTypeNoted));
   if (operation.action == Action::collective || request.origin.partitions != 0) [[unlikely]]
     return start_compound(request);
-  if (operation.action < Action::receive) probe::count_send(operation, probe::this_thread.channel);
+  if (operation.action < Action::receive) probe::count_send(operation, hint_for(operation));
 }
 
 // Says whether the message went through. A cancelled send has been counted, and cannot be taken back.
@@ -127,6 +135,16 @@ bool complete_plain(HeldRequest& request, uint64_t time) {
   return true;
 }
 
+// Some programs always wait for all their requests, and start only some. A few of those are enough to note.
+[[gnu::noinline]] void note_idle_wait(const Operation& operation) {
+  constexpr uint32_t kMostNoted = 16;
+  static constinit uint32_t noted = 0;
+  if (operation.peer >= 0 && operation.action != Action::collective && noted < kMostNoted &&
+      noted++ < kMostNoted)
+    note_misuse(tape::Misuse::idle_wait, operation.comm, {operation.site, operation.call},
+                static_cast<uint64_t>(operation.peer), static_cast<uint64_t>(operation.tag));
+}
+
 // Says whether the request was still active.
 bool complete(const MpiCall& call, HeldRequest& request, const std::byte* status) {
   Operation& operation = request.entry->operation;
@@ -137,9 +155,14 @@ bool complete(const MpiCall& call, HeldRequest& request, const std::byte* status
   const bool may_count = !is_compound || !is_last || end_compound(request);
   if (active && may_count && survives_cancel(request, status) && operation.action == Action::receive)
     complete_receive(operation, request.origin.comm, status, request.origin.descriptor, call.returned());
+  // The caller takes all its handles for open requests.
+  if (!active) count_requests(1);
   if (is_last) {
     probe::remove_request(request);
   } else {
+    if (!active && call.role == Role::wait_all) [[unlikely]]
+      note_idle_wait(operation);
+    if (active && !has_wildcard(operation)) operation.flags |= Operation::kTypeNoted;
     operation.flags |= Operation::kInactive;
     probe::let_go(request);
   }
@@ -200,12 +223,16 @@ template <typename PositionOf>
   constexpr int32_t kAhead = 8;
   const uint64_t time = call.returned();
   bool achieved = false;
+  int64_t closed = 0;
   for (int32_t index = 0; index < count; index++) {
     if (index + kAhead < count) request_array.prefetch(position_of(index + kAhead));
+    if (!request_array.is_null(position_of(index))) closed++;
+    release_variable(call['R'], position_of(index));
     HeldRequest* request = request_array.take(position_of(index));
     if (request != nullptr && (complete_plain(*request, time) || complete_other(call, *request, index)))
       achieved = true;
   }
+  count_requests(-closed);
   return achieved;
 }
 
@@ -222,9 +249,29 @@ template <typename PositionOf>
          !tape::is_poll(call.role);
 }
 
+// Counts the requests that the call has completed or freed. A wait for all has released their variables.
+void close_requests(const MpiCall& call) {
+  if (call.role == Role::wait_all) {
+    count_requests(-call.handles);
+    return note_requests_left();
+  }
+  if (!found_any(call)) return;
+  const bool are_all = !call.has('i') && !call.has('o');
+  const std::span<const int32_t> positions =
+      call.has('i') ? std::span(reinterpret_cast<const int32_t*>(call['i']), 1) : completed_indices(call);
+  for (const int32_t position : positions) release_variable(call['R'], static_cast<size_t>(position));
+  for (int32_t position = 0; are_all && position < call.request_count(); position++)
+    release_variable(call['R'], static_cast<size_t>(position));
+  count_requests(are_all ? -call.handles : -static_cast<int64_t>(positions.size()));
+}
+
 }  // namespace
 
 void note_new_request(const MpiCall& call, const Operation& operation) {
+  if (call.has('r')) {
+    if (call.role != Role::receive) note_variable(call['r'], operation.site, operation.call);
+    count_requests(1);
+  }
   if (is_compound(call)) return add_compound_request(call);
   probe::add_request(abi.handle_at(call[call.has('q') ? 'q' : 'r']), operation,
                      call.has('q') ? Operation::kPersistent | Operation::kInactive : 0,
@@ -246,6 +293,8 @@ void before_requests(MpiCall& call) {
     const Word handle =
         call.has('h') ? abi.handle(call['h']) : abi.handle_at(call['R'], static_cast<size_t>(position));
     if (handle == abi.null_request) continue;
+    call.handles++;
+    if (call.role == Role::wait_all) release_variable(call['R'], static_cast<size_t>(position));
     // Sends that completed at once share a handle. Its entry is held already, and a search for it is slow.
     HeldRequest* request = std::exchange(previous, handle) != handle ? probe::hold_request(handle) : nullptr;
     if (request == nullptr) {
@@ -260,6 +309,9 @@ void before_requests(MpiCall& call) {
     entry.asked_by = tid;
     entry.asked_at = activity;
     if (call.role == Role::start) start(*request, call);
+    if (tape::is_one_of<Role::cancel, Role::free_request>(call.role) &&
+        entry.operation.action == Action::collective && is_active(entry.operation))
+      note_in_use(entry.operation);
     if (call.role == Role::cancel) entry.operation.flags |= Operation::kCancelled;
     if (call.role == Role::cancel || call.role == Role::start) request->origin.stamp = 0;
     if (call.role != Role::free_request) check_frame(*request, call);
@@ -296,6 +348,7 @@ bool after_requests(MpiCall& call) {
       achieved = true;
     }
   }
+  if (completes) close_requests(call);
   return !tape::is_poll(call.role) || (achieved && found_any(call));
 }
 

@@ -6,11 +6,15 @@
 #include "inject/faults.h"
 #include "preload/hook/imports.h"
 #include "preload/hook/outer_call.h"
+#include "preload/mpi/arguments.h"
 #include "preload/mpi/call.h"
 #include "preload/mpi/compound_requests.h"
 #include "preload/mpi/described.h"
+#include "preload/mpi/epochs.h"
+#include "preload/mpi/open_requests.h"
 #include "preload/mpi/polls.h"
 #include "preload/mpi/sessions.h"
+#include "preload/strict/strict.h"
 #include "probe/core/events.h"
 #include "probe/crash/ending.h"
 #include "probe/tables/modules.h"
@@ -51,6 +55,7 @@ int invoke(void* real, tape::Call call, const Word* a) {
 void stop_decoding() {
   tape::store(decoding, false);
   probe::forget_descriptors();
+  note_unreleased_variables();
   recorder.tape.process->phase = tape::Phase::finalized;
 }
 
@@ -61,7 +66,12 @@ void before_finalize(const MpiCall& call) {
   if (call.has('E') && call['E'] != 0 && abi.is_known()) remove_session(abi.handle_at(call['E']));
   if (recorder.tape.process->phase != tape::Phase::running || stays_initialized(call)) return;
   probe::scan_modules();
+  if (recorder.tape.process->finalize_callbacks == 0) check_last_epochs();
   recorder.tape.process->phase = tape::Phase::finalizing;
+}
+
+bool is_collective_on_window(const MpiCall& call) {
+  return call.role == Role::some_to_some && call.comm != nullptr && call.comm->kind == tape::CommKind::window;
 }
 
 template <bool kIsFrequent>
@@ -85,6 +95,7 @@ template <bool kIsFrequent>
   if (is_one_sided(role)) return before_one_sided(call);
   if (role == Role::create_group) before_create_group(call);
   if (tape::is_collective(role)) before_collective(call);
+  if (is_collective_on_window(call)) check_epochs(call);
 }
 
 // Says whether the call achieved anything.
@@ -101,6 +112,8 @@ template <bool kIsFrequent>
   if (!kIsFrequent && !tape::load(decoding)) return !tape::is_poll(role);
   if (is_on_requests(role)) return after_requests(call);
   if (tape::is_poll(role) && call.result('F') == 0) return false;
+  if (call.has('t') || call.has('C')) check_arguments(call);
+  if (is_collective_on_window(call)) change_epochs(call);
   if (is_message(role)) {
     after_message(call);
     return true;
@@ -160,6 +173,12 @@ template <bool kIsFrequent = true>
   if (role == Role::ready && tape::load(decoding)) note_ready_partitions(call);
   if (role == Role::abort) probe::note_abort(tape::EndingKind::abort, call.integer('e'), "");
 
+  const bool is_strict = !kIsFrequent && probe::is_strict() && tape::load(decoding);
+  if (is_strict) {
+    check_buffers(call);
+    real = make_synchronous(name, large_counts, real, arguments, !how.is_altered);
+  }
+
   if (!kIsFrequent) errno = errno_before;
   const int result = how.made ? *how.made : invoke(real, name, arguments);
   const int errno_after = kIsFrequent ? 0 : errno;
@@ -168,6 +187,7 @@ template <bool kIsFrequent = true>
   if (result != 0 && tape::load(decoding)) [[unlikely]]
     settle_failed_call(call, result);
   if (result != 0 || after<kIsFrequent>(call, role)) {
+    if (is_strict && result == 0) follow_buffers(call);
     // The call must not end before the events that after() has emitted for the objects that it made.
     if (!polls && !is_message(role) && !is_on_requests(role) && !is_one_sided(role))
       thread.left = std::max(thread.left, probe::this_thread.latest);
@@ -269,7 +289,7 @@ int pass_to_tool(const MpiFunction& function, void* real, Word* arguments, Calle
 void update_route(MpiFunction& function, void* real) {
   if (tape::load(function.routed) == word(real)) return;
   function.route = find_route(function.real.name(), real);
-  if (function.route == Route::library) tape::store(function.direct, word(real));
+  if (function.route == Route::library && !probe::is_strict()) tape::store(function.direct, word(real));
   tape::store(function.routed, word(real));
 }
 
@@ -279,6 +299,9 @@ void update_route(MpiFunction& function, void* real) {
   void* real = function.real.get();
   if (real == nullptr) return kNoSuchFunction;
   tape::Thread* thread = probe::recorded_thread();
+  // The other members of a collective expect its barrier, whether or not this one is recorded.
+  if (thread == nullptr && probe::is_strict() && !probe::is_runtime_code(caller.site))
+    real = make_synchronous(function.call, function.large_counts, real, arguments, false);
   if (thread == nullptr) return invoke(real, function.call, arguments);
   probe::note_program_code(*thread, caller.site);
   update_route(function, real);

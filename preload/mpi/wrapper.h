@@ -18,7 +18,8 @@ struct MpiFunction {
   bool large_counts;
   Route route = Route::library;
   Word routed = 0;  // the address of `real` for which `route` was found
-  Word direct = 1;  // the same if no tool is in the way. It is never null, as `real` is until it is resolved
+  Word direct = 1;  // the same if no tool or --strict is in the way. It is never null, as `real` is until it
+                    // is resolved
 };
 
 constexpr size_t room_for_arguments(tape::Call call) {

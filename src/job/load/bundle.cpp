@@ -43,6 +43,8 @@ std::set<uint64_t> sites_of(const tape::Tape& tape, const tape::History& history
     for (const tape::Collective& collective : one.history) sites.insert(collective.site);
   }
   for (const tape::CollectiveCount& one : tape.collective_counts) sites.insert(one.site);
+  for (const tape::TypedChannel& one : tape.typed_channels) sites.insert(one.site);
+  for (const tape::ObjectCount& one : tape.object_counts) sites.insert(one.site);
   for (const tape::Lock& one : tape.locks) sites.insert(one.site);
   for (const tape::Worker& one : tape.workers) sites.insert(one.life.site);
   for (const tape::Endpoint& one : tape.endpoints) sites.insert({one.life.site, one.end_site, one.post_site});

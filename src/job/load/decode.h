@@ -33,6 +33,8 @@ RankDetails decode_details(const tape::RecordedProcess& process, const ProcessCl
 History decode_history(const tape::History& history, const ProcessClock& clock);
 
 // The parts of decode_rank(), in decode_calls.cpp, decode_transport.cpp and decode_end.cpp.
+void decode_use(const tape::Tape& tape, MpiUse& use);
+std::vector<CollectiveCount> decode_collective_counts(const tape::Tape& tape);
 void decode_call_paths(const tape::Tape& tape, RankDetails& details);
 void decode_calls(const tape::RecordedProcess& process, const ProcessClock& clock, Rank& rank);
 void decode_transport(const tape::RecordedProcess& process, const ProcessClock& clock, Rank& rank);

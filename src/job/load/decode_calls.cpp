@@ -24,7 +24,8 @@ Operation decode_operation(const tape::Operation& one, const ProcessClock& clock
                       .action = one.action,
                       .is_cancelled = (one.flags & tape::Operation::kCancelled) != 0,
                       .has_user_reduction = (one.flags & tape::Operation::kUserReduction) != 0,
-                      .is_since_estimated = clock.is_estimate(one.since)};
+                      .is_since_estimated = clock.is_estimate(one.since),
+                      .datatype = one.datatype};
   if (operation.is_collective()) {
     operation.collective_number = one.order;
     operation.root = std::exchange(operation.peer, tape::kNoPeer);
@@ -117,8 +118,9 @@ void decode_threads(const tape::RecordedProcess& process, const ProcessClock& cl
 
 void decode_pending(const tape::Tape& tape, const ProcessClock& clock, Rank& rank) {
   const auto add = [&](const tape::Operation& one, uint64_t awaited_by, bool is_blocking) {
-    if (one.action == Action::none || (one.flags & tape::Operation::kInactive) != 0) return;
+    if (one.action == Action::none) return;
     Operation operation = decode_operation(one, clock);
+    if ((one.flags & tape::Operation::kInactive) != 0) return rank.use.idle_requests.push_back(operation);
     operation.awaited_by = static_cast<int32_t>(awaited_by);
     operation.is_blocking = is_blocking;
     if (!operation.is_message() || operation.peer != tape::kNoPeer) rank.operations.push_back(operation);
@@ -201,14 +203,13 @@ Comm decode_comm(const tape::Tape& tape, const tape::Comm& one, const ProcessClo
 void decode_call_paths(const tape::Tape& tape, RankDetails& details) {
   details.callers = tape.callers;
   if (!tape.callers.empty() && tape.callers[0] != 0) return;
-  for (const tape::CollectiveCount& one : tape.collective_counts)
-    details.collective_counts.push_back(
-        {one.comm, {.number = one.first, .site = one.site, .root = one.root, .call = one.call}, one.count});
+  details.collective_counts = decode_collective_counts(tape);
 }
 
 void decode_calls(const tape::RecordedProcess& process, const ProcessClock& clock, Rank& rank) {
   const tape::Tape& tape = process.tape;
   decode_threads(process, clock, rank);
+  decode_use(tape, rank.use);
   decode_pending(tape, clock, rank);
   rank.comms.reserve(tape.comms.size());
   for (const tape::Comm& one : tape.comms) rank.comms.push_back(decode_comm(tape, one, clock));

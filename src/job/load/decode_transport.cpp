@@ -154,6 +154,8 @@ std::optional<decltype(Incident::what)> decode_what(const tape::Incident& one) {
     case IncidentKind::concurrent_collective:
       return ConcurrentCollective{a, static_cast<int32_t>(b), c, static_cast<tape::Call>(d)};
     case IncidentKind::fabric_failure: return FabricFailure{text, static_cast<int32_t>(a), b};
+    case IncidentKind::misuse:
+      return Misuse{static_cast<tape::Misuse>(a), static_cast<tape::Call>(a >> 8), b, c, d};
     case IncidentKind::python_exception:
       return PythonException{
           text, static_cast<TextId>(a), static_cast<TextId>(b), c >> 8, static_cast<tape::ExceptionLink>(c),

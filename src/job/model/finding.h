@@ -41,7 +41,8 @@ struct Finding {
   std::vector<std::string> evidence;
   std::string advice;
   bool withdrawn = false;
-  bool is_slowness = false;  // a warning that is worth telling while the job runs
+  bool is_slowness = false;    // a warning that is worth telling while the job runs
+  bool is_in_library = false;  // a warning of a defect inside a library, which only `report` lists
 
   bool is_error() const { return outcome != Outcome::healthy; }
   bool has_same_cause(const Finding& other) const {

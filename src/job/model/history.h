@@ -1,4 +1,5 @@
-// A rank's events. No diagnosis reads them; the timeline and the views of `top` do.
+// A rank's events. The timeline and the views of `top` read them, and so does the search for defects in a job
+// that has ended well. No diagnosis of a failure does.
 #pragma once
 
 #include <optional>

@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "job/model/transport.h"
+#include "tape/terms/misuses.h"
 #include "tape/terms/python.h"
 
 namespace ranktape::job {
@@ -109,6 +110,15 @@ struct PythonException {
   uint64_t origin;  // equal for exceptions of one class that were raised at one line
 };
 
+// A defect that the rank has seen by itself. The other call was made at the incident's `caller`.
+struct Misuse {
+  tape::Misuse sort;
+  tape::Call other_call;
+  CommId comm;
+  uint64_t first;  // tape::Misuse says what these two are
+  uint64_t second;
+};
+
 // The first at each place is kept.
 struct Incident {
   Time first = 0;
@@ -120,7 +130,7 @@ struct Incident {
   tape::Layer layer = tape::Layer::mpi;
   std::variant<UcxFailure, EndpointError, LogLine, Exhaustion, Truncation, AsymmetricAddress, ReleasedKeyUse,
                DeadBuffer, WrongStride, FailedSystemCall, KilledChild, ConcurrentCollective, FabricFailure,
-               PythonException>
+               PythonException, Misuse>
       what;
 
   // Null if it is of another sort.

@@ -41,8 +41,9 @@ struct Job {
   std::vector<std::string> notes;  // what could not be seen
   std::map<std::string, tape::HostFacts> hosts;
   bool live = false;
-  bool damaged = false;  // processes were lost from the recording
-  Time start = 0;        // of the first rank
+  bool damaged = false;     // processes were lost from the recording
+  bool is_awaited = false;  // its end waits for the diagnosis, which therefore does less in a large job
+  Time start = 0;           // of the first rank
   std::optional<LingeringLauncher> launcher;
 
   std::shared_ptr<const RankSource> source;

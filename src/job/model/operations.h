@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tape/terms/calls.h"
+#include "tape/terms/datatypes.h"
 #include "tape/terms/messages.h"
 
 namespace ranktape::job {
@@ -47,6 +48,7 @@ struct Operation {
   bool is_cancelled = false;
   bool has_user_reduction = false;
   bool is_since_estimated = false;  // it began then or soon after
+  tape::DatatypeId datatype = 0;
 
   bool is_send() const {
     return action == tape::Action::send || action == tape::Action::synchronous_send ||
@@ -109,15 +111,21 @@ struct Collective {
   uint64_t bytes = tape::kNoSize;  // the size on which all members must agree
   int32_t root = tape::kNoPeer;
   tape::Call call = tape::Call::none;
-  uint8_t reduction = 0;      // numbered as in Open MPI's Fortran binding, or tape::kUserOp
-  uint8_t element_bytes = 0;  // the size of its datatype, up to 255; zero if that is not known
+  uint8_t reduction = 0;          // numbered as in Open MPI's Fortran binding, or tape::kUserOp
+  uint8_t element_bytes = 0;      // the size of its datatype, up to 255; zero if that is not known
+  tape::DatatypeId datatype = 0;  // only in a CollectiveCount
 };
 
-// The collectives that a member has entered by one call path, since the communicator was made.
+// The collectives that a member has entered by one call path and with the same arguments, since the
+// communicator was made. Sums are modulo 2^64.
 struct CollectiveCount {
   CommId comm = 0;
   Collective first;
   uint64_t count = 0;
+  uint64_t number_sum = 0;
+  bool is_mixed = false;          // their roots or sizes differ
+  uint64_t shape_sum = 0;         // of tape::shape_of() over them
+  uint64_t placed_shape_sum = 0;  // of that times their numbers
 };
 
 // Checksums of a member's table of counts, in a collective such as MPI_Alltoallv.

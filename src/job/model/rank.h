@@ -6,6 +6,7 @@
 
 #include "job/model/end.h"
 #include "job/model/incidents.h"
+#include "job/model/mpi_use.h"
 #include "tape/terms/timing.h"
 
 namespace ranktape::job {
@@ -120,6 +121,7 @@ struct Rank {
   std::vector<BadCompletion> bad_completions;
   std::vector<Incident> incidents;
   std::vector<Injection> injections;
+  MpiUse use;
   End end;
 
   // How far all that can be trusted

@@ -53,13 +53,15 @@ constexpr uint64_t packed(tape::EventType type, tape::Layer layer, tape::Call ca
 
 // Adds its return to the event of a call's entry. False if that has been overwritten, or the call took too
 // long.
-inline bool fold_return(tape::Cell* entry, uint64_t since, uint64_t left, uint64_t third_value) {
+inline bool fold_return(tape::Cell* entry, uint64_t since, uint64_t left, uint64_t third_value,
+                        tape::DatatypeId datatype) {
   const uint64_t span = left - since + 1;
   if (entry == nullptr || entry[0].words[0] != since || entry[0].kind() != tape::CellKind::event ||
       span > UINT32_MAX)
     return false;
   if (third_value != 0) tape::store_relaxed(entry[1].words[1], third_value);
-  tape::store(entry[1].head, tape::Cell::head_of(tape::CellKind::event_rest, 0, static_cast<uint32_t>(span)));
+  tape::store(entry[1].head,
+              tape::Cell::head_of(tape::CellKind::event_rest, datatype, static_cast<uint32_t>(span)));
   return true;
 }
 

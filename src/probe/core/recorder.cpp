@@ -23,8 +23,10 @@
 #include "probe/tables/descriptors.h"
 #include "probe/tables/incidents.h"
 #include "probe/tables/modules.h"
+#include "probe/tables/object_counts.h"
 #include "probe/tables/requests.h"
 #include "probe/tables/transport.h"
+#include "probe/tables/typed_channels.h"
 #include "tape/format/variables.h"
 
 namespace ranktape::probe {
@@ -93,9 +95,16 @@ void leave_tape_in_child() {
   this_thread.tid = 0;
 }
 
-bool start_once(tape::Standing standing) {
+// Null unless the environment asks for a recording.
+const char* given_recording() {
   const char* given = getenv(tape::kDirVariable);
-  if (given == nullptr || given[0] == '\0' || is_switched_on(getenv(tape::kDisableVariable))) return false;
+  return given == nullptr || given[0] == '\0' || is_switched_on(getenv(tape::kDisableVariable)) ? nullptr
+                                                                                                : given;
+}
+
+bool start_once(tape::Standing standing) {
+  const char* given = given_recording();
+  if (given == nullptr) return false;
   Path recording;
   Path tapes;
   Trouble trouble{};
@@ -105,7 +114,7 @@ bool start_once(tape::Standing standing) {
   const auto fill_tape = [&] {
     if (!(start_descriptors() && start_blocks(disarm_descriptors) && start_channels() && start_requests() &&
           start_comms() && start_transport() && start_incidents() && start_modules() &&
-          start_collective_counts() && start_call_paths()))
+          start_collective_counts() && start_call_paths() && start_typed_channels() && start_object_counts()))
       return fail(trouble, "no memory for the recorder's tables: %m");
     write_identity();
     recorder.tape.process->standing = standing;
@@ -144,6 +153,13 @@ bool start(tape::Standing standing) {
   }
   pthread_mutex_unlock(&start_mutex);
   return is_on();
+}
+
+bool is_strict() {
+  static constinit int8_t answer = -1;
+  if (tape::load(answer) < 0)
+    tape::store(answer, given_recording() != nullptr && is_switched_on(getenv(tape::kStrictVariable)));
+  return answer != 0;
 }
 
 tape::Text add_text(std::string_view text) {

@@ -10,6 +10,7 @@
 // - Nothing has a destructor: other threads still run during exit.
 #pragma once
 
+#include <pthread.h>
 #include <sys/types.h>
 
 #include <array>
@@ -65,6 +66,9 @@ struct Sections {
   std::span<tape::CallDescriptor> descriptors;
   std::span<uint64_t> callers;
   std::span<tape::CollectiveCount> collective_counts;
+  std::span<tape::Signature> signatures;
+  std::span<tape::TypedChannel> typed_channels;
+  std::span<tape::ObjectCount> object_counts;
   Ring shared_ring;
   Ring rare_ring;
 };
@@ -85,6 +89,10 @@ extern Recorder recorder;
 
 // Starts recording if the environment asks for it, once. Says whether the recorder is on.
 bool start(tape::Standing standing = tape::Standing::none);
+
+// Whether the job has asked for the checks that cost time or change timing. Since those change what the ranks
+// do together, this also holds in a rank whose recorder could not start.
+bool is_strict();
 
 inline bool is_on() { return tape::load(recorder.state) == State::on; }
 
@@ -116,6 +124,17 @@ template <size_t N>
 void copy_text(std::array<char, N>& to, std::string_view text) {
   to[text.copy(to.data(), N - 1)] = '\0';
 }
+
+class Locked {
+ public:
+  explicit Locked(pthread_mutex_t& mutex) : mutex_(mutex) { pthread_mutex_lock(&mutex_); }
+  Locked(const Locked&) = delete;
+  Locked& operator=(const Locked&) = delete;
+  ~Locked() { pthread_mutex_unlock(&mutex_); }
+
+ private:
+  pthread_mutex_t& mutex_;
+};
 
 class KeepErrno {
  public:

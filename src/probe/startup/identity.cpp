@@ -69,7 +69,8 @@ void write_identity() {
       tape::processor::kCycleClockSource;
   tape::Process& process = *recorder.tape.process;
   process.counts_cycles = recorder.counts_cycles;
-  process.marks_estimates = 1;
+  process.marks_estimates = process.tracks_use = 1;
+  process.is_strict = is_strict();
   process.start = process.latest = tape::read_anchor(recorder.counts_cycles);
   process.pid = recorder.pid;
   process.mpi_rank = process.mpi_size = -1;

@@ -71,8 +71,8 @@ Sections lay_out(std::span<std::byte> mapping) {
   plan.table(s.modules, SectionKind::modules, 512, 256);
   plan.table(s.workers, SectionKind::workers, 64, 16);
   plan.table(s.endpoints, SectionKind::endpoints, 4096);
-  plan.table(s.segments, SectionKind::segments, 1024);
-  plan.table(s.mkeys, SectionKind::mkeys, 2048);
+  plan.table(s.segments, SectionKind::segments, 768);
+  plan.table(s.mkeys, SectionKind::mkeys, 1536);
   plan.table(s.flushes, SectionKind::flushes, 256);
   plan.table(s.accesses, SectionKind::accesses, 2048);
   plan.table(s.incidents, SectionKind::incidents, 256, 64);
@@ -82,6 +82,10 @@ Sections lay_out(std::span<std::byte> mapping) {
   plan.table(s.ucp_requests, SectionKind::ucp_requests, 256, 32);
   plan.table(s.ucp_sends, SectionKind::ucp_sends, 256, 32);
   plan.table(s.collective_counts, SectionKind::collective_counts, 512, 64);
+  s.signatures =
+      plan.add<tape::Signature>(SectionKind::signatures, Part::tables, plan.scaled(128, 32, 4096), false);
+  plan.table(s.typed_channels, SectionKind::typed_channels, 512, 64);
+  plan.table(s.object_counts, SectionKind::object_counts, 128, 32);
 
   const size_t stack_pages = plan.scaled(16, 8, 256);
   s.ending = plan.add<tape::Ending>(SectionKind::ending, Part::ending, 1).data();

@@ -5,31 +5,67 @@
 namespace ranktape::probe {
 namespace {
 
-constinit Registry<tape::CollectiveCount> collective_counts;
-constinit uint64_t unrecorded_count = 0;
+using tape::CollectiveCount;
 
-uint64_t count_key(uint64_t comm, uint64_t site, tape::Call call) {
-  return mix(comm + static_cast<uint64_t>(call), site) | 1;
+constexpr size_t kShapesPerPath = 16;
+
+constinit Registry<CollectiveCount> collective_counts;
+constinit CollectiveCount unrecorded_count{};
+
+uint64_t path_key(const CollectiveCount& one) {
+  const uint64_t fixed =
+      static_cast<uint64_t>(one.call) | uint64_t{one.datatype} << 16 | uint64_t{one.reduction} << 32;
+  return mix(one.comm + fixed, one.site) | 1;
+}
+
+uint64_t count_key(const CollectiveCount& one) {
+  return one.is_mixed != 0 ? path_key(one) : mix(path_key(one), tape::shape_of(one.root, one.bytes)) | 1;
+}
+
+// Half of the table is left to the paths' first entries.
+bool may_add_shape(const CollectiveCount& wanted) {
+  const auto shapes = static_cast<size_t>(std::ranges::count_if(
+      recorder.tape.collective_counts,
+      [&](const CollectiveCount& one) { return one.site == wanted.site && one.comm == wanted.comm; }));
+  return shapes == 0 || (shapes < kShapesPerPath && !collective_counts.half_full());
 }
 
 }  // namespace
 
 bool start_collective_counts() { return collective_counts.start(recorder.tape.collective_counts); }
 
-uint64_t& count_of_collectives(const tape::Comm& comm, const tape::Collective& collective) {
+CollectiveCount& count_of_collectives(const tape::Comm& comm, const tape::Collective& collective,
+                                      tape::DatatypeId datatype) {
   if (comm.members.size + comm.remote.size < 2) return unrecorded_count;
-  const uint64_t key = count_key(comm.id, collective.site, collective.call);
-  if (tape::CollectiveCount* known = collective_counts.find(key)) return known->count;
-  tape::CollectiveCount* added = collective_counts.add(key);
+  CollectiveCount wanted{.comm = comm.id,
+                         .site = collective.site,
+                         .first = comm.entered + 1,
+                         .root = collective.root,
+                         .call = collective.call,
+                         .datatype = datatype,
+                         .bytes = collective.bytes,
+                         .reduction = collective.reduction};
+  if (CollectiveCount* known = collective_counts.find(count_key(wanted))) return *known;
+  if (CollectiveCount* mixed = collective_counts.find(path_key(wanted))) return *mixed;
+  if (collective_counts.full()) return unrecorded_count;
+  wanted.is_mixed = !may_add_shape(wanted);
+  CollectiveCount* added = collective_counts.add(count_key(wanted));
   if (added == nullptr) return unrecorded_count;
-  publish(*added, {comm.id, collective.site, 0, comm.entered + 1, collective.root, collective.call});
-  return added->count;
+  publish(*added, wanted);
+  return *added;
+}
+
+void add_shape(CollectiveCount& entry, const tape::Collective& collective, uint64_t times) {
+  if (entry.is_mixed == 0) return;
+  const uint64_t shape = tape::shape_of(collective.root, collective.bytes) * times;
+  entry.shape_sum += shape;
+  entry.placed_shape_sum += shape * collective.order;
 }
 
 void release_collective_counts(const tape::Comm& comm) {
   if (comm.entered == 0) return;
-  for (const tape::CollectiveCount& one : recorder.tape.collective_counts)
-    if (one.comm == comm.id) collective_counts.release(count_key(one.comm, one.site, one.call));
+  for (const CollectiveCount& one : recorder.tape.collective_counts)
+    if (one.comm == comm.id) collective_counts.release(count_key(one));
 }
 
 }  // namespace ranktape::probe

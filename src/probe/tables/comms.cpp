@@ -204,21 +204,27 @@ tape::Group add_run(int32_t first, int32_t count, int32_t stride) {
   return group;
 }
 
-uint64_t enter_collective(tape::Comm& comm, tape::Collective collective) {
-  return enter_collective(comm, collective, count_of_collectives(comm, collective));
+uint64_t enter_collective(tape::Comm& comm, tape::Collective collective, tape::DatatypeId datatype) {
+  tape::CollectiveCount& count = count_of_collectives(comm, collective, datatype);
+  collective.order = enter_collective(comm, collective, count);
+  add_shape(count, collective);
+  return collective.order;
 }
 
-uint64_t enter_collective(tape::Comm& comm, tape::Collective collective, uint64_t& count) {
-  count++;
+uint64_t enter_collective(tape::Comm& comm, tape::Collective collective, tape::CollectiveCount& count) {
   collective.order = comm.entered + 1;
+  add_collective(count, collective.order);
   comm.history[collective.order % comm.history.size()] = collective;
   tape::store(comm.entered, collective.order);
   return collective.order;
 }
 
-bool unenter_collective(tape::Comm& comm, uint64_t order) {
+bool unenter_collective(tape::Comm& comm, uint64_t order, tape::DatatypeId datatype) {
   if (order == 0 || !claim(comm.entered, order, order - 1)) return false;
-  count_of_collectives(comm, std::exchange(comm.history[order % comm.history.size()], {}))--;
+  const tape::Collective undone = std::exchange(comm.history[order % comm.history.size()], {});
+  tape::CollectiveCount& count = count_of_collectives(comm, undone, datatype);
+  add_collective(count, order, UINT64_MAX);
+  add_shape(count, undone, UINT64_MAX);
   return true;
 }
 

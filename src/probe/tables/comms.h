@@ -48,12 +48,12 @@ inline int32_t world_rank(const tape::Group& group, int32_t position) {
 }
 
 // Enters `collective` in the history, and gives its order.
-uint64_t enter_collective(tape::Comm& comm, tape::Collective collective);
-// The same, for a caller that has its count_of_collectives().
-uint64_t enter_collective(tape::Comm& comm, tape::Collective collective, uint64_t& count);
+uint64_t enter_collective(tape::Comm& comm, tape::Collective collective, tape::DatatypeId datatype = 0);
+// The same, for a caller that has its count_of_collectives(), and sees to add_shape().
+uint64_t enter_collective(tape::Comm& comm, tape::Collective collective, tape::CollectiveCount& count);
 
 // Takes back the entry into a collective that did not take place. False unless it is the latest.
-bool unenter_collective(tape::Comm& comm, uint64_t order);
+bool unenter_collective(tape::Comm& comm, uint64_t order, tape::DatatypeId datatype);
 
 // For the collective that is entered next, which `tally.last` describes.
 void keep_tally(tape::Comm& comm, tape::Tally tally);

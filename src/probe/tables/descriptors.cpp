@@ -108,6 +108,12 @@ void forget_descriptors_of(const tape::Comm* comm) {
   });
 }
 
+void forget_descriptors_with(uint64_t datatype, uint64_t handle_mask) {
+  for_each_used([&](Descriptor& one) {
+    if ((one.datatype & handle_mask) == datatype) forget(one);
+  });
+}
+
 void forget_descriptors() { for_each_used(forget); }
 
 }  // namespace ranktape::probe

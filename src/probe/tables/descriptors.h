@@ -49,10 +49,10 @@ struct alignas(64) Descriptor {
   tape::Cell* cell;  // of the call in progress
 
   void* function;
-  uint64_t* entered;       // of a collective, its count_of_collectives()
-  uint64_t reach;          // how far into the window its remote accesses are known to have gone
-  uint32_t element_bytes;  // zero for a derived datatype, whose handle may be freed and used again
-  uint32_t lap;            // of the blocks, in which it was last used
+  tape::CollectiveCount* entered;  // of a collective, its count_of_collectives()
+  uint64_t reach;                  // how far into the window its remote accesses are known to have gone
+  uint32_t element_bytes;          // zero for a derived datatype, whose handle may be freed and used again
+  uint32_t lap;                    // of the blocks, in which it was last used
   int32_t tid;
   bool is_renewed;  // in this lap
 };
@@ -105,6 +105,7 @@ void disarm_descriptors();
 
 // For a communicator or window that has been freed, or whose handle now stands for another. It may be null.
 void forget_descriptors_of(const tape::Comm* comm);
+void forget_descriptors_with(uint64_t datatype, uint64_t handle_mask);
 void forget_descriptors();
 
 }  // namespace ranktape::probe

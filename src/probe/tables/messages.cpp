@@ -3,6 +3,7 @@
 #include "probe/core/threads.h"
 #include "probe/tables/channels.h"
 #include "probe/tables/lock_free.h"
+#include "probe/tables/typed_channels.h"
 
 namespace ranktape::probe {
 namespace {
@@ -18,6 +19,19 @@ tape::Channel* channel(uint64_t comm, uint64_t peer_and_tag, tape::Channel*& hin
     return last;
   tape::Channel* entry = is_counted(comm, peer_and_tag) ? find_or_add_channel(comm, peer_and_tag) : nullptr;
   if (entry != nullptr) tape::store(hint, entry);
+  return entry;
+}
+
+// The same for a message that is about to be counted.
+tape::Channel* channel_of(const tape::Operation& message, uint64_t peer_and_tag, tape::Channel*& hint,
+                          uint64_t tape::Channel::*count) {
+  if (tape::Channel* last = tape::load(hint); is_channel_of(*last, message.comm, peer_and_tag)) [[likely]]
+    return last;
+  if (!is_counted(message.comm, peer_and_tag)) return nullptr;
+  tape::Channel* entry = find_or_add_channel(message.comm, peer_and_tag);
+  if (entry != nullptr) tape::store(hint, entry);
+  if ((message.flags & tape::Operation::kTypeNoted) == 0)
+    note_typed_channel(message, peer_and_tag, entry != nullptr ? entry->*count + 1 : 0);
   return entry;
 }
 
@@ -45,10 +59,12 @@ void describe_last_send(tape::Channel& entry, const tape::Operation& send) {
 
 }  // namespace
 
+tape::Channel*& unknown_channel() { return this_thread.channel = &no_channel; }
+
 void count_send(tape::Operation& send, tape::Channel*& hint) {
   const uint64_t comm = send.comm;
   const uint64_t peer_and_tag = load_word(&send.peer);
-  tape::Channel* entry = channel(comm, peer_and_tag, hint);
+  tape::Channel* entry = channel_of(send, peer_and_tag, hint, &tape::Channel::sent);
   if (entry != nullptr) describe_last_send(*entry, send);
   send.order =
       entry != nullptr ? repeat_send(*entry, send, send.since) : count_in_total(comm, peer_and_tag, true);
@@ -69,7 +85,7 @@ bool uncount_send(const tape::Operation& send) {
 uint64_t count_receive(const tape::Operation& receive, int32_t source, int32_t tag, tape::Channel*& hint) {
   const uint64_t comm = receive.comm;
   const uint64_t peer_and_tag = paired(source, tag);
-  tape::Channel* entry = channel(comm, peer_and_tag, hint);
+  tape::Channel* entry = channel_of(receive, peer_and_tag, hint, &tape::Channel::received);
   if (entry == nullptr) return count_in_total(comm, peer_and_tag, false);
   if (load_word(&receive.peer) != peer_and_tag) entry->wildcard_site = receive.site;
   return count_in(*entry, entry->received, comm, peer_and_tag);

@@ -8,7 +8,7 @@ namespace ranktape::probe {
 
 // Copies all but `since`, with more `flags` and with `posted_by`. It goes word by word, as `from` was stored.
 inline void copy_operation(tape::Operation& to, const tape::Operation& from, uint8_t flags = 0,
-                           uint32_t posted_by = 0) {
+                           uint16_t posted_by = 0) {
   constexpr size_t kLast = offsetof(tape::Operation, call) / sizeof(uint64_t);
   static_assert(offsetof(tape::Operation, flags) % sizeof(uint64_t) == 3 &&
                 sizeof to == (kLast + 1) * sizeof(uint64_t));
@@ -17,11 +17,16 @@ inline void copy_operation(tape::Operation& to, const tape::Operation& from, uin
   for (size_t i = 1; i < kLast; i++)
     __atomic_store_n(words + i, load_word(reinterpret_cast<const AnyWord*>(&from) + i), __ATOMIC_RELAXED);
   words[kLast] = static_cast<uint64_t>(from.call) | static_cast<uint64_t>(from.action) << 16 |
-                 static_cast<uint64_t>(from.flags | flags) << 24 | uint64_t{posted_by} << 32;
+                 static_cast<uint64_t>(from.flags | flags) << 24 | uint64_t{posted_by} << 32 |
+                 uint64_t{from.datatype} << 48;
 }
 
 // The functions that count take a `hint`: the channel that the caller last used, which spares looking it up.
-// It may be any channel, and they leave the right one in it.
+// It may be any channel, and they leave the right one in it. Unless it was the right one, they note the
+// message's datatype, so it must come from a call with the same site and datatype, or else be
+// unknown_channel().
+
+tape::Channel*& unknown_channel();
 
 // Counts a send, and gives it its order in its channel.
 void count_send(tape::Operation& send, tape::Channel*& hint);

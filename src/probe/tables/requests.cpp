@@ -164,7 +164,7 @@ void add_request(uint64_t handle, const tape::Operation& operation, uint8_t flag
   request->origin = origin;
   if (entry.asked_at == tape::Request::kInArray) is_request_array_stale = true;
   publish_by(entry, operation.since, [&] {
-    copy_operation(entry.operation, operation, flags, static_cast<uint32_t>(this_thread.tid));
+    copy_operation(entry.operation, operation, flags, static_cast<uint16_t>(this_thread.tid));
     entry.asked_at = entry.asked_by = 0;
   });
   let_go(*request);

@@ -32,15 +32,17 @@ inline const Operation& current_call(const Thread& thread, std::span<const CallD
 enum class CellKind : uint8_t {
   none,
   event,       // type, layer and call; time; peer and tag; the first value
-  event_rest,  // follows an `event`: the span, if that is the entry to a call; its other three values
+  event_rest,  // follows an `event`: datatype and span, if that is the entry to a call; its other three
+               // values
   call,        // descriptor and tag; time; bytes and span; order
   wait,        // a call on requests: descriptor and tag; time; peer and span; communicator
-  match,       // a receive has completed: its descriptor and tag; time; source; order
+  match,       // a receive has completed: its descriptor and tag; time; source and when it was posted; order
   // These are steps of UCP below a call, and have its time.
   transfer,         // type and bytes; the first, third and fourth value of that event
   flush_begun,      // nothing; endpoint; the peer's UUID; worker
   flush_done,       // the same, of a flush that completed at once
   fabric_transfer,  // like `transfer`, of libfabric
+  requests_left,    // their number, after a wait for all that leaves some open
 };
 
 struct Cell {

@@ -63,6 +63,9 @@ enum class SectionKind : uint16_t {
   descriptors,
   callers,  // see terms/sites.h. The first entry is no site, and is nonzero once a path has found no room
   collective_counts,
+  signatures,  // by DatatypeId
+  typed_channels,
+  object_counts,
 };
 
 // Sections are copied and saved in these parts.

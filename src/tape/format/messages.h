@@ -2,6 +2,8 @@
 #pragma once
 
 #include "tape/format/header.h"
+#include "tape/terms/datatypes.h"
+#include "tape/terms/misuses.h"
 #include "tape/terms/sites.h"
 
 namespace ranktape::tape {
@@ -28,8 +30,9 @@ struct Operation {
   static constexpr uint8_t kCancelled = 2;
   static constexpr uint8_t kPersistent = 4;
   static constexpr uint8_t kUserReduction = 8;
-  static constexpr uint8_t kUnready = 16;  // a partitioned send, not yet counted. `order` holds Partitions
-  static constexpr uint8_t kHalf = 32;     // of MPI_Isendrecv. Only the receive is marked as asked about
+  static constexpr uint8_t kUnready = 16;    // a partitioned send, not yet counted. `order` holds Partitions
+  static constexpr uint8_t kHalf = 32;       // of MPI_Isendrecv. Only the receive is marked as asked about
+  static constexpr uint8_t kTypeNoted = 64;  // a persistent request that has its TypedChannel
 
   uint64_t since;
   uint64_t site;  // see terms/sites.h
@@ -44,7 +47,8 @@ struct Operation {
   Call call;
   Action action;
   uint8_t flags;
-  uint32_t posted_by;  // of a request, the thread
+  uint16_t posted_by;  // of a request, the lower half of the thread's id
+  DatatypeId datatype;
 };
 
 // The last call that returned an error.
@@ -111,6 +115,33 @@ struct Channel {
   uint64_t received_tags() const { return wildcard_site; }
 };
 
+// A channel has carried messages of this datatype, sent or received at this site. A site that has used many
+// channels also has an entry for any peer and tag, which stands for all the others.
+struct TypedChannel {
+  uint64_t site;
+  uint64_t comm;
+  uint64_t order;  // of the first such message
+  uint64_t bytes;  // likewise. Sends that are empty have an entry of their own
+  int32_t peer;
+  int32_t tag;
+  Call call;
+  DatatypeId datatype;
+  uint8_t is_send;
+  std::array<uint8_t, 3> unused;
+};
+
+// The objects that have been made at one site. Of requests it counts only those that look forgotten: their
+// variable was used again, or MPI was finalized, before any call had completed them there.
+struct ObjectCount {
+  uint64_t site;
+  uint64_t made;
+  uint64_t freed;
+  Call call;  // if it is a recorded one
+  Maker maker;
+  ObjectKind kind;
+  uint32_t unused;
+};
+
 struct Group {
   uint32_t first_range;
   uint32_t range_count;  // zero if the members are not known
@@ -127,8 +158,9 @@ struct Collective {
   uint8_t element_bytes;  // the size of its datatype, up to 255; zero if that is not known
 };
 
-// The collectives that a member has entered by one call path, since the communicator was made. The counts of
-// a communicator add up to its `entered`, unless the table had no room for some.
+// The collectives that a member has entered by one call path and with the same arguments, since the
+// communicator was made. The counts of a communicator add up to its `entered`, unless the table had no room
+// for some. A path that has had many roots or sizes gets one `is_mixed` entry for all further ones.
 struct CollectiveCount {
   uint64_t comm;
   uint64_t site;
@@ -136,9 +168,17 @@ struct CollectiveCount {
   uint64_t first;  // the `order` of the first
   int32_t root;    // likewise
   Call call;
-  uint16_t unused;
+  DatatypeId datatype;
+  uint64_t bytes;      // of the first
+  uint64_t order_sum;  // modulo 2^64, like the next two
+  // Only of a mixed entry: the sum of each call's shape_of(), and of that times its order.
+  uint64_t shape_sum;
+  uint64_t placed_shape_sum;
+  uint8_t reduction;
+  uint8_t is_mixed;
+  std::array<uint8_t, 6> unused;
 };
-static_assert(sizeof(CollectiveCount) == 40);
+static_assert(sizeof(CollectiveCount) == 80);
 
 // Sums of one member's counts in a collective such as MPI_Alltoallv, without what it sends to itself. A tape
 // has no room for the arrays of counts, but the sums of all members show whether the arrays agree, and if
@@ -162,6 +202,19 @@ struct Tally {
 
 // An address of OpenSHMEM in a form that is equal on all PEs: its segment's number, from 1, and its offset.
 constexpr uint64_t symmetric_place(uint64_t segment, uint64_t offset) { return segment << 48 | offset; }
+
+// Which epochs of a window are open. Each site is zero unless that one is.
+struct Epochs {
+  uint64_t changed;  // when one last ended, or all targets were flushed
+  uint64_t lock_site;
+  uint64_t start_site;
+  uint64_t post_site;
+  uint64_t unfenced_site;  // of the first access that the next fence has to complete
+  uint32_t locks;
+  Call unfenced_call;
+  uint8_t is_fenced;           // a fence has begun one
+  uint8_t has_unlisted_locks;  // the table of locks does not show them all
+};
 
 // A communicator, or a window or file, which have members and collectives too.
 struct Comm {
@@ -192,6 +245,7 @@ struct Comm {
   std::array<Tally, 4> tallies;        // the latest, in any order
   uint64_t has_traffic;                // nonzero once a Channel has been made for it
   uint64_t last_receiver;              // the thread that last posted a receive through a descriptor
+  Epochs epochs;
 };
 
 struct Lock {

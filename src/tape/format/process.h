@@ -48,6 +48,13 @@ struct Process {
   uint8_t has_standard_abi;
   Standing standing;
   uint8_t spare;
+  int64_t open_requests;  // made or started, and not yet completed
+  // It keeps what the search for defects needs: that count, datatypes, and the arguments of old collectives.
+  uint8_t tracks_use;
+  uint8_t is_strict;
+  uint8_t lacks_typed_channels;  // their table has had no room
+  uint8_t miscounts_requests;    // a call on requests has failed
+  uint32_t reserved;
 
   bool is_rank_without_calls() const { return standing != Standing::none && has_called == 0; }
 };

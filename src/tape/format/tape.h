@@ -19,11 +19,12 @@
 namespace ranktape::tape {
 
 static_assert(sizeof(Section) == 24 && sizeof(Header) == 1552);
-static_assert(sizeof(Process) == 248 && offsetof(Process, pid) == 144);
+static_assert(sizeof(Process) == 264 && offsetof(Process, pid) == 144);
 static_assert(sizeof(Operation) == 64 && sizeof(Thread) == 320 && sizeof(Request) == 80);
 static_assert(sizeof(Channel) == 64 && sizeof(Range) == 16 && sizeof(Lock) == 32);
 static_assert(sizeof(Collective) == 32 && sizeof(Tally) == 80);
-static_assert(sizeof(Comm) == 1048 && offsetof(Comm, history) == 200);
+static_assert(sizeof(Comm) == 1096 && offsetof(Comm, history) == 200);
+static_assert(sizeof(Signature) == 64 && sizeof(TypedChannel) == 48 && sizeof(ObjectCount) == 32);
 static_assert(sizeof(Module) == 96 && sizeof(Life) == 32 && sizeof(Worker) == 64 && sizeof(Endpoint) == 144);
 static_assert(sizeof(Segment) == 104 && sizeof(Mkey) == 104 && sizeof(Flush) == 112);
 static_assert(sizeof(Access) == 64 && sizeof(Incident) == 88);

@@ -159,6 +159,8 @@ enum class IncidentKind : uint8_t {
   // Its classes; the Texts of its message and its frames, 256 times its depth in the chain plus its
   // ExceptionLink, and a hash of its classes and its innermost frame
   python_exception,
+  // ; a Misuse and 256 times the other Call, the communicator, and its two values. `caller` is the other site
+  misuse,
 };
 
 // Something that went wrong, whether or not it ended the job. The first at each call site is kept.

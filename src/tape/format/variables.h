@@ -21,12 +21,13 @@ inline constexpr const char* kTmpdirVariable = "RANKTAPE_TMPDIR";
 inline constexpr const char* kTapeSizeVariable = "RANKTAPE_TAPE_SIZE";
 inline constexpr const char* kJobVariable = "RANKTAPE_JOB";  // set by `run`, which is then the monitor
 
+inline constexpr const char* kStrictVariable = "RANKTAPE_STRICT";
 inline constexpr const char* kInjectVariable = "RANKTAPE_INJECT";
 inline constexpr const char* kSeedVariable = "RANKTAPE_SEED";
 // The variables that have to be forwarded to ranks on other hosts.
 inline constexpr std::array kForwarded = {"LD_PRELOAD",    kDirVariable,      kJobVariable,
                                           kTmpdirVariable, kTapeSizeVariable, kDisableVariable,
-                                          kInjectVariable, kSeedVariable};
+                                          kInjectVariable, kSeedVariable,     kStrictVariable};
 
 inline constexpr const char* kDefaultTmpdir = "/dev/shm";
 inline constexpr const char* kTapeDirFormat = "%s/ranktape-%u-%016lx";  // tmpdir, user, job_hash()

@@ -61,30 +61,36 @@ class ThreadEvents {
         add_step(EventType::flush_begin, {first, second, third});
         if (cell.kind() == CellKind::flush_done) add_step(EventType::flush_end, {first, second, third});
         break;
+      case CellKind::requests_left: requests_left_ = cell.detail(); break;
       default: break;
     }
   }
 
   void add_event(const Cell& cell, const Cell& rest) {
-    const Event event{.time = cell.words[0],
-                      .type = static_cast<EventType>(cell.detail() & 0xff),
-                      .layer = static_cast<Layer>(cell.detail() >> 8 & 0xff),
-                      .call = static_cast<Call>(cell.detail() >> 16),
-                      .peer = low_half(cell.words[1]),
-                      .tag = high_half(cell.words[1]),
-                      .values = {cell.words[2], rest.words[0], rest.words[1], rest.words[2]}};
+    Event event{.time = cell.words[0],
+                .type = static_cast<EventType>(cell.detail() & 0xff),
+                .layer = static_cast<Layer>(cell.detail() >> 8 & 0xff),
+                .call = static_cast<Call>(cell.detail() >> 16),
+                .peer = low_half(cell.words[1]),
+                .tag = high_half(cell.words[1]),
+                .values = {cell.words[2], rest.words[0], rest.words[1], rest.words[2]}};
     if (return_ && (event.type == EventType::call_begin || event.time > return_->time)) add_return();
-    event.type == EventType::call_begin ? add_entry(event, rest.span()) : append(event);
+    if (event.type == EventType::transfer_match) event.values[3] = origin_of_match(event.values[3]);
+    event.type == EventType::call_begin ? add_entry(event, rest.span(), rest.subject()) : append(event);
   }
 
   // The number of a receive is known only when it returns.
-  void add_entry(Event event, uint32_t span) {
+  void add_entry(Event event, uint32_t span, uint32_t datatype) {
+    calls_++;
+    if (is_one_of<Role::receive, Role::start, Role::send_receive, Role::probe>(role(event.call)) &&
+        (event.call != Call::MPI_Recv || event.peer == kAnyPeer || event.tag == kAnyTag))
+      posts_[static_cast<uint32_t>(event.time)] = calls_;
     const uint64_t received = role(event.call) == Role::receive ? std::exchange(event.values[2], 0) : 0;
     append(event);
     if (span == 0) return;
     event.time += span - 1;
     event.type = EventType::call_end;
-    event.values = {event.values[0], 0, received};
+    event.values = {event.values[0], 0, received, datatype};
     return_ = event;
   }
 
@@ -103,7 +109,7 @@ class ThreadEvents {
                .peer = is_wait ? low_half(cell.words[1]) : descriptor->peer,
                .tag = static_cast<int32_t>(cell.detail()),
                .values = {comm, bytes, order, descriptor->site}},
-              cell.span());
+              cell.span(), descriptor->datatype);
   }
 
   void add_match(const Cell& cell) {
@@ -114,7 +120,14 @@ class ThreadEvents {
             .call = descriptor->call,
             .peer = low_half(cell.words[1]),
             .tag = static_cast<int32_t>(cell.detail()),
-            .values = {descriptor->comm, descriptor->site, cell.words[2]}});
+            .values = {descriptor->comm, descriptor->site, cell.words[2],
+                       origin_of_match(cell.words[1] >> 32 | uint64_t{descriptor->datatype} << 32)}});
+  }
+
+  // The recorder gives the lower half of the time at which the receive was posted.
+  uint64_t origin_of_match(uint64_t time_and_datatype) const {
+    const auto post = posts_.find(static_cast<uint32_t>(time_and_datatype));
+    return time_and_datatype >> 32 << 32 | (post != posts_.end() ? calls_ - post->second + 1 : 0);
   }
 
   void add_step(EventType type, const std::array<uint64_t, 4>& values, Layer layer = Layer::ucp) {
@@ -136,6 +149,8 @@ class ThreadEvents {
     if (!is_estimate(event.time) && awaits_reading_ != 0)
       for (size_t i = std::exchange(awaits_reading_, 0) - 1; i < events_.size(); i++)
         events_[i].time = std::max(events_[i].time, event.time - 1);
+    if (event.type == EventType::call_end && role(event.call) == Role::wait_all)
+      event.values[3] = std::exchange(requests_left_, 0);
     event.tid = tid_;
     time_ = event.time;
     events_.push_back(event);
@@ -151,6 +166,9 @@ class ThreadEvents {
   const Descriptors& descriptors_;
   std::vector<Event> events_;
   std::optional<Event> return_;
+  std::unordered_map<uint32_t, uint32_t> posts_;  // the calls that may post a receive, by their time
+  uint32_t calls_ = 0;
+  uint32_t requests_left_ = 0;
   uint64_t time_ = 0;
   uint64_t last_block_ = 0;
   size_t awaits_reading_ = 0;  // the number of the first event that does, or zero

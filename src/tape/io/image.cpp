@@ -75,12 +75,18 @@ Image tables_image(const Tape& tape, bool is_summary) {
   image.add(SectionKind::mkeys, tape.mkeys).add(SectionKind::flushes, tape.flushes);
   image.add(SectionKind::accesses, tape.accesses).add(SectionKind::incidents, tape.incidents);
   image.add(SectionKind::completions, tape.completions).add(SectionKind::injections, tape.injections);
+  // The search for defects compares these among all ranks, once those have finalized.
+  if (!is_summary || tape.process.phase >= Phase::finalizing) {
+    image.add(SectionKind::collective_counts, tape.collective_counts)
+        .add(SectionKind::signatures, tape.signatures);
+    image.add(SectionKind::typed_channels, tape.typed_channels)
+        .add(SectionKind::object_counts, tape.object_counts);
+  }
   if (is_summary) return image;
   image.add(SectionKind::text, tape.text).add(SectionKind::modules, tape.modules);
   image.add(SectionKind::endpoints, tape.endpoints).add(SectionKind::segments, tape.segments);
   image.add(SectionKind::event_sources, tape.event_sources).add(SectionKind::ucp_requests, tape.ucp_requests);
   image.add(SectionKind::ucp_sends, tape.ucp_sends).add(SectionKind::callers, tape.callers);
-  image.add(SectionKind::collective_counts, tape.collective_counts);
   return image;
 }
 

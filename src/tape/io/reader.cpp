@@ -99,6 +99,9 @@ void read_image(std::string_view image, Tape& tape) {
       case SectionKind::ucp_sends: read_entries(image, section, tape.ucp_sends); break;
       case SectionKind::callers: read_entries(image, section, tape.callers); break;
       case SectionKind::collective_counts: read_entries(image, section, tape.collective_counts); break;
+      case SectionKind::signatures: read_entries(image, section, tape.signatures); break;
+      case SectionKind::typed_channels: read_entries(image, section, tape.typed_channels); break;
+      case SectionKind::object_counts: read_entries(image, section, tape.object_counts); break;
       case SectionKind::descriptors: read_entries(image, section, descriptors); break;
       default: break;
     }

@@ -42,6 +42,9 @@ struct Tape {
   std::vector<UcpSend> ucp_sends;
   std::vector<uint64_t> callers;
   std::vector<CollectiveCount> collective_counts;
+  std::vector<Signature> signatures;
+  std::vector<TypedChannel> typed_channels;
+  std::vector<ObjectCount> object_counts;
 
   std::string_view text_at(uint64_t offset) const;
   // Empty if the members were not recorded.

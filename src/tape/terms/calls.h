@@ -155,6 +155,12 @@ constexpr bool is_collective(Role role) {
                    Role::create_group>(role);
 }
 
+// A blocking collective of MPI that moves data, and that may or may not wait for all members.
+constexpr bool may_synchronize(Call call) {
+  return is_one_of<Role::all_to_all, Role::from_root, Role::to_root, Role::some_to_some>(role(call)) &&
+         has_argument(call, "c") && has_argument(call, "b") && !has_argument(call, "rq");
+}
+
 // A remote access, or a lock or flush of one: what passive-target synchronization consists of.
 constexpr bool is_passive_target(Role role) {
   return is_one_of<Role::rma, Role::lock, Role::unlock, Role::flush, Role::flush_local>(role);
@@ -168,6 +174,13 @@ constexpr bool is_one_sided(Role role) {
 constexpr bool is_poll(Role role) {
   return is_one_of<Role::poll_probe, Role::test_all, Role::test_any, Role::peek, Role::expose_test,
                    Role::memory_test, Role::memory_test_lock, Role::completion_poll>(role);
+}
+
+// Of the remote accesses. An atomic one that also fetches may well change nothing.
+constexpr bool is_get(Call call) { return call == Call::MPI_Get || call == Call::MPI_Rget; }
+constexpr bool is_put(Call call) { return call == Call::MPI_Put || call == Call::MPI_Rput; }
+constexpr bool is_accumulate(Call call) {
+  return call == Call::MPI_Accumulate || call == Call::MPI_Raccumulate;
 }
 
 // is_poll() by Call, for the recorder's hot path. There is no bounds check, so never index it with a Call

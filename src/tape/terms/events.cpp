@@ -37,6 +37,9 @@ EventInfo info(EventType type) {
   switch (type) {
     case EventType::call_begin: return {"call.begin", {comm, bytes, number, site}};
     case EventType::call_end: return {"call.end", {comm, status, number}};
+    case EventType::transfer_access:
+      return {"transfer.access",
+              {comm, bytes, {"displacement", ValueKind::size}, {"offset", ValueKind::status}}};
     case EventType::transfer_match: return {"transfer.match", {comm, site, number}};
     case EventType::transfer_start: return {"transfer.start", {comm, bytes, number}};
     case EventType::worker_create: return {"process.worker.create", {worker}};

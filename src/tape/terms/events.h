@@ -90,6 +90,7 @@ enum class EventType : uint8_t {
   fabric_completion,
   fabric_count,
   fabric_log,
+  transfer_access,
 };
 
 // In events of these types, the third value is the number of a message in its channel, or of a collective on
@@ -98,6 +99,12 @@ constexpr bool is_numbered(EventType type) {
   return type == EventType::call_begin || type == EventType::call_end || type == EventType::transfer_match ||
          type == EventType::transfer_start;
 }
+
+// In a process that tracks its use of MPI, the fourth value of these events has no name, and holds:
+// - call_end of a wait for all: how many requests are still open
+// - any other call_end, and transfer_start: the datatype
+// - transfer_match: the datatype in its upper half. In the lower, which call has posted the receive, counted
+//   back from 1 for the latest that has begun, or zero if that is not known
 
 enum class ValueKind : uint8_t {
   unused,

@@ -73,6 +73,11 @@ inline int32_t member_at(const Range* begin, const Range* end, int32_t position)
 constexpr uint64_t sender_weight(uint64_t position) { return mix(1, position) | 1; }
 constexpr uint64_t receiver_weight(uint64_t position) { return mix(2, position) | 1; }
 
+// What a collective adds to the checksums of its roots and sizes.
+constexpr uint64_t shape_of(int32_t root, uint64_t bytes) {
+  return mix(static_cast<uint64_t>(root), bytes) | 1;
+}
+
 // With the multiplier's inverse modulo 2^64, this undoes itself.
 constexpr uint64_t scramble(uint64_t value, uint64_t multiplier) {
   for (int round = 0; round < 2; round++) value = (value ^ value >> 32) * multiplier;
