@@ -47,6 +47,7 @@ struct Explanation {
   bool is_proven = false;
   job::Outcome outcome = job::Outcome::hang;  // what it makes of the job; `healthy` for a warning
   Spot spot;
+  uint64_t times = 0;  // how often a misuse of MPI has occurred there. Zero for any other finding
 
   // The diagnosis adds these.
   Ranks victims;
@@ -79,6 +80,7 @@ struct Mistake {
   // What can come of it.
   enum class Harm : uint8_t {
     none,         // it is always a warning, as a leak would be
+    refusal,      // the library may reject the call, or never return from it
     bad_read,     // the origin may hang, or fail in the library soon after. The target may crash there.
     bad_write,    // the same, and whoever owns the memory may crash anywhere
     wrong_value,  // the origin goes on with garbage, so any failure of it soon after is its effect

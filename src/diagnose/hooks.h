@@ -38,6 +38,8 @@ using OfWaits = Explanation(const WaitGraph& graph, const Claim& claim);
 
 // behind: could this be what lies behind a failure that has been described?
 using Behind = std::optional<Explanation>(const Symptom& symptom);
+// behind_waits: has a rank done something wrong that leaves the threads of this hang waiting?
+using BehindWaits = std::optional<Explanation>(const AnalyzedWorld& world, const Explanation& hang);
 // behind_all: the same for a whole world. `symptom` is null if the launcher ended ranks that showed nothing.
 using BehindAll = std::optional<Explanation>(const AnalyzedWorld& world, const Explanation* symptom);
 

@@ -12,11 +12,14 @@
 #include "diagnose/joins/divergence.h"
 #include "diagnose/joins/far_messages.h"
 #include "diagnose/joins/near_misses.h"
+#include "diagnose/joins/past_collectives.h"
 #include "diagnose/joins/requests.h"
 #include "diagnose/joins/routes.h"
 #include "diagnose/joins/segments.h"
+#include "diagnose/joins/signatures.h"
 #include "diagnose/joins/system_calls.h"
 #include "diagnose/joins/time_spent.h"
+#include "diagnose/joins/unbuffered_replay.h"
 #include "diagnose/joins/wakeups.h"
 
 namespace ranktape::diagnose {
@@ -386,6 +389,110 @@ struct Deadlock {
   std::vector<const job::Thread*> threads;
 };
 
+// Family "misuse"
+
+// A defect that a rank has seen by itself.
+struct SeenMisuse {
+  const job::Rank* rank;
+  const job::Incident* incident;
+
+  const job::Misuse& misuse() const { return *incident->as<job::Misuse>(); }
+};
+
+// A call that has a part in a defect.
+struct Party {
+  const job::Rank* rank;
+  job::Site site;
+  tape::Call call;
+};
+
+struct UnstartedRequest : SeenMisuse {
+  static BehindWaits behind_waits;
+};
+
+struct EpochError : SeenMisuse {
+  static FindMistakes find_mistakes;
+};
+
+struct SmallBuffer : SeenMisuse {
+  static FindMistakes find_mistakes;
+};
+
+struct InvalidArgument : SeenMisuse {
+  static FindMistakes find_mistakes;
+};
+
+struct SurvivedMismatch {
+  static FindMistakes find_mistakes;
+
+  Mismatch mismatch;
+};
+
+struct TypeMismatch {
+  static FindMistakes find_mistakes;
+  static Behind behind;
+
+  // Both are the same call if that has two datatypes.
+  struct Side : Party {
+    tape::DatatypeId datatype;
+    uint64_t bytes = tape::kNoSize;
+  };
+  Side sending;
+  Side receiving;
+  job::CommId comm;
+  int32_t tag = tape::kNoTag;
+  std::optional<TypeClash> clash;  // nothing if only their sizes differ
+};
+
+struct BufferConflict {
+  static FindMistakes find_mistakes;
+
+  struct InWindow {
+    Party first;
+    Party second;
+    job::CommId window;
+    int32_t target;
+    uint64_t offset;
+    uint64_t bytes;
+  };
+  std::variant<SeenMisuse, InWindow> how;
+};
+
+// It has one of the two, or a near miss of both.
+struct LeftoverMessage {
+  static FindMistakes find_mistakes;
+  static Behind behind;
+
+  const Flow* unreceived;
+  const job::Rank* receiver;
+  const job::Operation* pending;
+  const job::TypedChannel* other_receive;  // that has taken messages from the same sender, or null
+};
+
+struct UnsafeSend {
+  static FindMistakes find_mistakes;
+
+  std::vector<Blocked> cycle;  // one that relies on the library comes first
+};
+
+struct MessageRace {
+  static FindMistakes find_mistakes;
+
+  const job::Rank* rank;
+  const Step* receive;
+  const Step* taken;  // the send that it matched, or null
+  Party rival;
+};
+
+struct Leak {
+  static FindMistakes find_mistakes;
+
+  const job::Rank* rank;
+  job::LiveObjects objects;
+  bool is_uncompleted;  // of requests. Otherwise they were not freed
+  bool are_more;        // that were not counted
+};
+
 // Family "slowness"
 
 struct SharedProcessor {
@@ -527,6 +634,17 @@ struct AwaitedIdler {
   KIND(UnmatchedMessage, "unmatched-message")       \
   KIND(Deadlock, "deadlock")                        \
   KIND(FarDeadlock, "deadlock")                     \
+  KIND(UnstartedRequest, "unmatched-message")       \
+  KIND(EpochError, "epoch-error")                   \
+  KIND(SmallBuffer, "out-of-bounds")                \
+  KIND(SurvivedMismatch, "collective-mismatch")     \
+  KIND(TypeMismatch, "type-mismatch")               \
+  KIND(BufferConflict, "buffer-conflict")           \
+  KIND(InvalidArgument, "invalid-argument")         \
+  KIND(LeftoverMessage, "unmatched-message")        \
+  KIND(UnsafeSend, "unsafe-send")                   \
+  KIND(MessageRace, "message-race")                 \
+  KIND(Leak, "leak")                                \
   KIND(SharedProcessor, "shared-processor")         \
   KIND(SlowRank, "slow-rank")                       \
   KIND(SlowLink, "slow-link")                       \

@@ -30,6 +30,7 @@ Json json_of(const job::Finding& finding) {
           {"culprit_confidence", finding.culprits_proven ? "proven" : "likely"},
           {"blame", name(finding.blame)},
           {"withdrawn", finding.withdrawn},
+          {"in_library", finding.is_in_library},
           {"world", finding.world},
           {"summary", finding.summary},
           {"culprits", finding.culprits},

@@ -91,10 +91,12 @@ bool Monitor::is_told(const Finding& finding) const {
 Alert Monitor::assess() {
   Alert alert{read()};
   alert.job.manifest = manifest_;
+  alert.job.is_awaited = !policy_.is_strict;
   alert.diagnosis = report::diagnosis_of(alert.job);
   std::vector<Finding>& findings = alert.diagnosis.findings;
   const int32_t first_world = policy_.member_pid != 0 ? world_of_process(alert.job, policy_.member_pid) : 0;
-  std::erase_if(findings, [&](const Finding& finding) { return finding.world < first_world; });
+  std::erase_if(findings,
+                [&](const Finding& finding) { return finding.world < first_world || finding.is_in_library; });
   std::erase_if(told_, [&](const Told& told) {
     const auto is_same = [&](const Finding& other) { return other.has_same_cause(told.finding); };
     if (told.finding.outcome != Outcome::hang ||

@@ -12,6 +12,7 @@ namespace ranktape::watch {
 struct Policy {
   uint64_t hang_after_ns = job::kDefaultHangAfter;
   bool ends_proven = false;
+  bool is_strict = false;
   bool ends_likely = false;
   // Where the recording may hold earlier jobs: a process of this one, on this host.
   int32_t member_pid = 0;

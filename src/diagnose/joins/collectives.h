@@ -18,10 +18,11 @@ struct Side {
 
 struct Mismatch {
   // What the members differ in. Each is looked at only if they agree in those before it.
-  enum class Aspect : uint8_t { call, root, size, reduction, counts };
+  // `shape` is the root or the size, where only a checksum of those is left.
+  enum class Aspect : uint8_t { call, root, size, reduction, counts, datatype, shape };
 
   job::CommId comm = 0;
-  uint64_t number = 0;
+  uint64_t number = 0;  // zero if it is not known
   Aspect aspect = Aspect::call;
   std::vector<Side> sides;  // the smallest first
   Ranks culprits;
@@ -74,6 +75,8 @@ class Collectives {
 
 // In mismatches.cpp
 std::vector<Mismatch> compare_calls(const job::World& world, job::CommId comm, const RankSet& members);
+// Sorts the sides, and blames all but a majority.
+void choose_culprits(Mismatch& mismatch, size_t members);
 // Of a collective with a count for each member. Nothing if they agree, or if one of them is not known.
 std::optional<Mismatch> compare_counts(const job::World& world, const job::Comm& comm, uint64_t number);
 

@@ -28,6 +28,22 @@ const job::Rank* JoinedWorld::peer(job::PeerId id) const {
   return rank != nullptr && rank->world == index ? rank : nullptr;
 }
 
+bool JoinedWorld::has_finalized() const {
+  using tape::Loss;
+  return !job.live && !job.damaged && !ranks.empty() && missing.empty() &&
+         std::ranges::all_of(ranks, [](const job::Rank& rank) {
+           return rank.use.is_tracked && rank.phase == tape::Phase::finalized && !rank.may_be_misplaced &&
+                  std::ranges::none_of(std::array{Loss::threads, Loss::channels, Loss::calls,
+                                                  Loss::bound_past, Loss::looked_up, Loss::fault_tolerance},
+                                       [&](Loss loss) { return rank.has_lost(loss); });
+         });
+}
+
+const RecentCalls& JoinedWorld::recent_calls() const {
+  if (!recent_calls_) recent_calls_.emplace(*this);
+  return *recent_calls_;
+}
+
 size_t JoinedWorld::detail_allowance() const {
   constexpr size_t kSmallJob = 1024;
   constexpr size_t kSample = 64;

@@ -89,6 +89,12 @@ void choose_miscounter(Mismatch& mismatch, size_t members) {
 
 }  // namespace
 
+void choose_culprits(Mismatch& mismatch, size_t members) {
+  std::ranges::sort(mismatch.sides, {},
+                    [](const Side& side) { return std::pair(side.ranks.size(), side.ranks[0]); });
+  choose_minority(mismatch, members);
+}
+
 std::vector<Mismatch> compare_calls(const job::World& world, job::CommId comm, const RankSet& members) {
   std::map<uint64_t, Round> rounds;
   const auto for_each_member = [&](auto visit) {
@@ -121,9 +127,7 @@ std::vector<Mismatch> compare_calls(const job::World& world, job::CommId comm, c
     if (!round.differs) continue;
     Mismatch& mismatch = found.emplace_back(Mismatch{comm, number, *round.differs});
     for (auto& [value, side] : round.sides) mismatch.sides.push_back(std::move(side));
-    std::ranges::sort(mismatch.sides, {},
-                      [](const Side& side) { return std::pair(side.ranks.size(), side.ranks[0]); });
-    choose_minority(mismatch, members.size());
+    choose_culprits(mismatch, members.size());
   }
   return found;
 }

@@ -26,6 +26,12 @@ uint32_t link(const Mistake& mistake, const Symptom& symptom) {
   const auto clue = [](bool is_sure) { return is_sure ? Clue::kRecorded : Clue::kMistakeOnRecord; };
   const job::EndKind end = symptom.end.kind;
   const bool writes = mistake.harm == Mistake::Harm::bad_write;
+  if (mistake.harm == Mistake::Harm::refusal) {
+    const job::Thread* thread = symptom.rank.main_thread();
+    const bool is_that_call =
+        thread == nullptr || mistake.time >= thread->call.since || symptom.time - mistake.time < kSoonAfter;
+    return is_that_call && is_failing_call(symptom, mistake.site) ? clue(!symptom.is_hang()) : 0;
+  }
   if (&symptom.rank == mistake.origin) {
     if (is_failing_call(symptom, mistake.site)) return clue(!symptom.is_hang());
     const bool is_soon = symptom.is_hang() || symptom.time - mistake.time < kSoonAfter;
@@ -154,9 +160,13 @@ std::vector<const job::Rank*> CauseSearch::ranks_to_examine(const Explanation& h
 }
 
 Explanation CauseSearch::behind_hang(Explanation plain) const {
+  std::optional<Explanation> best;
+  for_each_kind([&]<typename Kind>(Kind*) {
+    if constexpr (requires { &Kind::behind_waits; }) keep_better(best, Kind::behind_waits(world_, plain));
+  });
+  if (best) return with_symptom(std::move(*best), std::move(plain));
   const std::optional<uint32_t> least = weight_to_replace(plain);
   if (!least) return plain;
-  std::optional<Explanation> best;
   Explanation unexplained;
   for (const job::Rank* rank : ranks_to_examine(plain)) {
     const Symptom symptom(world_, *rank, plain);
@@ -181,18 +191,26 @@ std::vector<Explanation> CauseSearch::warnings(std::span<const Explanation> erro
                      one.spot.rank != nullptr ? world_.line_key(*one.spot.rank, one.spot.site) : 0);
   };
   std::vector<Explanation> all;
+  std::vector<Ranks> first_culprits;
   std::map<std::pair<size_t, uint64_t>, size_t> indices;
   for (const Explanation& error : mistakes_.empty() ? std::span<const Explanation>() : errors)
     indices[key_of(error)] = kTold;
   for (const Mistake& mistake : mistakes_) {
     const size_t index = indices.try_emplace(key_of(mistake.explanation), all.size()).first->second;
     if (index == kTold) continue;
-    if (index == all.size()) all.emplace_back(mistake.explanation).outcome = job::Outcome::healthy;
+    if (index == all.size()) {
+      all.emplace_back(mistake.explanation).outcome = job::Outcome::healthy;
+      first_culprits.push_back(mistake.explanation.culprits);
+      continue;
+    }
+    all[index].times += mistake.explanation.times;
     append(all[index].culprits, mistake.explanation.culprits);
+    if (mistake.explanation.culprits != first_culprits[index])
+      all[index].alike = mistake.explanation.culprits;
   }
   for (Explanation& warning : all) {
     warning.culprits = sorted(std::move(warning.culprits));
-    if (warning.culprits.size() > 1) warning.alike = warning.culprits;
+    if (!warning.alike.empty()) warning.alike = warning.culprits;
   }
   return all;
 }

@@ -8,15 +8,11 @@ using diagnose::Mismatch;
 using diagnose::Side;
 using Aspect = Mismatch::Aspect;
 
-std::string reduction_name(uint8_t reduction) {
-  constexpr std::array kNames = {"MPI_OP_NULL", "MPI_MAX",    "MPI_MIN",    "MPI_SUM",     "MPI_PROD",
-                                 "MPI_LAND",    "MPI_BAND",   "MPI_LOR",    "MPI_BOR",     "MPI_LXOR",
-                                 "MPI_BXOR",    "MPI_MAXLOC", "MPI_MINLOC", "MPI_REPLACE", "MPI_NO_OP"};
-  return reduction < kNames.size() ? kNames[reduction] : "an operation of the program's own";
-}
-
-std::string arguments_text(const job::Collective& call, Aspect aspect) {
+std::string arguments_text(const Writer& out, const Side& side, Aspect aspect) {
+  const job::Collective& call = side.call;
   switch (aspect) {
+    case Aspect::datatype:
+      return " with " + signature_text(out.world.find(side.ranks[0])->use.signature(call.datatype));
     case Aspect::root: return fmt::format(" with root {}", call.root);
     case Aspect::size: return " with " + counted(call.bytes, "byte");
     case Aspect::reduction: return " with " + reduction_name(call.reduction);
@@ -48,6 +44,14 @@ void advise_on_mismatch(Writer& out, const Mismatch& mismatch) {
       return out.advise("Count times datatype must be the same on all members. Check both on {}.", culprits);
     case Aspect::reduction:
       return out.advise("All members must give the same operation. Check it on {}.", culprits);
+    case Aspect::datatype:
+      return out.advise(
+          "The datatypes of all members must consist of the same basic types. Check the one on {}.",
+          culprits);
+    case Aspect::shape:
+      return out.advise(
+          "All members must give the same root, and the same count times datatype. Check them on {}.",
+          culprits);
     case Aspect::counts:
       return out.advise(
           "Each member must expect of another exactly the bytes that it sends. Check the counts and "
@@ -136,14 +140,16 @@ void word_sides(Writer& out, const Mismatch& mismatch, const std::string& comm) 
   for (const Side* side : sides) {
     placed.push_back(call_of(out, *side));
     calls.push_back(fmt::format("{} called {}{}", ranks_text(side->ranks), placed.back().mpi_text(),
-                                arguments_text(side->call, mismatch.aspect)));
+                                arguments_text(out, *side, mismatch.aspect)));
   }
   const auto parting = lead_with_parting(placed[0], placed.back());
   for (const PlacedCall& one : placed) out.add_place(one.lead);
   for (const PlacedCall& one : placed) out.add_place(one.place);
   out.finding.evidence.assign(calls.begin() + 1, calls.end() - 1);
-  const std::string in_mpi =
-      fmt::format("{} where {}, as collective {} on {}", calls[0], calls.back(), mismatch.number, comm);
+  const std::string which =
+      mismatch.number != 0 ? fmt::format("collective {}", mismatch.number) : "one of the collectives";
+  if (mismatch.aspect == Aspect::shape) calls.back() += " with another root or size";
+  const std::string in_mpi = fmt::format("{} where {}, as {} on {}", calls[0], calls.back(), which, comm);
   if (!placed[0].is_indirect() && !placed.back().is_indirect()) {
     out.say("{}.", capitalized(in_mpi));
   } else if (placed[0].text() != placed.back().text()) {
@@ -151,12 +157,12 @@ void word_sides(Writer& out, const Mismatch& mismatch, const std::string& comm) 
     out.add_evidence("{}", in_mpi);
   } else {
     const auto below = [&](const Side& side) {
-      return fmt::format("{}{} on {}", call_name(side.call.call), arguments_text(side.call, mismatch.aspect),
+      return fmt::format("{}{} on {}", call_name(side.call.call), arguments_text(out, side, mismatch.aspect),
                          ranks_text(side.ranks));
     };
     out.say("The ranks disagree in {}, which called {}, and {}.", placed[0].text(), below(*sides[0]),
             below(*sides.back()));
-    out.add_evidence("that was collective {} on {}", mismatch.number, comm);
+    out.add_evidence("that was {} on {}", which, comm);
     advise_on_same_call(out);
   }
   add_parting(out, parting);
@@ -179,7 +185,7 @@ void word_mismatch(Writer& out, const Mismatch* found) {
     if (const std::span<const diagnose::Wait> waits = out.world.waits_of(rank);
         !waits.empty() && !waits[0].is_over())
       out.add_evidence("rank {} {}", rank, out.waited(waits[0]));
-  out.add_place_of_rank(mismatch.culprits[0]);
+  if (out.found.is_error()) out.add_place_of_rank(mismatch.culprits[0]);
 }
 
 void word_mismatch(Writer& out, const diagnose::CollectiveMismatch::Crossed& crossed) {
@@ -245,6 +251,11 @@ void word_mismatch(Writer& out, const diagnose::CollectiveMismatch::Concurrent& 
 void word_mismatch(Writer& out, const diagnose::Divergence& divergence) { word(out, divergence); }
 
 }  // namespace
+
+void word(Writer& out, const diagnose::SurvivedMismatch& facts) {
+  word_mismatch(out, &facts.mismatch);
+  out.say(" No rank blocked, but the results may be wrong.");
+}
 
 void word(Writer& out, const diagnose::CollectiveMismatch& facts) {
   std::visit([&](const auto& how) { word_mismatch(out, how); }, facts.how);

@@ -1,5 +1,6 @@
 #include "report/wording/finding.h"
 
+#include "report/wording/exchanges.h"
 #include "report/wording/fabric.h"
 #include "report/wording/sides.h"
 
@@ -77,11 +78,21 @@ void add_symptom(Writer& out, const job::Finding& symptom) {
   for (const job::Place& place : symptom.where) out.add_place(place);
 }
 
+// Without --strict a rank checks the arguments of only some calls, and the replay covers only recent ones.
+bool is_count_whole(const Writer& out) {
+  return out.found
+      .is<diagnose::Leak, diagnose::LeftoverMessage, diagnose::EpochError, diagnose::SmallBuffer>();
+}
+
 void add_repeats(Writer& out) {
   const diagnose::Explanation& found = out.found;
   for (const diagnose::Explanation& other : found.related)
     out.add_evidence("also: {}", finding_of(out.world, other).summary);
-  if (!found.alike.empty()) {
+  if (found.times > 1 && !found.is_error() &&
+      (!found.alike.empty() || !found.is<diagnose::Leak, diagnose::LeftoverMessage>())) {
+    out.add_evidence("this happened {}{} times{}", is_count_whole(out) ? "" : "at least ", found.times,
+                     found.alike.empty() ? "" : " in all, on " + ranks_text(found.alike));
+  } else if (!found.alike.empty()) {
     const std::string ranks = ranks_text(found.alike);
     if (!found.is_error()) {
       out.add_evidence("this happened on {}", ranks);
@@ -93,6 +104,14 @@ void add_repeats(Writer& out) {
   }
   if (!found.crashed_after.empty())
     out.add_evidence("{} then crashed inside the library", ranks_text(found.crashed_after));
+}
+
+// A collective that the program reaches by different lines is its own doing, whichever library makes it.
+bool is_in_library(const diagnose::Explanation& found, const std::vector<job::Place>& places) {
+  return found.times != 0 && !found.is_error() && !places.empty() &&
+         (places.size() == 1 || !found.is<diagnose::SurvivedMismatch>()) &&
+         std::ranges::all_of(places,
+                             [](const job::Place& place) { return !place.is_own || !place.callee.empty(); });
 }
 
 }  // namespace
@@ -111,6 +130,14 @@ job::Finding finding_of(const diagnose::AnalyzedWorld& world, const diagnose::Ex
                                                diagnose::SlowLink, diagnose::SlowTransport>()};
   std::visit([&](const auto& facts) { word(out, facts); }, explanation.facts);
   if (!explanation.symptom) add_parting_of_stacks(out);
+  add_strictness(out);
+  out.finding.is_in_library = is_in_library(explanation, out.finding.where);
+  if (out.finding.is_in_library) {
+    out.finding.blame = job::Blame::unknown;
+    out.add_evidence(
+        "a library made these calls, so the defect is its own, unless the program has left out one of its "
+        "functions");
+  }
   if (explanation.symptom) add_symptom(out, finding_of(world, *explanation.symptom));
   add_complaints(out);
   if (explanation.inquiry) word(out, *explanation.inquiry);

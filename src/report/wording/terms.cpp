@@ -60,6 +60,27 @@ std::string unready_text(const job::Partitions& partitions) {
                            partitions.all);
 }
 
+std::string reduction_name(uint8_t reduction) {
+  constexpr std::array kNames = {"MPI_OP_NULL", "MPI_MAX",    "MPI_MIN",    "MPI_SUM",     "MPI_PROD",
+                                 "MPI_LAND",    "MPI_BAND",   "MPI_LOR",    "MPI_BOR",     "MPI_LXOR",
+                                 "MPI_BXOR",    "MPI_MAXLOC", "MPI_MINLOC", "MPI_REPLACE", "MPI_NO_OP"};
+  return reduction < kNames.size() ? kNames[reduction] : "an operation of the program's own";
+}
+
+std::string signature_text(const tape::Signature& signature) {
+  if (signature.is_uniform()) return fmt::format("MPI_{}", signature.runs[0].type().name);
+  std::vector<std::string> parts;
+  uint64_t left = signature.period_bytes;
+  for (const tape::TypeRun& run : signature.runs) {
+    const uint64_t count = run.bytes != 0 ? std::min<uint64_t>(run.count, left / run.bytes) : 0;
+    if (count == 0) break;
+    parts.push_back(fmt::format("{}MPI_{}", count > 1 ? fmt::format("{} ", count) : "", run.type().name));
+    left -= count * run.bytes;
+  }
+  if (left != 0 || parts.empty()) parts.emplace_back("...");
+  return fmt::format("{{{}}}", fmt::join(parts, ", "));
+}
+
 std::string envelope_text(const job::Job& job, const job::Rank& rank, const job::Operation& operation) {
   std::vector<std::string> parts;
   if (operation.is_collective()) {

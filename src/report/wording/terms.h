@@ -24,6 +24,10 @@ std::string call_text(tape::Call call, const std::optional<job::Place>& place);
 
 // The user's name for a communicator, window or file, or else where it was made.
 std::string comm_text(const job::Job& job, const job::Rank& rank, job::CommId id);
+// "MPI_SUM"
+std::string reduction_name(uint8_t reduction);
+// "MPI_INT", or "{MPI_INT, 2 MPI_DOUBLE}"
+std::string signature_text(const tape::Signature& signature);
 // "partition 3 of 0 to 3 not ready"
 std::string unready_text(const job::Partitions& partitions);
 // "to rank 1, tag 7, 64 KiB, on MPI_COMM_WORLD"

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "report/wording/writer.h"
+
+namespace ranktape::report {
+
+// For a hang that --strict has brought about: says how.
+void add_strictness(Writer& out);
+
+}  // namespace ranktape::report
