@@ -62,6 +62,11 @@ CLI::App& add_run(CLI::App& app, OptionTexts& texts) {
       *app.add_subcommand("run", "Record a job: ranktape run [OPTIONS] -- mpirun ...")->prefix_command();
   for (const OptionInfo& option : kRunOptions) {
     const std::string help = fmt::format("{} [{}]", option.help, option.variable);
+    if (option.value == nullptr) {
+      run.add_flag_callback(
+          option.flags, [&texts, &option] { texts.*option.text = "1"; }, help);
+      continue;
+    }
     if (option.separator == nullptr) {
       add_text_option(run, option.flags, texts.*option.text, help, option.value);
       continue;

@@ -17,6 +17,7 @@
 namespace ranktape::cli {
 namespace {
 
+constexpr int kFoundDefect = 123;
 constexpr int kEndedHang = 124;
 constexpr int kNotExecutable = 126;
 constexpr int kNotFound = 127;
@@ -37,7 +38,7 @@ class Runner {
     for (uint64_t round = 1;; round++) {
       watch::Monitor monitor = start_monitor(round);
       tape::reserve_space(workspace_.recording());
-      launch_.environment = workspace_.job_environment(monitor.manifest());
+      launch_.environment = workspace_.job_environment(monitor.manifest(), options_.policy.is_strict);
       const pid_t command = spawn(launch_);
       if (command < 0) return refuse(errno);
       const int ended =
@@ -49,7 +50,8 @@ class Runner {
                          : signal != 0                 ? 128 + signal
                                                        : WEXITSTATUS(ended);
       try {
-        if (conclude(monitor, status, signal, round)) return status;
+        if (conclude(monitor, status, signal, round))
+          return status == 0 && has_defect_ ? kFoundDefect : status;
       } catch (const std::exception& error) {
         say(workspace_.has_kept_files()
                 ? fmt::format("the recording cannot be read, but this host's part is in {}: {}",
@@ -98,7 +100,11 @@ class Runner {
     const bool was_interrupted = monitor.manifest().interrupt != 0;
     result.was_interrupted = was_interrupted;
     if (has_error) result.first_kind = diagnosis.findings[0].kind;
-    const bool has_failed = has_error || (status != 0 && !was_interrupted);
+    has_defect_ =
+        options_.policy.is_strict && std::ranges::any_of(diagnosis.findings, [](const job::Finding& one) {
+          return !one.withdrawn && one.blame == job::Blame::program && !one.is_slowness;
+        });
+    const bool has_failed = has_error || has_defect_ || (status != 0 && !was_interrupted);
     if (!has_failed && !was_interrupted && round < options_.repeat) return false;
 
     const bool has_finding = !diagnosis.findings.empty() || !monitor.manifest().withdrawn.empty();
@@ -153,6 +159,7 @@ class Runner {
   Launch launch_;
   FindingPrinter printer_;
   bool had_inner_run_ = false;
+  bool has_defect_ = false;  // for which --strict fails the job
 };
 
 }  // namespace

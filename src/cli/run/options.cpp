@@ -17,7 +17,7 @@
 
 namespace ranktape::cli {
 
-const std::array<OptionInfo, 12> kRunOptions = {{
+const std::array<OptionInfo, 13> kRunOptions = {{
     {"-o,--output", tape::kDirVariable, "DIR", "Record into DIR, and keep it", &OptionTexts::directory},
     {"--hang-after", "RANKTAPE_HANG_AFTER", "TIME", "Call a wait this long a likely hang (60s)",
      &OptionTexts::hang_after},
@@ -38,6 +38,8 @@ const std::array<OptionInfo, 12> kRunOptions = {{
     {"--own", kOwnVariable, "PATH", kOwnHelp, &OptionTexts::own, ":"},
     {"--ignore", "RANKTAPE_IGNORE", "KIND[:PLACE]", "Give no warning of this kind, or none at this place",
      &OptionTexts::ignore, ","},
+    {"--strict", tape::kStrictVariable, nullptr,
+     "Add the checks that cost time or change timing, and fail on a warning", &OptionTexts::strict},
 }};
 
 namespace {
@@ -134,9 +136,11 @@ RunOptions parse_options(OptionTexts texts) {
                                                          "a time from 1ms to 366d, such as 90, 90s or 1m30s");
   options.has_hang_after = hang_after.has_value();
   options.policy.hang_after_ns = hang_after.value_or(job::kDefaultHangAfter);
+  const auto switched = [](const std::string& text) { return std::optional(is_switched_on(text.c_str())); };
+  options.policy.is_strict = reader.read(&OptionTexts::strict, switched, "1 or 0").value_or(false);
   options.policy.ends_proven =
       reader.read(&OptionTexts::on_hang, choice_of("report", "kill"), "report or kill")
-          .value_or(options.repeat != 0);
+          .value_or(options.repeat != 0 || options.policy.is_strict);
   options.policy.ends_likely = options.policy.ends_proven && hang_after.has_value();
   options.keeps_all =
       reader.read(&OptionTexts::keep, choice_of("failed", "all"), "failed or all").value_or(false);

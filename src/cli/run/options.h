@@ -23,17 +23,18 @@ struct OptionTexts {
   std::optional<std::string> seed;
   std::optional<std::string> own;
   std::optional<std::string> ignore;
+  std::optional<std::string> strict;
 };
 struct OptionInfo {
   const char* flags;
   const char* variable;
-  const char* value;
+  const char* value;  // null for a switch
   const char* help;
   std::optional<std::string> OptionTexts::*text;
   const char* separator = nullptr;  // between its values, if it may be given several times
 };
 
-extern const std::array<OptionInfo, 12> kRunOptions;
+extern const std::array<OptionInfo, 13> kRunOptions;
 
 const char* variable_of(std::optional<std::string> OptionTexts::*text);
 

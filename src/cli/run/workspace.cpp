@@ -119,7 +119,7 @@ void Workspace::make_directory(const std::string& given, const std::string& titl
         fmt::format("{} already holds a recording. Remove it, or choose another directory with -o", name_));
 }
 
-std::vector<std::string> Workspace::job_environment(const job::Manifest& manifest) const {
+std::vector<std::string> Workspace::job_environment(const job::Manifest& manifest, bool is_strict) const {
   std::vector<std::string> environment = current_environment();
   for (const auto& [name, value] : inner_run_variables_) assign(environment, name, value);
   // The loader splits LD_PRELOAD at spaces, but not LD_LIBRARY_PATH, so a path with spaces goes there.
@@ -130,6 +130,7 @@ std::vector<std::string> Workspace::job_environment(const job::Manifest& manifes
   assign(environment, tape::kJobVariable, job_id_);
   assign(environment, tape::kTapeSizeVariable, std::to_string(tape_bytes_));
   assign(environment, tape::kTmpdirVariable, local_tapes_.parent_path());
+  if (is_strict) assign(environment, tape::kStrictVariable, "1");
   if (!manifest.rules.empty()) {
     assign(environment, tape::kInjectVariable, fmt::to_string(fmt::join(manifest.rules, ";")));
     assign(environment, tape::kSeedVariable, std::to_string(manifest.seed));

@@ -24,7 +24,7 @@ class Workspace {
   std::filesystem::path kept_directory() const { return tape::KeptFiles(local_tapes_).directory(); }
   bool has_kept_files() const { return !tape::KeptFiles(local_tapes_).list().empty(); }
 
-  std::vector<std::string> job_environment(const job::Manifest& manifest) const;
+  std::vector<std::string> job_environment(const job::Manifest& manifest, bool is_strict) const;
   const std::filesystem::path& library() const { return library_; }
 
   // Removes the hosts' files, for the next round of --repeat. Files that the job wrote here stay.
