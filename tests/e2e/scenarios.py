@@ -24,6 +24,7 @@ from stacks import PROGRAMS, Stack, Word, line_of, source_of
 WARNINGS = ("-Wall", "-Wextra")
 SPAWNING_STACKS = ("ompi4", "ompi5")
 OVER_LOOPBACK = {"OMPI_MCA_btl_tcp_if_include": "lo"}  # Open MPI joins two worlds by TCP only
+DEFECT_STATUS = 123
 HANG_STATUS = 124
 OWN_FAILURE_STATUS = 125
 
@@ -180,7 +181,8 @@ def faults_of_run(scenario: Scenario, job: Job, report: Json) -> list[str]:
     if faults := faults_of_report(scenario, report):
         return faults
     if report["outcome"] in ("healthy", "hang"):
-        is_right = job.status == (HANG_STATUS if report["outcome"] == "hang" else 0)
+        fails_strict = "--strict" in scenario.answer.options and scenario.answer.kinds
+        is_right = job.status == (HANG_STATUS if report["outcome"] == "hang" else DEFECT_STATUS if fails_strict else 0)
     else:
         is_right = job.status != OWN_FAILURE_STATUS and (job.status != 0 or scenario.answer.may_exit_with_zero)
     if not is_right:
