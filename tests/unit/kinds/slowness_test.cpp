@@ -22,6 +22,16 @@ Model timed_model(const std::vector<float>& shares, float seconds = 100) {
   return model;
 }
 
+// All the time in calls of these ranks went to that one.
+void wait_in(Model& model, const Ranks& ranks, Call call, job::Site line) {
+  for (const int32_t rank : ranks)
+    model.details(rank).time.sites = {{line, call, tape::kNoPeer, model[rank].timing.in_calls, 100}};
+}
+
+void send_from(Model& model, const Ranks& ranks, job::Site line) {
+  for (const int32_t rank : ranks) model[rank].channels.push_back({.sent = 100, .last_send_site = line});
+}
+
 TEST(SlowRank, IsTheOneThatWaitsLeast) {
   const Model model = timed_model({0.6F, 0.55F, 0.02F, 0.6F});
   EXPECT_EQ(model.verdict(), "warning slow-rank likely, culprits 2 proven, unknown");
@@ -53,6 +63,43 @@ TEST(SlowRank, SaysSinceWhenAndWhyAndWhetherItsHostIs) {
   EXPECT_EQ(model.verdict(), "warning slow-rank likely, culprits 3,4 proven, environment");
   EXPECT_MENTIONS(model.finding(), "all those on node1, have been slower than the others since about 50 s");
   EXPECT_MENTIONS(model.finding(), "kept off the processor for 50%");
+}
+
+TEST(SlowRank, MayBeAwaitedInANonblockingCollective) {
+  Model model = timed_model({0.6F, 0.02F});
+  wait_in(model, {0, 1}, Call::MPI_Wait, 31);
+  EXPECT_EQ(model.verdict(), "");
+  for (const int32_t rank : {0, 1}) model.has_done(rank, Call::MPI_Iallreduce, tape::kWorldComm, 30);
+  EXPECT_EQ(model.finding().culprits, Ranks{1});
+}
+
+TEST(SlowRank, MaySendLikeOnlySomeOfTheOthers) {
+  Model model = timed_model({0.7F, 0.02F, 0.7F, 0.6F});
+  wait_in(model, {0, 2}, Call::MPI_Recv, 31);
+  wait_in(model, {1, 3}, Call::MPI_Recv, 32);
+  model.details(1).time.sites.clear();
+  send_from(model, {0, 2}, 30);
+  send_from(model, {1}, 33);
+  EXPECT_EQ(model.verdict(), "");
+  send_from(model, {3}, 33);
+  EXPECT_EQ(model.finding().culprits, Ranks{1});
+}
+
+TEST(SlowRank, MayShareOnlyALesserWait) {
+  Model model = timed_model({0.6F, 0.02F});
+  std::vector<tape::SiteTime>& sites = model.details(0).time.sites;
+  sites = {{31, Call::MPI_Recv, 1, 57, 100}, {20, Call::MPI_Allreduce, tape::kNoPeer, 3, 100}};
+  EXPECT_EQ(model.verdict(), "");
+  sites[0].in_calls = 40;
+  sites[1].in_calls = 20;
+  EXPECT_EQ(model.finding().culprits, Ranks{1});
+}
+
+TEST(SlowRank, MayHeadAPipeline) {
+  Model model = timed_model({0, 0.7F});
+  wait_in(model, {0, 1}, Call::MPI_Recv, 30);
+  send_from(model, {0}, 31);
+  EXPECT_EQ(model.finding().culprits, Ranks{0});
 }
 
 TEST(SlowRank, MayBeIgnoredByKindOrPlace) {

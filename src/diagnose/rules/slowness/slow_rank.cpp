@@ -32,21 +32,52 @@ std::set<uint64_t> sending_lines(const AnalyzedWorld& world, const job::Rank& ra
   return lines;
 }
 
-// A manager and its workers do not: they send from different lines, or one only collects.
-bool has_same_role(const AnalyzedWorld& world, const job::Rank& rank, const LineTime& wait) {
-  const job::Rank& waiter = *wait.rank;
-  if (!tape::is_collective(tape::role(wait.longest.call))) {
-    const std::set<uint64_t> own = sending_lines(world, rank);
-    return std::ranges::any_of(sending_lines(world, waiter),
-                               [&](uint64_t line) { return own.contains(line); });
-  }
-  constexpr float kLeastWork = 0.02F;
-  const bool has_root = wait.longest.peer >= 0;
-  if (has_root && waiter.timing.outside() < kLeastWork * waiter.timing.seconds) return false;
-  const uint64_t line = world.line_key(waiter, wait.longest.site);
+bool calls_collective(const AnalyzedWorld& world, const job::Rank& rank, tape::Call call, uint64_t line) {
   return std::ranges::any_of(world.details(rank).collective_counts, [&](const job::CollectiveCount& one) {
-    return one.first.call == wait.longest.call && world.line_key(rank, one.first.site) == line;
+    return one.first.call == call && world.line_key(rank, one.first.site) == line;
   });
+}
+
+// Whether `rank` makes the call in which others wait.
+bool takes_step(const AnalyzedWorld& world, const job::Rank& rank, const LineTime& wait) {
+  const job::Rank& waiter = *wait.rank;
+  const tape::Call call = wait.longest.call;
+  const uint64_t line = world.line_key(waiter, wait.longest.site);
+  if (tape::is_collective(tape::role(call))) {
+    constexpr float kLeastWork = 0.02F;
+    const bool only_collects =
+        wait.longest.peer >= 0 && waiter.timing.outside() < kLeastWork * waiter.timing.seconds;
+    return !only_collects && calls_collective(world, rank, call, line);
+  }
+  // One line may complete a producer's sends and a consumer's receives, so the request's origin counts.
+  if (tape::is_on_requests(tape::role(call)))
+    return std::ranges::any_of(world.details(waiter).collective_counts, [&](const job::CollectiveCount& one) {
+      return (tape::returns_request(one.first.call) || tape::is_persistent(one.first.call)) &&
+             calls_collective(world, rank, one.first.call, world.line_key(waiter, one.first.site));
+    });
+  return std::ranges::any_of(world.details(rank).time.sites, [&](const tape::SiteTime& one) {
+    return one.call == call && world.line_key(rank, one.site) == line;
+  });
+}
+
+// Any one of them will do: ranks at an edge, or even and odd ones, may send from lines of their own.
+bool sends_like(const AnalyzedWorld& world, const job::Rank& rank, std::span<const job::Rank* const> others) {
+  const std::set<uint64_t> own = sending_lines(world, rank);
+  return std::ranges::any_of(others, [&](const job::Rank* other) {
+    return std::ranges::any_of(sending_lines(world, *other),
+                               [&](uint64_t line) { return own.contains(line); });
+  });
+}
+
+// A manager and its workers do not: they call from different lines, or one only collects.
+bool has_same_role(const AnalyzedWorld& world, const job::Rank& rank,
+                   std::span<const job::Rank* const> waiters, std::span<const LineTime> waits) {
+  constexpr float kMajorWait = 0.25F;  // of the longest
+  const auto minor = std::ranges::find_if(
+      waits, [&](const LineTime& one) { return one.seconds < kMajorWait * waits[0].seconds; });
+  if (std::any_of(waits.begin(), minor, [&](const LineTime& one) { return takes_step(world, rank, one); }))
+    return true;
+  return !tape::is_collective(tape::role(waits[0].longest.call)) && sends_like(world, rank, waiters);
 }
 
 // The start of the stretch of its series, up to the end, in which it was most clearly late.
@@ -98,9 +129,9 @@ std::optional<Explanation> SlowRank::of_timing(const AnalyzedWorld& world) {
     (lateness(rank, typical) >= 0.75F * lost ? slow : waiting).push_back(rank.rank);
 
   std::vector<const job::Rank*> waiters = sample_of(world, {});
-  std::erase_if(waiters, [&](const job::Rank* one) { return std::ranges::binary_search(slow, one->rank); });
+  std::erase_if(waiters, [&](const job::Rank* one) { return lateness(*one, typical) > lost / 2; });
   const std::vector<LineTime> lines = time_by_line(world, waiters);
-  if (lines.empty() || !has_same_role(world, slowest, lines[0])) return std::nullopt;
+  if (lines.empty() || !has_same_role(world, slowest, waiters, lines)) return std::nullopt;
   const SlowRank facts{&slowest,
                        &typical,
                        lines[0],
