@@ -29,9 +29,15 @@ std::vector<LineTime> time_by_line(const JoinedWorld& world, std::span<const job
 
 float timed_seconds(const JoinedWorld& world) {
   if (world.ranks.empty() || !world.missing.empty()) return 0;
-  float least = world.ranks[0].timing.seconds;
-  for (const job::Rank& rank : world.ranks) least = std::min(least, rank.timing.seconds);
-  return least;
+  std::optional<float> least_going_on;
+  float longest = 0;
+  for (const job::Rank& rank : world.ranks) {
+    const float seconds = rank.timing.seconds;
+    if (seconds <= 0) return 0;
+    longest = std::max(longest, seconds);
+    if (!has_reached_finalize(rank)) least_going_on = std::min(least_going_on.value_or(seconds), seconds);
+  }
+  return least_going_on.value_or(longest);
 }
 
 float seconds_communicating(const JoinedWorld& world) {

@@ -24,7 +24,9 @@ struct LineTime {
 // The longest first.
 std::vector<LineTime> time_by_line(const JoinedWorld& world, std::span<const job::Rank* const> ranks);
 
-// For how long all ranks have been timed. Zero if one has not.
+// Its time is not counted from then on.
+inline bool has_reached_finalize(const job::Rank& rank) { return rank.phase >= tape::Phase::finalizing; }
+// For how long the ranks that go on have all been timed, or in the end the last one. Zero if one has not.
 float timed_seconds(const JoinedWorld& world);
 // The time in calls of the rank that has least. No imbalance explains that much, so it goes to communication.
 float seconds_communicating(const JoinedWorld& world);

@@ -59,6 +59,10 @@ void word(Writer& out, const SlowRank& facts) {
   const job::Rank& rank = *facts.rank;
   const diagnose::LineTime& wait = facts.wait;
   const diagnose::Ranks& slow = out.found.culprits;
+  const job::Rank& typical = *facts.typical;
+  const float lead =
+      diagnose::has_reached_finalize(typical) ? rank.timing.seconds - typical.timing.seconds : 0;
+  const bool have_run_ahead = lead > wait.seconds;
   out.say("{}{} {} been slower than the others {}. Those wait most in {}, and the job has lost {}.",
           capitalized(ranks_text(slow)),
           facts.is_whole_host ? fmt::format(", which are all those on {},", rank.host->name) : "",
@@ -66,13 +70,19 @@ void word(Writer& out, const SlowRank& facts) {
           facts.since_seconds > 0
               ? fmt::format("since about {} after MPI_Init", sampled_text(facts.since_seconds))
               : "from the start",
-          out.call(wait.longest.call, *wait.rank, wait.longest.site), loss_text(out, facts.lost_seconds));
+          have_run_ahead ? "MPI_Finalize" : out.call(wait.longest.call, *wait.rank, wait.longest.site),
+          loss_text(out, facts.lost_seconds));
   out.say(" Rank {}", rank.rank);
   word_reason(out, facts);
+  if (have_run_ahead)
+    return out.add_evidence(
+        "rank {} (pid {} on {}) has run for {}, and rank {}, a typical one, reached MPI_Finalize after {}",
+        rank.rank, rank.pid, rank.host->name, sampled_text(rank.timing.seconds), typical.rank,
+        sampled_text(typical.timing.seconds));
   out.add_evidence(
       "rank {} (pid {} on {}) spends {} of its time in MPI calls, and rank {}, a typical one, {}", rank.rank,
-      rank.pid, rank.host->name, percent_text(rank.timing.share_in_calls()), facts.typical->rank,
-      percent_text(facts.typical->timing.share_in_calls()));
+      rank.pid, rank.host->name, percent_text(rank.timing.share_in_calls()), typical.rank,
+      percent_text(typical.timing.share_in_calls()));
   out.add_site(*wait.rank, wait.longest.site);
 }
 

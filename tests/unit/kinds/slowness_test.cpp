@@ -102,6 +102,27 @@ TEST(SlowRank, MayHeadAPipeline) {
   EXPECT_EQ(model.finding().culprits, Ranks{0});
 }
 
+TEST(SlowRank, MayBeLeftBehindByRanksThatFinishEarly) {
+  Model model = timed_model({0.02F, 0.02F, 0.02F}, 5);
+  model[2].timing.seconds = 20;
+  EXPECT_MENTIONS(model.finding(),
+                  "Those wait most in MPI_Finalize, and the job has lost about 15 s of its 20 s");
+  model[2].timing.longest_absence = 15;
+  EXPECT_EQ(model.verdict(), "");
+}
+
+TEST(SlowRank, IsNotOneWhoseHostHasWrittenLater) {
+  Model model(3, 0);
+  for (const int32_t rank : {0, 1, 2}) {
+    model.has_done(rank, Call::MPI_Allreduce);
+    model[rank].timing = {.seconds = rank == 2 ? 30.0F : 15.0F, .in_calls = rank == 2 ? 2.0F : 1.0F};
+    wait_in(model, {rank}, Call::MPI_Allreduce, 20);
+  }
+  EXPECT_EQ(model.verdict(), "");
+  for (const int32_t rank : {0, 1}) model[rank].timing.in_calls = 10;
+  EXPECT_EQ(model.finding().culprits, Ranks{2});
+}
+
 TEST(SlowRank, MayBeIgnoredByKindOrPlace) {
   for (const char* rule : {"slow-rank", " Slow-Rank:app.c", "slow-rank:app.c:20", "slow-rank:main"}) {
     Model model = timed_model({0.6F, 0.6F, 0});

@@ -8,18 +8,26 @@
 namespace ranktape::diagnose {
 namespace {
 
-const job::Rank& typical_rank(const AnalyzedWorld& world) {
+// Of the job's first `seconds`. Hosts write at different times, so some ranks have been timed for longer.
+float seconds_outside(const job::Rank& rank, float seconds) {
+  return rank.timing.outside() * std::min(seconds / rank.timing.seconds, 1.0F);
+}
+
+const job::Rank& typical_rank(const AnalyzedWorld& world, float seconds) {
   std::vector<const job::Rank*> ranks;
   for (const job::Rank& rank : world.ranks) ranks.push_back(&rank);
   const auto middle = ranks.begin() + (std::ssize(ranks) - 1) / 2;
-  std::ranges::nth_element(ranks, middle, {}, [](const job::Rank* one) { return one->timing.outside(); });
+  std::ranges::nth_element(ranks, middle, {},
+                           [&](const job::Rank* one) { return seconds_outside(*one, seconds); });
   return **middle;
 }
 
-// One long absence, such as for reading the input, makes no slow rank.
-float lateness(const job::Rank& rank, const job::Rank& typical) {
-  const float once = std::max(rank.timing.longest_absence - typical.timing.longest_absence, 0.0F);
-  return rank.timing.outside() - typical.timing.outside() - once;
+// One long absence, such as for reading the input, makes no slow rank. Nor does polling in vain.
+float lateness(const job::Rank& rank, const job::Rank& typical, float seconds) {
+  const float polling =
+      rank.state() == job::State::polling ? static_cast<float>(rank.quiet_ns()) / kSecond : 0;
+  const float once = std::max(rank.timing.longest_absence - typical.timing.longest_absence, polling);
+  return seconds_outside(rank, seconds) - seconds_outside(typical, seconds) - once;
 }
 
 std::set<uint64_t> sending_lines(const AnalyzedWorld& world, const job::Rank& rank) {
@@ -118,18 +126,19 @@ bool are_all_of_its_host(const AnalyzedWorld& world, const job::Rank& slowest, c
 }  // namespace
 
 std::optional<Explanation> SlowRank::of_timing(const AnalyzedWorld& world) {
-  const job::Rank& typical = typical_rank(world);
+  const float seconds = timed_seconds(world);
+  const job::Rank& typical = typical_rank(world, seconds);
   const job::Rank& slowest = *std::ranges::max_element(
-      world.ranks, {}, [&](const job::Rank& one) { return lateness(one, typical); });
-  const float lost = lateness(slowest, typical);
-  if (lost < kLeastLostShare * timed_seconds(world)) return std::nullopt;
+      world.ranks, {}, [&](const job::Rank& one) { return lateness(one, typical, seconds); });
+  const float lost = lateness(slowest, typical, seconds);
+  if (lost < kLeastLostShare * seconds) return std::nullopt;
   Ranks slow;
   Ranks waiting;
   for (const job::Rank& rank : world.ranks)
-    (lateness(rank, typical) >= 0.75F * lost ? slow : waiting).push_back(rank.rank);
+    (lateness(rank, typical, seconds) >= 0.75F * lost ? slow : waiting).push_back(rank.rank);
 
   std::vector<const job::Rank*> waiters = sample_of(world, {});
-  std::erase_if(waiters, [&](const job::Rank* one) { return lateness(*one, typical) > lost / 2; });
+  std::erase_if(waiters, [&](const job::Rank* one) { return lateness(*one, typical, seconds) > lost / 2; });
   const std::vector<LineTime> lines = time_by_line(world, waiters);
   if (lines.empty() || !has_same_role(world, slowest, waiters, lines)) return std::nullopt;
   const SlowRank facts{&slowest,
