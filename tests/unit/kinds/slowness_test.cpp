@@ -123,6 +123,18 @@ TEST(SlowRank, IsNotOneWhoseHostHasWrittenLater) {
   EXPECT_EQ(model.finding().culprits, Ranks{2});
 }
 
+TEST(SlowRank, ItsReasonIsWhatAddsMostToItsTime) {
+  Model sleepers = timed_model({0.5F, 0.5F, 0});
+  for (const int32_t rank : {0, 1, 2}) sleepers.details(rank).time.asleep_share = rank == 2 ? 0.5F : 1;
+  EXPECT_MENTIONS(sleepers.finding(), "computes longer");
+
+  Model busy_host = timed_model({0.9F, 0.9F, 0});
+  for (const int32_t rank : {0, 1, 2})
+    busy_host[rank].timing.queued_threads = busy_host.details(rank).time.queued_share = 0.7F;
+  busy_host.details(2).time.disk_share = 0.3F;
+  EXPECT_MENTIONS(busy_host.finding(), "waits for I/O for 30%");
+}
+
 TEST(SlowRank, MayBeIgnoredByKindOrPlace) {
   for (const char* rule : {"slow-rank", " Slow-Rank:app.c", "slow-rank:app.c:20", "slow-rank:main"}) {
     Model model = timed_model({0.6F, 0.6F, 0});

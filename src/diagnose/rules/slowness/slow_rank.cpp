@@ -103,15 +103,28 @@ float slow_since(const tape::Timing& own, const tape::Timing& typical) {
   return best.second > 1 ? static_cast<float>(best.second) * own.step : 0;
 }
 
-SlowRank::Reason reason_of(const tape::TimeDetails& own, const tape::TimeDetails& typical) {
+// Whatever has added most to its time outside MPI. What the typical rank does as well explains nothing.
+SlowRank::Reason reason_of(const AnalyzedWorld& world, const job::Rank& rank, const job::Rank& typical) {
   using Reason = SlowRank::Reason;
-  constexpr float kMuch = 0.2F;
+  constexpr float kMuchThrottling = 0.2F;
   constexpr float kManyFaults = 50;
-  if (own.throttled_share >= typical.throttled_share + kMuch) return Reason::throttled;
-  if (own.major_faults >= kManyFaults && own.disk_share >= kMuch) return Reason::swapping;
-  if (own.disk_share >= 2 * kMuch) return Reason::input_output;
-  if (own.asleep_share >= 2 * kMuch) return Reason::sleeping;
-  return own.queued_share >= typical.queued_share + kMuch ? Reason::preempted : Reason::computing;
+  const tape::TimeDetails& own = world.details(rank).time;
+  const tape::TimeDetails& usual = world.details(typical).time;
+  if (own.throttled_share >= usual.throttled_share + kMuchThrottling) return Reason::throttled;
+  const auto added = [&](float own_share, float usual_share) {
+    return own_share * rank.timing.outside() - usual_share * typical.timing.outside();
+  };
+  const float runnable =
+      added(1 - own.asleep_share - own.disk_share, 1 - usual.asleep_share - usual.disk_share);
+  const float queued =
+      rank.timing.runnable_threads > 0 ? rank.timing.queued_threads / rank.timing.runnable_threads : 0;
+  const std::pair<float, Reason> reasons[] = {
+      {runnable * (1 - queued), Reason::computing},
+      {added(own.asleep_share, usual.asleep_share), Reason::sleeping},
+      {added(own.disk_share, usual.disk_share),
+       own.major_faults >= kManyFaults ? Reason::swapping : Reason::input_output},
+      {(own.queued_share - usual.queued_share) * rank.timing.seconds, Reason::preempted}};
+  return std::ranges::max(reasons).second;
 }
 
 bool are_all_of_its_host(const AnalyzedWorld& world, const job::Rank& slowest, const Ranks& slow) {
@@ -146,7 +159,7 @@ std::optional<Explanation> SlowRank::of_timing(const AnalyzedWorld& world) {
                        lines[0],
                        lost,
                        slow_since(slowest.timing, typical.timing),
-                       reason_of(world.details(slowest).time, world.details(typical).time),
+                       reason_of(world, slowest, typical),
                        are_all_of_its_host(world, slowest, slow)};
   const bool is_of_host =
       facts.is_whole_host || facts.reason == Reason::throttled || facts.reason == Reason::preempted;
