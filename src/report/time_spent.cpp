@@ -27,8 +27,11 @@ std::string repetition_text(const diagnose::JoinedWorld& world) {
   for (const diagnose::LineTime& line : found->lines)
     calls.push_back(
         call_text(line.longest.call, job::place_of_site(world.job, *line.rank, line.longest.site)));
-  return fmt::format("For the last {} the ranks were seen only in and after {}.",
-                     sampled_text(found->seconds), fmt::join(calls, " and "));
+  const std::string last = calls.back();
+  calls.pop_back();
+  return fmt::format("For the last {} the ranks were seen only in and after {}{}{}.",
+                     sampled_text(found->seconds), fmt::join(calls, ", "), calls.empty() ? "" : " and ",
+                     last);
 }
 
 }  // namespace

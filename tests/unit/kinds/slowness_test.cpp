@@ -213,6 +213,12 @@ TEST(TimeSpent, SaysWhatAnInterruptedJobKeptDoing) {
   EXPECT_EQ(time.repetition,
             "For the last 40 min the ranks were seen only in and after MPI_Allreduce (app.c:20).");
   EXPECT_EQ(report::time_lines(time).at(1), "50% in MPI_Allreduce (app.c:20), on ranks 0,1");
+  model.details(0).time.sites.push_back({21, Call::MPI_Barrier, 0, 2, 3000});
+  model.details(0).time.sites.push_back({22, Call::MPI_Scan, 0, 1, 3000});
+  EXPECT_TRUE(
+      report::diagnosis_of(model.job, report::Extra::times)
+          .times.at(0)
+          .repetition.ends_with("MPI_Allreduce (app.c:20), MPI_Barrier (app.c:21) and MPI_Scan (app.c:22)."));
 }
 
 }  // namespace
