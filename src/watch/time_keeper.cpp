@@ -15,6 +15,8 @@ constexpr size_t kMostConnections = 4096;
 constexpr size_t kMostAddresses = 32;
 constexpr size_t kMostIdleProcessors = 16;
 constexpr double kRecentSeconds = 3;
+// A crowded host has few looks in those seconds, and their share would be mostly noise.
+constexpr double kLeastRecentLooks = 50;
 constexpr double kLeastIdleShare = 0.25;
 
 // The program's thread that has made most calls. Null outside the time from MPI_Init to MPI_Finalize.
@@ -55,8 +57,9 @@ void TimeKeeper::look(const LiveTape& tape, uint64_t elapsed_ns) {
   tid_ = static_cast<int32_t>(thread->tid);
   whole_.seconds += seconds;
   whole_.in_calls += is_inside ? seconds : 0;
-  recent_share_ +=
-      (is_inside - recent_share_) * std::min(seconds / std::min(whole_.seconds, kRecentSeconds), 1.0);
+  const double recent_seconds = std::max(kRecentSeconds, kLeastRecentLooks * seconds);
+  if (seconds > 0)
+    recent_share_ += (is_inside - recent_share_) * seconds / std::min(whole_.seconds, recent_seconds);
   const bool has_moved =
       std::exchange(activity_, tape::load(thread->activity)) != tape::load(thread->activity);
   absence_ = (has_moved ? 0 : absence_) + (is_inside ? 0 : seconds);
