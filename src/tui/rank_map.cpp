@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/quantities.h"
+#include "tui/heat_scale.h"
 #include "tui/view.h"
 
 namespace ranktape::tui {
@@ -38,36 +40,60 @@ struct Heat {
   const char* ascii;
   Ink ink;
 };
-// For each fifth of the time in calls.
-constexpr auto kHeats = std::to_array<Heat>({{"█", "#", Ink::red},
-                                             {"▓", "*", Ink::yellow},
-                                             {"▒", "+", Ink::green},
-                                             {"░", "-", Ink::cyan},
-                                             {"·", ".", Ink::blue}});
+constexpr std::array<Heat, HeatScale::kHottest + 1> kHeats{{{"·", ".", Ink::blue},
+                                                            {"░", "-", Ink::cyan},
+                                                            {"▒", "+", Ink::green},
+                                                            {"▓", "*", Ink::yellow},
+                                                            {"█", "#", Ink::red}}};
 
-void add_heat_mark(Line& line, const Screen& screen, size_t heat) {
-  line.add(screen.glyph(kHeats[heat].unicode, kHeats[heat].ascii), {kHeats[heat].ink});
+void add_heat_mark(Line& line, const Screen& screen, int heat) {
+  const Heat& mark = kHeats[static_cast<size_t>(heat)];
+  line.add(screen.glyph(mark.unicode, mark.ascii), {mark.ink});
+}
+
+// Null if none of them has been timed.
+const Row* least_waiting(std::span<const Row> rows) {
+  const Row* least = nullptr;
+  for (const Row& row : rows)
+    if (const tape::Timing& timing = row.rank->timing;
+        timing.seconds > 0 && (least == nullptr || timing.recent_share < least->rank->timing.recent_share))
+      least = &row;
+  return least;
+}
+
+struct Grid {
+  int label_columns;
+  size_t cells_across;
+  std::vector<std::span<const Row>> cells;
+};
+
+Grid grid_of(const Snapshot& snapshot, const Screen& screen) {
+  const std::span<const Row> rows = snapshot.rows;
+  const int label = static_cast<int>(snapshot.label(rows.back().id()).size()) + 1;
+  Grid grid{label, static_cast<size_t>(std::max((screen.width - label - 2) / 8 * 8, 1)), {}};
+  const size_t most = grid.cells_across * static_cast<size_t>(std::clamp(screen.height / 6, 1, 10));
+  const size_t each = (rows.size() + most - 1) / most;
+  for (size_t first = 0; first < rows.size(); first += each)
+    grid.cells.push_back(rows.subspan(first, std::min(each, rows.size() - first)));
+  return grid;
 }
 
 // `add_cell` is given a line and the cell's ranks, and `add_legend` a line.
 template <typename AddCell, typename AddLegend>
 void draw_map(const Snapshot& snapshot, Screen& screen, AddCell add_cell, AddLegend add_legend) {
-  const std::vector<Row>& rows = snapshot.rows;
-  const int label = static_cast<int>(snapshot.label(rows.back().id()).size()) + 1;
-  const auto across = static_cast<size_t>(std::max((screen.width - label - 2) / 8 * 8, 1));
-  const size_t cells = across * static_cast<size_t>(std::clamp(screen.height / 6, 1, 10));
-  const size_t each = (rows.size() + cells - 1) / cells;
-  for (size_t first = 0; first < rows.size(); first += each) {
-    if (first / each % across == 0)
+  const Grid grid = grid_of(snapshot, screen);
+  for (size_t i = 0; i < grid.cells.size(); i++) {
+    if (i % grid.cells_across == 0)
       screen.lines.emplace_back()
-          .add_cell(snapshot.label(rows[first].id()), label, {Ink::dim}, true)
+          .add_cell(snapshot.label(grid.cells[i][0].id()), grid.label_columns, {Ink::dim}, true)
           .add(" ");
-    add_cell(screen.lines.back(), std::span(rows).subspan(first, std::min(each, rows.size() - first)));
-    if (rows.size() * 2 <= across) screen.lines.back().add(" ");
+    add_cell(screen.lines.back(), grid.cells[i]);
+    if (snapshot.rows.size() * 2 <= grid.cells_across) screen.lines.back().add(" ");
   }
-  Line& legend = screen.lines.emplace_back().pad_to(label + 1);
+  Line& legend = screen.lines.emplace_back().pad_to(grid.label_columns + 1);
   add_legend(legend);
-  if (each > 1) legend.add(fmt::format("({} ranks a cell)", each), {Ink::dim});
+  if (const size_t each = grid.cells[0].size(); each > 1)
+    legend.add(fmt::format("({} ranks a cell)", each), {Ink::dim});
 }
 
 }  // namespace
@@ -94,24 +120,31 @@ void draw_state_map(const Snapshot& snapshot, Screen& screen) {
 }
 
 void draw_waiting_map(const Snapshot& snapshot, Screen& screen) {
+  std::vector<float> shares;
+  for (const std::span<const Row> cell : grid_of(snapshot, screen).cells)
+    if (const Row* least = least_waiting(cell)) shares.push_back(least->rank->timing.recent_share);
+  const HeatScale scale(std::move(shares));
   const auto add_cell = [&](Line& line, std::span<const Row> rows) {
-    std::optional<float> least;
-    for (const Row& row : rows)
-      if (const tape::Timing& timing = row.rank->timing; timing.seconds > 0)
-        least = std::min(least.value_or(1), timing.recent_share);
-    if (least) {
-      add_heat_mark(line, screen, std::min(static_cast<size_t>(*least * kHeats.size()), kHeats.size() - 1));
+    if (const Row* least = least_waiting(rows)) {
+      add_heat_mark(line, screen, scale.heat(least->rank->timing.recent_share));
     } else {
       line.add(" ");
     }
   };
   draw_map(snapshot, screen, add_cell, [&](Line& legend) {
     legend.add("in MPI: ");
-    for (size_t heat = 0; heat < kHeats.size(); heat++) {
+    for (int heat = scale.heat(0); heat > 0; heat--) {
       add_heat_mark(legend, screen, heat);
-      legend.add(fmt::format(" {}%+  ", 100 * heat / kHeats.size()));
+      legend.add(fmt::format(" <{}  ", percent_text(scale.limit(heat))));
     }
+    add_heat_mark(legend, screen, 0);
+    legend.add(" usual  ");
   });
+  const Row* least = least_waiting(snapshot.rows);
+  if (least == nullptr || scale.heat(least->rank->timing.recent_share) == 0) return;
+  const std::string words = "  least: rank " + snapshot.label(least->id());
+  if (Line& legend = screen.lines.back(); legend.columns() + std::ssize(words) <= screen.width)
+    legend.add(words);
 }
 
 }  // namespace ranktape::tui
