@@ -13,7 +13,7 @@ const Row* Session::focus() const {
   const std::vector<Row>& rows = snapshot().rows;
   if (const Row* row = chosen ? snapshot().find(*chosen) : nullptr) return row;
   for (const job::Finding& finding : snapshot().diagnosis.findings)
-    if (const Row* row = finding.is_error() && !finding.culprits.empty()
+    if (const Row* row = (finding.is_error() || finding.is_slowness) && !finding.culprits.empty()
                              ? snapshot().find({finding.world, finding.culprits[0]})
                              : nullptr)
       return row;
