@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <random>
+
 #include "report/ignored.h"
 #include "tests/unit/model_builder.h"
 
@@ -133,6 +135,18 @@ TEST(SlowRank, ItsReasonIsWhatAddsMostToItsTime) {
     busy_host[rank].timing.queued_threads = busy_host.details(rank).time.queued_share = 0.7F;
   busy_host.details(2).time.disk_share = 0.3F;
   EXPECT_MENTIONS(busy_host.finding(), "waits for I/O for 30%");
+}
+
+TEST(SlowRank, IsNotTheUnluckiestOfManyThatWereSeldomLookedAt) {
+  std::seed_seq seed{1};
+  std::mt19937 chance(seed);
+  std::binomial_distribution looks_inside(40, 0.5);
+  std::vector<float> shares(2000);
+  for (float& share : shares) share = static_cast<float>(looks_inside(chance)) / 40;
+  shares[7] = 0.2F;
+  EXPECT_EQ(timed_model(shares, 10).verdict(), "");
+  shares[7] = 0;
+  EXPECT_EQ(timed_model(shares, 10).finding().culprits, Ranks{7});
 }
 
 TEST(SlowRank, MayBeIgnoredByKindOrPlace) {

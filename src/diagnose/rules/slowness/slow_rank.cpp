@@ -1,5 +1,6 @@
 // slow-rank: among ranks that do the same steps, a few take longer over them, and the others wait. However
 // that wait is passed on through neighbours, the rank at its origin is the one that waits least.
+#include <cmath>
 #include <set>
 
 #include "diagnose/explanation.h"
@@ -28,6 +29,21 @@ float lateness(const job::Rank& rank, const job::Rank& typical, float seconds) {
       rank.state() == job::State::polling ? static_cast<float>(rank.quiet_ns()) / kSecond : 0;
   const float once = std::max(rank.timing.longest_absence - typical.timing.longest_absence, polling);
   return seconds_outside(rank, seconds) - seconds_outside(typical, seconds) - once;
+}
+
+// The times come from random looks, so among thousands of level ranks one seems this late by chance.
+float lateness_by_chance(const AnalyzedWorld& world, const job::Rank& typical, float seconds) {
+  constexpr float kQuartileInDeviations = 0.675F;
+  constexpr float kFewestLooksASecond = 4;
+  constexpr float kMarginInDeviations = 1.5F;
+  std::vector<float> all;
+  for (const job::Rank& rank : world.ranks) all.push_back(seconds_outside(rank, seconds));
+  const auto quartile = all.begin() + std::ssize(all) / 4;
+  std::ranges::nth_element(all, quartile);
+  // A wider spread than so few looks can cause is real.
+  const float deviation = std::min((seconds_outside(typical, seconds) - *quartile) / kQuartileInDeviations,
+                                   std::sqrt(seconds / kFewestLooksASecond) / 2);
+  return deviation * (std::sqrt(2 * std::log(static_cast<float>(all.size()))) + kMarginInDeviations);
 }
 
 std::set<uint64_t> sending_lines(const AnalyzedWorld& world, const job::Rank& rank) {
@@ -144,7 +160,8 @@ std::optional<Explanation> SlowRank::of_timing(const AnalyzedWorld& world) {
   const job::Rank& slowest = *std::ranges::max_element(
       world.ranks, {}, [&](const job::Rank& one) { return lateness(one, typical, seconds); });
   const float lost = lateness(slowest, typical, seconds);
-  if (lost < kLeastLostShare * seconds) return std::nullopt;
+  if (lost < std::max(kLeastLostShare * seconds, lateness_by_chance(world, typical, seconds)))
+    return std::nullopt;
   Ranks slow;
   Ranks waiting;
   for (const job::Rank& rank : world.ranks)
