@@ -135,6 +135,10 @@ TEST(SlowRank, ItsReasonIsWhatAddsMostToItsTime) {
     busy_host[rank].timing.queued_threads = busy_host.details(rank).time.queued_share = 0.7F;
   busy_host.details(2).time.disk_share = 0.3F;
   EXPECT_MENTIONS(busy_host.finding(), "waits for I/O for 30%");
+  busy_host.details(2).time.major_faults = 200;
+  EXPECT_MENTIONS(busy_host.finding(), "swaps, with 200 major page faults");
+  busy_host.details(2).time.throttled_share = 0.4F;
+  EXPECT_MENTIONS(busy_host.finding(), "throttled by its cgroup's quota for 40%");
 }
 
 TEST(SlowRank, IsNotTheUnluckiestOfManyThatWereSeldomLookedAt) {
