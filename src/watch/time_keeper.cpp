@@ -109,10 +109,16 @@ void TimeKeeper::read_counters(const LiveTape& tape, const HostCounters& host) {
       connections_[inode] = std::move(one);
 }
 
-void TimeKeeper::read_binding(int32_t pid) {
-  if (std::vector<int32_t> now = latest_ ? std::vector<int32_t>() : host::processors_of({&pid, 1});
-      !now.empty())
-    binding_ = std::move(now);
+void TimeKeeper::read_binding(const tape::Process& process) {
+  if (latest_) return;
+  std::vector<int32_t> now = host::processors_of({&process.pid, 1});
+  // To learn the topology, MPI_Init binds the rank to each processor in turn.
+  if (tape::load(process.phase) == tape::Phase::initializing) {
+    now.clear();
+    for (size_t bit = 0; bit < 64 * process.processors.size(); bit++)
+      if ((process.processors[bit / 64] >> bit % 64 & 1) != 0) now.push_back(static_cast<int32_t>(bit));
+  }
+  if (!now.empty()) binding_ = std::move(now);
 }
 
 void TimeKeeper::describe_counters(tape::Timing& timing, tape::TimeDetails& details) const {

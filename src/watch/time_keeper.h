@@ -26,7 +26,7 @@ class TimeKeeper {
   // The first reading is the one that later ones are measured from.
   void read_counters(const LiveTape& tape, const HostCounters& host);
   // For a process that ends before its counters have been read twice.
-  void read_binding(int32_t pid);
+  void read_binding(const tape::Process& process);
 
   void describe(tape::ProcessView& view) const;
 

@@ -151,7 +151,7 @@ void WatchedProcess::copy_tables() {
   idle_timers_.tick(tape_, 0);
   view.seen_ns = tape::clock_ns();
   idle_timers_.describe(is_dead() ? 0 : view.pid, sampler_, view);
-  if (!is_dead()) time_keeper_.read_binding(view.pid);
+  if (!is_dead()) time_keeper_.read_binding(tape_.process());
   time_keeper_.describe(view);
   view.stacks_current = view.stacks_ns != 0 && !has_left_ &&
                         (idle_timers_.activity() == activity_at_stacks_ ||

@@ -85,6 +85,7 @@ void write_identity() {
   process.launcher_rank = given.rank;
   process.launcher_size = given.size;
   process.process_group = getpgrp();
+  sched_getaffinity(0, sizeof process.processors, reinterpret_cast<cpu_set_t*>(process.processors.data()));
   process.job_key = given.job_key;
   std::array<char, HOST_NAME_MAX + 1> host{};
   gethostname(host.data(), host.size() - 1);

@@ -55,6 +55,7 @@ struct Process {
   uint8_t lacks_typed_channels;  // their table has had no room
   uint8_t miscounts_requests;    // a call on requests has failed
   uint32_t reserved;
+  std::array<uint64_t, 16> processors;  // a bit for each that it could run on when it started
 
   bool is_rank_without_calls() const { return standing != Standing::none && has_called == 0; }
 };

@@ -19,7 +19,7 @@
 namespace ranktape::tape {
 
 static_assert(sizeof(Section) == 24 && sizeof(Header) == 1552);
-static_assert(sizeof(Process) == 264 && offsetof(Process, pid) == 144);
+static_assert(sizeof(Process) == 392 && offsetof(Process, pid) == 144);
 static_assert(sizeof(Operation) == 64 && sizeof(Thread) == 320 && sizeof(Request) == 80);
 static_assert(sizeof(Channel) == 64 && sizeof(Range) == 16 && sizeof(Lock) == 32);
 static_assert(sizeof(Collective) == 32 && sizeof(Tally) == 80);
