@@ -27,9 +27,19 @@ struct Model::Source : job::RankSource {
     const auto found = by_rank.find(rank.rank);
     return found != by_rank.end() ? found->second : none;
   }
-  std::unique_ptr<job::HistoryReader> history(const job::Rank& /*rank*/) const override { return nullptr; }
+  std::unique_ptr<job::HistoryReader> history(const job::Rank& rank) const override {
+    struct Reader : job::HistoryReader {
+      std::optional<job::History> next() override { return std::exchange(all, std::nullopt); }
+      std::vector<std::string> damage() const override { return {}; }
+      std::optional<job::History> all;
+    };
+    auto reader = std::make_unique<Reader>();
+    if (histories.contains(rank.rank)) reader->all = histories.at(rank.rank);
+    return reader;
+  }
 
   std::map<int32_t, job::RankDetails> by_rank;
+  std::map<int32_t, job::History> histories;
   job::RankDetails none;
   std::map<std::string, std::vector<stacks::Symbol>> symbols;
 };
@@ -67,6 +77,8 @@ Model::Model(int32_t size, uint64_t quiet_ns) : source_(std::make_shared<Source>
 job::RankDetails& Model::details(int32_t rank) { return source_->by_rank[rank]; }
 
 std::map<std::string, std::vector<stacks::Symbol>>& Model::symbols() { return source_->symbols; }
+
+job::History& Model::history(int32_t rank) { return source_->histories[rank]; }
 
 job::TextId Model::text(int32_t rank, std::string_view words) {
   std::string& texts = details(rank).texts += '\0';

@@ -35,6 +35,7 @@ class Model {
 
   job::Rank& operator[](int32_t rank) { return job.worlds[0].ranks[static_cast<size_t>(rank)]; }
   job::RankDetails& details(int32_t rank);
+  job::History& history(int32_t rank);
   job::TextId text(int32_t rank, std::string_view words);
   job::Thread& add_thread(int32_t rank, uint64_t quiet_ns);
   // A communicator of these ranks, made at line 3. Gives its id.
