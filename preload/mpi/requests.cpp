@@ -49,8 +49,7 @@ bool is_active(const Operation& operation) { return (operation.flags & Operation
 
 // A message between two named ranks, whose request is neither persistent nor cancelled.
 bool is_plain(const Operation& operation) {
-  constexpr uint64_t kSigns = probe::paired(INT32_MIN, INT32_MIN);
-  return operation.flags == 0 && (probe::load_word(&operation.peer) & kSigns) == 0;
+  return operation.flags == 0 && (operation.peer | operation.tag) >= 0;
 }
 
 bool needs_status(const Operation& operation) {

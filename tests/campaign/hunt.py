@@ -58,6 +58,9 @@ def judge(setup: Setup, stack: Stack, tricky: TrickyProgram, work: Path) -> str:
         return "" if status == 0 else f"the job {describe_status(status)}"
     outcome, findings = read_report(setup.ranktape, work)
     for finding in findings:
+        # The one defect that these programs have on purpose
+        if finding["severity"] == "warning" and "with 10 bytes" in finding["summary"] and "Uneven_bcast" in str(tricky.program):
+            continue
         # Only a proof ends a job, even if the last snapshot no longer shows it.
         if finding["confidence"] == "proven" or (status == HANG_STATUS and finding["severity"] == "error"):
             return f"{FALSE_PROOF}: {describe(finding)}"

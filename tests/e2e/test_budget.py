@@ -23,13 +23,13 @@ ON_OWN_MEMORY = {
     "test_long_array": 485,
 }
 ON_UCX = {"blocking": 395, "nonblocking": 820, "put_and_flush": 345, "test": 139}
-# Over TCP, calls are too far apart for a burst, and the provider's system calls are watched too.
+# Over TCP the provider's system calls are watched too. Only a fast machine gets into a burst, and then needs a third fewer.
 ON_LIBFABRIC = {"blocking": 960, "test": 139}
 IN_A_TENTH_THREAD = {"blocking": 297, "nonblocking": 762}
 
 
 class Budget(JobTest):
-    def assert_within(self, budgets: dict[str, int], stack_name: str, *arguments: str) -> None:
+    def assert_within(self, budgets: dict[str, int], stack_name: str, *arguments: str, least: float = 0.8) -> None:
         compiler = next(BUILD.glob("CMakeFiles/*/CMakeCXXCompiler.cmake")).read_text()
         is_gcc_12 = re.search(r'COMPILER_ID "GNU"', compiler) and re.search(r'COMPILER_VERSION "12\.', compiler)
         if not is_gcc_12 or platform.machine() != "x86_64" or "BUILD_TYPE:STRING=Debug" in (BUILD / "CMakeCache.txt").read_text():
@@ -46,7 +46,7 @@ class Budget(JobTest):
             tries[name].append(int(count))
         counts = {name: min(tries[name], default=0) for name in budgets}
         # A count far below its budget means that the call was not recorded, or that the budget can be lowered.
-        self.assertEqual({name: count for name, count in counts.items() if not 0.8 <= count / budgets[name] <= 1}, {}, job)
+        self.assertEqual({name: count for name, count in counts.items() if not least <= count / budgets[name] <= 1}, {}, job)
 
     def test_on_open_mpis_own_shared_memory(self) -> None:
         self.assert_within(ON_OWN_MEMORY, "ompi4")
@@ -55,7 +55,7 @@ class Budget(JobTest):
         self.assert_within(ON_UCX, "ompi4-ucx")
 
     def test_on_libfabric(self) -> None:
-        self.assert_within(ON_LIBFABRIC, "ompi4-ofi")
+        self.assert_within(ON_LIBFABRIC, "ompi4-ofi", least=0.6)
 
     def test_in_a_tenth_thread(self) -> None:
         self.assert_within(IN_A_TENTH_THREAD, "ompi4", "threads")

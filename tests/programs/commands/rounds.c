@@ -13,8 +13,9 @@ int main(int count, char** arguments) {
   if (has_window) MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
   if (has_window) MPI_Win_lock_all(MPI_MODE_NOCHECK, window);
   for (int round = 0; round < 20; round++) {
+    if (rank == 0) MPI_Recv(&sum, 1, MPI_INT, size - 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     MPI_Send(&round, 1, MPI_INT, (rank + 1) % size, 0, MPI_COMM_WORLD); /* here: send */
-    MPI_Recv(&sum, 1, MPI_INT, (rank + size - 1) % size, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (rank != 0) MPI_Recv(&sum, 1, MPI_INT, rank - 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     if (has_window) MPI_Get(&sum, 1, MPI_INT, (rank + 1) % size, 0, 1, MPI_INT, window);
     if (has_window) failures += MPI_Win_flush((rank + 1) % size, window) != MPI_SUCCESS; /* here: flush */
     MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);                     /* here: reduce */

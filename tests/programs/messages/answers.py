@@ -77,7 +77,7 @@ SCENARIOS = [
     Scenario("unmatched_wrong_destination.c", 5,
              proven(UNMATCHED, {2, 3}, victims={0, 1, 4}, where=["stuck"], mentions=["MPI_Sendrecv", r"rank 0\b"])),
     Scenario("unmatched_never_started.c", 3,
-             proven(UNMATCHED, {1, 2}, victims={0}, where=["stuck"], mentions=[r"tag\W+51"])),
+             proven(UNMATCHED, {1}, victims={0, 2}, where=["stuck"], mentions=[r"tag\W+51", "without having started"])),
     Scenario("unmatched_after_cancel.c", 3,
              proven(UNMATCHED, {0, 2}, victims={1}, **both("cause", "stuck"), mentions=[r"tag\W+61", r"tag\W+62"])),
     Scenario("unmatched_any_source.c", 4,

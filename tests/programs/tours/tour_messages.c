@@ -45,7 +45,8 @@ static void probes(void) {
   MPI_Message message;
   MPI_Request request;
   MPI_Status status;
-  for (int i = 0; i < 5; i++) MPI_Send(&rank, 1, MPI_INT, right, 0, MPI_COMM_WORLD);
+  MPI_Request sends[5];
+  for (int i = 0; i < 5; i++) MPI_Isend(&rank, 1, MPI_INT, right, 0, MPI_COMM_WORLD, sends + i);
   MPI_Probe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &status);
   MPI_Recv(&got, 1, MPI_INT, status.MPI_SOURCE, status.MPI_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   for (int found = 0; !found;) MPI_Iprobe(left, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
@@ -58,6 +59,7 @@ static void probes(void) {
   MPI_Wait(&request, MPI_STATUS_IGNORE);
   MPI_Irecv(&got, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &request);
   MPI_Wait(&request, MPI_STATUS_IGNORE);
+  for (int i = 0; i < 5; i++) MPI_Wait(sends + i, MPI_STATUS_IGNORE);
   CHECK(got == left);
 }
 

@@ -19,10 +19,10 @@ std::optional<Explanation> idle_counterpart(const AnalyzedWorld& world, const Wa
   const job::Rank* peer = need.is_for_message() ? world.find(need.operation->peer) : nullptr;
   if (peer == nullptr) return std::nullopt;
   const job::Operation& awaited = *need.operation;
-  const bool is_unused =
-      awaited.is_send()
-          ? world.matching.flow(peer->rank, {awaited.comm, wait.rank->rank, awaited.tag}).received == 0
-          : world.matching.flow(wait.rank->rank, {awaited.comm, peer->rank, awaited.tag}).sent == 0;
+  const Flow& flow = awaited.is_send()
+                         ? world.matching.flow(peer->rank, {awaited.comm, wait.rank->rank, awaited.tag})
+                         : world.matching.flow(wait.rank->rank, {awaited.comm, peer->rank, awaited.tag});
+  const bool is_unused = (awaited.is_send() ? flow.received : flow.sent) == 0;
   uint64_t idle_waits = 0;
   const job::Incident* counterpart = nullptr;
   for (const job::Incident& incident : peer->incidents) {
@@ -34,7 +34,7 @@ std::optional<Explanation> idle_counterpart(const AnalyzedWorld& world, const Wa
   if (counterpart == nullptr || (idle_waits >= kHabit && !is_unused)) return std::nullopt;
   const SeenMisuse seen{peer, counterpart};
   Explanation cause = mistake_of(seen, UnstartedRequest{seen}).explanation;
-  return cause.rests_on_record(is_unused);
+  return cause.rests_on_record(is_unused || idle_waits == 1);
 }
 
 }  // namespace
