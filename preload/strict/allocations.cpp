@@ -37,27 +37,30 @@ void* remember(void* block, size_t bytes) {
 
 void forget_block(uint64_t address) { probe::claim<uint64_t>(allocation_slot(address).address, address, 0); }
 
-// The recorder's own imports lead straight to libc.
-void* malloc_hook(size_t bytes) { return remember(malloc(bytes), bytes); }
-void* calloc_hook(size_t count, size_t each) { return remember(calloc(count, each), count * each); }
+// A plain call could lead back here: a program that takes the address of malloc() makes its own stub that
+// address.
+void* malloc_hook(size_t bytes) { return remember(RANKTAPE_REAL(malloc)(bytes), bytes); }
+void* calloc_hook(size_t count, size_t each) {
+  return remember(RANKTAPE_REAL(calloc)(count, each), count * each);
+}
 void* aligned_alloc_hook(size_t alignment, size_t bytes) {
-  return remember(aligned_alloc(alignment, bytes), bytes);
+  return remember(RANKTAPE_REAL(aligned_alloc)(alignment, bytes), bytes);
 }
 
 int posix_memalign_hook(void** block, size_t alignment, size_t bytes) {
-  const int error = posix_memalign(block, alignment, bytes);
+  const int error = RANKTAPE_REAL(posix_memalign)(block, alignment, bytes);
   if (error == 0) remember(*block, bytes);
   return error;
 }
 
 void* realloc_hook(void* block, size_t bytes) {
   forget_block(word(block));
-  return remember(realloc(block, bytes), bytes);
+  return remember(RANKTAPE_REAL(realloc)(block, bytes), bytes);
 }
 
 void free_hook(void* block) {
   forget_block(word(block));
-  free(block);
+  RANKTAPE_REAL(free)(block);
 }
 
 }  // namespace

@@ -40,11 +40,12 @@ struct PendingBuffers {
 constinit pthread_mutex_t pending_mutex = PTHREAD_MUTEX_INITIALIZER;
 constinit PendingBuffers* pending = nullptr;
 
-// Of a large buffer, it covers chunks that are spread evenly from the first to the last.
+// Of a large buffer, it covers chunks that are spread evenly from the first to the last. Of one with gaps,
+// the first and the last byte.
 std::optional<uint64_t> checksum_of(const Span& span) {
   const uint64_t bytes = span.high - span.low;
-  const uint64_t each = std::min<uint64_t>(bytes, kChunkBytes);
-  const uint64_t chunks = std::min((bytes + kChunkBytes - 1) / kChunkBytes, kMostChunks);
+  const uint64_t each = span.is_dense ? std::min<uint64_t>(bytes, kChunkBytes) : 1;
+  const uint64_t chunks = span.is_dense ? std::min((bytes + kChunkBytes - 1) / kChunkBytes, kMostChunks) : 2;
   const std::span words = std::span(pending->chunk).first((each + sizeof(uint64_t) - 1) / sizeof(uint64_t));
   uint64_t sum = 0;
   uint64_t sum_of_sums = 0;
@@ -68,7 +69,7 @@ void check_overlap(const Span& span, bool is_written, uint64_t comm) {
 
 void activate(PendingBuffer& buffer) {
   buffer.is_active = true;
-  buffer.checksum = !buffer.is_written && buffer.span.is_dense ? checksum_of(buffer.span) : std::nullopt;
+  buffer.checksum = !buffer.is_written ? checksum_of(buffer.span) : std::nullopt;
 }
 
 void deactivate(PendingBuffer& buffer) {
@@ -131,12 +132,18 @@ void add_pending(const MpiCall& call, const Span& span, bool is_written) {
 void emit_access(const MpiCall& call) {
   const tape::Operation& access = call.operation;
   const Span span = call.has('T') ? span_of(0, call.count('N'), call['T']) : span_of(0, 1, call['t']);
-  if (access.peer >= 0 && !span.empty() && span.is_dense)
+  if (access.peer < 0 || span.empty()) return;
+  const auto emit = [&](uint64_t offset, uint64_t bytes) {
     probe::emit({.time = access.since,
                  .type = tape::EventType::transfer_access,
                  .call = access.call,
                  .peer = access.peer,
-                 .values = {access.comm, span.high - span.low, call['d'], span.low}});
+                 .values = {access.comm, bytes, call['d'], offset}});
+  };
+  if (span.is_dense) return emit(span.low, span.high - span.low);
+  // Only these are sure not to be in a gap.
+  emit(span.low, 1);
+  emit(span.high - 1, 1);
 }
 
 bool start_pending() {

@@ -103,6 +103,10 @@ class Defects(JobTest):
     def test_proper_use_passes_strict(self, stack: Stack) -> None:
         self.assert_healthy(self.run_parts(stack, "proper_use.c", "--strict"))
 
+    def test_strict_under_a_program_that_takes_the_address_of_malloc(self) -> None:
+        script = "from mpi4py import MPI; MPI.COMM_WORLD.allgather(bytes(1000))"
+        self.assert_healthy(self.record(STACKS["ompi4"].launch(2, "/usr/bin/python3", "-c", script), "--strict"))
+
     def test_an_ignored_warning_does_not_fail_strict(self) -> None:
         stack, line = STACKS["ompi4"], line_of("wrong_buffers.c", "one_object")
         command = stack.launch(3, stack.compile("wrong_buffers.c", "-Wall", "-Wextra"), "one_object")
