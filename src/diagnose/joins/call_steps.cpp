@@ -11,8 +11,11 @@ using tape::Role;
 
 class StepReader {
  public:
-  StepReader(const job::Rank& rank, size_t most) : most_(most) {
+  StepReader(const job::Rank& rank, size_t most)
+      : most_(most), counts_requests_(rank.use.open_requests.has_value()) {
     for (const job::Channel& channel : rank.channels) wildcard_sites_.insert(channel.wildcard_site);
+    for (const job::TypedChannel& one : rank.use.typed_channels)
+      if (one.is_send && one.first_bytes != 0) data_sites_.insert(one.site);
   }
 
   void add(const job::Event& event) {
@@ -24,6 +27,7 @@ class StepReader {
       Step& send = append(Step::Kind::send, event);
       send.site = steps[calls_.back()].site;
       send.bytes = event.values[1];
+      send.is_token = is_token(send);
       send.datatype = static_cast<tape::DatatypeId>(event.values[3]);
     }
   }
@@ -38,6 +42,11 @@ class StepReader {
                                    .tag = event.tag,
                                    .call = event.call,
                                    .kind = kind});
+  }
+
+  bool is_token(const Step& step) const {
+    return step.bytes == 0 && tape::role(step.call) != Role::synchronous_send &&
+           !data_sites_.contains(step.site);
   }
 
   void forget() {
@@ -64,6 +73,7 @@ class StepReader {
                         event);
     step.bytes = event.values[1];
     step.site = event.values[3];
+    step.is_token = is_token(step);
     if (tape::is_one_of<Role::probe, Role::poll_probe>(role) && !tape::has_argument(event.call, "m"))
       probe_ = step;
   }
@@ -75,7 +85,7 @@ class StepReader {
     const Role role = tape::role(event.call);
     const auto datatype = static_cast<tape::DatatypeId>(event.values[3]);
     if (role == Role::wait_all) {
-      Step& wait = append(Step::Kind::wait, event);
+      Step& wait = append(counts_requests_ ? Step::Kind::wait : Step::Kind::choice, event);
       wait.site = steps[start].site;
       wait.number = event.values[3];
     } else if (role == Role::receive && event.values[2] != 0) {
@@ -133,13 +143,14 @@ class StepReader {
     receive.datatype = datatype;
     receive.is_from_any = is_from_any;
     receive.has_any_tag = has_any_tag;
-    receive.is_chosen =
-        is_from_any || is_polled || may_be_wildcard || !is_awaited || event.call == tape::Call::MPI_Improbe;
+    receive.is_chosen = is_polled || may_be_wildcard || !is_awaited || event.call == tape::Call::MPI_Improbe;
     if (is_probed) probe_.reset();
   }
 
   size_t most_;
+  bool counts_requests_;
   std::set<job::Site> wildcard_sites_;
+  std::set<job::Site> data_sites_;
   std::vector<uint32_t> calls_;   // the steps of the entries
   std::vector<uint32_t> probed_;  // the messages that matched probes have taken, and that await MPI_Mrecv
   std::optional<Step> probe_;     // the last, until a receive follows it

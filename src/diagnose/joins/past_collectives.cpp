@@ -174,6 +174,16 @@ class LedgerComparison {
     return std::min(first_surplus(one, other), first_surplus(other, one));
   }
 
+  // Whether the other member has made these calls at that line less often, or at other times.
+  bool is_surplus_of_line(const Member& member, const CollectiveCount& own, const Member& other) const {
+    return std::ranges::none_of(other.counts, [&](const CollectiveCount& one) {
+      const bool is_as_often =
+          one.count > own.count || (one.count == own.count && one.placed_shape_sum == own.placed_shape_sum);
+      return is_as_often && arguments_of(other, one.first) == arguments_of(member, own.first) &&
+             world_.line_key(*other.rank, one.first.site) == world_.line_key(*member.rank, own.first.site);
+    });
+  }
+
   // Where it is not on record, the likeliest of the calls that the camp has made otherwise than the other.
   // `line` is where that one was, if it is known.
   std::optional<job::Collective> call_at(const Camp& camp, uint64_t number, const Camp& other,
@@ -181,7 +191,7 @@ class LedgerComparison {
     const Member& member = *camp.member;
     const job::Collective* recent = member.comm->collective(number);
     const CollectiveCount* best = nullptr;
-    std::array<bool, 4> best_signs{};
+    std::array<bool, 5> best_signs{};
     for (const CollectiveCount& one : member.counts) {
       const Arguments arguments = arguments_of(member, one.first);
       const Totals ours = totals_of(camp, arguments);
@@ -192,6 +202,7 @@ class LedgerComparison {
           recent != nullptr && recent->site == one.first.site &&
               without_type(*recent) == without_type(one.first),
           ours.count > theirs.count || (ours.count == theirs.count && ours.number_sum < theirs.number_sum),
+          is_surplus_of_line(member, one, *other.member),
           line != 0 && world_.line_key(*member.rank, one.first.site) == line};
       if (best != nullptr && std::pair(signs, one.first.number) <= std::pair(best_signs, best->first.number))
         continue;

@@ -39,7 +39,10 @@ struct Step {
   tape::Call call = tape::Call::none;
   tape::DatatypeId datatype = 0;
   Kind kind = Kind::call;
-  // Of a receive: what it, or the probe before it, asked for, and whether timing had a part in when it came.
+  bool is_token =
+      false;  // a standard send from a line whose messages are all empty. No library keeps those waiting
+  // Of a receive: what it, or the probe before it, asked for, and whether a poll or a wait for any has chosen
+  // it.
   bool is_from_any = false;
   bool has_any_tag = false;
   bool is_chosen = false;

@@ -39,7 +39,12 @@ class Replayer {
   }
 
   bool is_matched(const Step& send) {
-    return !send.partner.exists() || has_reached({send.partner.rank, calls_[send.partner].start});
+    return send.is_token || !send.partner.exists() ||
+           has_reached({send.partner.rank, calls_[send.partner].start});
+  }
+
+  bool has_message(const Step& receive) {
+    return has_reached({receive.partner.rank, receive.partner.index + 1});
   }
 
   void advance(int32_t rank) {
@@ -65,8 +70,7 @@ class Replayer {
           return Blocked{rank, send.partner.rank, &step, &send};
         break;
       case Step::Kind::receive:
-        if (!has_reached({step.partner.rank, step.partner.index + 1}))
-          return Blocked{rank, step.partner.rank, &step};
+        if (!has_message(step)) return Blocked{rank, step.partner.rank, &step};
         break;
       case Step::Kind::wait: {
         if (progress.open_sends.size() <= step.number) break;
@@ -87,17 +91,30 @@ class Replayer {
     return std::nullopt;
   }
 
-  // Whether the rank has a receive under way that could have taken another message than it did.
-  bool could_choose_otherwise(int32_t rank) {
+  static bool could_take(const Step& receive, const Step& message) {
+    return receive.is_chosen || (receive.is_from_any && receive.comm == message.comm &&
+                                 (receive.has_any_tag || receive.tag == message.tag));
+  }
+
+  // Whether the rank has a receive under way that could have taken another message than it did: `send`, or
+  // one that is waiting for a later receive.
+  bool could_choose_otherwise(int32_t rank, const Step* send) {
     const uint32_t position = progress_of(rank).position;
-    const std::span<const Step> coming = calls_.steps_of(rank).subspan(position);
-    work_ += std::min<size_t>(coming.size(), kLookAhead);
-    return std::ranges::any_of(coming.first(std::min<size_t>(coming.size(), kLookAhead)),
-                               [&](const Step& step) {
-                                 return step.kind == Step::Kind::receive && step.is_chosen &&
-                                        (&step == coming.data() || step.start + 1 <= position + 1) &&
-                                        !has_reached({step.partner.rank, step.partner.index + 1});
-                               });
+    std::span<const Step> coming = calls_.steps_of(rank).subspan(position);
+    coming = coming.first(std::min<size_t>(coming.size(), kLookAhead));
+    work_ += coming.size();
+    return std::ranges::any_of(coming, [&](const Step& open) {
+      const bool is_posted = &open == coming.data() || open.start + 1 <= position + 1;
+      if (open.kind != Step::Kind::receive || !is_posted || !(open.is_chosen || open.is_from_any) ||
+          has_message(open))
+        return false;
+      if (send != nullptr) return could_take(open, *send);
+      work_ += coming.size();
+      return open.is_chosen || coming.size() == kLookAhead ||
+             std::ranges::any_of(coming, [&](const Step& later) {
+               return later.kind == Step::Kind::receive && could_take(open, later) && has_message(later);
+             });
+    });
   }
 
   void release(const Blocked& one) {
@@ -121,15 +138,17 @@ class Replayer {
       if (!is_done(rank)) all.push_back(*blocked(rank));
     if (all.empty()) return false;
     // Such a standstill comes from replaying one order of arrival, where the job would have taken another.
-    const auto could_be_taken = std::ranges::find_if(
-        all, [&](const Blocked& one) { return one.send != nullptr && could_choose_otherwise(one.awaited); });
+    const auto could_be_taken = std::ranges::find_if(all, [&](const Blocked& one) {
+      return one.send != nullptr && could_choose_otherwise(one.awaited, one.send);
+    });
     if (could_be_taken != all.end()) return release(*could_be_taken), true;
     std::vector<Blocked> cycle = cycle_from(all[0].rank);
     const auto reliant = std::ranges::find_if(cycle, &Blocked::relies_on_library);
+    const bool is_sure = reliant != cycle.end() && std::ranges::none_of(cycle, [&](const Blocked& one) {
+                           return could_choose_otherwise(one.rank, nullptr);
+                         });
     release(reliant != cycle.end() ? *reliant : cycle[0]);
-    if (reliant != cycle.end() && result_.cycles.size() < kMostCycles &&
-        std::ranges::none_of(cycle, [](const Blocked& one) { return one.step->is_chosen; }))
-      result_.cycles.push_back(std::move(cycle));
+    if (is_sure && result_.cycles.size() < kMostCycles) result_.cycles.push_back(std::move(cycle));
     return true;
   }
 

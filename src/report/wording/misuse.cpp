@@ -57,8 +57,8 @@ void word_conflict(Writer& out, const diagnose::BufferConflict::InWindow& confli
   const auto& [first, second, window, target, offset, bytes] = conflict;
   out.say("{} of rank {} and {} of rank {} {}, at offset {} of rank {}'s part of {}, within one epoch.",
           out.call(first.call, *first.rank, first.site), first.rank->rank,
-          out.call(second.call, *second.rank, second.site), second.rank->rank, overlap_text(bytes), offset,
-          target, comm_text(out.job, *first.rank, window));
+          out.call(second.call, *second.rank, second.site), second.rank->rank,
+          overlap_text(bytes > 1 ? bytes : 0), offset, target, comm_text(out.job, *first.rank, window));
   out.add_site(*second.rank, second.site);
   out.add_site(*first.rank, first.site);
   out.advise(

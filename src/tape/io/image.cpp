@@ -76,7 +76,8 @@ Image tables_image(const Tape& tape, bool is_summary) {
   image.add(SectionKind::accesses, tape.accesses).add(SectionKind::incidents, tape.incidents);
   image.add(SectionKind::completions, tape.completions).add(SectionKind::injections, tape.injections);
   // The search for defects compares these among all ranks, once those have finalized.
-  if (!is_summary || tape.process.phase >= Phase::finalizing) {
+  constexpr int32_t kMostCompared = 16 << 10;
+  if (!is_summary || (tape.process.phase >= Phase::finalizing && tape.process.mpi_size <= kMostCompared)) {
     image.add(SectionKind::collective_counts, tape.collective_counts)
         .add(SectionKind::signatures, tape.signatures);
     image.add(SectionKind::typed_channels, tape.typed_channels)

@@ -93,7 +93,7 @@ class WindowConflicts {
     found_
         .try_emplace({rank.rank, second.origin.site, first.origin.rank->rank},
                      misuse_at(rank, second.origin.site, facts, {first.origin.rank->rank, rank.rank}, 0,
-                               first.origin.rank == &rank ? Doubt::none : Doubt::tie))
+                               first.origin.rank == &rank ? Doubt::none : Doubt::crossed))
         .first->second.explanation.times++;
   }
 

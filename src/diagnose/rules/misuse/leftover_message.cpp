@@ -46,7 +46,7 @@ Mistake mistake_of_sender(const AnalyzedWorld& world, const LeftoverMessage& fac
   return misuse_at(*world.find(flow.envelope.source),
                    flow.at_sender != nullptr ? flow.at_sender->last_send_site : 0, facts,
                    {flow.envelope.source, facts.receiver->rank}, flow.unclaimed(),
-                   flow.wildcard_site != 0 ? Doubt::wildcard : Doubt::tie);
+                   flow.wildcard_site != 0 ? Doubt::wildcard : Doubt::crossed);
 }
 
 }  // namespace
@@ -76,7 +76,7 @@ void LeftoverMessage::find_mistakes(const AnalyzedWorld& world, std::vector<Mist
       Ranks culprits{rank.rank};
       if (receive.peer >= 0) culprits.push_back(receive.peer);
       mistakes.push_back(misuse_at(rank, receive.site, LeftoverMessage{nullptr, &rank, &receive}, culprits, 1,
-                                   receive.peer >= 0 ? Doubt::tie : Doubt::wildcard));
+                                   receive.peer >= 0 ? Doubt::crossed : Doubt::wildcard));
     }
   }
   for (const LeftoverMessage& one : messages) mistakes.push_back(mistake_of_sender(world, one));

@@ -42,10 +42,18 @@ std::vector<std::vector<uint32_t>> steps_known(const RecentCalls& calls, std::sp
   return known;
 }
 
-// The replay does not follow how such a call orders the ranks.
-bool may_order_unseen(const Step& step) {
-  const tape::Role role = tape::role(step.call);
-  return step.kind == Step::Kind::call && (tape::is_collective(role) || tape::is_one_sided(role));
+// The steps after a receive, up to a call of which the replay does not follow how it orders the ranks.
+std::span<const Step> comparable_steps(std::span<const Step> later) {
+  bool has_started_collective = false;
+  const auto end = std::ranges::find_if(later, [&](const Step& step) {
+    const tape::Role role = tape::role(step.call);
+    if (step.kind == Step::Kind::wait || step.kind == Step::Kind::choice) return has_started_collective;
+    if (step.kind != Step::Kind::call || !(tape::is_collective(role) || tape::is_one_sided(role)))
+      return false;
+    has_started_collective = true;
+    return !tape::returns_request(step.call);
+  });
+  return {later.begin(), end};
 }
 
 void find_races(const AnalyzedWorld& world, std::span<const StepId> order, int32_t rank,
@@ -57,8 +65,8 @@ void find_races(const AnalyzedWorld& world, std::span<const StepId> order, int32
   for (uint32_t index = 0; index < steps.size(); index++) {
     const Step& receive = steps[index];
     if (!receive.is_from_any) continue;
-    for (const Step& later : steps.subspan(index + 1, std::min(kRivalSteps, steps.size() - index - 1))) {
-      if (may_order_unseen(later)) break;
+    for (const Step& later :
+         comparable_steps(steps.subspan(index + 1, std::min(kRivalSteps, steps.size() - index - 1)))) {
       if (later.kind != Step::Kind::receive || !later.partner.exists() || later.comm != receive.comm ||
           later.peer == receive.peer || later.peer == rank ||
           (later.tag != receive.tag && !receive.has_any_tag) ||

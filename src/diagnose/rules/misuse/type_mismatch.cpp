@@ -46,7 +46,7 @@ std::optional<TypeMismatch> mismatch_with_all(const TypeMismatch::Side& own, boo
 Mistake mistake_of_message(const TypeMismatch& facts, uint64_t times) {
   const auto& [sending, receiving] = std::tie(facts.sending, facts.receiving);
   return misuse_at(*receiving.rank, receiving.site, facts, {sending.rank->rank, receiving.rank->rank}, times,
-                   sending.rank == receiving.rank ? Doubt::none : Doubt::tie);
+                   sending.rank == receiving.rank ? Doubt::none : Doubt::crossed);
 }
 
 using MessagePlace = std::tuple<int32_t, job::Site, int32_t>;  // the receiver, its site, and the sender
