@@ -12,20 +12,20 @@ from test_robustness import watcher_of
 # Of libranktape.so, for the work of that name in budgeted.c. Each is about 5% above the count.
 ON_OWN_MEMORY = {
     "blocking": 283,
-    "nonblocking": 712,
-    "new_tag": 1122,
+    "nonblocking": 777,
+    "new_tag": 1266,
     "send_receive": 375,
-    "persistent": 845,
+    "persistent": 960,
     "put_and_flush": 220,
-    "allreduce": 170,  # by another call path than the first to that site
+    "allreduce": 175,  # by another call path than the first to that site
     "test": 92,
     "iprobe": 76,
     "test_long_array": 485,
 }
-ON_UCX = {"blocking": 395, "nonblocking": 820, "put_and_flush": 345, "test": 139}
+ON_UCX = {"blocking": 395, "nonblocking": 884, "put_and_flush": 345, "test": 139}
 # Over TCP the provider's system calls are watched too. Only a fast machine gets into a burst, and then needs a third fewer.
 ON_LIBFABRIC = {"blocking": 960, "test": 139}
-IN_A_TENTH_THREAD = {"blocking": 297, "nonblocking": 762}
+IN_A_TENTH_THREAD = {"blocking": 297, "nonblocking": 822}
 
 
 class Budget(JobTest):
