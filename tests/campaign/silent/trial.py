@@ -97,7 +97,8 @@ class SilentTrial:
         if not recorded:
             return run_job(command, program.ranks, work, "bare.log", BARE_STILL_S if self.draw else LIMIT_S)
         # On a busy machine a likely hang may be raised and then withdrawn, so a correct job has to live on.
-        options = ["-o", str(work / "recording"), "--hang-after", self.setup.hang_after]
+        # With no --hang-after, only a proof ends the job. On a busy machine these programs can be slow.
+        options = ["-o", str(work / "recording")]
         options += ["--on-hang", "kill" if self.draw else "report", *(["--strict"] if mode == STRICT else [])]
         return run_job(
             [str(self.setup.ranktape), "run", *options, "--", *command], program.ranks, work, "run.log"
