@@ -96,7 +96,6 @@ class SilentTrial:
         command = [*self.stack.launcher, "-n", str(program.ranks), str(executable), str(work)]
         if not recorded:
             return run_job(command, program.ranks, work, "bare.log", BARE_STILL_S if self.draw else LIMIT_S)
-        # On a busy machine a likely hang may be raised and then withdrawn, so a correct job has to live on.
         # With no --hang-after, only a proof ends the job. On a busy machine these programs can be slow.
         options = ["-o", str(work / "recording")]
         options += ["--on-hang", "kill" if self.draw else "report", *(["--strict"] if mode == STRICT else [])]
