@@ -22,7 +22,12 @@ int enter(MpiFunction& function, Caller caller, Words... words) {
     detoured = {caller, &function};
     return Described::take_detour(words...);
   } else if constexpr (LastPoll::covers(Name)) {
-    return make_poll<Name>(function, arguments, caller);
+    using Poll = RepeatedPoll<Name>;
+    if (void* real = function.real.if_resolved();
+        real != nullptr && Poll::is_repeated(arguments.data(), caller)) [[likely]]
+      return Poll::run(real, arguments);
+    detoured = {caller, &function};
+    return Poll::take_detour(words...);
   } else {
     return intercept_frequent<Name>(function, arguments.data(), caller);
   }

@@ -160,7 +160,8 @@ template <bool kIsFrequent = true>
                caller.frame,
                status.data()};
   const CallEvents events{thread, name, tape::Layer::mpi};
-  const Word requests = how.made && call.has('R') ? std::exchange(call['R'], last_poll.requests()) : 0;
+  const Word requests =
+      how.made && call.has('R') ? std::exchange(call['R'], word(last_poll.handles.data())) : 0;
   before<kIsFrequent>(call, role);
   if (requests != 0) call['R'] = requests;
   if (!kIsFrequent) {
@@ -336,14 +337,18 @@ int intercept_frequent(MpiFunction& function, Word* arguments, Caller caller) {
 }
 
 template <tape::Call Name>
-int record_made_poll(Word* arguments, Caller caller, int result) {
-  return record(Name, tape::role(Name), false, nullptr, arguments, caller, *probe::this_thread.entry,
-                {result});
+int record_made_poll(int result) {
+  std::array<Word, room_for_arguments(Name)> arguments{};
+  std::ranges::copy(last_poll.arguments, arguments.begin());
+  arguments[tape::info(Name).arguments.find('s')] = last_poll.status;
+  tape::Thread& thread = *probe::this_thread.entry;
+  return record(Name, tape::role(Name), false, nullptr, arguments.data(), {thread.call.site, last_poll.frame},
+                thread, {result});
 }
 
-template int record_made_poll<tape::Call::MPI_Test>(Word*, Caller, int);
-template int record_made_poll<tape::Call::MPI_Testany>(Word*, Caller, int);
-template int record_made_poll<tape::Call::MPI_Iprobe>(Word*, Caller, int);
+template int record_made_poll<tape::Call::MPI_Test>(int);
+template int record_made_poll<tape::Call::MPI_Testany>(int);
+template int record_made_poll<tape::Call::MPI_Iprobe>(int);
 
 #define INSTANTIATE(name) template int intercept_frequent<tape::Call::name>(MpiFunction&, Word*, Caller);
 RANKTAPE_FREQUENT_CALLS(INSTANTIATE)

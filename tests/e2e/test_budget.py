@@ -18,13 +18,13 @@ ON_OWN_MEMORY = {
     "persistent": 960,
     "put_and_flush": 220,
     "allreduce": 175,  # by another call path than the first to that site
-    "test": 92,
-    "iprobe": 76,
-    "test_long_array": 485,
+    "test": 65,
+    "iprobe": 60,
+    "test_long_array": 498,
 }
-ON_UCX = {"blocking": 395, "nonblocking": 884, "put_and_flush": 345, "test": 139}
+ON_UCX = {"blocking": 395, "nonblocking": 884, "put_and_flush": 345, "test": 114}
 # Over TCP the provider's system calls are watched too. Only a fast machine gets into a burst, and then needs a third fewer.
-ON_LIBFABRIC = {"blocking": 960, "test": 139}
+ON_LIBFABRIC = {"blocking": 960, "test": 114}
 IN_A_TENTH_THREAD = {"blocking": 297, "nonblocking": 822}
 
 
