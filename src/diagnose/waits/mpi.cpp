@@ -68,7 +68,8 @@ Need message_need(const WaitingThread& waiter, const job::Comm& comm, const job:
           .awaited = peers,
           .releasers = is_certain ? peers : RankSet(),
           .any_releaser = true,
-          .may_be_done = operation.action == tape::Action::send};
+          .may_be_done = operation.action == tape::Action::send &&
+                         !(waiter.rank.use.is_strict && tape::role(operation.call) == Role::send)};
 }
 
 Need collective_need(const WaitingThread& waiter, const job::Comm& comm, const job::Operation& operation) {
@@ -80,8 +81,10 @@ Need collective_need(const WaitingThread& waiter, const job::Comm& comm, const j
   if (mismatch == nullptr && attendance.missing.empty())
     return {Dependency::progress, &operation, attendance.not_helping};
   const Role role = tape::role(operation.call);
-  const bool needs_root = role == Role::from_root && attendance.missing.contains(operation.root);
-  const bool needs_all = role == Role::all_to_all || role == Role::create_group ||
+  const bool begins_with_barrier = waiter.rank.use.is_strict && tape::may_synchronize(operation.call);
+  const bool needs_root =
+      !begins_with_barrier && role == Role::from_root && attendance.missing.contains(operation.root);
+  const bool needs_all = begins_with_barrier || role == Role::all_to_all || role == Role::create_group ||
                          (role == Role::to_root && operation.root == waiter.rank.rank);
   Need need{.dependency = mismatch != nullptr ? Dependency::agreement : Dependency::members,
             .operation = &operation,
@@ -90,7 +93,7 @@ Need collective_need(const WaitingThread& waiter, const job::Comm& comm, const j
   // A mismatch that the job survived may have left stray messages behind, but the collective may just be
   // slow.
   if (!attendance.is_certain || attendance.is_mismatch_past || !world.is_sure_everywhere(comm)) return need;
-  const bool moves_data = operation.bytes != 0 && comm.remote.size == 0;
+  const bool moves_data = (begins_with_barrier || operation.bytes != 0) && comm.remote.size == 0;
   if (moves_data && (needs_root || needs_all) && !attendance.missing.empty()) {
     need.releasers = need.awaited;
   } else if (role != Role::open_ended && !operation.has_user_reduction &&

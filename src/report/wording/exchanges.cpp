@@ -171,15 +171,15 @@ void word(Writer& out, const diagnose::MessageRace& facts) {
 
 void add_strictness(Writer& out) {
   if (!out.world.is_strict() || out.found.outcome != job::Outcome::hang) return;
-  for (const int32_t number : first_few(out.found.culprits)) {
-    for (const diagnose::Wait& wait : out.world.waits_of(number)) {
-      const auto need = std::ranges::find_if(wait.needs, is_made_to_wait);
-      if (need == wait.needs.end()) continue;
-      return out.say(" Under --strict, {} is {}, as MPI allows.", call_name(need->operation->call),
-                     need->operation->is_send() ? "not buffered and waits for its receive"
-                                                : "synchronous and waits for all members");
-    }
-  }
+  const job::Operation* shown = nullptr;
+  for (const int32_t number : first_few(out.found.culprits))
+    for (const diagnose::Wait& wait : out.world.waits_of(number))
+      for (const diagnose::Need& need : wait.needs)
+        if (is_made_to_wait(need) && (shown == nullptr || !shown->is_send())) shown = need.operation;
+  if (shown != nullptr)
+    out.say(" Under --strict, {} is {}, as MPI allows.", call_name(shown->call),
+            shown->is_send() ? "not buffered and waits for its receive"
+                             : "synchronous and waits for all members");
 }
 
 }  // namespace ranktape::report

@@ -96,8 +96,8 @@ class SilentTrial:
         command = [*self.stack.launcher, "-n", str(program.ranks), str(executable), str(work)]
         if not recorded:
             return run_job(command, program.ranks, work, "bare.log", BARE_STILL_S if self.draw else LIMIT_S)
-        # With no --hang-after, only a proof ends the job. On a busy machine these programs can be slow.
-        options = ["-o", str(work / "recording")]
+        # On a busy machine these programs can be slow, so only one that may well hang is ended without a proof.
+        options = ["-o", str(work / "recording"), *(["--hang-after", "25s"] if mode == STRICT else [])]
         options += ["--on-hang", "kill" if self.draw else "report", *(["--strict"] if mode == STRICT else [])]
         return run_job(
             [str(self.setup.ranktape), "run", *options, "--", *command], program.ranks, work, "run.log"

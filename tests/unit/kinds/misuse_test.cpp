@@ -265,6 +265,16 @@ TEST(UnsafeSend, IsNeverFoundInSafeProgramsWhateverTheirHistoriesHaveLost) {
   }
 }
 
+TEST(UnsafeSend, UnderStrictIsAProvenHangEvenInTheProgramsOwnReduction) {
+  Model model(2);
+  for (const int32_t rank : {0, 1}) model[rank].use.is_strict = true;
+  model.receive(0, 1);
+  model.collective(1, Call::MPI_Reduce).root = 0;
+  model[1].operations[0].has_user_reduction = true;
+  EXPECT_TRUE(model.finding().proven);
+  EXPECT_MENTIONS(model.finding(), "Under --strict, MPI_Reduce is synchronous");
+}
+
 TEST(MessageRace, IsNoneIfTheSecondSenderHadHeardFromTheReceiver) {
   for (const bool is_told : {false, true}) {
     EndedJob model(3, true);
