@@ -130,6 +130,22 @@ CLI::App& add_timeline(CLI::App& app, TimelineOptions& options) {
   return timeline;
 }
 
+CLI::App& add_listing(CLI::App& app, ListOptions& options) {
+  CLI::App& list = *app.add_subcommand("list", "Show one line for each recording below a directory");
+  list.add_option("DIR", options.directories, "Where to look, at any depth")->required();
+  list.add_flag("--json", options.json, "Write JSON");
+  list.add_flag("--count", options.counts, "Only count the jobs, by kind and by their culprits' hosts");
+  add_filter(list, "--id", options.ids, "Only these jobs of the batch system");
+  add_filter(list, "--user", options.users, "Only the jobs of these users");
+  add_filter(list, "--program", options.programs, "Only these programs");
+  add_filter(list, "--outcome", options.outcomes, "Only these outcomes, such as hang,crash");
+  add_filter(list, "--kind", options.kinds, "Only these kinds of first finding, such as deadlock");
+  add_filter(list, "--host", options.hosts, "Only jobs with a culprit on these hosts, such as 'gpu*'");
+  add_text_option(list, "--since", options.since, "Only jobs that began since then, such as 7d or 2026-12-25",
+                  "TIME|DATE");
+  return list;
+}
+
 CLI::App& add_attach(CLI::App& app, AttachOptions& options) {
   CLI::App& attach = *app.add_subcommand("attach", "Show the merged stacks of a job that was not recorded");
   attach.add_option("PID", options.pid, "Its launcher, or one of its ranks")->required();
@@ -210,6 +226,7 @@ int dispatch(std::vector<std::string> words) {
   DiffOptions diff_options;
   TimelineOptions timeline_options;
   InputOptions top_options;
+  ListOptions list_options;
   AttachOptions attach_options;
   BundleOptions bundle_options;
   std::string collected;
@@ -223,6 +240,7 @@ int dispatch(std::vector<std::string> words) {
   const CLI::App& attach_app = add_attach(app, attach_options);
   const CLI::App& bundle_app = add_bundle(app, bundle_options);
   const CLI::App& bisect_app = add_bisect(app, bisect_options);
+  const CLI::App& list_app = add_listing(app, list_options);
   CLI::App& collect_app = *app.add_subcommand(
       "collect", "Fetch tapes that were left on hosts: ranktape collect DIR -- mpirun ...");
   collect_app.add_option("DIR", collected, "The recording")->required();
@@ -259,6 +277,7 @@ int dispatch(std::vector<std::string> words) {
   if (collect_app) return collect(collected, {command.begin() + (command.empty() ? 0 : 1), command.end()});
   if (check_app) return check(check_options);
   if (demo_app) return demo(demo_options);
+  if (list_app) return list(list_options);
   if (top_app) return top(top_options);
   if (report_app) return report(report_options);
   if (diff_app) return diff(diff_options);

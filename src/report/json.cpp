@@ -129,17 +129,8 @@ bool is_culprit(const WordedDiagnosis& diagnosis, const job::Rank& rank) {
 }
 
 Json job_json(const job::Job& job) {
-  const job::Manifest& manifest = job.manifest;
-  const job::Time start = manifest.start_ns != 0 ? manifest.start_ns : job.worlds.empty() ? 0 : job.start;
-  const job::Time end = manifest.end_ns != 0 ? manifest.end_ns : job.last_seen();
-  const uint64_t milliseconds = (end - std::min(end, start)) / kMillisecond;
-  return {{"command", manifest.command},
-          {"status", manifest.status >= 0 ? Json(manifest.status) : Json()},
-          {"id", manifest.id},
-          {"user", manifest.user},
-          {"start",
-           start != 0 ? fmt::format("{:%FT%TZ}", fmt::gmtime(static_cast<time_t>(start / kSecond))) : ""},
-          {"seconds", static_cast<double>(milliseconds) / 1000}};
+  const auto [start, end] = start_and_end(job);
+  return report::job_json(job.manifest, start, end);
 }
 
 // What needs none of the rank's details.
@@ -193,6 +184,25 @@ void append_ranks(std::string& text, const job::Job& job, const job::World& worl
 }
 
 }  // namespace
+
+std::pair<job::Time, job::Time> start_and_end(const job::Job& job) {
+  const job::Manifest& manifest = job.manifest;
+  return {manifest.start_ns != 0 ? manifest.start_ns
+          : job.worlds.empty()   ? 0
+                                 : job.start,
+          manifest.end_ns != 0 ? manifest.end_ns : job.last_seen()};
+}
+
+Json job_json(const job::Manifest& manifest, job::Time start, job::Time end) {
+  const uint64_t milliseconds = (end - std::min(end, start)) / kMillisecond;
+  return {{"command", manifest.command},
+          {"status", manifest.status >= 0 ? Json(manifest.status) : Json()},
+          {"id", manifest.id},
+          {"user", manifest.user},
+          {"start",
+           start != 0 ? fmt::format("{:%FT%TZ}", fmt::gmtime(static_cast<time_t>(start / kSecond))) : ""},
+          {"seconds", static_cast<double>(milliseconds) / 1000}};
+}
 
 std::string finding_json(const job::Finding& finding) { return dump(json_of(finding)) + "\n"; }
 

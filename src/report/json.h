@@ -1,12 +1,17 @@
 // The report as scripts read it. Its fields are a contract: they are added to, and never changed.
 #pragma once
 
+#include "report/decoder.h"
 #include "report/diagnosis.h"
 #include "report/survey.h"
 
 namespace ranktape::report {
 
 inline constexpr int kJsonSchema = 1;
+
+// Since the epoch. The start is zero if it is not known.
+std::pair<job::Time, job::Time> start_and_end(const job::Job& job);
+Json job_json(const job::Manifest& manifest, job::Time start, job::Time end);
 
 std::string finding_json(const job::Finding& finding);
 

@@ -9,8 +9,10 @@
 
 #include "base/error.h"
 #include "host/procfs.h"
+#include "job/load/inventory.h"
 #include "job/load/launcher_file.h"
 #include "job/load/recording_files.h"
+#include "report/listing.h"
 #include "tape/format/variables.h"
 #include "tape/io/files.h"
 #include "watch/requests.h"
@@ -265,7 +267,13 @@ Alert Monitor::conclude(int32_t status, int32_t command_signal) {
   const bool has_given_up_start = starting_world_ && status != 0;
   if (manifest_.stop_time_ns == 0 && command_signal == 0 && !has_given_up_start) forget_lingering_launcher();
   job::update_manifest(recording_, manifest_);
+  // It comes first, so that a host which writes meanwhile makes the synopsis void.
+  const std::optional<job::StoredRecording> stored = job::stored_recording(recording_);
   Alert alert = assess();
+  // Without `run`, other hosts may still be at work, and the findings of earlier jobs are left out here.
+  if (stored && policy_.member_pid == 0)
+    job::write_manifest_file(recording_,
+                             {manifest_, report::synopsis_of(alert.job, alert.diagnosis), stored->contents});
   tell(alert);
   for (const Finding& finding : alert.diagnosis.findings)
     if (!finding.is_error() && !finding.withdrawn) alert.found.push_back(finding);

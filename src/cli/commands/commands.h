@@ -63,6 +63,20 @@ int timeline(const TimelineOptions& options);
 
 int top(const InputOptions& input);
 
+struct ListOptions {
+  std::vector<std::string> directories;
+  std::optional<std::string> ids;
+  std::optional<std::string> users;
+  std::optional<std::string> programs;
+  std::optional<std::string> outcomes;
+  std::optional<std::string> kinds;
+  std::optional<std::string> hosts;
+  std::optional<std::string> since;
+  bool counts = false;
+  bool json = false;
+};
+int list(const ListOptions& options);
+
 struct AttachOptions {
   std::string pid;
   InputOptions search;

@@ -1,0 +1,16 @@
+// What the commands that go through many recordings share.
+#pragma once
+
+#include "job/load/inventory.h"
+#include "report/listing.h"
+#include "stacks/symbols.h"
+
+namespace ranktape::cli {
+
+// Tells the user of directories that cannot be read.
+std::vector<job::StoredRecording> recordings_below(const std::vector<std::string>& directories);
+
+// From its synopsis, or else by diagnosing it. It never fails: damage is part of the answer.
+report::ListedJob listed_job(const job::StoredRecording& recording, stacks::Symbols& symbols);
+
+}  // namespace ranktape::cli
