@@ -146,6 +146,18 @@ CLI::App& add_listing(CLI::App& app, ListOptions& options) {
   return list;
 }
 
+CLI::App& add_prune(CLI::App& app, PruneOptions& options) {
+  CLI::App& prune = *app.add_subcommand("prune", "Remove old recordings below a directory");
+  prune.add_option("DIR", options.directories, "Where to look, at any depth")->required();
+  add_text_option(prune, "--older-than", options.older_than, "Remove those older than this, such as 30d",
+                  "TIME");
+  add_text_option(prune, "--max-size", options.max_size, "Remove the oldest until the rest fit, such as 20G",
+                  "SIZE");
+  prune.add_flag("--healthy", options.healthy, "Remove those that have no finding");
+  prune.add_flag("-n,--dry-run", options.is_dry_run, "Only show what would be removed");
+  return prune;
+}
+
 CLI::App& add_attach(CLI::App& app, AttachOptions& options) {
   CLI::App& attach = *app.add_subcommand("attach", "Show the merged stacks of a job that was not recorded");
   attach.add_option("PID", options.pid, "Its launcher, or one of its ranks")->required();
@@ -227,6 +239,7 @@ int dispatch(std::vector<std::string> words) {
   TimelineOptions timeline_options;
   InputOptions top_options;
   ListOptions list_options;
+  PruneOptions prune_options;
   AttachOptions attach_options;
   BundleOptions bundle_options;
   std::string collected;
@@ -241,6 +254,7 @@ int dispatch(std::vector<std::string> words) {
   const CLI::App& bundle_app = add_bundle(app, bundle_options);
   const CLI::App& bisect_app = add_bisect(app, bisect_options);
   const CLI::App& list_app = add_listing(app, list_options);
+  const CLI::App& prune_app = add_prune(app, prune_options);
   CLI::App& collect_app = *app.add_subcommand(
       "collect", "Fetch tapes that were left on hosts: ranktape collect DIR -- mpirun ...");
   collect_app.add_option("DIR", collected, "The recording")->required();
@@ -278,6 +292,7 @@ int dispatch(std::vector<std::string> words) {
   if (check_app) return check(check_options);
   if (demo_app) return demo(demo_options);
   if (list_app) return list(list_options);
+  if (prune_app) return prune(prune_options);
   if (top_app) return top(top_options);
   if (report_app) return report(report_options);
   if (diff_app) return diff(diff_options);

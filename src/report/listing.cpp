@@ -25,7 +25,7 @@ std::string listed_program(const job::Job& job, const job::Rank* rank) {
   std::istringstream words(details.command);
   std::string word;
   words >> word;
-  const std::string program(file_name(word));
+  std::string program(file_name(details.binaries.empty() ? word : details.binaries[0].path));
   while (program.starts_with("python") && words >> word)
     if (word.ends_with(".py")) return std::string(file_name(word));
   return program;

@@ -33,6 +33,8 @@ constexpr uint64_t kShortestLauncherRest = 250 * kMillisecond;
 constexpr size_t kMostWithdrawn = 32;
 constexpr uint64_t kRestPerLook = 10;
 constexpr uint64_t kLongestRest = 200 * kMillisecond;
+// `prune` takes a recording that nobody writes to for abandoned, and a script may run for days with no rank.
+constexpr uint64_t kRefreshPeriod = 3600 * kSecond;
 constexpr uint64_t kRestPerHost = 20 * kMillisecond;
 
 bool has_moved_since(const job::Job& job, const Finding& finding, uint64_t time) {
@@ -198,6 +200,10 @@ bool Monitor::forget_lingering_launcher() {
 
 std::optional<Alert> Monitor::look(bool is_urgent) {
   const uint64_t now = tape::clock_ns();
+  if (now - refreshed_at_ >= kRefreshPeriod) {
+    refreshed_at_ = now;
+    job::update_manifest(recording_, manifest_);
+  }
   if (now < rests_until_ && !is_urgent) return std::nullopt;
   const uint64_t limit = std::ranges::any_of(suspects_, &Finding::proven) ? kProofLimit : kStacksLimit;
   if (manifest_.ended_hang ||

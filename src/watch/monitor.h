@@ -74,6 +74,7 @@ class Monitor {
   uint64_t requested_at_ = 0;
   uint64_t fingerprint_ = 0;
   uint64_t rests_until_ = 0;
+  uint64_t refreshed_at_ = tape::clock_ns();
   std::optional<EndedRanks> ended_;
   uint64_t launcher_due_ = 0;                  // when to look at it next
   uint64_t idle_since_ = 0;                    // when it was first seen with nothing to do

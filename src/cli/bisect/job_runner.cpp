@@ -12,6 +12,7 @@
 #include "cli/output.h"
 #include "host/procfs.h"
 #include "tape/format/clock.h"
+#include "tape/format/variables.h"
 
 namespace ranktape::cli {
 namespace {
@@ -96,7 +97,7 @@ void JobRunner::end_leftovers() const {
 
 std::optional<int> JobRunner::run(const bisect::LaunchLine& line, const std::filesystem::path& recording) {
   mkdir(recording.c_str(), 0700);
-  const tape::Descriptor output(open((recording / kJobOutputName).c_str(),
+  const tape::Descriptor output(open((recording / tape::kJobOutputName).c_str(),
                                      O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600));
   if (!output)
     throw UserError(fmt::format("cannot write to {}: {}. Choose another directory with -o",

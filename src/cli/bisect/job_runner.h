@@ -9,8 +9,6 @@
 namespace ranktape::cli {
 
 // The file in a recording of `bisect` that has all that the job and `run` printed.
-inline constexpr const char* kJobOutputName = "bisect-output.txt";
-
 class JobRunner {
  public:
   // No run goes on after `budget_ns` from now.

@@ -12,6 +12,7 @@
 #include "report/printable.h"
 #include "tape/format/clock.h"
 #include "tape/format/launcher.h"
+#include "tape/format/variables.h"
 
 namespace ranktape::cli {
 namespace {
@@ -47,7 +48,7 @@ void add_parameter_files(bisect::Evidence& evidence) {
 }
 
 void show_end_of_output(const fs::path& recording) {
-  std::ifstream file(recording / kJobOutputName, std::ios::ate);
+  std::ifstream file(recording / tape::kJobOutputName, std::ios::ate);
   file.seekg(std::max<std::streamoff>(file.tellg() - kShownOutputBytes, 0));
   for (std::string line; std::getline(file, line);)
     write_error(fmt::format("  | {}\n", report::printable(line)));

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/quantities.h"
+#include "base/rank_lists.h"
 #include "cli/bisect/trials.h"
 #include "cli/commands/commands.h"
 #include "cli/output.h"
@@ -13,6 +14,7 @@
 #include "report/bisection.h"
 #include "report/json.h"
 #include "report/printable.h"
+#include "tape/format/variables.h"
 
 namespace ranktape::cli {
 namespace {
@@ -80,7 +82,7 @@ void add_to_recording(const job::Bisection& result, const std::filesystem::path&
 }
 
 void discard(const Workspace& workspace) {
-  unlink((workspace.recording() / kJobOutputName).c_str());
+  unlink((workspace.recording() / tape::kJobOutputName).c_str());
   workspace.discard();
 }
 

@@ -77,6 +77,15 @@ struct ListOptions {
 };
 int list(const ListOptions& options);
 
+struct PruneOptions {
+  std::vector<std::string> directories;
+  std::optional<std::string> older_than;
+  std::optional<std::string> max_size;
+  bool healthy = false;
+  bool is_dry_run = false;
+};
+int prune(const PruneOptions& options);
+
 struct AttachOptions {
   std::string pid;
   InputOptions search;

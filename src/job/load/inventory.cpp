@@ -28,7 +28,8 @@ struct Scan {
 
 bool is_written_by_ranktape(const fs::path& name) {
   if (name.extension() == ".new") return is_written_by_ranktape(name.stem());
-  return name == kManifestName || name == kLauncherName || tape::is_written_for_host(name);
+  return name == kManifestName || name == kLauncherName || name == tape::kJobOutputName ||
+         tape::is_written_for_host(name);
 }
 
 void add_file(StoredRecording& recording, const fs::path& name, const struct stat& status) {

@@ -37,8 +37,9 @@ inline constexpr int kWatcherLockDescriptor = 3;
 inline constexpr const char* kRequestsName = "requests";  // a directory in a recording
 inline constexpr const char* kKeptSuffix =
     ".kept";  // beside the tapes: what could not be saved in the recording
-inline constexpr const char* kDiskFullName = "disk-was-full";  // an empty file in a recording
-inline constexpr const char* kTroubleSuffix = ".trouble";      // in a recording: why a host's recorder is off
+inline constexpr const char* kJobOutputName = "bisect-output.txt";  // in a recording of `bisect`
+inline constexpr const char* kDiskFullName = "disk-was-full";       // an empty file in a recording
+inline constexpr const char* kTroubleSuffix = ".trouble";  // in a recording: why a host's recorder is off
 
 // Tells the tapes of two jobs on one host apart. A watcher knows processes by their ids, so each PID
 // namespace needs its own too.
@@ -48,21 +49,27 @@ inline uint64_t job_hash(std::string_view recording, std::string_view job) {
   return hash_text(job, hash_text(recording, pid_namespace.st_ino));
 }
 
-// 4194304, 4096K, 4M, 4mb and "4 MiB" are the same size. Sizes outside the limits give nothing.
-constexpr std::optional<uint64_t> parse_tape_size(std::string_view text) {
+// 4194304, 4096K, 4M, 4mb and "4 MiB" are the same size.
+constexpr std::optional<uint64_t> parse_size(std::string_view text) {
   text = trimmed(text);
   const std::optional<double> number = take_number(text);
   if (!number) return std::nullopt;
   text = trimmed(text);
   double bytes = *number;
-  if (const size_t power = std::string_view("kmg").find(text.empty() ? 'b' : lower(text.front()));
+  if (const size_t power = std::string_view("kmgt").find(text.empty() ? 'b' : lower(text.front()));
       power != std::string_view::npos) {
     bytes *= static_cast<double>(uint64_t{1024} << (10 * power));
     text.remove_prefix(same_word(text.substr(1), "ib") ? 2 : 1);
   }
   if (!text.empty() && !same_word(text, "b")) return std::nullopt;
-  if (bytes < kLeastBytes || bytes > kMostBytes) return std::nullopt;
+  if (bytes > 0x1p63) return std::nullopt;
   return static_cast<uint64_t>(bytes);
+}
+
+// Sizes outside the limits give nothing.
+constexpr std::optional<uint64_t> parse_tape_size(std::string_view text) {
+  const std::optional<uint64_t> bytes = parse_size(text);
+  return bytes >= kLeastBytes && bytes <= kMostBytes ? bytes : std::nullopt;
 }
 
 }  // namespace ranktape::tape
