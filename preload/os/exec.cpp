@@ -39,7 +39,8 @@ int exec_recorded(Exec exec, const char* program, char* const* arguments, char* 
     const std::string_view assignment = environment[count];
     if (assignment.starts_with(kPreload) && assignment.find(kLibrary) == std::string_view::npos)
       lacking = count;
-    wanted = wanted || assignment.substr(0, assignment.find('=')) == tape::kDirVariable;
+    const std::string_view name = assignment.substr(0, assignment.find('='));
+    wanted = wanted || name == tape::kDirVariable || name == tape::kPatternVariable;
   }
   if (lacking == SIZE_MAX || !wanted || own_entry[0] == '\0' || count > kMostVariables)
     return exec(program, arguments, environment);

@@ -72,15 +72,13 @@ ssize_t complaint_hook(int file, const void* bytes, size_t count) {
 }  // namespace
 
 void prepare_launcher(std::span<char*> arguments) {
-  const char* recording = getenv(tape::kDirVariable);
-  if (arguments.empty() || recording == nullptr || recording[0] == '\0' ||
-      is_switched_on(getenv(tape::kDisableVariable)))
-    return;
+  if (arguments.empty() || !tape::is_recording_wanted()) return;
   is_launcher = tape::is_launcher_name(arguments[0]);
   if (!is_launcher) return;
   for (size_t i = 1; i + 1 < arguments.size(); i++)
     if (std::string_view(arguments[i]) == "-x") keep_own_entry(arguments[i + 1]);
-  hook_everywhere("write", real_write.get(), reinterpret_cast<void*>(complaint_hook));
+  if (tape::given_variable(tape::kDirVariable) != nullptr)
+    hook_everywhere("write", real_write.get(), reinterpret_cast<void*>(complaint_hook));
 }
 
 // Open MPI 4 sets this variable in the environment of each program that it is about to launch.

@@ -138,9 +138,7 @@ int audit(const char* event, void* arguments, void* /*unused*/) {
 // A program that embeds Python decides for itself what an exception means, so it is left alone.
 void prepare_python() {
   const probe::KeepErrno keep_errno;
-  if (getenv(tape::kDirVariable) == nullptr || is_switched_on(getenv(tape::kDisableVariable)) ||
-      RANKTAPE_PYTHON_SYMBOL(PySys_AddAuditHook) == nullptr)
-    return;
+  if (!tape::is_recording_wanted() || RANKTAPE_PYTHON_SYMBOL(PySys_AddAuditHook) == nullptr) return;
   awaits_python = probe::is_python_program();
 }
 

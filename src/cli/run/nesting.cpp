@@ -29,6 +29,7 @@ std::map<std::string, std::string> variables_for_inner_run(const RunOptions& opt
   if (options.has_hang_after)
     variables[variable_of(&OptionTexts::hang_after)] =
         fmt::format("{}ms", options.policy.hang_after_ns / kMillisecond);
+  if (!options.pattern.empty()) variables[tape::kPatternVariable] = options.pattern;
   if (options.keeps_all) variables[variable_of(&OptionTexts::keep)] = "all";
   if (!options.on_finding.empty()) variables[variable_of(&OptionTexts::on_finding)] = options.on_finding;
   if (options.repeat != 0) variables[variable_of(&OptionTexts::repeat)] = "";

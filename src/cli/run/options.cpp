@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <climits>
 #include <cmath>
 #include <csignal>
 #include <cstring>
@@ -13,12 +14,14 @@
 #include "cli/own_paths.h"
 #include "cli/run/fault_rules.h"
 #include "report/ignored.h"
-#include "tape/format/variables.h"
+#include "tape/format/path_pattern.h"
 
 namespace ranktape::cli {
 
-const std::array<OptionInfo, 13> kRunOptions = {{
+const std::array<OptionInfo, 14> kRunOptions = {{
     {"-o,--output", tape::kDirVariable, "DIR", "Record into DIR, and keep it", &OptionTexts::directory},
+    {"--output-pattern", tape::kPatternVariable, "PATTERN",
+     "Without -o, name the recording like this, as in rec-%j-%x", &OptionTexts::pattern},
     {"--hang-after", "RANKTAPE_HANG_AFTER", "TIME", "Call a wait this long a likely hang (60s)",
      &OptionTexts::hang_after},
     {"--on-hang", "RANKTAPE_ON_HANG", "report|kill", "Whether a hung job lives on (report)",
@@ -99,6 +102,12 @@ std::string lower_case(std::string_view text) {
   return letters;
 }
 
+std::optional<std::string> expanded_pattern(std::string_view pattern, std::string_view step) {
+  std::array<char, PATH_MAX> path{};
+  if (!tape::expand_pattern(trimmed(pattern), step, path) || path[0] == '\0') return std::nullopt;
+  return path.data();
+}
+
 std::optional<uint64_t> parse_duration(std::string_view text) {
   const std::optional<uint64_t> time = parse_time(text);
   return time >= kMillisecond ? time : std::nullopt;
@@ -130,6 +139,13 @@ RunOptions parse_options(OptionTexts texts) {
     return parse_number(text) > 0 ? parse_number(text) : std::nullopt;
   };
   options.directory = reader.read(&OptionTexts::directory, any_text, "a directory").value_or("");
+  const auto pattern = [](std::string_view text) {
+    return expanded_pattern(text, "") ? std::optional<std::string>(trimmed(text)) : std::nullopt;
+  };
+  options.pattern = reader
+                        .read(&OptionTexts::pattern, pattern,
+                              fmt::format("a path, which may have {}", tape::kPatternSymbols))
+                        .value_or("");
   options.repeat =
       static_cast<uint64_t>(reader.read(&OptionTexts::repeat, count, "a number of runs, from 1").value_or(0));
   const std::optional<uint64_t> hang_after = reader.read(&OptionTexts::hang_after, parse_duration,

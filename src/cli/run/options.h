@@ -24,6 +24,7 @@ struct OptionTexts {
   std::optional<std::string> own;
   std::optional<std::string> ignore;
   std::optional<std::string> strict;
+  std::optional<std::string> pattern;
 };
 struct OptionInfo {
   const char* flags;
@@ -34,12 +35,13 @@ struct OptionInfo {
   const char* separator = nullptr;  // between its values, if it may be given several times
 };
 
-extern const std::array<OptionInfo, 13> kRunOptions;
+extern const std::array<OptionInfo, 14> kRunOptions;
 
 const char* variable_of(std::optional<std::string> OptionTexts::*text);
 
 struct RunOptions {
   std::string directory;  // empty if none was given
+  std::string pattern;    // likewise
   watch::Policy policy;
   bool has_hang_after = false;
   bool keeps_all = false;
@@ -55,6 +57,9 @@ struct RunOptions {
 
 // What is not in `texts` comes from the environment. Throws UserError.
 RunOptions parse_options(OptionTexts texts);
+
+// The path that a pattern stands for here. Nothing if it is not valid.
+std::optional<std::string> expanded_pattern(std::string_view pattern, std::string_view step);
 
 // A time of a millisecond or more.
 std::optional<uint64_t> parse_duration(std::string_view text);

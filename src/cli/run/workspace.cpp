@@ -11,7 +11,7 @@
 #include "base/quantities.h"
 #include "cli/process.h"
 #include "cli/run/nesting.h"
-#include "tape/format/variables.h"
+#include "tape/format/path_pattern.h"
 #include "tape/io/files.h"
 #include "watch/requests.h"
 
@@ -49,6 +49,12 @@ std::string program_name(const std::vector<std::string>& command) {
       [](char letter) { return std::isalnum(static_cast<unsigned char>(letter)) == 0 && letter != '.'; },
       '_');
   return name;
+}
+
+std::string default_name(const std::string& pattern, const std::string& title) {
+  if (const std::optional<std::string> path = expanded_pattern(pattern, tape::own_step()))
+    return (fs::path(*path) / "").parent_path();
+  return fmt::format("ranktape-{}-{:%Y%m%d-%H%M}", title, fmt::localtime(std::time(nullptr)));
 }
 
 void assign(std::vector<std::string>& environment, std::string_view name, const std::string& value,
@@ -89,25 +95,22 @@ Workspace::Workspace(const RunOptions& options, const std::vector<std::string>& 
     : library_(find_library()),
       inner_run_variables_(variables_for_inner_run(options)),
       tape_bytes_(options.tape_bytes) {
-  make_directory(options.directory, title.empty() ? program_name(command) : title);
+  make_directory(options, title.empty() ? program_name(command) : title);
   recording_ = fs::canonical(name_);
   job_id_ = new_job_id(recording_);
   local_tapes_ = tapes_of(recording_, job_id_);
 }
 
-void Workspace::make_directory(const std::string& given, const std::string& title) {
-  name_ = given;
-  if (given.empty()) {
-    const std::string stem =
-        fmt::format("ranktape-{}-{:%Y%m%d-%H%M}", title, fmt::localtime(std::time(nullptr)));
-    name_ = stem;
-    for (int attempt = 2; !(is_new_ = mkdir(name_.c_str(), 0700) == 0) && errno == EEXIST; attempt++)
-      name_ = fmt::format("{}-{}", stem, attempt);
-  } else {
-    std::error_code error;
-    fs::create_directories((fs::path(given) / "").parent_path().parent_path(), error);
-    is_new_ = mkdir(name_.c_str(), 0700) == 0;
-  }
+void Workspace::make_directory(const RunOptions& options, const std::string& title) {
+  const std::string stem =
+      options.directory.empty() ? default_name(options.pattern, title) : options.directory;
+  std::error_code error;
+  fs::create_directories((fs::path(stem) / "").parent_path().parent_path(), error);
+  name_ = stem;
+  for (int attempt = 2;
+       !(is_new_ = mkdir(name_.c_str(), 0700) == 0) && errno == EEXIST && options.directory.empty();
+       attempt++)
+    name_ = fmt::format("{}-{}", stem, attempt);
   if (!is_new_ && (errno != EEXIST || access((name_ + "/.").c_str(), W_OK | X_OK | R_OK) != 0))
     throw UserError(fmt::format("cannot record into {}: {}. Choose another directory with -o", name_,
                                 std::strerror(errno)));

@@ -33,7 +33,7 @@ class Workspace {
   void discard() const;
 
  private:
-  void make_directory(const std::string& given, const std::string& title);
+  void make_directory(const RunOptions& options, const std::string& title);
 
   std::filesystem::path library_;
   std::map<std::string, std::string> inner_run_variables_;

@@ -27,7 +27,7 @@
 #include "probe/tables/requests.h"
 #include "probe/tables/transport.h"
 #include "probe/tables/typed_channels.h"
-#include "tape/format/variables.h"
+#include "tape/format/path_pattern.h"
 
 namespace ranktape::probe {
 
@@ -49,8 +49,9 @@ void tell_trouble(const Path& recording, const Trouble& trouble) {
   gethostname(host.data(), host.size() - 1);
   Path path;
   format_into(path, "%s/%s%s", recording.data(), host.data(), tape::kTroubleSuffix);
-  const int file = open(path.data(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-  if (file < 0 && errno == EEXIST) return;
+  const bool has_recording = recording[0] != '\0';
+  const int file = has_recording ? open(path.data(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
+  if (has_recording && file < 0 && errno == EEXIST) return;
   if (file >= 0) {
     if (file_size_limit() >= trouble.size()) write_text(file, trouble.data());
     close(file);
@@ -61,7 +62,16 @@ void tell_trouble(const Path& recording, const Trouble& trouble) {
   write_text(STDERR_FILENO, line.data());
 }
 
-bool find_recording(const char* given, Path& recording, Trouble& trouble) {
+bool find_recording(Path& recording, Trouble& trouble) {
+  const char* given = tape::given_variable(tape::kDirVariable);
+  const bool has_pattern = given == nullptr;
+  Path expanded;
+  if (has_pattern) {
+    if (!tape::expand_pattern(trimmed(getenv(tape::kPatternVariable)), tape::own_step(), expanded))
+      return fail(trouble, "%s is not a path with the symbols %s. Correct it", tape::kPatternVariable,
+                  tape::kPatternSymbols);
+    given = expanded.data();
+  }
   Path here{};
   if (given[0] != '/' && getcwd(here.data(), here.size()) == nullptr) here[0] = '\0';
   format_into(recording, "%s%s%s", here.data(), given[0] == '/' ? "" : "/", given);
@@ -71,10 +81,18 @@ bool find_recording(const char* given, Path& recording, Trouble& trouble) {
     *slash = '\0';
     mkdir(recording.data(), 0777);
   }
-  if ((mkdir(recording.data(), 0700) == 0 || errno == EEXIST) && access(recording.data(), W_OK | X_OK) == 0)
-    return true;
-  return fail(trouble, "cannot write to %s: %m. Set %s to a directory of your own", recording.data(),
-              tape::kDirVariable);
+  if ((mkdir(recording.data(), 0700) != 0 && errno != EEXIST) || access(recording.data(), W_OK | X_OK) != 0)
+    return fail(trouble, "cannot write to %s: %m. Set %s to a directory of your own", recording.data(),
+                tape::kDirVariable);
+  // A pattern's paths can be foreseen, and often lie where all users may write.
+  if (struct stat status{};
+      has_pattern && (lstat(recording.data(), &status) != 0 || status.st_uid != geteuid())) {
+    fail(trouble, "%s belongs to another user. Set %s to a directory of your own", recording.data(),
+         tape::kDirVariable);
+    recording[0] = '\0';
+    return false;
+  }
+  return true;
 }
 
 // The child cannot read this from the tape, where its parent may have made a first call since the fork.
@@ -95,17 +113,9 @@ void leave_tape_in_child() {
   this_thread.tid = 0;
 }
 
-// Null unless the environment asks for a recording.
-const char* given_recording() {
-  const char* given = getenv(tape::kDirVariable);
-  return given == nullptr || given[0] == '\0' || is_switched_on(getenv(tape::kDisableVariable)) ? nullptr
-                                                                                                : given;
-}
-
 bool start_once(tape::Standing standing) {
-  const char* given = given_recording();
-  if (given == nullptr) return false;
-  Path recording;
+  if (!tape::is_recording_wanted()) return false;
+  Path recording{};
   Path tapes;
   Trouble trouble{};
   recorder.pid = getpid();
@@ -124,7 +134,7 @@ bool start_once(tape::Standing standing) {
                .values = {recorder.tape.process->command}});
     return true;
   };
-  if (!(find_recording(given, recording, trouble) && create_tape(recording, tapes, trouble) && fill_tape() &&
+  if (!(find_recording(recording, trouble) && create_tape(recording, tapes, trouble) && fill_tape() &&
         publish_tape(trouble) && start_watcher(recording, tapes, trouble))) {
     discard_tape(tapes);
     tell_trouble(recording, trouble);
@@ -158,7 +168,7 @@ bool start(tape::Standing standing) {
 bool is_strict() {
   static constinit int8_t answer = -1;
   if (tape::load(answer) < 0)
-    tape::store(answer, given_recording() != nullptr && is_switched_on(getenv(tape::kStrictVariable)));
+    tape::store(answer, tape::is_recording_wanted() && is_switched_on(getenv(tape::kStrictVariable)));
   return answer != 0;
 }
 

@@ -53,7 +53,7 @@ tape::Standing own_standing() {
   using tape::Standing;
   const KeepErrno keep_errno;
   const tape::LauncherRank own = tape::launcher_rank_of(getenv);
-  if (own.rank < 0 || getenv(tape::kDirVariable) == nullptr) return Standing::none;
+  if (own.rank < 0 || !tape::is_recording_wanted()) return Standing::none;
   Path room;
   const std::string_view program = executable_of(getpid(), room);
   if (tape::is_wrapper(program) || tape::is_daemon(program) ||

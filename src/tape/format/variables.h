@@ -6,6 +6,7 @@
 
 #include <cctype>
 #include <cstdint>
+#include <cstdlib>
 #include <optional>
 #include <string_view>
 
@@ -16,6 +17,7 @@
 namespace ranktape::tape {
 
 inline constexpr const char* kDirVariable = "RANKTAPE_DIR";
+inline constexpr const char* kPatternVariable = "RANKTAPE_OUTPUT_PATTERN";  // if there is no RANKTAPE_DIR
 inline constexpr const char* kDisableVariable = "RANKTAPE_DISABLE";
 inline constexpr const char* kTmpdirVariable = "RANKTAPE_TMPDIR";
 inline constexpr const char* kTapeSizeVariable = "RANKTAPE_TAPE_SIZE";
@@ -25,9 +27,20 @@ inline constexpr const char* kStrictVariable = "RANKTAPE_STRICT";
 inline constexpr const char* kInjectVariable = "RANKTAPE_INJECT";
 inline constexpr const char* kSeedVariable = "RANKTAPE_SEED";
 // The variables that have to be forwarded to ranks on other hosts.
-inline constexpr std::array kForwarded = {"LD_PRELOAD",    kDirVariable,      kJobVariable,
-                                          kTmpdirVariable, kTapeSizeVariable, kDisableVariable,
-                                          kInjectVariable, kSeedVariable,     kStrictVariable};
+inline constexpr std::array kForwarded = {
+    "LD_PRELOAD",     kDirVariable,    kJobVariable,  kTmpdirVariable, kTapeSizeVariable,
+    kDisableVariable, kInjectVariable, kSeedVariable, kStrictVariable, kPatternVariable};
+
+// Null if the variable is unset or empty.
+inline const char* given_variable(const char* name) {
+  const char* value = getenv(name);
+  return value != nullptr && value[0] != '\0' ? value : nullptr;
+}
+
+inline bool is_recording_wanted() {
+  return (given_variable(kDirVariable) != nullptr || given_variable(kPatternVariable) != nullptr) &&
+         !is_switched_on(getenv(kDisableVariable));
+}
 
 inline constexpr const char* kDefaultTmpdir = "/dev/shm";
 inline constexpr const char* kTapeDirFormat = "%s/ranktape-%u-%016lx";  // tmpdir, user, job_hash()
