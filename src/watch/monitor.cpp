@@ -13,7 +13,7 @@
 #include "job/load/launcher_file.h"
 #include "job/load/recording_files.h"
 #include "report/listing.h"
-#include "tape/format/variables.h"
+#include "tape/format/path_pattern.h"
 #include "tape/io/files.h"
 #include "watch/requests.h"
 #include "watch/stuck_start.h"
@@ -56,12 +56,6 @@ int32_t world_of_process(const job::Job& job, int32_t pid) {
   return INT32_MAX;
 }
 
-std::string batch_job_id() {
-  for (const char* name : {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"})
-    if (const char* id = getenv(name)) return id;
-  return "";
-}
-
 std::string user_name() {
   const passwd* entry = getpwuid(geteuid());
   return entry != nullptr ? entry->pw_name : std::to_string(geteuid());
@@ -72,7 +66,7 @@ std::string user_name() {
 Monitor::Monitor(std::filesystem::path recording, job::Manifest manifest, Policy policy)
     : recording_(std::move(recording)), policy_(policy), manifest_(std::move(manifest)) {
   manifest_.hang_after_ns = policy.hang_after_ns;
-  manifest_.id = batch_job_id();
+  manifest_.id = tape::first_variable(tape::kJobIdVariables);
   manifest_.user = user_name();
   manifest_.start_ns = tape::clock_ns(CLOCK_REALTIME);
   manifest_.clock = tape::read_file_clock(recording_);

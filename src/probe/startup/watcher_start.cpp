@@ -10,7 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "tape/format/variables.h"
+#include "tape/format/path_pattern.h"
 
 namespace ranktape::probe {
 namespace {
@@ -25,6 +25,12 @@ struct Launch {
   std::byte* stacks;
   int error;
 };
+
+bool is_for_watcher(std::string_view assignment) {
+  const std::string_view name = assignment.substr(0, assignment.find('='));
+  return name.starts_with("RANKTAPE_") ||
+         std::ranges::find(tape::kJobIdVariables, name) != tape::kJobIdVariables.end();
+}
 
 int become_watcher(void* argument) {
   Launch& launch = *static_cast<Launch*>(argument);
@@ -103,7 +109,7 @@ bool start_watcher(const Path& recording, const Path& tapes, Trouble& trouble) {
   Launch launch{{program.data(), "watch", recording.data(), tapes.data()}, {}, lock, nullptr, 0};
   size_t count = 0;
   for (char** entry = environ; *entry != nullptr && count + 1 < launch.environment.size(); entry++)
-    if (std::string_view(*entry).starts_with("RANKTAPE_")) launch.environment[count++] = *entry;
+    if (is_for_watcher(*entry)) launch.environment[count++] = *entry;
   run_detached(launch);
   if (launch.error != 0) unlink(path.data());
   close_raw(lock);
