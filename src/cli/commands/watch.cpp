@@ -101,6 +101,7 @@ class OwnMonitor {
       tell(fmt::format("{}. The defaults are used.", error.what()));
     }
     options.policy.member_pid = member_pid;
+    if (const std::optional<std::string> failure = open_to_group(recording_, options.group)) tell(*failure);
     monitor_.emplace(recording_,
                      job::Manifest{.withdrawn = earlier_withdrawn(recording_),
                                    .tapes = tapes_,

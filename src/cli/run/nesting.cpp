@@ -30,6 +30,7 @@ std::map<std::string, std::string> variables_for_inner_run(const RunOptions& opt
     variables[variable_of(&OptionTexts::hang_after)] =
         fmt::format("{}ms", options.policy.hang_after_ns / kMillisecond);
   if (!options.pattern.empty()) variables[tape::kPatternVariable] = options.pattern;
+  if (!options.group.name.empty()) variables[variable_of(&OptionTexts::group)] = options.group.name;
   if (options.keeps_all) variables[variable_of(&OptionTexts::keep)] = "all";
   if (!options.on_finding.empty()) variables[variable_of(&OptionTexts::on_finding)] = options.on_finding;
   if (options.repeat != 0) variables[variable_of(&OptionTexts::repeat)] = "";

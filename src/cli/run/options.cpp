@@ -18,7 +18,7 @@
 
 namespace ranktape::cli {
 
-const std::array<OptionInfo, 14> kRunOptions = {{
+const std::array<OptionInfo, 15> kRunOptions = {{
     {"-o,--output", tape::kDirVariable, "DIR", "Record into DIR, and keep it", &OptionTexts::directory},
     {"--output-pattern", tape::kPatternVariable, "PATTERN",
      "Without -o, name the recording like this, as in rec-%j-%x", &OptionTexts::pattern},
@@ -27,6 +27,7 @@ const std::array<OptionInfo, 14> kRunOptions = {{
     {"--on-hang", "RANKTAPE_ON_HANG", "report|kill", "Whether a hung job lives on (report)",
      &OptionTexts::on_hang},
     {"--keep", "RANKTAPE_KEEP", "failed|all", "Which recordings to keep (failed)", &OptionTexts::keep},
+    {"--group", "RANKTAPE_GROUP", "GROUP", "Let this group read the recording (none)", &OptionTexts::group},
     {"--repeat", "RANKTAPE_REPEAT", "N", "Run up to N times, until the job fails", &OptionTexts::repeat},
     {"--tape-size", tape::kTapeSizeVariable, "SIZE", "The size of each rank's tape (4M)",
      &OptionTexts::tape_size},
@@ -160,6 +161,8 @@ RunOptions parse_options(OptionTexts texts) {
   options.policy.ends_likely = options.policy.ends_proven && hang_after.has_value();
   options.keeps_all =
       reader.read(&OptionTexts::keep, choice_of("failed", "all"), "failed or all").value_or(false);
+  options.group = reader.read(&OptionTexts::group, parse_group, "a group that `getent group` knows, or none")
+                      .value_or(ReaderGroup{});
   options.tape_bytes =
       reader.read(&OptionTexts::tape_size, tape::parse_tape_size, "a size from 512K to 1G, such as 4M")
           .value_or(tape::kDefaultBytes);

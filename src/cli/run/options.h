@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "cli/run/group.h"
 #include "watch/monitor.h"
 
 namespace ranktape::cli {
@@ -25,6 +26,7 @@ struct OptionTexts {
   std::optional<std::string> ignore;
   std::optional<std::string> strict;
   std::optional<std::string> pattern;
+  std::optional<std::string> group;
 };
 struct OptionInfo {
   const char* flags;
@@ -35,13 +37,14 @@ struct OptionInfo {
   const char* separator = nullptr;  // between its values, if it may be given several times
 };
 
-extern const std::array<OptionInfo, 14> kRunOptions;
+extern const std::array<OptionInfo, 15> kRunOptions;
 
 const char* variable_of(std::optional<std::string> OptionTexts::*text);
 
 struct RunOptions {
   std::string directory;  // empty if none was given
   std::string pattern;    // likewise
+  ReaderGroup group;
   watch::Policy policy;
   bool has_hang_after = false;
   bool keeps_all = false;

@@ -9,10 +9,12 @@
 
 #include "base/error.h"
 #include "base/quantities.h"
+#include "cli/output.h"
 #include "cli/process.h"
 #include "cli/run/nesting.h"
 #include "tape/format/path_pattern.h"
 #include "tape/io/files.h"
+#include "tape/io/readers.h"
 #include "watch/requests.h"
 
 namespace ranktape::cli {
@@ -97,6 +99,9 @@ Workspace::Workspace(const RunOptions& options, const std::vector<std::string>& 
       tape_bytes_(options.tape_bytes) {
   make_directory(options, title.empty() ? program_name(command) : title);
   recording_ = fs::canonical(name_);
+  // A recording that was removed by hand may have left the name of its group.
+  unlink((recording_ / tape::kReadersName).c_str());
+  if (const std::optional<std::string> failure = open_to_group(recording_, options.group)) say(*failure);
   job_id_ = new_job_id(recording_);
   local_tapes_ = tapes_of(recording_, job_id_);
 }
@@ -160,6 +165,7 @@ void Workspace::discard() const {
   clear();
   watch::remove_requests(recording_);
   unlink((recording_ / job::kManifestName).c_str());
+  unlink((recording_ / tape::kReadersName).c_str());
   if (is_new_) rmdir(recording_.c_str());
 }
 

@@ -14,6 +14,7 @@
 #include "tape/format/variables.h"
 #include "tape/io/host_file.h"
 #include "tape/io/kept_files.h"
+#include "tape/io/readers.h"
 
 namespace ranktape::job {
 namespace {
@@ -28,8 +29,8 @@ struct Scan {
 
 bool is_written_by_ranktape(const fs::path& name) {
   if (name.extension() == ".new") return is_written_by_ranktape(name.stem());
-  return name == kManifestName || name == kLauncherName || name == tape::kJobOutputName ||
-         tape::is_written_for_host(name);
+  return name == kManifestName || name == kLauncherName || name == tape::kReadersName ||
+         name == tape::kJobOutputName || tape::is_written_for_host(name);
 }
 
 void add_file(StoredRecording& recording, const fs::path& name, const struct stat& status) {
@@ -39,7 +40,8 @@ void add_file(StoredRecording& recording, const fs::path& name, const struct sta
   recording.bytes += bytes;
   recording.written_ns = std::max(recording.written_ns, tape::to_ns(status.st_mtim));
   // A sum, because the order of a directory's entries is not fixed.
-  if (name != kManifestName && suffix != ".new") recording.contents += hash_text(name.native(), bytes);
+  if (name != kManifestName && name != tape::kReadersName && suffix != ".new")
+    recording.contents += hash_text(name.native(), bytes);
   recording.has_states = recording.has_states || suffix == tape::kStateSuffix;
   recording.has_host_files = recording.has_host_files || recording.has_states || suffix == tape::kSavedSuffix;
 }

@@ -16,7 +16,7 @@ struct StoredRecording {
   std::vector<std::string> files;  // only ranktape's, and no links
   uint64_t bytes = 0;
   uint64_t written_ns = 0;  // since the epoch: when the newest of the files was
-  uint64_t contents = 0;    // a hash of the names and sizes of all but job.json, which a copy shares
+  uint64_t contents = 0;    // a hash of the names and sizes of what the job wrote, which a copy shares
   bool has_host_files = false;
   bool has_states = false;  // a watcher has not finished
   std::optional<Manifest> manifest;

@@ -1,5 +1,6 @@
 #include "tape/io/files.h"
 #include "tape/format/clock.h"
+#include "tape/io/readers.h"
 
 #include <fcntl.h>
 
@@ -37,6 +38,7 @@ bool replace_file(const std::filesystem::path& path, std::string_view bytes) {
   const std::string draft = path.string() + ".new";
   const int file = open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
   if (file < 0) return false;
+  share_new_file(path.parent_path(), file);
   const bool written = write_all(file, bytes);
   // A network file system reports a full disk only at close.
   if (close(file) == 0 && written && rename(draft.c_str(), path.c_str()) == 0) return true;
