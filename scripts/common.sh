@@ -6,7 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 build_packages=(
   g++ cmake ninja-build python3 libcli11-dev libdw-dev libelf-dev libfmt-dev nlohmann-json3-dev
   libzstd-dev libncurses-dev libarchive-dev libibverbs-dev librdmacm-dev libucx-dev libfabric-dev libgtest-dev
-  libacl1-dev openmpi-bin libopenmpi-dev
+  libacl1-dev libinih-dev openmpi-bin libopenmpi-dev
 )
 
 test_packages=(

@@ -48,11 +48,12 @@ Environment = Mapping[str, Word]
 
 # Tests share the processors, so any job may be slow.
 SLOWNESS_IGNORED = {"RANKTAPE_IGNORE": "shared-processor,slow-rank,slow-link,slow-transport"}
+NO_SITE_FILE = {"RANKTAPE_CONFIG": "/dev/null"}
 
 
 def environment(extra: Environment | None = None) -> dict[str, str]:
     own = {name: value for name, value in os.environ.items() if not name.startswith(("RANKTAPE_", "DEBUGINFOD_"))}
-    return {**own, **MPI_ENVIRONMENT, **SLOWNESS_IGNORED, **{name: str(value) for name, value in (extra or {}).items()}}
+    return {**own, **MPI_ENVIRONMENT, **SLOWNESS_IGNORED, **NO_SITE_FILE, **{name: str(value) for name, value in (extra or {}).items()}}
 
 
 def ranktape(*arguments: Word, env: Environment | None = None) -> subprocess.CompletedProcess[str]:

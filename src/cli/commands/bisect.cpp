@@ -10,6 +10,7 @@
 #include "cli/commands/commands.h"
 #include "cli/output.h"
 #include "cli/run/nesting.h"
+#include "cli/run/site_file.h"
 #include "job/load/recording_files.h"
 #include "report/bisection.h"
 #include "report/json.h"
@@ -95,6 +96,7 @@ int bisect_job(const BisectOptions& options, const std::vector<std::string>& com
   const std::optional<uint64_t> budget = time_of(options.budget, "--budget");
   time_of(options.hang_after, "--hang-after");
   separate_from_outer_run();
+  ignore_site_defaults();
   // Each run is one run, and its failure is expected.
   for (const auto text : {&OptionTexts::repeat, &OptionTexts::on_finding}) unsetenv(variable_of(text));
   const RunOptions run_options =

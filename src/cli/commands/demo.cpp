@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "cli/commands/commands.h"
 #include "cli/output.h"
+#include "cli/run/site_file.h"
 #include "job/load/recording.h"
 
 namespace ranktape::cli {
@@ -41,6 +42,7 @@ int demo(const DemoOptions& options) {
   const std::vector<Demo> demos = demos_named(options.name);
   // A user's own settings are meant for real jobs.
   for (const OptionInfo& option : kRunOptions) unsetenv(option.variable);
+  ignore_site_defaults();
   for (const Demo& one : demos) {
     write_error(fmt::format("{}Demo {}: {}.\n", &one != demos.data() ? "\n" : "", one.name, one.story));
     OptionTexts texts{.hang_after = "2s", .on_hang = "kill"};

@@ -8,6 +8,7 @@
 #include "cli/commands/commands.h"
 #include "cli/output.h"
 #include "cli/run/nesting.h"
+#include "cli/run/site_file.h"
 #include "cli/run/supervisor.h"
 #include "report/injections.h"
 #include "tape/format/variables.h"
@@ -117,7 +118,8 @@ class Runner {
                                          [](const job::Rank& rank) { return rank.is_lost; });
                     }) ||
         (alert.job.worlds.empty() && tape::is_launcher_name(launch_.command[0]) && status != 0);
-    const bool is_kept = has_finding || has_gaps || options_.keeps_all || !options_.directory.empty() ||
+    const bool is_kept = has_finding || has_gaps || options_.keeps_all.value_or(false) ||
+                         !options_.directory.empty() ||
                          (has_failed && (options_.repeat != 0 || workspace_.has_kept_files()));
     std::string rate;
     if (options_.repeat != 0)
@@ -168,7 +170,9 @@ RunResult run_job(const OptionTexts& texts, const std::vector<std::string>& comm
                   const std::string& title) {
   if (command.empty()) throw UserError("run needs a command, as in `ranktape run -- mpirun -n 4 ./app`");
   separate_from_outer_run();
-  Runner runner(parse_options(texts), command, title);
+  const SiteDefaults site = read_site_defaults();
+  std::ranges::for_each(site.complaints, say);
+  Runner runner(parse_options(texts, site.texts), command, title);
   const int status = runner.run();
   runner.result.status = status;
   return runner.result;

@@ -10,6 +10,7 @@
 #include "cli/output.h"
 #include "cli/run/finding_printer.h"
 #include "cli/run/monitor_errors.h"
+#include "cli/run/site_file.h"
 #include "report/printable.h"
 #include "tape/format/variables.h"
 #include "watch/orphaned_tapes.h"
@@ -94,12 +95,9 @@ class OwnMonitor {
   }
 
   void start(int32_t member_pid) {
-    RunOptions options;
-    try {
-      options = parse_options({});
-    } catch (const UserError& error) {
-      tell(fmt::format("{}. The defaults are used.", error.what()));
-    }
+    std::vector<std::string> complaints;
+    RunOptions options = options_without_run(complaints);
+    for (const std::string& complaint : complaints) tell(complaint);
     options.policy.member_pid = member_pid;
     if (const std::optional<std::string> failure = open_to_group(recording_, options.group)) tell(*failure);
     monitor_.emplace(recording_,

@@ -25,13 +25,15 @@ std::string new_job_id(const fs::path& recording) {
 
 std::map<std::string, std::string> variables_for_inner_run(const RunOptions& options) {
   std::map<std::string, std::string> variables;
-  if (options.policy.ends_proven) variables[variable_of(&OptionTexts::on_hang)] = "kill";
+  // The site's own choice is not passed on as the user's, because the two differ in what they end.
+  if (options.policy.ends_proven && (options.has_hang_after || !options.policy.ends_likely))
+    variables[variable_of(&OptionTexts::on_hang)] = "kill";
   if (options.has_hang_after)
     variables[variable_of(&OptionTexts::hang_after)] =
         fmt::format("{}ms", options.policy.hang_after_ns / kMillisecond);
   if (!options.pattern.empty()) variables[tape::kPatternVariable] = options.pattern;
   if (!options.group.name.empty()) variables[variable_of(&OptionTexts::group)] = options.group.name;
-  if (options.keeps_all) variables[variable_of(&OptionTexts::keep)] = "all";
+  if (options.keeps_all) variables[variable_of(&OptionTexts::keep)] = *options.keeps_all ? "all" : "failed";
   if (!options.on_finding.empty()) variables[variable_of(&OptionTexts::on_finding)] = options.on_finding;
   if (options.repeat != 0) variables[variable_of(&OptionTexts::repeat)] = "";
   return variables;

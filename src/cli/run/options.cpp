@@ -54,26 +54,37 @@ const OptionInfo& info_of(std::optional<std::string> OptionTexts::*text) {
 
 class Reader {
  public:
-  explicit Reader(OptionTexts texts) : texts_(std::move(texts)) {}
+  Reader(OptionTexts texts, OptionTexts site, bool reads_variables)
+      : texts_(std::move(texts)), site_(std::move(site)), reads_variables_(reads_variables) {}
+
+  bool is_from_user(std::optional<std::string> OptionTexts::*text) const {
+    return texts_.*text || variable(text) != nullptr;
+  }
 
   // Nothing if the option is not given.
   template <typename Parse>
   auto read(std::optional<std::string> OptionTexts::*text, Parse parse, std::string_view wanted)
       -> decltype(parse("")) {
+    if (!is_from_user(text) && !(site_.*text)) return std::nullopt;
     const OptionInfo& info = info_of(text);
-    const char* variable = getenv(info.variable);
-    const std::optional<std::string>& flag = texts_.*text;
-    if (!flag && (variable == nullptr || variable[0] == '\0')) return std::nullopt;
-    const std::string given = flag ? *flag : variable;
+    const char* flag = std::strstr(info.flags, "--");
+    using Source = std::pair<const char*, std::string>;
+    const auto [name, given] = texts_.*text                ? Source(flag, *(texts_.*text))
+                               : variable(text) != nullptr ? Source(info.variable, variable(text))
+                                                           : Source(flag + 2, *(site_.*text));
     auto value = parse(given);
-    if (!value)
-      throw UserError(fmt::format("{} is \"{}\". Give {}",
-                                  flag ? std::strstr(info.flags, "--") : info.variable, given, wanted));
+    if (!value) throw UserError(fmt::format("{} is \"{}\". Give {}", name, given, wanted));
     return value;
   }
 
  private:
+  const char* variable(std::optional<std::string> OptionTexts::*text) const {
+    return reads_variables_ ? tape::given_variable(info_of(text).variable) : nullptr;
+  }
+
   OptionTexts texts_;
+  OptionTexts site_;
+  bool reads_variables_;
 };
 
 auto choice_of(std::string_view no, std::string_view yes) {
@@ -91,6 +102,60 @@ std::optional<std::vector<std::string>> ignore_rules(std::string_view list) {
     rules.push_back(rule);
   }
   return rules;
+}
+
+RunOptions read_options(Reader reader) {
+  RunOptions options;
+  const auto any_text = [](std::string_view text) {
+    return text.empty() ? std::nullopt : std::optional<std::string>(text);
+  };
+  const auto count = [](std::string_view text) {
+    return parse_number(text) > 0 ? parse_number(text) : std::nullopt;
+  };
+  options.directory = reader.read(&OptionTexts::directory, any_text, "a directory").value_or("");
+  const auto pattern = [](std::string_view text) {
+    return expanded_pattern(text, "") ? std::optional<std::string>(trimmed(text)) : std::nullopt;
+  };
+  options.pattern = reader
+                        .read(&OptionTexts::pattern, pattern,
+                              fmt::format("a path, which may have {}", tape::kPatternSymbols))
+                        .value_or("");
+  options.repeat =
+      static_cast<uint64_t>(reader.read(&OptionTexts::repeat, count, "a number of runs, from 1").value_or(0));
+  const std::optional<uint64_t> hang_after = reader.read(&OptionTexts::hang_after, parse_duration,
+                                                         "a time from 1ms to 366d, such as 90, 90s or 1m30s");
+  options.has_hang_after = reader.is_from_user(&OptionTexts::hang_after);
+  options.policy.hang_after_ns = hang_after.value_or(job::kDefaultHangAfter);
+  const auto switched = [](const std::string& text) { return std::optional(is_switched_on(text.c_str())); };
+  options.policy.is_strict = reader.read(&OptionTexts::strict, switched, "1 or 0").value_or(false);
+  const bool kills =
+      reader.read(&OptionTexts::on_hang, choice_of("report", "kill"), "report or kill").value_or(false);
+  const bool has_own_choice = reader.is_from_user(&OptionTexts::on_hang);
+  options.policy.ends_proven =
+      kills || (!has_own_choice && (options.repeat != 0 || options.policy.is_strict));
+  // A user who asks to end proven hangs has not agreed to lose a slow job to the site's time.
+  options.policy.ends_likely =
+      options.policy.ends_proven && (options.has_hang_after || (hang_after && kills && !has_own_choice));
+  options.keeps_all = reader.read(&OptionTexts::keep, choice_of("failed", "all"), "failed or all");
+  options.group = reader.read(&OptionTexts::group, parse_group, "a group that `getent group` knows, or none")
+                      .value_or(ReaderGroup{});
+  options.tape_bytes =
+      reader.read(&OptionTexts::tape_size, tape::parse_tape_size, "a size from 512K to 1G, such as 4M")
+          .value_or(tape::kDefaultBytes);
+  options.stack_signal =
+      reader.read(&OptionTexts::stack_signal, parse_signal, "a signal that can be caught, such as USR1")
+          .value_or(0);
+  options.on_finding = reader.read(&OptionTexts::on_finding, any_text, "a shell command").value_or("");
+  options.rules = checked_rules(
+      reader.read(&OptionTexts::inject, any_text, "a rule, such as stall:MPI_Allreduce,rank=2,after=10")
+          .value_or(""));
+  options.seed =
+      static_cast<uint64_t>(reader.read(&OptionTexts::seed, parse_number, "a whole number").value_or(1));
+  options.ignored = reader
+                        .read(&OptionTexts::ignore, ignore_rules,
+                              "a kind of finding, as in slow-rank or slow-rank:app.c:12")
+                        .value_or(std::vector<std::string>());
+  return options;
 }
 
 }  // namespace
@@ -130,56 +195,19 @@ std::optional<int> parse_signal(std::string_view text) {
   return is_usable ? signal : std::nullopt;
 }
 
-RunOptions parse_options(OptionTexts texts) {
-  RunOptions options{.own = own_paths(texts.own.value_or(""), false)};
-  Reader reader(std::move(texts));
-  const auto any_text = [](std::string_view text) {
-    return text.empty() ? std::nullopt : std::optional<std::string>(text);
-  };
-  const auto count = [](std::string_view text) {
-    return parse_number(text) > 0 ? parse_number(text) : std::nullopt;
-  };
-  options.directory = reader.read(&OptionTexts::directory, any_text, "a directory").value_or("");
-  const auto pattern = [](std::string_view text) {
-    return expanded_pattern(text, "") ? std::optional<std::string>(trimmed(text)) : std::nullopt;
-  };
-  options.pattern = reader
-                        .read(&OptionTexts::pattern, pattern,
-                              fmt::format("a path, which may have {}", tape::kPatternSymbols))
-                        .value_or("");
-  options.repeat =
-      static_cast<uint64_t>(reader.read(&OptionTexts::repeat, count, "a number of runs, from 1").value_or(0));
-  const std::optional<uint64_t> hang_after = reader.read(&OptionTexts::hang_after, parse_duration,
-                                                         "a time from 1ms to 366d, such as 90, 90s or 1m30s");
-  options.has_hang_after = hang_after.has_value();
-  options.policy.hang_after_ns = hang_after.value_or(job::kDefaultHangAfter);
-  const auto switched = [](const std::string& text) { return std::optional(is_switched_on(text.c_str())); };
-  options.policy.is_strict = reader.read(&OptionTexts::strict, switched, "1 or 0").value_or(false);
-  options.policy.ends_proven =
-      reader.read(&OptionTexts::on_hang, choice_of("report", "kill"), "report or kill")
-          .value_or(options.repeat != 0 || options.policy.is_strict);
-  options.policy.ends_likely = options.policy.ends_proven && hang_after.has_value();
-  options.keeps_all =
-      reader.read(&OptionTexts::keep, choice_of("failed", "all"), "failed or all").value_or(false);
-  options.group = reader.read(&OptionTexts::group, parse_group, "a group that `getent group` knows, or none")
-                      .value_or(ReaderGroup{});
-  options.tape_bytes =
-      reader.read(&OptionTexts::tape_size, tape::parse_tape_size, "a size from 512K to 1G, such as 4M")
-          .value_or(tape::kDefaultBytes);
-  options.stack_signal =
-      reader.read(&OptionTexts::stack_signal, parse_signal, "a signal that can be caught, such as USR1")
-          .value_or(0);
-  options.on_finding = reader.read(&OptionTexts::on_finding, any_text, "a shell command").value_or("");
-  options.rules = checked_rules(
-      reader.read(&OptionTexts::inject, any_text, "a rule, such as stall:MPI_Allreduce,rank=2,after=10")
-          .value_or(""));
-  options.seed =
-      static_cast<uint64_t>(reader.read(&OptionTexts::seed, parse_number, "a whole number").value_or(1));
-  options.ignored = reader
-                        .read(&OptionTexts::ignore, ignore_rules,
-                              "a kind of finding, as in slow-rank or slow-rank:app.c:12")
-                        .value_or(std::vector<std::string>());
+RunOptions parse_options(OptionTexts texts, OptionTexts site) {
+  std::vector<std::string> own = own_paths(texts.own.value_or(""), false);
+  RunOptions options = read_options({std::move(texts), std::move(site), true});
+  options.own = std::move(own);
   return options;
+}
+
+RunOptions parse_site_options(OptionTexts site) { return read_options({{}, std::move(site), false}); }
+
+void check_option(const OptionInfo& option, const std::string& value) {
+  OptionTexts alone;
+  alone.*option.text = value;
+  parse_site_options(std::move(alone));
 }
 
 }  // namespace ranktape::cli

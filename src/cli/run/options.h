@@ -47,8 +47,8 @@ struct RunOptions {
   ReaderGroup group;
   watch::Policy policy;
   bool has_hang_after = false;
-  bool keeps_all = false;
-  uint64_t repeat = 0;  // zero if not given
+  std::optional<bool> keeps_all;  // the default is not the same without `run`
+  uint64_t repeat = 0;            // zero if not given
   uint64_t tape_bytes = tape::kDefaultBytes;
   int stack_signal = 0;
   std::string on_finding;
@@ -58,8 +58,14 @@ struct RunOptions {
   std::vector<std::string> ignored;
 };
 
-// What is not in `texts` comes from the environment. Throws UserError.
-RunOptions parse_options(OptionTexts texts);
+// What is not in `texts` comes from the environment, and then from `site`. Throws UserError.
+RunOptions parse_options(OptionTexts texts, OptionTexts site = {});
+
+// The same, of nothing but `site`.
+RunOptions parse_site_options(OptionTexts site);
+
+// Throws UserError if the option does not take this value.
+void check_option(const OptionInfo& option, const std::string& value);
 
 // The path that a pattern stands for here. Nothing if it is not valid.
 std::optional<std::string> expanded_pattern(std::string_view pattern, std::string_view step);
