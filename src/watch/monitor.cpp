@@ -63,11 +63,15 @@ std::string user_name() {
 
 }  // namespace
 
+void name_job(job::Manifest& manifest) {
+  manifest.id = tape::first_variable(tape::kJobIdVariables);
+  manifest.user = user_name();
+}
+
 Monitor::Monitor(std::filesystem::path recording, job::Manifest manifest, Policy policy)
     : recording_(std::move(recording)), policy_(policy), manifest_(std::move(manifest)) {
   manifest_.hang_after_ns = policy.hang_after_ns;
-  manifest_.id = tape::first_variable(tape::kJobIdVariables);
-  manifest_.user = user_name();
+  name_job(manifest_);
   manifest_.start_ns = tape::clock_ns(CLOCK_REALTIME);
   manifest_.clock = tape::read_file_clock(recording_);
   if (!job::update_manifest(recording_, manifest_))

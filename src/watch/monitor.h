@@ -28,6 +28,9 @@ struct Alert {
   int32_t stuck_launcher = 0;  // it has outlived all ranks of a job that failed
 };
 
+// Fills in the user, and the id in the batch system.
+void name_job(job::Manifest& manifest);
+
 class Monitor {
  public:
   // Throws UserError if the manifest cannot be written.

@@ -66,6 +66,7 @@ void Watcher::find_tapes() {
           path, [this] { wake(); }, [this] { return count_deaths(); });
       const std::lock_guard lock(mutex_);
       processes_.splice(processes_.end(), found);
+      has_had_rank_zero_ = has_had_rank_zero_ || processes_.back().tape().process().launcher_rank <= 0;
       written_at_ = 0;
       has_newcomer_ = true;
     } catch (const std::exception& error) {
@@ -370,8 +371,16 @@ bool Watcher::run(const Visitor& visit) {
   return is_cleared;
 }
 
-void watch_host(TapeDirectory directory, const Watcher::Visitor& visit) {
-  while (directory.is_held() && Watcher(directory).run(visit) && directory.is_held()) usleep(10'000);
+bool watch_host(TapeDirectory directory, const Watcher::Visitor& visit) {
+  bool has_had_rank_zero = false;
+  while (directory.is_held()) {
+    Watcher watcher(directory);
+    const bool is_cleared = watcher.run(visit);
+    has_had_rank_zero = has_had_rank_zero || watcher.has_had_rank_zero();
+    if (!is_cleared || !directory.is_held()) break;
+    usleep(10'000);
+  }
+  return has_had_rank_zero;
 }
 
 }  // namespace ranktape::watch

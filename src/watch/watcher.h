@@ -31,6 +31,7 @@ class Watcher {
 
   // Null unless rank 0 is alive on this host.
   const tape::Process* rank_zero() const;
+  bool has_had_rank_zero() const { return has_had_rank_zero_; }
 
  private:
   using Choice = std::function<bool(const WatchedProcess&)>;
@@ -87,10 +88,11 @@ class Watcher {
   std::optional<HostFileWriter> retirement_writer_;
   uint64_t retirement_due_ = 0;
   bool has_newcomer_ = false;
+  bool has_had_rank_zero_ = false;
   std::atomic<size_t> retired_deaths_ = 0;  // in jobs that went on: no later death there is the first
 };
 
-// Watches until no process is left, including those that start meanwhile.
-void watch_host(TapeDirectory directory, const Watcher::Visitor& visit);
+// Watches until no process is left, including those that start meanwhile. Says whether one was rank 0.
+bool watch_host(TapeDirectory directory, const Watcher::Visitor& visit);
 
 }  // namespace ranktape::watch

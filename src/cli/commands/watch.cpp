@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include <cstring>
 #include <future>
@@ -10,6 +11,7 @@
 #include "cli/output.h"
 #include "cli/run/finding_printer.h"
 #include "cli/run/monitor_errors.h"
+#include "cli/run/settle.h"
 #include "cli/run/site_file.h"
 #include "report/printable.h"
 #include "tape/format/variables.h"
@@ -82,6 +84,12 @@ class OwnMonitor {
     if (job::live_hosts(recording_).empty()) watch::remove_requests(recording_);
   }
 
+  void settle() const {
+    constexpr uint64_t kPatience = 30 * kSecond;
+    std::vector<std::string> already_told;
+    settle_recording(recording_, options_without_run(already_told), kPatience);
+  }
+
  private:
   // It is opened only for a moment, because the launcher does not end while any process holds a rank's
   // output.
@@ -99,6 +107,8 @@ class OwnMonitor {
     RunOptions options = options_without_run(complaints);
     for (const std::string& complaint : complaints) tell(complaint);
     options.policy.member_pid = member_pid;
+    // The job before this one may have removed the directory since the rank saw it.
+    mkdir(recording_.c_str(), 0700);
     if (const std::optional<std::string> failure = open_to_group(recording_, options.group)) tell(*failure);
     monitor_.emplace(recording_,
                      job::Manifest{.withdrawn = earlier_withdrawn(recording_),
@@ -131,11 +141,13 @@ int watch(const std::string& recording, const std::string& tapes) {
   // future also keeps an exception there from ending this job's watcher.
   const std::future<void> sweep = std::async(std::launch::async, [&] { watch::sweep_beside(tapes); });
   OwnMonitor monitor(recording, tapes);
-  watch::watch_host({tapes, recording, tape::Descriptor(tape::kWatcherLockDescriptor)},
-                    [&](const watch::Watcher& watcher, bool is_urgent) {
-                      if (!has_run) monitor.attempt([&] { monitor.visit(watcher, is_urgent); });
-                    });
+  const bool has_had_rank_zero =
+      watch::watch_host({tapes, recording, tape::Descriptor(tape::kWatcherLockDescriptor)},
+                        [&](const watch::Watcher& watcher, bool is_urgent) {
+                          if (!has_run) monitor.attempt([&] { monitor.visit(watcher, is_urgent); });
+                        });
   monitor.attempt([&] { monitor.conclude(); });
+  if (!has_run && has_had_rank_zero) monitor.attempt([&] { monitor.settle(); });
   return 0;
 }
 

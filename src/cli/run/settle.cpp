@@ -1,0 +1,68 @@
+#include "cli/run/settle.h"
+
+#include "job/load/removal.h"
+#include "report/listing.h"
+
+namespace ranktape::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+uint64_t saved_start(const job::StoredRecording& stored) {
+  return stored.manifest ? stored.manifest->start_ns : 0;
+}
+
+// Nothing if it is gone, if hosts go on writing, or if the next job has begun to use it.
+std::optional<job::StoredRecording> await_quiet(const fs::path& recording, uint64_t patience_ns) {
+  const uint64_t deadline = tape::clock_ns() + patience_ns;
+  const std::optional<job::StoredRecording> first = job::stored_recording(recording);
+  for (useconds_t pause = 10'000; first; usleep(pause = std::min(2 * pause, 1'000'000U))) {
+    const bool is_quiet = job::live_hosts(recording).empty();
+    std::optional<job::StoredRecording> stored = job::stored_recording(recording);
+    if (!stored || saved_start(*stored) != saved_start(*first)) break;
+    if (is_quiet) return stored;
+    if (tape::clock_ns() >= deadline) break;
+  }
+  return std::nullopt;
+}
+
+// One that the user has made, such as the working directory, stays.
+bool was_made_by_rank(const fs::path& recording) {
+  std::error_code error;
+  return (fs::status(recording, error).permissions() & fs::perms::others_all) == fs::perms::none;
+}
+
+}  // namespace
+
+std::optional<job::Synopsis> settle_recording(const fs::path& recording, const RunOptions& options,
+                                              uint64_t patience_ns) {
+  const std::optional<job::StoredRecording> stored = await_quiet(recording, patience_ns);
+  if (!stored || !stored->damage.empty()) return std::nullopt;
+  if (stored->synopsis) return stored->synopsis;
+  // A job that ends at once has had no monitor.
+  job::Manifest manifest =
+      stored->manifest.value_or(job::Manifest{.ignored = options.ignored, .own = options.own});
+  if (!stored->manifest) watch::name_job(manifest);
+  stacks::Symbols symbols;
+  job::Job job = job::read_recording(recording, symbols, job::Depth::glance);
+  job.manifest = manifest;
+  job.is_awaited = !options.policy.is_strict;
+  const job::Synopsis synopsis = report::synopsis_of(job, report::diagnosis_of(job));
+
+  const std::optional<job::StoredRecording> now = job::stored_recording(recording);
+  if (job.live || !now || now->contents != stored->contents || saved_start(*now) != saved_start(*stored))
+    return std::nullopt;
+  const bool is_empty = synopsis.kind.empty() && synopsis.is_complete && !job.has_calls();
+  if (!options.keeps_all.value_or(true) && (synopsis.has_nothing_to_show() || is_empty) &&
+      manifest.withdrawn.empty()) {
+    job::remove_recording(*now, was_made_by_rank(recording));
+    return std::nullopt;
+  }
+  // A rank's own note of trouble is written private.
+  open_to_group(recording, options.group);
+  // A host that has fallen silent may only be suspended.
+  if (!now->has_states) job::write_manifest_file(recording, {manifest, synopsis, now->contents});
+  return synopsis;
+}
+
+}  // namespace ranktape::cli
