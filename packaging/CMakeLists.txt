@@ -2,6 +2,7 @@ install(TARGETS ranktape RUNTIME DESTINATION bin)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/man/ DESTINATION share/man/man1 FILES_MATCHING PATTERN *.1)
 install(FILES ${PROJECT_SOURCE_DIR}/man/ranktape.conf.5 DESTINATION share/man/man5)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION share/doc/ranktape)
+install(PROGRAMS slurm/task-prolog slurm/task-epilog DESTINATION share/ranktape/slurm)
 install(FILES completion.sh DESTINATION share/bash-completion/completions RENAME ranktape)
 
 set(CPACK_GENERATOR DEB)

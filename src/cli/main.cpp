@@ -228,6 +228,8 @@ int dispatch(std::vector<std::string> words) {
   if (words.size() >= 3 && words[0] == "collect-host")
     return collect_host(words[1], words[2], {words.begin() + 3, words.end()});
   if (words.size() == 2 && words[0] == "demo-ranks") return demo_ranks(words[1]);
+  if (words.size() == 1 && words[0] == "slurm-prolog") return slurm_prolog();
+  if (words.size() == 1 && words[0] == "slurm-epilog") return slurm_epilog();
 
   CLI::App app("A flight recorder for MPI jobs, which says why a job crashed or hung.", "ranktape");
   app.set_version_flag("--version", "ranktape " RANKTAPE_VERSION);

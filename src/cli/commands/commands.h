@@ -127,5 +127,9 @@ int watch(const std::string& recording, const std::string& tapes);
 int collect_host(const std::string& recording, const std::string& tapes,
                  const std::vector<std::string>& receipts);
 int demo_ranks(const std::string& name);
+// Prints the variables that make a task record, as Slurm's TaskProlog gives them.
+int slurm_prolog();
+// Settles the recordings of the job's steps, and prints the paths of those that have a finding.
+int slurm_epilog();
 
 }  // namespace ranktape::cli

@@ -24,20 +24,6 @@ namespace fs = std::filesystem;
 
 constexpr size_t kLongestProgramName = 40;
 
-fs::path find_library() {
-  fs::path library =
-      (fs::read_symlink("/proc/self/exe").parent_path() / RANKTAPE_LIBRARY_FROM_PROGRAM).lexically_normal();
-  if (access(library.c_str(), R_OK) != 0)
-    throw UserError(fmt::format("cannot read {}: {}. Keep the program's bin and lib directories together",
-                                library.string(), std::strerror(errno)));
-  if (library.native().find_first_of(":;$") != std::string::npos)
-    throw UserError(
-        fmt::format("the loader cannot preload from {}, because of a colon, semicolon or $ in it. Install "
-                    "ranktape elsewhere",
-                    library.parent_path().string()));
-  return library;
-}
-
 // The first word after the launcher that names a program, or else the command itself.
 std::string program_name(const std::vector<std::string>& command) {
   const auto program = std::find_if(command.begin() + 1, command.end(), [](const std::string& word) {
@@ -59,13 +45,12 @@ std::string default_name(const std::string& pattern, const std::string& title) {
   return fmt::format("ranktape-{}-{:%Y%m%d-%H%M}", title, fmt::localtime(std::time(nullptr)));
 }
 
-void assign(std::vector<std::string>& environment, std::string_view name, const std::string& value,
-            bool prepends = false) {
+void assign(std::vector<std::string>& environment, std::string_view name, const std::string& value) {
   const std::string prefix = fmt::format("{}=", name);
   const auto found = std::find_if(environment.begin(), environment.end(),
                                   [&](const std::string& entry) { return entry.starts_with(prefix); });
   if (found == environment.end()) return environment.push_back(prefix + value);
-  *found = prefix + value + (prepends && *found != prefix ? ":" + found->substr(prefix.size()) : "");
+  *found = prefix + value;
 }
 
 // An outer `run` may have put in its own library, perhaps that of another installation. One recorder is
@@ -82,6 +67,29 @@ std::string preload_list(const fs::path& library) {
 }
 
 }  // namespace
+
+fs::path find_library() {
+  fs::path library =
+      (fs::read_symlink("/proc/self/exe").parent_path() / RANKTAPE_LIBRARY_FROM_PROGRAM).lexically_normal();
+  if (access(library.c_str(), R_OK) != 0)
+    throw UserError(fmt::format("cannot read {}: {}. Keep the program's bin and lib directories together",
+                                library.string(), std::strerror(errno)));
+  if (library.native().find_first_of(":;$") != std::string::npos)
+    throw UserError(
+        fmt::format("the loader cannot preload from {}, because of a colon, semicolon or $ in it. Install "
+                    "ranktape elsewhere",
+                    library.parent_path().string()));
+  return library;
+}
+
+std::map<std::string, std::string> preload_variables(const fs::path& library) {
+  if (library.native().find(' ') == std::string::npos) return {{"LD_PRELOAD", preload_list(library)}};
+  // The loader splits LD_PRELOAD at spaces, but not LD_LIBRARY_PATH, so a path with spaces goes there.
+  const char* given = tape::given_variable("LD_LIBRARY_PATH");
+  return {{"LD_PRELOAD", preload_list(library.filename())},
+          {"LD_LIBRARY_PATH",
+           library.parent_path().native() + (given != nullptr ? std::string(":") + given : "")}};
+}
 
 fs::path tapes_of(const fs::path& recording, std::string_view job_id) {
   const char* tmpdir = getenv(tape::kTmpdirVariable);
@@ -130,10 +138,9 @@ void Workspace::make_directory(const RunOptions& options, const std::string& tit
 std::vector<std::string> Workspace::job_environment(const job::Manifest& manifest, bool is_strict) const {
   std::vector<std::string> environment = current_environment();
   for (const auto& [name, value] : inner_run_variables_) assign(environment, name, value);
-  // The loader splits LD_PRELOAD at spaces, but not LD_LIBRARY_PATH, so a path with spaces goes there.
-  const bool has_space = library_.native().find(' ') != std::string::npos;
-  if (has_space) assign(environment, "LD_LIBRARY_PATH", library_.parent_path(), true);
-  assign(environment, "LD_PRELOAD", preload_list(has_space ? library_.filename() : library_));
+  const std::map<std::string, std::string> preload = preload_variables(library_);
+  for (const auto& [name, value] : preload) assign(environment, name, value);
+  const bool has_space = preload.contains("LD_LIBRARY_PATH");
   assign(environment, tape::kDirVariable, recording_);
   assign(environment, tape::kJobVariable, job_id_);
   assign(environment, tape::kTapeSizeVariable, std::to_string(tape_bytes_));

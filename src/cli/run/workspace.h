@@ -8,6 +8,12 @@
 
 namespace ranktape::cli {
 
+// The recorder that belongs to this program. Throws UserError if it cannot be preloaded.
+std::filesystem::path find_library();
+
+// The loader's variables, as they have to be for it to preload `library` as well.
+std::map<std::string, std::string> preload_variables(const std::filesystem::path& library);
+
 // Where the tapes of a job are on each of its hosts. `job_id` is empty without `run`.
 std::filesystem::path tapes_of(const std::filesystem::path& recording, std::string_view job_id);
 
