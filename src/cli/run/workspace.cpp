@@ -158,6 +158,12 @@ std::vector<std::string> Workspace::job_environment(const job::Manifest& manifes
            fmt::format("{},{}{}", given != nullptr ? given : "OMPI_*,OPAL_*",
                        fmt::join(tape::kForwarded, ","), has_space ? ",LD_LIBRARY_PATH" : ""));
   }
+  // `sbatch --export` sets this, and srun then passes on only the variables that it lists.
+  if (const char* given = tape::given_variable("SLURM_EXPORT_ENV");
+      given != nullptr && !same_word(given, "all"))
+    assign(environment, "SLURM_EXPORT_ENV",
+           fmt::format("{}{}{}", same_word(given, "none") ? "" : fmt::format("{},", given),
+                       fmt::join(tape::kForwarded, ","), has_space ? ",LD_LIBRARY_PATH" : ""));
   return environment;
 }
 
