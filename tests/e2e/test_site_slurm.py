@@ -14,6 +14,8 @@ from stacks import BUILD, STACKS
 USERS = {"user1": 4001, "user2": 4002, "helper": 4003}
 SUPPORT = 4100
 SRUN = "srun --mpi=pmix"
+ABORT = "srun python3 -c 'import os; os.environ[\"SLURM_PROCID\"] == \"1\" and os.abort()'"
+UNSHARE = "unshare --user --map-current-user --keep-caps"
 
 # User, options of sbatch, script, and the kind that it must be listed with.
 JOBS = [
@@ -25,18 +27,19 @@ JOBS = [
     ("user1", "", f"{SRUN} ../crash segv", "signal"),
     ("user1", "--export=NONE", f"{SRUN} ../deadlock", "deadlock"),
     ("user1", "", "mpirun.openmpi ../crash segv", "signal"),
-    ("user1", "--export=ALL,RANKTAPE_DISABLE=1", f"{SRUN} ../crash segv", None),
+    ("user1", "--export=ALL,RANKTAPE_DISABLE=1", ABORT, None),
     ("user1", "", f"{SRUN} ../hello; {SRUN} ../crash abrt 2>/dev/null", "signal"),
-    ("user2", "", f"{SRUN} ../hello", None),
+    # The watcher ends with its PID namespace, as it does with a cgroup, so this one is left to the epilog.
+    ("user2", "--export=NONE", f"{SRUN} {UNSHARE} --pid --fork --mount-proc ../hello", None),
     ("user2", "--export=NONE", "srun python3 -c pass", None),
     ("user2", "", "srun -N1 -n1 sleep 1 & srun -N1 -n1 sleep 1; wait", None),
     ("user2", "--export=NONE", f"{SRUN} ../crash segv", "signal"),
     ("user2", "", "mpirun.openmpi ../deadlock", "deadlock"),
-    ("user2", "--export=NONE", "srun python3 -c 'import os; os.environ[\"SLURM_PROCID\"] == \"1\" and os.abort()'", "signal"),
+    ("user2", "--export=NONE", ABORT, "signal"),
     ("user2", "--export=NONE", "mpirun.openmpi ../hello", None),
-    ("user2", "", f"{SRUN} unshare --user --map-current-user --keep-caps --mount sh -c 'mount -t tmpfs none /dev/shm && exec ../crash segv'", "signal"),
+    ("user2", "", f"{SRUN} {UNSHARE} --mount sh -c 'mount -t tmpfs none /dev/shm && exec ../crash segv'", "signal"),
     ("user2", "--export=NONE", f"../prefix/bin/ranktape run -- {SRUN} ../crash segv", "signal"),
-    ("user2", "--export=NONE", f"touch ../user2/.ranktape-disable; {SRUN} ../crash segv; rm ../user2/.ranktape-disable", None),
+    ("user2", "--export=NONE", f"touch ../user2/.ranktape-disable; {ABORT}; rm ../user2/.ranktape-disable", None),
 ]
 
 
