@@ -23,7 +23,7 @@ class SiteFile(JobTest):
                             env={"RANKTAPE_CONFIG": self.work / "conf", **variables})
 
     def test_it_lies_below_variables_and_options(self) -> None:
-        text = '\ufeff# defaults\r\n[ranktape]\r\n  Tape_Size = "1 MiB"  # small\r\n'
+        text = '\ufeff[ranktape]\r\n# defaults\r  Tape_Size =\u00a0"1 MiB"  # small\r\n'
         self.assertEqual(self.run_with(text).stdout, f"{1 << 20}\n")
         self.assertEqual(self.run_with(text, RANKTAPE_TAPE_SIZE="2M").stdout, f"{2 << 20}\n")
         self.assertEqual(self.run_with(text, "--tape-size", "3M", RANKTAPE_TAPE_SIZE="2M").stdout, f"{3 << 20}\n")

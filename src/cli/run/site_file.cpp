@@ -36,6 +36,14 @@ fs::path site_file_path() {
   return {};
 }
 
+// Text that was pasted from a web page has no-break spaces, and a lone CR would hide a line in a comment.
+std::string with_plain_blanks(std::string text) {
+  for (const auto& [odd, plain] : {std::pair("\xc2\xa0", " "), {"\r\n", "\n"}, {"\r", "\n"}})
+    for (size_t at = 0; (at = text.find(odd, at)) != std::string::npos;)
+      text.replace(at, std::strlen(odd), plain);
+  return text;
+}
+
 // The library gets one line at a time, because it tells the number of only the first that is wrong.
 std::optional<Setting> setting_in(std::string line) {
   line.resize(std::min({line.size(), line.find(" #"), line.find("\t#")}));
@@ -92,7 +100,7 @@ SiteDefaults read_site_defaults() {
     return {{},
             {fmt::format("cannot read {}: {}. The site's defaults are not used.", path.native(),
                          std::strerror(errno))}};
-  std::istringstream lines(*text);
+  std::istringstream lines(with_plain_blanks(*text));
   size_t number = 0;
   for (std::string line; std::getline(lines, line);) {
     number++;
