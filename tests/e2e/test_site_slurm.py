@@ -14,8 +14,8 @@ from stacks import BUILD, STACKS
 USERS = {"user1": 4001, "user2": 4002, "helper": 4003}
 SUPPORT = 4100
 SRUN = "srun --mpi=pmix"
-ABORT = "srun python3 -c 'import os; os.environ[\"SLURM_PROCID\"] == \"1\" and os.abort()'"
-UNSHARE = "unshare --user --map-current-user --keep-caps"
+ABORT = "srun /usr/bin/python3 -c 'import os; os.environ[\"SLURM_PROCID\"] == \"1\" and os.abort()'"
+UNSHARE = "/usr/bin/unshare --user --map-current-user --keep-caps"
 
 # User, options of sbatch, script, and the kind that it must be listed with.
 JOBS = [
@@ -31,7 +31,7 @@ JOBS = [
     ("user1", "", f"{SRUN} ../hello; {SRUN} ../crash abrt 2>/dev/null", "signal"),
     # The watcher ends with its PID namespace, as it does with a cgroup, so this one is left to the epilog.
     ("user2", "--export=NONE", f"{SRUN} {UNSHARE} --pid --fork --mount-proc ../hello", None),
-    ("user2", "--export=NONE", "srun python3 -c pass", None),
+    ("user2", "--export=NONE", "srun /usr/bin/python3 -c pass", None),
     ("user2", "", "srun -N1 -n1 sleep 1 & srun -N1 -n1 sleep 1; wait", None),
     ("user2", "--export=NONE", f"{SRUN} ../crash segv", "signal"),
     ("user2", "", "mpirun.openmpi ../deadlock", "deadlock"),
@@ -83,7 +83,7 @@ class Recipe(JobTest):
         users = self.add_users()
         script = ['chmod o+x "$HOSTS_DIR" "$HOSTS_DIR/.." "$HOSTS_DIR/../.."; chmod 1777 "$TMPDIR"']
         for number, (user, options, commands, _) in enumerate(JOBS, 1):
-            (self.work / f"{number}.sh").write_text(f"#!/bin/sh\n{commands}\n")
+            (self.work / f"{number}.sh").write_text(f"#!/bin/sh\nexport PATH=/usr/bin:/bin\n{commands}\n")
             script.append(f"{as_user(user)} sbatch -N2 -n2 --exclusive --time 1 -D $PWD/{user} {options} {number}.sh")
         script.append('while [ -n "$(squeue --noheader)" ]; do sleep 0.5; done')
         script.append("for host in node0 node1; do on-host $host ls /dev/shm; done | grep ranktape- >left")
@@ -110,7 +110,7 @@ class Recipe(JobTest):
                 self.assertRegex(output, rf"(CRASH|HANG) +{kind}", number)
                 self.assertEqual(output.count("Recording: "), 1, output)
             else:
-                self.assertNotIn("ranktape:", output, number)
+                self.assertNotRegex(output, "ranktape:|execve", number)
                 self.assertEqual(output.count("sum 1\n"), JOBS[number - 1][2].count("hello"), output)
 
 

@@ -60,7 +60,6 @@ int slurm_epilog() {
   std::vector<std::string> already_told;
   RunOptions options = options_without_run(already_told);
   options.keeps_all = options.keeps_all.value_or(false);
-  const ReaderGroup group = options.group;
   const std::optional<std::string> steps = expanded_pattern(options.pattern, "*");
   glob_t found{};
   if (!steps || glob(steps->c_str(), GLOB_NOESCAPE, nullptr, &found) != 0) return 0;
@@ -70,8 +69,6 @@ int slurm_epilog() {
       const std::optional<job::Manifest> manifest = job::read_manifest(path);
       // Those of `run` have a command, and it has dealt with them.
       if (manifest && !manifest->command.empty()) continue;
-      // The script may have chosen other readers, which its monitor knew of.
-      options.group = manifest ? ReaderGroup{} : group;
       if (const auto synopsis = settle_recording(path, options, kPatience);
           synopsis && !synopsis->kind.empty())
         write_output(report::printable(path) + "\n");

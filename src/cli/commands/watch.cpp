@@ -73,6 +73,7 @@ class OwnMonitor {
     const std::optional<watch::Alert> alert = monitor_->look(is_urgent);
     if (!alert) return;
     attempt([&] { printer_->announce(open_stderr().get(), *alert, monitor_->symbols()); });
+    tell_sharing_failure();
     if (!alert->ends_job) return;
     monitor_->note_stop(0);
     watch::post_request(recording_, watch::Ask::end);
@@ -102,6 +103,11 @@ class OwnMonitor {
     tape::write_all(open_stderr().get(), fmt::format("ranktape: {}\n", report::printable(message)));
   }
 
+  void tell_sharing_failure() {
+    if (const std::optional<std::string> failure = std::exchange(sharing_failure_, std::nullopt))
+      tell(*failure);
+  }
+
   void start(int32_t member_pid) {
     std::vector<std::string> complaints;
     RunOptions options = options_without_run(complaints);
@@ -109,7 +115,9 @@ class OwnMonitor {
     options.policy.member_pid = member_pid;
     // The job before this one may have removed the directory since the rank saw it.
     mkdir(recording_.c_str(), 0700);
-    if (const std::optional<std::string> failure = open_to_group(recording_, options.group)) tell(*failure);
+    sharing_failure_ = open_to_group(recording_, options.group);
+    // Otherwise it matters only once there is a finding.
+    if (options.keeps_all.value_or(true)) tell_sharing_failure();
     monitor_.emplace(recording_,
                      job::Manifest{.withdrawn = earlier_withdrawn(recording_),
                                    .tapes = tapes_,
@@ -126,6 +134,7 @@ class OwnMonitor {
   int32_t rank_zero_ = 0;
   std::optional<watch::Monitor> monitor_;
   std::optional<FindingPrinter> printer_;
+  std::optional<std::string> sharing_failure_;
   MonitorErrors errors_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "job/load/removal.h"
 #include "report/listing.h"
+#include "tape/io/readers.h"
 
 namespace ranktape::cli {
 namespace {
@@ -38,6 +39,9 @@ std::optional<job::Synopsis> settle_recording(const fs::path& recording, const R
                                               uint64_t patience_ns) {
   const std::optional<job::StoredRecording> stored = await_quiet(recording, patience_ns);
   if (!stored || !stored->damage.empty()) return std::nullopt;
+  // A rank writes its note of trouble private, and a watcher in a user namespace cannot name the group.
+  if (const std::optional<gid_t> group = tape::readers_of(recording))
+    tape::share_recording(recording, *group);
   if (stored->synopsis) return stored->synopsis;
   // A job that ends at once has had no monitor.
   job::Manifest manifest =
@@ -58,8 +62,7 @@ std::optional<job::Synopsis> settle_recording(const fs::path& recording, const R
     job::remove_recording(*now, was_made_by_rank(recording));
     return std::nullopt;
   }
-  // A rank's own note of trouble is written private.
-  open_to_group(recording, options.group);
+  if (!stored->manifest) open_to_group(recording, options.group);
   // A host that has fallen silent may only be suspended.
   if (!now->has_states) job::write_manifest_file(recording, {manifest, synopsis, now->contents});
   return synopsis;

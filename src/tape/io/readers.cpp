@@ -53,12 +53,17 @@ bool share_recording(const fs::path& recording, gid_t group) {
          let_group_read(Descriptor(open(recording.c_str(), kOwnFileFlags)).get(), group, true);
 }
 
-void share_new_file(const fs::path& directory, int file) {
+std::optional<gid_t> readers_of(const fs::path& directory) {
   // In a directory where others may write, their file must not open ours to them.
   const Descriptor readers(open((directory / kReadersName).c_str(), kOwnFileFlags));
   std::array<char, 16> text{};
-  if (readers && is_own_file(readers) && read(readers.get(), text.data(), text.size() - 1) > 0)
-    let_group_read(file, static_cast<gid_t>(std::strtoul(text.data(), nullptr, 10)), false);
+  if (!readers || !is_own_file(readers) || read(readers.get(), text.data(), text.size() - 1) <= 0)
+    return std::nullopt;
+  return static_cast<gid_t>(std::strtoul(text.data(), nullptr, 10));
+}
+
+void share_new_file(const fs::path& directory, int file) {
+  if (const std::optional<gid_t> group = readers_of(directory)) let_group_read(file, *group, false);
 }
 
 }  // namespace ranktape::tape
