@@ -36,7 +36,7 @@ JOBS = [
     ("user2", "--export=NONE", f"{SRUN} ../crash segv", "signal"),
     ("user2", "", "mpirun.openmpi ../deadlock", "deadlock"),
     ("user2", "--export=NONE", ABORT, "signal"),
-    ("user2", "--export=NONE", "mpirun.openmpi ../hello", None),
+    ("user2", "--export=NONE", "SLURM_EXPORT_ENV=ALL mpirun.openmpi ../hello", None),
     ("user2", "", f"{SRUN} {UNSHARE} --mount sh -c 'mount -t tmpfs none /dev/shm && exec ../crash segv'", "signal"),
     ("user2", "--export=NONE", f"../prefix/bin/ranktape run -- {SRUN} ../crash segv", "signal"),
     ("user2", "--export=NONE", f"touch ../user2/.ranktape-disable; {ABORT}; rm ../user2/.ranktape-disable", None),
@@ -83,7 +83,7 @@ class Recipe(JobTest):
         users = self.add_users()
         script = ['chmod o+x "$HOSTS_DIR" "$HOSTS_DIR/.." "$HOSTS_DIR/../.."; chmod 1777 "$TMPDIR"']
         for number, (user, options, commands, _) in enumerate(JOBS, 1):
-            (self.work / f"{number}.sh").write_text(f"#!/bin/sh\nexport PATH=/usr/bin:/bin\n{commands}\n")
+            (self.work / f"{number}.sh").write_text(f"#!/bin/sh\nexport PATH\n{commands}\n")
             script.append(f"{as_user(user)} sbatch -N2 -n2 --exclusive --time 1 -D $PWD/{user} {options} {number}.sh")
         script.append('while [ -n "$(squeue --noheader)" ]; do sleep 0.5; done')
         script.append("for host in node0 node1; do on-host $host ls /dev/shm; done | grep ranktape- >left")
