@@ -2,7 +2,6 @@
 
 import json
 import sys
-import unittest
 
 from harness import FULL, RANKTAPE, Job, JobTest, Json, main, on_stacks, ranktape, report
 from stacks import STACKS, TESTS, Stack, Word
@@ -91,11 +90,11 @@ class CheckOverTcp(JobTest):
         self.assertIn("both hosts have this address", self.failures(found)[0, "docker0"], job)
         self.assertEqual(found["settings"], {"OMPI_MCA_btl_tcp_if_include": "10.77.0.0/24", "UCX_NET_DEVICES": "ens3,eth0"})
 
-    @unittest.skipUnless(FULL, "it waits for data that never comes")
-    def test_large_packets_are_lost(self) -> None:
-        job, found = self.check("for host in node0 node1; do on-host $host 'ip link set eth0 mtu 9000 gso_max_segs 1'; done")
-        self.assertEqual((job.status, found["outcome"]), (3, "broken"), job)
-        self.assertIn("compare the MTUs", self.failures(found)[1, "eth0"])
+    if FULL:  # it waits for data that never comes
+        def test_large_packets_are_lost(self) -> None:
+            job, found = self.check("for host in node0 node1; do on-host $host 'ip link set eth0 mtu 9000 gso_max_segs 1'; done")
+            self.assertEqual((job.status, found["outcome"]), (3, "broken"), job)
+            self.assertIn("compare the MTUs", self.failures(found)[1, "eth0"])
 
     def test_a_stranger_is_told_nothing_and_disturbs_nothing(self) -> None:
         job = self.on_hosts("", sys.executable, TESTS / "e2e" / "check_stranger.py", RANKTAPE)

@@ -4,11 +4,10 @@ import json
 import os
 import shutil
 import subprocess
-import unittest
 from pathlib import Path
 
 from cluster import LAB, line
-from harness import FULL, JobTest, main
+from harness import JobTest, main
 from stacks import BUILD, STACKS
 
 USERS = {"user1": 4001, "user2": 4002, "helper": 4003}
@@ -47,7 +46,6 @@ def as_user(name: str) -> str:
     return f"setpriv --reuid {name} --regid {USERS[name]} --init-groups env HOME=$PWD/{name} USER={name}"
 
 
-@unittest.skipUnless(FULL, "only with RANKTAPE_TEST_FULL=1")
 class Recipe(JobTest):
     def install(self) -> Path:
         prefix = self.work / "prefix"
