@@ -1,7 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp kinds/*.cpp)
 # Most of the time goes to the headers, so the tests are compiled as one file.
 set(own_sources ${sources})
-foreach(borrowed preload/shmem/forms preload/mpi/signatures src/cli/run/options src/cli/output src/cli/own_paths src/cli/run/fault_rules)
+foreach(borrowed preload/shmem/forms preload/mpi/signatures src/cli/run/options src/cli/output src/cli/own_paths src/cli/run/fault_rules
+    src/cli/run/group)
   list(APPEND sources ${PROJECT_SOURCE_DIR}/${borrowed}.cpp)
 endforeach()
 add_executable(unit_tests ${sources})
