@@ -15,7 +15,8 @@ class RequestTable {
     entries_ = entries.data();
     slots_ = reserve<HeldRequest>(entries.size());
     mask_ = entries.size() - 1;
-    return slots_ != nullptr;
+    last_steps_ = reserve<uint8_t>(kHintsPerSlot * entries.size());
+    return slots_ != nullptr && last_steps_ != nullptr;
   }
 
   // Libraries make their requests side by side. With slots that are side by side too, a program's requests
@@ -37,23 +38,20 @@ class RequestTable {
 
   // A held slot for a new request, or null.
   HeldRequest* place(uint64_t handle) {
-    for (uint32_t step = 0; step < kWindow; step++) {
-      if (tape::load(reach_) == step) claim(reach_, step, step + 1);
-      const size_t index = index_at(handle, step);
-      HeldRequest& slot = slots_[index];
-      if (const uint64_t key = tape::load(slot.key); !is_open_to(key, handle) || !hold(slot, key, handle))
-        continue;
-      slot.entry = &entries_[index];
-      return &slot;
+    if (HeldRequest* slot = place_at(handle, 0)) return slot;
+    uint8_t& last_step = last_step_of(handle);
+    if (HeldRequest* slot = place_at(handle, tape::load(last_step))) return slot;
+    for (uint8_t step = 1; step < kWindow; step++) {
+      if (tape::load(reach_) == step) claim<uint32_t>(reach_, step, step + 1);
+      if (HeldRequest* slot = place_at(handle, step)) return tape::store(last_step, step), slot;
     }
     return nullptr;
   }
 
   HeldRequest* find_and_hold(uint64_t handle) {
+    if (HeldRequest* slot = hold_at(handle, tape::load(last_step_of(handle)))) return slot;
     for (uint32_t step = 0; step < tape::load(reach_); step++)
-      if (HeldRequest& slot = slots_[index_at(handle, step)];
-          tape::load(slot.key) == handle && hold(slot, handle, handle))
-        return &slot;
+      if (HeldRequest* slot = hold_at(handle, step)) return slot;
     return nullptr;
   }
 
@@ -68,6 +66,26 @@ class RequestTable {
   std::span<HeldRequest> slots() const { return {slots_, mask_ + 1}; }
 
  private:
+  HeldRequest* place_at(uint64_t handle, uint32_t step) {
+    const size_t index = index_at(handle, step);
+    HeldRequest& slot = slots_[index];
+    if (const uint64_t key = tape::load(slot.key); !is_open_to(key, handle) || !hold(slot, key, handle))
+      return nullptr;
+    slot.entry = &entries_[index];
+    return &slot;
+  }
+
+  HeldRequest* hold_at(uint64_t handle, uint32_t step) {
+    HeldRequest& slot = slots_[index_at(handle, step)];
+    return tape::load(slot.key) == handle && hold(slot, handle, handle) ? &slot : nullptr;
+  }
+
+  // Where in its window a handle last found room away from home. Libraries use their handles again, so this
+  // spares a nearly full table most of its searches.
+  uint8_t& last_step_of(uint64_t handle) const {
+    return last_steps_[mix(0, handle) >> 24 & (kHintsPerSlot * (mask_ + 1) - 1)];
+  }
+
   size_t index_at(uint64_t handle, uint32_t step) const {
     const uint64_t hash = mix(0, handle);
     return (step == 0 ? handle >> handle_spacing : (hash >> 40) + step * (hash >> 16 | 1)) & mask_;
@@ -75,11 +93,13 @@ class RequestTable {
 
   // A request lives in one of these many slots: its home, and others that its hash chooses.
   static constexpr uint32_t kWindow = 48;
+  static constexpr size_t kHintsPerSlot = 8;
 
   HeldRequest* slots_ = nullptr;
   tape::Request* entries_ = nullptr;
+  uint8_t* last_steps_ = nullptr;
   size_t mask_ = 0;
-  uint32_t reach_ = 0;  // how far into its window any request has ever been put
+  uint32_t reach_ = 1;  // how far into its window any request has ever been put
 };
 
 // Each is made when it is first needed, and is four times as large as the one before.
