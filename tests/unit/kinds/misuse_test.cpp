@@ -175,6 +175,16 @@ TEST(TypeMismatch, IsFoundInTheHistoryWhereBothEndsUseBothTypes) {
   EXPECT_EQ(lines_of(model.finding()), (Lines{20, 10}));
 }
 
+TEST(TypeMismatch, SuspectsTheRankThatDisagreesWithBothNeighbours) {
+  EndedJob model(3);
+  for (int32_t rank = 0; rank < 3; rank++) {
+    const Datatype datatype = rank == 1 ? kFloats : kInts;
+    model.sends(rank, (rank + 1) % 3, 10, Call::MPI_Isend, datatype);
+    model.receives(rank, (rank + 2) % 3, 11, datatype);
+  }
+  EXPECT_EQ(model.verdict(), "warning type-mismatch proven, culprits 1 likely, program");
+}
+
 TEST(TypeMismatch, NeedsTheWholeListOfTheOtherEnd) {
   EndedJob model(2);
   model.has_sent(0, 1);

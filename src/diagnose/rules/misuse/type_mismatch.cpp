@@ -95,6 +95,32 @@ void compare_lists(const AnalyzedWorld& world, const job::Rank& rank, Mismatches
   }
 }
 
+// A rank that sends a datatype to one peer and receives it from another, and disagrees with both, is
+// outnumbered, unless they are in the same position.
+void blame_outnumbered(MismatchesByPlace& all) {
+  // By rank and datatype: to which it sends, and from which it receives.
+  std::map<std::pair<int32_t, tape::DatatypeId>, std::array<std::set<int32_t>, 2>> peers;
+  const auto peers_of = [&](const TypeMismatch::Side& side) -> auto& {
+    return peers[{side.rank->rank, side.datatype}];
+  };
+  for (const auto& [place, mistake] : all) {
+    const auto& facts = std::get<TypeMismatch>(mistake.explanation.facts);
+    peers_of(facts.sending)[0].insert(facts.receiving.rank->rank);
+    peers_of(facts.receiving)[1].insert(facts.sending.rank->rank);
+  }
+  const auto is_outnumbered = [&](const TypeMismatch::Side& side) {
+    const auto& [to, from] = peers_of(side);
+    return !to.empty() && !from.empty() && (to != from || to.size() > 1);
+  };
+  for (auto& [place, mistake] : all) {
+    Explanation& found = mistake.explanation;
+    const auto& facts = std::get<TypeMismatch>(found.facts);
+    if (is_outnumbered(facts.sending) == is_outnumbered(facts.receiving)) continue;
+    found.victims = found.culprits;
+    found.culprits = {(is_outnumbered(facts.sending) ? facts.sending : facts.receiving).rank->rank};
+  }
+}
+
 void compare_sides_of_call(const SeenMisuse& seen, std::vector<Mistake>& mistakes) {
   const auto side = [&](uint64_t value) {
     return TypeMismatch::Side{{seen.rank, seen.incident->site, seen.incident->call},
@@ -119,6 +145,7 @@ void TypeMismatch::find_mistakes(const AnalyzedWorld& world, std::vector<Mistake
   MismatchesByPlace all;
   compare_recent_messages(world, all);
   for (const job::Rank& rank : world.ranks) compare_lists(world, rank, all);
+  blame_outnumbered(all);
   for (auto& [place, mistake] : all) mistakes.push_back(std::move(mistake));
 }
 
