@@ -15,6 +15,7 @@ class RequestTable {
     entries_ = entries.data();
     slots_ = reserve<HeldRequest>(entries.size());
     mask_ = entries.size() - 1;
+    reach_ = 1;
     last_steps_ = reserve<uint8_t>(kHintsPerSlot * entries.size());
     return slots_ != nullptr && last_steps_ != nullptr;
   }
@@ -99,7 +100,7 @@ class RequestTable {
   tape::Request* entries_ = nullptr;
   uint8_t* last_steps_ = nullptr;
   size_t mask_ = 0;
-  uint32_t reach_ = 1;  // how far into its window any request has ever been put
+  uint32_t reach_ = 0;  // how far into its window any request has ever been put
 };
 
 // Each is made when it is first needed, and is four times as large as the one before.
