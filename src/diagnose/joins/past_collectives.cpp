@@ -13,6 +13,11 @@ struct Member {
   std::span<const CollectiveCount> counts;
 };
 
+std::span<const CollectiveCount> counts_on(const job::Rank& rank, job::CommId comm) {
+  return {std::ranges::lower_bound(rank.use.collectives, comm, {}, &CollectiveCount::comm),
+          std::ranges::upper_bound(rank.use.collectives, comm, {}, &CollectiveCount::comm)};
+}
+
 // What the members have to agree on.
 struct Arguments {
   tape::Call call;
@@ -264,9 +269,7 @@ std::vector<PastMismatch> past_mismatches(const JoinedWorld& world) {
     for (const job::Comm& comm : rank.comms)
       if (comm.kind != tape::CommKind::active_set && comm.id != tape::kAllPes &&
           comm.members.size + comm.remote.size > 1 && world.is_sure_everywhere(comm))
-        by_comm[comm.id].push_back(
-            {&rank, &comm,
-             std::ranges::equal_range(rank.use.collectives, comm.id, {}, &CollectiveCount::comm)});
+        by_comm[comm.id].push_back({&rank, &comm, counts_on(rank, comm.id)});
   std::vector<PastMismatch> all;
   for (const auto& [id, members] : by_comm) {
     // Otherwise some have forgotten it.

@@ -17,10 +17,11 @@ void UnsafeSend::find_mistakes(const AnalyzedWorld& world, std::vector<Mistake>&
     const size_t index = indices.try_emplace(places, mistakes.size()).first->second;
     if (index == mistakes.size()) {
       // Other ranks that are in the same cycle of lines then have the same spot.
-      std::ranges::rotate(cycle, std::ranges::min_element(cycle, {}, [&](const Blocked& one) {
-                            return std::tuple(!one.relies_on_library(), one.send == nullptr,
-                                              world.line_key(*world.find(one.rank), site_of(one)), one.rank);
-                          }));
+      const auto first = std::ranges::min_element(cycle, {}, [&](const Blocked& one) {
+        return std::tuple(!one.relies_on_library(), one.send == nullptr,
+                          world.line_key(*world.find(one.rank), site_of(one)), one.rank);
+      });
+      std::rotate(cycle.begin(), first, cycle.end());
       mistakes.push_back(
           misuse_at(*world.find(cycle[0].rank), site_of(cycle[0]), UnsafeSend{cycle}, ranks, 0));
     }
