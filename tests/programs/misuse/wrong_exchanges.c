@@ -32,6 +32,7 @@ static void surplus(int rank, MPI_Comm comm) {
   for (int i = 0; rank == 1 && i < 5; i++) MPI_Send(data, 1, MPI_INT, 0, 8, comm); /* here: surplus */
   for (int i = 0; rank == 0 && i < 3; i++)
     MPI_Recv(data, 1, MPI_INT, 1, 8, comm, IGNORED); /* here: too_few */
+  MPI_Barrier(comm);                                 /* by which the surplus has arrived */
 }
 
 static void pending(int rank, MPI_Comm comm) {
