@@ -80,6 +80,7 @@ class Collect(ScriptTest):
     def test_a_recording_without_job_json_stays_whole(self) -> None:
         program = STACK.compile("hello.c", STACK.compile("crashing_constructor.c", "-c", name="constructor.o"))
         self.script(f"{line('env', f'LD_PRELOAD={LIBRARY}', 'RANKTAPE_DIR=recording', *STACK.launch(1, program))}; {UNTIL_SAVED}")
+        (self.work / "recording/job.json").unlink()
         before = contents(self.work / "recording")
         self.assertEqual([Path(name).suffix for name in before], [".tapes"])
         for launcher in (["env"], STACK.launch(3)):
