@@ -1,14 +1,11 @@
 // Wrappers for the functions that make and free datatypes, groups and reductions, and for those that make
 // requests which are not recorded. They make no event: they count objects by site, and follow signatures.
-#include <pthread.h>
-
 #include "preload/mpi/datatypes.h"
+#include "preload/mpi/live_objects.h"
 #include "preload/mpi/open_requests.h"
 #include "preload/mpi/words.h"
 #include "probe/paths/call_paths.h"
-#include "probe/tables/lock_free.h"
 #include "probe/tables/modules.h"
-#include "probe/tables/object_counts.h"
 
 namespace ranktape::preload {
 namespace {
@@ -16,49 +13,9 @@ namespace {
 using tape::Maker;
 using tape::ObjectKind;
 
-constexpr size_t kObjectSlots = 16 << 10;
-
-// The references to an object that one site has got. Libraries give out the same group again and again.
-struct Ownership {
-  tape::ObjectCount* count;
-  uint64_t latest;  // in objects made
-  uint64_t references;
-};
-
-constinit pthread_mutex_t object_mutex = PTHREAD_MUTEX_INITIALIZER;
-constinit probe::KeyIndex object_index;
-constinit Ownership* ownerships = nullptr;
-constinit uint64_t objects_made = 0;
-
 // Where the handle is that the thread's call makes or frees. A PMPI tool passes the same on to a second
 // wrapper.
 [[gnu::tls_model("initial-exec")]] constinit thread_local Word handle_in_progress = 0;
-
-void add_object(Word handle, const tape::ObjectCount& first) {
-  const probe::Locked locked(object_mutex);
-  if (ownerships == nullptr && object_index.start(kObjectSlots))
-    ownerships = probe::reserve<Ownership>(kObjectSlots);
-  tape::ObjectCount* count = ownerships != nullptr ? probe::count_of_objects(first) : nullptr;
-  if (count == nullptr) return;
-  int32_t slot = object_index.find_if(handle, [&](int32_t one) { return ownerships[one].count == count; });
-  if (slot == probe::KeyIndex::kNone && (slot = object_index.insert(handle)) == probe::KeyIndex::kNone)
-    return;
-  ownerships[slot] = {count, ++objects_made, ownerships[slot].references + 1};
-  count->made++;
-}
-
-// Of several references, the latest is the one that is given back.
-void remove_object(Word handle) {
-  const probe::Locked locked(object_mutex);
-  Ownership* latest = nullptr;
-  object_index.find_if(handle, [&](int32_t slot) {
-    if (latest == nullptr || ownerships[slot].latest > latest->latest) latest = &ownerships[slot];
-    return false;
-  });
-  if (latest == nullptr) return;
-  latest->count->freed++;
-  if (--latest->references == 0) object_index.erase(static_cast<int32_t>(latest - ownerships));
-}
 
 bool is_tracking(Word handle_pointer) {
   return probe::is_on() && abi.null_group != 0 && handle_pointer != 0 && handle_pointer != handle_in_progress;
@@ -82,7 +39,7 @@ void note_made(Maker maker, ObjectKind kind, size_t old, std::span<const Word> a
                     (made == abi.null_group || RANKTAPE_PMPI(Group_size, made, &size) != 0 || size == 0))
     return;
   const uint64_t site = probe::path_of_call(caller.site, caller.frame, probe::PathDepth::to_program).site;
-  add_object(made, {.site = site, .maker = maker, .kind = kind});
+  add_live_object(made, {.site = site, .maker = maker, .kind = kind});
 }
 
 template <typename... Words>
@@ -105,7 +62,7 @@ int make_object(probe::RealSymbol& real, Maker maker, ObjectKind kind, size_t ol
 int free_object(probe::RealSymbol& real, Word pointer) {
   if (is_tracking(pointer) && abi.handle_at(pointer) != 0) {
     forget_datatype(abi.handle_at(pointer));
-    remove_object(abi.handle_at(pointer));
+    remove_live_object(abi.handle_at(pointer));
   }
   return pass_on(real, pointer, pointer);
 }

@@ -4,6 +4,7 @@
 #include "preload/hook/outer_call.h"
 #include "preload/mpi/call.h"
 #include "preload/mpi/compound_requests.h"
+#include "preload/mpi/live_objects.h"
 #include "preload/mpi/misuse.h"
 #include "preload/mpi/open_requests.h"
 #include "preload/mpi/request_array.h"
@@ -135,12 +136,14 @@ bool complete_plain(HeldRequest& request, uint64_t time) {
 }
 
 // Some programs always wait for all their requests, and start only some. A few of those are enough to note.
-[[gnu::noinline]] void note_idle_wait(const Operation& operation) {
+[[gnu::noinline]] void note_idle_wait(const HeldRequest& request) {
+  const Operation& operation = request.entry->operation;
   constexpr uint32_t kMostNoted = 16;
   static constinit uint32_t noted = 0;
   if (operation.peer >= 0 && operation.action != Action::collective && noted < kMostNoted &&
       noted++ < kMostNoted)
-    note_misuse(tape::Misuse::idle_wait, operation.comm, {operation.site, operation.call},
+    note_misuse(tape::Misuse::idle_wait, operation.comm,
+                {site_of_live_object(request.handle()), operation.call},
                 static_cast<uint64_t>(operation.peer), static_cast<uint64_t>(operation.tag));
 }
 
@@ -157,10 +160,12 @@ bool complete(const MpiCall& call, HeldRequest& request, const std::byte* status
   // The caller takes all its handles for open requests.
   if (!active) count_requests(1);
   if (is_last) {
+    if (call.role == Role::free_request && (operation.flags & Operation::kPersistent) != 0)
+      remove_live_object(request.handle());
     probe::remove_request(request);
   } else {
     if (!active && call.role == Role::wait_all) [[unlikely]]
-      note_idle_wait(operation);
+      note_idle_wait(request);
     if (active && !has_wildcard(operation)) operation.flags |= Operation::kTypeNoted;
     operation.flags |= Operation::kInactive;
     probe::let_go(request);
@@ -271,6 +276,10 @@ void note_new_request(const MpiCall& call, const Operation& operation) {
     if (call.role != Role::receive) note_variable(call['r'], operation.site, operation.call);
     count_requests(1);
   }
+  if (call.has('q'))
+    add_live_object(
+        abi.handle_at(call['q']),
+        {.site = operation.site, .call = operation.call, .kind = tape::ObjectKind::persistent_request});
   if (is_compound(call)) return add_compound_request(call);
   probe::add_request(abi.handle_at(call[call.has('q') ? 'q' : 'r']), operation,
                      call.has('q') ? Operation::kPersistent | Operation::kInactive : 0,

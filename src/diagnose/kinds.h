@@ -489,8 +489,7 @@ struct Leak {
 
   const job::Rank* rank;
   job::LiveObjects objects;
-  bool is_uncompleted;  // of requests. Otherwise they were not freed
-  bool are_more;        // that were not counted
+  bool are_more;  // that were not counted
 };
 
 // Family "slowness"

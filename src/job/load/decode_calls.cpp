@@ -118,9 +118,8 @@ void decode_threads(const tape::RecordedProcess& process, const ProcessClock& cl
 
 void decode_pending(const tape::Tape& tape, const ProcessClock& clock, Rank& rank) {
   const auto add = [&](const tape::Operation& one, uint64_t awaited_by, bool is_blocking) {
-    if (one.action == Action::none) return;
+    if (one.action == Action::none || (one.flags & tape::Operation::kInactive) != 0) return;
     Operation operation = decode_operation(one, clock);
-    if ((one.flags & tape::Operation::kInactive) != 0) return rank.use.idle_requests.push_back(operation);
     operation.awaited_by = static_cast<int32_t>(awaited_by);
     operation.is_blocking = is_blocking;
     if (!operation.is_message() || operation.peer != tape::kNoPeer) rank.operations.push_back(operation);

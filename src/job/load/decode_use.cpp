@@ -36,7 +36,8 @@ void decode_use(const tape::Tape& tape, MpiUse& use) {
   std::ranges::stable_sort(use.collectives, {}, &CollectiveCount::comm);
   for (const tape::ObjectCount& one : tape.object_counts) {
     const auto maker = static_cast<size_t>(one.maker);
-    if (one.made > one.freed && maker < tape::kMakerNames.size() && one.kind <= tape::ObjectKind::file)
+    if (one.made > one.freed && maker < tape::kMakerNames.size() &&
+        one.kind <= tape::ObjectKind::persistent_request)
       use.objects.push_back({one.site, maker != 0 ? tape::kMakerNames[maker] : tape::info(one.call).name,
                              one.kind, one.made - one.freed});
   }

@@ -39,7 +39,6 @@ struct MpiUse {
   std::vector<TypedChannel> typed_channels;
   std::vector<CollectiveCount> collectives;  // by communicator
   std::vector<LiveObjects> objects;
-  std::vector<Operation> idle_requests;  // persistent ones that are not started
 
   // One that is not known matches any.
   const tape::Signature& signature(tape::DatatypeId id) const {

@@ -8,7 +8,7 @@ namespace {
 constinit Registry<tape::ObjectCount> object_counts;
 
 uint64_t object_count_key(const tape::ObjectCount& one) {
-  return mix(one.site, static_cast<uint64_t>(one.maker)) | 1;
+  return mix(one.site, static_cast<uint64_t>(one.maker) << 16 | static_cast<uint64_t>(one.call)) | 1;
 }
 
 }  // namespace

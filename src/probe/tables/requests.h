@@ -34,6 +34,8 @@ struct alignas(64) HeldRequest {
   // It outlasts the request, so that the next one in the slot need not store what is the same. Whoever
   // changes the entry's site, flags or mark clears the stamp.
   RequestOrigin origin;
+
+  uint64_t handle() const { return key & ~kHeld; }
 };
 
 // Something other than a call on the whole array has changed a request that is marked with Request::kInArray.
@@ -49,7 +51,7 @@ bool repeat_request(uint64_t handle, const tape::Operation& operation, uint64_t 
 HeldRequest* hold_request(uint64_t handle);
 // The same without holding it, for what many threads may do to a request at once. It may be held meanwhile.
 HeldRequest* find_request(uint64_t handle);
-inline void let_go(HeldRequest& request) { tape::store(request.key, request.key & ~HeldRequest::kHeld); }
+inline void let_go(HeldRequest& request) { tape::store(request.key, request.handle()); }
 void remove_request(HeldRequest& request);
 
 // For a communicator whose entry has moved.

@@ -33,7 +33,16 @@ enum class Misuse : uint8_t {
   idle_wait = 64,  // the peer and the tag; that made the request
 };
 
-enum class ObjectKind : uint8_t { datatype, group, reduction, request, communicator, window, file };
+enum class ObjectKind : uint8_t {
+  datatype,
+  group,
+  reduction,
+  request,
+  communicator,
+  window,
+  file,
+  persistent_request
+};
 
 // The local functions that make objects: name, number of arguments, ObjectKind, and the position of the old
 // datatype. They are no recorded calls. A tape holds the position of a row, so add rows only at the end.

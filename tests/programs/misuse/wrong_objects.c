@@ -1,4 +1,4 @@
-/* Objects that pile up, and arguments that Open MPI accepts though it should not. */
+/* Objects that pile up, a few that do not, and arguments that Open MPI accepts though it should not. */
 #include "parts.h"
 
 static int data[64];
@@ -27,6 +27,19 @@ static void communicators(int rank, MPI_Comm comm) {
   for (int step = 0; step < 20; step++) MPI_Comm_split(comm, rank % 2, 0, &half); /* here: communicators */
 }
 
+/* Each line makes a few, though one call starts them all. */
+static void persistent_halo(int rank, MPI_Comm comm) {
+  enum { NEIGHBOURS = 26 };
+  static MPI_Status statuses[2 * NEIGHBOURS];
+  MPI_Request requests[2 * NEIGHBOURS];
+  for (int i = 0; i < NEIGHBOURS; i++) {
+    MPI_Recv_init(data + i, 1, MPI_INT, rank, i, comm, requests + i);
+    MPI_Send_init(data + NEIGHBOURS, 1, MPI_INT, rank, i, comm, requests + NEIGHBOURS + i);
+  }
+  MPI_Startall(2 * NEIGHBOURS, requests);
+  MPI_Waitall(2 * NEIGHBOURS, requests, statuses);
+}
+
 static void sum_of_bytes(int rank, MPI_Comm comm) {
   (void)rank;
   MPI_Allreduce(data, data + 1, 4, MPI_CHAR, MPI_SUM, comm); /* here: sum */
@@ -40,7 +53,7 @@ static void aliased(int rank, MPI_Comm comm) {
 
 int main(int argc, char** argv) {
   (void)argc;
-  const Part parts[] = {PART(datatypes), PART(groups), PART(communicators), PART(sum_of_bytes),
-                        PART(aliased)};
+  const Part parts[] = {PART(datatypes),       PART(groups),       PART(communicators),
+                        PART(persistent_halo), PART(sum_of_bytes), PART(aliased)};
   return run_parts(parts, sizeof parts / sizeof *parts, argv);
 }

@@ -12,7 +12,7 @@ using tape::ObjectKind;
 bool is_pile(const AnalyzedWorld& world, const LiveObjects& objects) {
   constexpr uint64_t kFew = 16;
   const bool may_be_for_peers = objects.kind == ObjectKind::datatype || objects.kind == ObjectKind::group ||
-                                objects.kind == ObjectKind::request;
+                                objects.kind == ObjectKind::persistent_request;
   return objects.count >=
          (may_be_for_peers ? std::max<uint64_t>(2 * kFew, static_cast<uint64_t>(world.size) + 1) : kFew);
 }
@@ -31,15 +31,13 @@ void find_unfreed(const AnalyzedWorld& world, const job::Rank& rank, std::vector
                    comm.kind == tape::CommKind::window ? ObjectKind::window
                    : comm.kind == tape::CommKind::file ? ObjectKind::file
                                                        : ObjectKind::communicator);
-  for (const job::Operation& request : rank.use.idle_requests)
-    count_object(all, request.site, request.call, ObjectKind::request);
   for (const LiveObjects& objects : rank.use.objects)
     if (objects.kind != ObjectKind::request) all.try_emplace(objects.site, objects);
   for (const auto& [site, objects] : all)
     if (world.is_strict() || is_pile(world, objects))
       mistakes.push_back(misuse_at(
           rank, site,
-          Leak{&rank, objects, false, objects.kind > ObjectKind::request && rank.unrecorded_comms != 0},
+          Leak{&rank, objects, objects.kind == ObjectKind::communicator && rank.unrecorded_comms != 0},
           {rank.rank}, objects.count));
 }
 
@@ -79,7 +77,7 @@ void find_uncompleted(const AnalyzedWorld& world, const job::Rank& rank, std::ve
       entry->second.count += one.count;
   for (const auto& [site, requests] : all) {
     const bool is_guess = !is_sure && !suspects.empty() && suspects[0].site == site;
-    mistakes.push_back(misuse_at(rank, site, Leak{&rank, requests, true, rank.unrecorded_requests != 0},
+    mistakes.push_back(misuse_at(rank, site, Leak{&rank, requests, rank.unrecorded_requests != 0},
                                  {rank.rank}, requests.count));
     mistakes.back().explanation.is_proven = !is_guess;
   }
