@@ -7,6 +7,7 @@ step was posted. So the program cannot hang, whatever the library buffers.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from random import Random
 
 from program import (
@@ -129,13 +130,9 @@ class Builder:
         else:
             script += [Call(name, requests=tuple(requests))] * (len(requests) if name == "Waitany" else 1)
 
-    def build(self) -> Program:
+    def take_steps(self, steps: list[Callable[..., None]]) -> None:
+        """Each on a random communicator, of which a few are made on the way."""
         random = self.random
-        steps = random.choices(
-            (self.message, self.round_trip, self.fan_in, self.shift, self.collective),
-            weights=(7, 2, 2, 3, 6),
-            k=random.randint(8, 24),
-        )
         for _ in range(random.randint(0, 4)):
             steps.insert(random.randrange(len(steps) // 2), self.new_communicator)
         for step in steps:
@@ -143,6 +140,15 @@ class Builder:
             for rank in range(self.program.ranks):
                 if random.random() < 0.4:
                     self.complete_requests(rank)
+
+    def build(self) -> Program:
+        random = self.random
+        steps = random.choices(
+            (self.message, self.round_trip, self.fan_in, self.shift, self.collective),
+            weights=(7, 2, 2, 3, 6),
+            k=random.randint(8, 24),
+        )
+        self.take_steps(steps)
         frees = random.random() < 0.5
         for rank, script in enumerate(self.program.scripts):
             self.complete_requests(rank)

@@ -165,13 +165,7 @@ class TypedBuilder(Builder):
             weights=(5, 3, 2, 3, 8, 2, 2, 1),
             k=random.randint(8, 24),
         )
-        for _ in range(random.randint(0, 4)):
-            steps.insert(random.randrange(len(steps) // 2), self.new_communicator)
-        for step in steps:
-            step(*random.choice(self.comms))
-            for rank in range(self.program.ranks):
-                if random.random() < 0.4:
-                    self.complete_requests(rank)
+        self.take_steps(steps)
         frees = self.tidy or random.random() < 0.5
         for rank in range(self.program.ranks):
             self.complete_requests(rank)
