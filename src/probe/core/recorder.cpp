@@ -155,13 +155,12 @@ bool start_once(tape::Standing standing) {
 bool start(tape::Standing standing) {
   if (tape::load(recorder.state) != State::idle) return is_on();
   const KeepErrno keep_errno;
-  pthread_mutex_lock(&start_mutex);
+  const Locked locked(start_mutex);
   if (recorder.state == State::idle && !starting) {
     starting = true;
     tape::store(recorder.state, start_once(standing) ? State::on : State::off);
     starting = false;
   }
-  pthread_mutex_unlock(&start_mutex);
   return is_on();
 }
 

@@ -94,7 +94,7 @@ bool has_room_for_path() {
   const KeepErrno keep_errno;
   CallPath path{address, nullptr};
   scan_modules();
-  pthread_mutex_lock(&path_mutex);
+  const Locked locked(path_mutex);
   PathMemory& memory = *path_memory;
   if (has_room_for_path()) {
     const std::span<ReturnSlot> room = std::span(memory.slots).subspan(memory.slots_used, kDeepestPath);
@@ -104,7 +104,6 @@ bool has_room_for_path() {
     tape::store(bucket, &memory.paths[memory.paths_used]);
     tape::store(memory.paths_used, memory.paths_used + 1);
   }
-  pthread_mutex_unlock(&path_mutex);
   return path;
 }
 

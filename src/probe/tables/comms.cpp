@@ -185,21 +185,19 @@ Members add_group(std::span<const int32_t> ranks) {
     members.foreign = members.foreign || rank < 0;
   }
   const uint64_t key = members.hash | 1;
-  pthread_mutex_lock(&group_mutex);
+  const Locked locked(group_mutex);
   int32_t slot = group_index.find(key);
   members.group = slot != KeyIndex::kNone ? groups[slot] : store_ranges(ranks);
   if (slot == KeyIndex::kNone && (slot = group_index.insert(key)) != KeyIndex::kNone)
     groups[slot] = members.group;
-  pthread_mutex_unlock(&group_mutex);
   return members;
 }
 
 tape::Group add_run(int32_t first, int32_t count, int32_t stride) {
-  pthread_mutex_lock(&group_mutex);
+  const Locked locked(group_mutex);
   const tape::Group group{ranges_used, ranges_used < recorder.tape.ranges.size(),
                           static_cast<uint32_t>(count)};
   if (group.range_count != 0) recorder.tape.ranges[ranges_used++] = {0, count, first, stride};
-  pthread_mutex_unlock(&group_mutex);
   if (group.range_count == 0) note_loss(tape::Loss::groups);
   return group;
 }
