@@ -125,13 +125,16 @@ class Trial:
         self.work = setup.directory / f"{self.result.replay}-{seed}"
         self.command = stack.command(setup.directory, self.program.ranks, self.work)
 
+    def run_command(self, command: list[str], log: str, still_limit_s: float = LIMIT_S) -> int | None:
+        return run_job(command, self.program.ranks, self.work, log, still_limit_s, may_hang=bool(self.mutant))
+
     def run_bare(self, still_limit_s: float = BARE_STILL_S) -> int | None:
-        return run_job(self.command, self.program.ranks, self.work, "bare.log", still_limit_s)
+        return self.run_command(self.command, "bare.log", still_limit_s)
 
     def run_recorded(self, on_hang: str) -> int | None:
         options = ["-o", str(self.work / "recording"), "--hang-after", self.setup.hang_after]
         command = [str(self.setup.ranktape), "run", *options, "--on-hang", on_hang, "--", *self.command]
-        return run_job(command, self.program.ranks, self.work, "run.log")
+        return self.run_command(command, "run.log")
 
     def judge_correct(self) -> str:
         if self.prediction is not Prediction.FINISHES:

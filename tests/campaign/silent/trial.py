@@ -94,14 +94,15 @@ class SilentTrial:
         (work / "program.txt").write_text(f"{self.result.kind} {self.result.defect}\n{program}\n")
         executable = executable_for(self.stack, self.setup.directory)
         command = [*self.stack.launcher, "-n", str(program.ranks), str(executable), str(work)]
+        may_hang = bool(mode == STRICT and self.draw and self.draw.may_block)
         if not recorded:
-            return run_job(command, program.ranks, work, "bare.log", BARE_STILL_S if self.draw else LIMIT_S)
+            still_limit_s = BARE_STILL_S if self.draw else LIMIT_S
+            return run_job(command, program.ranks, work, "bare.log", still_limit_s, may_hang=may_hang)
         # On a busy machine these programs can be slow, so only one that may well hang is ended without a proof.
         options = ["-o", str(work / "recording"), *(["--hang-after", "25s"] if mode == STRICT else [])]
         options += ["--on-hang", "kill" if self.draw else "report", *(["--strict"] if mode == STRICT else [])]
-        return run_job(
-            [str(self.setup.ranktape), "run", *options, "--", *command], program.ranks, work, "run.log"
-        )
+        command = [str(self.setup.ranktape), "run", *options, "--", *command]
+        return run_job(command, program.ranks, work, "run.log", may_hang=may_hang)
 
     def judge_correct(self, mode: str) -> str:
         program = generate_typed(self.result.seed, tidy=mode == STRICT)
