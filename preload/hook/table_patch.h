@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "preload/hook/interpose.h"
+#include "preload/hook/detour.h"
 #include "probe/core/threads.h"
 #include "probe/tables/lock_free.h"
 
@@ -23,6 +23,12 @@ struct TableCaller {
   [[gnu::always_inline]] static TableCaller here() {
     return {RANKTAPE_CALLER, RANKTAPE_FRAME,
             *static_cast<const uint64_t* const*>(__builtin_frame_address(0))};
+  }
+
+  // Of the wrapper that has jumped to the function into which this is inlined. A wrapper that read the frame
+  // pointer itself would have to set up a frame.
+  [[gnu::always_inline]] static TableCaller of_detour() {
+    return {detoured.caller.site, detoured.caller.frame, here().frame_pointer};
   }
 
   // Unoptimized code does not inline the header's function, so the return address would point into the
@@ -42,12 +48,6 @@ struct TableCaller {
 // A wrapper of a frequent call is not given its TableCaller, which it seldom needs. It is always inlined, and
 // leaves what is rare to a detour.
 struct InlinedWrapper {};
-
-struct TableDetour {
-  TableCaller caller;
-  void* function;
-};
-[[gnu::tls_model("initial-exec")]] inline constinit thread_local TableDetour table_detour{};
 
 template <auto kWrapper, size_t kCount, typename Result, typename... Arguments>
 class StandIns {

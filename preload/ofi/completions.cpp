@@ -16,9 +16,9 @@ void count_fabric_progress(const FabricObject& object) {
 
 // Below another call, a read only counts as progress.
 [[gnu::always_inline]] inline bool counts_as_progress(const void* fid, uint64_t frame) {
-  const FabricObject* object = known_fabric_object(fid);
-  if (object == nullptr || frame >= probe::this_thread.outer_frame || inject::is_armed) return false;
-  count_fabric_progress(*object);
+  const FabricObject& object = *recent_fabric_object(fid);
+  if (object.handle != word(fid) || frame >= probe::this_thread.outer_frame) return false;
+  count_fabric_progress(object);
   return true;
 }
 
@@ -43,8 +43,8 @@ void note_completed(const FabricObject& queue, const void* entries, ssize_t coun
 
 template <Call kName, typename... Rest>
 [[gnu::noinline]] ssize_t read_queue_in_full(fid_cq* fid, void* entries, Rest... rest) {
-  const auto real = reinterpret_cast<ssize_t (*)(fid_cq*, void*, Rest...)>(table_detour.function);
-  const uint64_t site = fabric_site(table_detour.caller, fid);
+  const auto real = reinterpret_cast<ssize_t (*)(fid_cq*, void*, Rest...)>(detoured.function);
+  const uint64_t site = fabric_site(TableCaller::of_detour(), fid);
   FabricObject* queue = fabric_object(fid);
   if (queue == nullptr) return real(fid, entries, rest...);
   if (ssize_t result = 0; is_kept_from_reading(kName, *queue, site, result)) return result;
@@ -64,7 +64,7 @@ struct QueueReader : InlinedWrapper {
                                             void* entries, Rest... rest) const {
     if (counts_as_progress(fid, RANKTAPE_FRAME)) [[likely]]
       return real(fid, entries, rest...);
-    table_detour = {TableCaller::here(), reinterpret_cast<void*>(real)};
+    detoured = {{RANKTAPE_CALLER, RANKTAPE_FRAME}, reinterpret_cast<void*>(real)};
     return read_queue_in_full<kName>(fid, entries, rest...);
   }
 };

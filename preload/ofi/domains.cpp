@@ -104,7 +104,7 @@ constexpr auto kOpenDomain = [](auto real, TableCaller caller, fid_fabric* fabri
 FabricObject* find_fabric_object(const void* fid) {
   FabricObject* object =
       tape::load(fabrics.is_started) && probe::is_on() ? fabrics.objects.find(word(fid)) : nullptr;
-  if (object != nullptr) recent_fabric_object(fid) = object;
+  if (object != nullptr && !inject::is_armed) recent_fabric_object(fid) = object;
   return object;
 }
 

@@ -67,29 +67,29 @@ struct FabricObject {
   uint64_t endpoint_to(fi_addr_t peer) const { return peers ^ std::rotl((peer & peer_mask) + 1, 48); }
 };
 
+inline constinit FabricObject no_fabric_object{};
+
 struct FabricTables {
+  constexpr FabricTables() { recent.fill(&no_fabric_object); }
+
   probe::Registry<FabricObject> objects;
-  std::array<FabricObject*, 256> recent{};  // by the handle's middle bits
+  // By the handle's middle bits. While there are fault rules it holds none, so that every call consults them.
+  std::array<FabricObject*, 256> recent{};
   bool is_started = false;
 };
 extern FabricTables fabrics;
 
-// These give null for an object that is not recorded.
-[[gnu::noinline]] FabricObject* find_fabric_object(const void* fid);
-
+// It may be another object, or one without a handle.
 inline FabricObject*& recent_fabric_object(const void* fid) {
   return fabrics.recent[static_cast<uint8_t>(word(fid) >> 4)];
 }
 
-// Null also for one that has not been used lately.
-inline FabricObject* known_fabric_object(const void* fid) {
-  FabricObject* object = recent_fabric_object(fid);
-  return object != nullptr && object->handle == word(fid) ? object : nullptr;
-}
+// These give null for an object that is not recorded.
+[[gnu::noinline]] FabricObject* find_fabric_object(const void* fid);
 
 inline FabricObject* fabric_object(const void* fid) {
-  FabricObject* object = known_fabric_object(fid);
-  return object != nullptr && probe::is_on() ? object : find_fabric_object(fid);
+  FabricObject* object = recent_fabric_object(fid);
+  return fid != nullptr && object->handle == word(fid) && probe::is_on() ? object : find_fabric_object(fid);
 }
 
 // Also patches the function that closes it.

@@ -153,10 +153,10 @@ struct PostForward {
 
 template <PostForm kForm, typename... Arguments>
 [[gnu::noinline]] ssize_t post_by_detour(fid_ep* fid, Arguments... arguments) {
-  const auto real = reinterpret_cast<ssize_t (*)(fid_ep*, Arguments...)>(table_detour.function);
+  const auto real = reinterpret_cast<ssize_t (*)(fid_ep*, Arguments...)>(detoured.function);
   const auto forward = [&] { return real(fid, arguments...); };
   const auto call = [](const void* closure) { return (*static_cast<decltype(&forward)>(closure))(); };
-  return post_in_full(fid, describe_post<kForm>(arguments...), fabric_site(table_detour.caller, fid),
+  return post_in_full(fid, describe_post<kForm>(arguments...), fabric_site(TableCaller::of_detour(), fid),
                       {call, &forward});
 }
 
@@ -181,10 +181,10 @@ struct PostWrapper : InlinedWrapper {
     const FabricPost post = describe_post<kForm>(arguments...);
     // MPI probes in this way, millions of times a second.
     if (kForm.call == Call::fi_trecv && (post.flags & FI_PEEK) != 0) return real(fid, arguments...);
-    const FabricObject* endpoint = known_fabric_object(fid);
-    if (endpoint == nullptr || refused_post != nullptr || post.bytes >= tape::Cell::kNoBytes ||
+    const FabricObject* endpoint = recent_fabric_object(fid);
+    if (endpoint->handle != word(fid) || refused_post != nullptr || post.bytes >= tape::Cell::kNoBytes ||
         !may_write_step(RANKTAPE_FRAME)) [[unlikely]] {
-      table_detour = {TableCaller::here(), reinterpret_cast<void*>(real)};
+      detoured = {{RANKTAPE_CALLER, RANKTAPE_FRAME}, reinterpret_cast<void*>(real)};
       return post_by_detour<kForm>(fid, arguments...);
     }
     tape::Cell& cell = probe::write_cell(
