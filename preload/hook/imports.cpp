@@ -55,23 +55,22 @@ class NameFilter {
   std::array<bool, kSize> seen_{};
 };
 
-void hook_new_modules();
-
 // Open MPI loads a framework's components when it is first needed, which may be in the call that then fails.
 int open_framework_hook(void* framework, int flags) {
   const auto real =
       reinterpret_cast<decltype(&open_framework_hook)>(RANKTAPE_SYMBOL("mca_base_framework_open"));
   const int result = real(framework, flags);
-  hook_new_modules();
+  hook_imports();
   return result;
 }
 
 constinit std::array framework_hooks = {RANKTAPE_IMPORT_HOOK("mca_base_framework_open", open_framework_hook)};
 
-void hook_module(const dl_phdr_info& module) {
+// False if it imports a function that no library defines yet.
+bool hook_module(const dl_phdr_info& module) {
   const std::string_view path = module.dlpi_name;
   // UCM maps memory on behalf of the program, under locks of its own.
-  if (path.find("/libucm") != std::string_view::npos) return;
+  if (path.find("/libucm") != std::string_view::npos) return true;
   const bool is_runtime = tape::is_runtime_library(path);
   const std::span<ImportHook> newer = newer_mpi_hooks();
   const std::array<std::span<ImportHook>, 8> of_runtime = {
@@ -80,12 +79,15 @@ void hook_module(const dl_phdr_info& module) {
   const std::array of_program = {child_hooks(), allocation_hooks()};
   const NameFilter filter(is_runtime ? std::span(of_runtime)
                                      : std::span<const std::span<ImportHook>>(of_program));
+  bool is_settled = true;
   probe::DynamicSection(module).for_each_import([&](const char* name, void*& slot) {
-    const bool is_mpi = std::strncmp(name + (name[0] == 'P'), "MPI_", 4) == 0;
+    const char* stem = name + (name[0] == 'P' ? 1 : 0);
+    const bool is_mpi = stem[0] == 'M' && std::strncmp(stem, "MPI_", 4) == 0;
     ImportHook* hook = is_mpi ? find_hook(name, {&newer, 1}) : nullptr;
     if (hook == nullptr && !is_runtime && name[0] == 's') hook = shmem_hook(name);
     if (hook == nullptr && filter.may_have(name))
       hook = is_runtime ? find_hook(name, of_runtime) : if_of_libc(find_hook(name, of_program));
+    if (hook != nullptr && hook->real.get() == nullptr) is_settled = false;
     if (hook == nullptr || !leads_to_real(slot, *hook, module)) return;
     // A plugin that came after MPI_Init may have called it already.
     if (is_mpi && !is_runtime && slot == hook->real.get() &&
@@ -93,35 +95,13 @@ void hook_module(const dl_phdr_info& module) {
       probe::note_loss(tape::Loss::bound_past);
     probe::replace_import(module, slot, hook->replacement());
   });
+  return is_settled;
 }
 
-// Says whether it is the first to see this module at this address. Too many for the table all count as new.
-bool is_first_sight(const dl_phdr_info& module) {
-  static constinit std::array<uint64_t, 2048> seen{};
-  const uint64_t key = hash_text(module.dlpi_name, module.dlpi_addr);
-  return std::exchange(seen[(key >> 32) % seen.size()], key) != key;
-}
-
-// Calls `hook` for each module, if any has been loaded since `loaded_before`.
-void hook_if_loaded(uint64_t& loaded_before, void (*hook)(const dl_phdr_info&)) {
-  static constinit pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-  const probe::KeepErrno keep_errno;
-  // Waiting could deadlock with a thread that holds the loader's lock, and the other thread does the work.
-  if (!probe::is_on() || pthread_mutex_trylock(&mutex) != 0) return;
-  if (const uint64_t loaded = probe::modules_ever_loaded(); loaded != loaded_before) {
-    loaded_before = loaded;
-    probe::scan_modules();
-    probe::for_each_relocated_module(hook);
-  }
-  pthread_mutex_unlock(&mutex);
-}
-
-// Cheaper than hook_imports(), but it misses a module that was unloaded and has come back to the same place.
-void hook_new_modules() {
-  static constinit uint64_t loaded = 0;
-  hook_if_loaded(loaded, [](const dl_phdr_info& module) {
-    if (is_first_sight(module)) hook_module(module);
-  });
+// It changes with all that decides which hooks there are, and is never zero.
+uint64_t present_choice_of_hooks() {
+  const bool has_shmem = RANKTAPE_SYMBOL("shmem_n_pes") != nullptr;
+  return mix(word(mpi_error_hooks("/libmpi").data()), 2 * newer_mpi_hooks().size() + (has_shmem ? 1 : 0)) | 1;
 }
 
 }  // namespace
@@ -145,11 +125,21 @@ void hook_everywhere(std::string_view name, void* real, void* replacement) {
 }
 
 void hook_imports() {
+  static constinit pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
   static constinit uint64_t loaded = 0;
-  hook_if_loaded(loaded, [](const dl_phdr_info& module) {
-    is_first_sight(module);
-    hook_module(module);
-  });
+  static constinit uint64_t choice = 0;
+  const probe::KeepErrno keep_errno;
+  // Waiting could deadlock with a thread that holds the loader's lock, and the other thread does the work.
+  if (!probe::is_on() || pthread_mutex_trylock(&mutex) != 0) return;
+  if (const uint64_t count = probe::modules_ever_loaded(); std::exchange(loaded, count) != count) {
+    choice = present_choice_of_hooks();
+    probe::scan_modules();
+    probe::for_each_relocated_module([](const dl_phdr_info& module) {
+      uint64_t* mark = probe::mark_of(module);
+      if ((mark == nullptr || *mark != choice) && hook_module(module) && mark != nullptr) *mark = choice;
+    });
+  }
+  pthread_mutex_unlock(&mutex);
 }
 
 }  // namespace ranktape::preload

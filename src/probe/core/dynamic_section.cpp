@@ -35,6 +35,7 @@ DynamicSection::DynamicSection(uint64_t bias, const ElfW(Dyn) * entries) : bias_
   const ElfW(Rela)* calls = nullptr;
   size_t data_bytes = 0;
   size_t call_bytes = 0;
+  size_t relative = 0;
   for (const ElfW(Dyn)* entry = entries; entry != nullptr && entry->d_tag != DT_NULL; entry++) {
     // The loader adds the bias to most of these addresses, but not to all, and to none in the vDSO.
     const uint64_t value = entry->d_un.d_val;
@@ -48,12 +49,14 @@ DynamicSection::DynamicSection(uint64_t bias, const ElfW(Dyn) * entries) : bias_
       case DT_VERDEF: version_definitions_ = static_cast<const char*>(address); break;
       case DT_RELA: data = static_cast<const ElfW(Rela)*>(address); break;
       case DT_RELASZ: data_bytes = value; break;
+      case DT_RELACOUNT: relative = value; break;
       case DT_JMPREL: calls = static_cast<const ElfW(Rela)*>(address); break;
       case DT_PLTRELSZ: call_bytes = value; break;
       default: break;
     }
   }
-  data_ = {data, data_bytes / sizeof(ElfW(Rela))};
+  // Most relocations name no symbol, and the linker puts those first.
+  data_ = Relocations(data, data_bytes / sizeof(ElfW(Rela))).subspan(relative);
   calls_ = {calls, call_bytes / sizeof(ElfW(Rela))};
 }
 

@@ -76,6 +76,16 @@ Definitions find_definitions(const char* name, const char* version) {
   return found;
 }
 
+// The loader appends to its list, so these include the `count` modules that were loaded last.
+bool is_defined_in_last(uint64_t count, const char* name, const char* version) {
+  uint64_t left = 0;
+  walk_modules([&](const dl_phdr_info& /*module*/) { return ++left, true; });
+  return walk_modules([&](const dl_phdr_info& module) {
+    const bool is_recent = left == 0 || left-- <= count;
+    return !is_recent || DynamicSection(module).find(name, version) == nullptr;
+  });
+}
+
 // A stand-in for MPI, as serial libraries have, lacks the profiling interface.
 void* definition_in_real_mpi(const char* name) {
   void* address = nullptr;
@@ -109,7 +119,11 @@ void* RealSymbol::resolve() {
   bind_to_libc();  // a wrapper can be called before the library's constructor
   const KeepErrno keep_errno;
   const uint64_t loaded = modules_ever_loaded();
-  if (loaded == tape::load(absent_at_)) return nullptr;
+  const uint64_t absent_at = tape::load(absent_at_);
+  if (loaded == absent_at) return nullptr;
+  if (absent_at != 0 && !is_defined_in_last(loaded - absent_at, name_, version_) &&
+      modules_ever_loaded() == loaded)
+    return tape::store(absent_at_, loaded), nullptr;
   const Definitions found = find_definitions(name_, version_);
   void* address = found.next;
   if (found.is_uncertain && version_ == nullptr && !holds_module_list) {
@@ -123,7 +137,7 @@ void* RealSymbol::resolve() {
     do next_ = tape::load(resolved_symbols);
     while (!claim(resolved_symbols, next_, this));
   }
-  if (address == nullptr) tape::store(absent_at_, loaded);
+  tape::store(absent_at_, address == nullptr ? loaded : 0);
   tape::store(address_, address);
   return address;
 }

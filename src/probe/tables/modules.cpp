@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "probe/core/dynamic_section.h"
 #include "probe/core/events.h"
@@ -15,16 +16,20 @@ namespace {
 
 // Private companions of the tape's entries.
 struct Tracked {
-  uint64_t key;
-  uint64_t scan;       // the last one that found it
-  uint64_t variables;  // where its constants end
+  const void* headers;  // tell it from all that are loaded with it
+  uint64_t key;         // and from those that were there before
+  uint64_t scan;        // the last one that found it
+  uint64_t variables;   // where its constants end
+  uint64_t mark;
   bool is_runtime;
 };
 
 // All of this is guarded by the loader's lock.
 constinit Tracked* tracked = nullptr;
 constinit uint64_t scans = 0;
-constinit uint64_t changes_seen = 0;
+constinit uint64_t loads_seen = 0;
+constinit uint64_t unloads_seen = 0;
+constinit size_t entries_used = 0;
 
 std::string_view path_of(const tape::Module& module) { return &recorder.tape.text[module.path]; }
 
@@ -60,10 +65,8 @@ uint64_t start_of_variables(const dl_phdr_info& info) {
 }
 
 const tape::Module* module_at(uint64_t address) {
-  for (const tape::Module& module : recorder.tape.modules) {
-    if (module.seen == 0 && module.high == 0) break;  // no entry from here on has ever been used
+  for (const tape::Module& module : recorder.tape.modules.first(tape::load(entries_used)))
     if (is_loaded(module) && address >= module.low && address < module.high) return &module;
-  }
   return nullptr;
 }
 
@@ -110,24 +113,33 @@ void emit_module(tape::EventType type, const tape::Module& module) {
 
 // An unused entry, or else the one that was unloaded longest ago.
 tape::Module* free_entry() {
-  tape::Module* oldest = nullptr;
-  for (tape::Module& module : recorder.tape.modules) {
-    if (module.seen == 0) return &module;
-    if (module.unloaded != 0 && (oldest == nullptr || module.unloaded < oldest->unloaded)) oldest = &module;
+  if (entries_used < recorder.tape.modules.size()) {
+    tape::store(entries_used, entries_used + 1);
+    return &recorder.tape.modules[entries_used - 1];
   }
+  tape::Module* oldest = nullptr;
+  for (tape::Module& module : recorder.tape.modules)
+    if (module.unloaded != 0 && (oldest == nullptr || module.unloaded < oldest->unloaded)) oldest = &module;
   return oldest;
 }
 
+uint64_t key_of(const dl_phdr_info& info) { return hash_text(info.dlpi_name, info.dlpi_addr); }
+
 // Modules come in the order of the last scan, so the search begins where the one before ended.
-int note_module(dl_phdr_info* info, size_t /*size*/, void* last_found) {
-  size_t& last = *static_cast<size_t*>(last_found);
-  const std::span<tape::Module> modules = recorder.tape.modules;
-  const uint64_t key = hash_text(info->dlpi_name, info->dlpi_addr);
-  for (size_t step = 0; step < modules.size(); step++) {
-    const size_t i = (last + step) & (modules.size() - 1);
-    if (tracked[i].key != key || !is_loaded(modules[i])) continue;
-    tracked[i].scan = scans;
-    last = i;
+Tracked* find_tracked(const dl_phdr_info& info, bool may_be_another) {
+  static constinit size_t last = 0;
+  for (size_t step = 0; step < entries_used; step++) {
+    if (++last >= entries_used) last = 0;
+    if (tracked[last].headers == info.dlpi_phdr && is_loaded(recorder.tape.modules[last]) &&
+        (!may_be_another || tracked[last].key == key_of(info)))
+      return &tracked[last];
+  }
+  return nullptr;
+}
+
+int note_module(dl_phdr_info* info, size_t /*size*/, void* may_have_been_replaced) {
+  if (Tracked* known = find_tracked(*info, *static_cast<bool*>(may_have_been_replaced))) {
+    known->scan = scans;
     return 0;
   }
   tape::Module* entry = free_entry();
@@ -139,31 +151,36 @@ int note_module(dl_phdr_info* info, size_t /*size*/, void* last_found) {
   tape::Module module{.seen = now(), .bias = info->dlpi_addr, .low = range.low, .high = range.high};
   read_build_id(*info, module);
   describe_file(info->dlpi_name, module);
-  tracked[entry - modules.data()] = {key, scans, start_of_variables(*info), is_runtime_module(*info)};
+  tracked[entry - recorder.tape.modules.data()] = {
+      info->dlpi_phdr, key_of(*info), scans, start_of_variables(*info), 0, is_runtime_module(*info)};
   publish(*entry, module);
   emit_module(tape::EventType::library_load, module);
   return 0;
 }
 
 int scan_under_lock(dl_phdr_info* first, size_t /*size*/, void* /*unused*/) {
-  if (first->dlpi_adds + first->dlpi_subs == changes_seen) return 1;
-  changes_seen = first->dlpi_adds + first->dlpi_subs;
+  const uint64_t loads = first->dlpi_adds - std::exchange(loads_seen, first->dlpi_adds);
+  uint64_t unloads = first->dlpi_subs - std::exchange(unloads_seen, first->dlpi_subs);
+  if (loads == 0 && unloads == 0) return 1;
   scans++;
-  size_t last_found = 0;
-  dl_iterate_phdr(note_module, &last_found);
-  for (size_t i = 0; i < recorder.tape.modules.size(); i++) {
+  bool may_have_been_replaced = loads != 0 && unloads != 0;
+  dl_iterate_phdr(note_module, &may_have_been_replaced);
+  for (size_t i = 0; i < entries_used; i++) {
     tape::Module& module = recorder.tape.modules[i];
     if (!is_loaded(module) || tracked[i].scan == scans) continue;
     module.unloaded = now();
     emit_module(tape::EventType::library_unload, module);
+    unloads--;
   }
+  // One may have gone and come back to its place.
+  for (size_t i = 0; i < entries_used && unloads != 0; i++) tracked[i].mark = 0;
   return 1;
 }
 
 }  // namespace
 
 bool start_modules() {
-  changes_seen = 0;
+  loads_seen = unloads_seen = entries_used = 0;
   tracked = reserve<Tracked>(recorder.tape.modules.size());
   return tracked != nullptr;
 }
@@ -171,6 +188,11 @@ bool start_modules() {
 void scan_modules() {
   const KeepErrno keep_errno;
   dl_iterate_phdr(scan_under_lock, nullptr);
+}
+
+uint64_t* mark_of(const dl_phdr_info& module) {
+  Tracked* known = module.dlpi_adds == loads_seen ? find_tracked(module, false) : nullptr;
+  return known != nullptr ? &known->mark : nullptr;
 }
 
 AddressRange range_of(const dl_phdr_info& module) {

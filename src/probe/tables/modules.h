@@ -15,6 +15,10 @@ void scan_modules();
 // The same, but only if `address` is in no library that the tape has.
 void scan_modules_for(uint64_t address);
 
+// A word that is zero whenever the module has been loaded anew, for use during walk_modules(). Null if the
+// last scan did not find the module, or is out of date.
+uint64_t* mark_of(const dl_phdr_info& module);
+
 struct AddressRange {
   uint64_t low;
   uint64_t high;
