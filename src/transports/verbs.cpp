@@ -6,6 +6,7 @@
 #include <bit>
 #include <deque>
 
+#include "base/shared_library.h"
 #include "transports/port.h"
 #include "transports/recording.h"
 
@@ -33,9 +34,10 @@ class VerbsRegion : public Region {
       : memory_(mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
                 Unmap{bytes}),
         region_(own(memory_.get() != MAP_FAILED
-                        ? ibv_reg_mr(domain, memory_.get(), bytes, unsigned{rights} | IBV_ACCESS_LOCAL_WRITE)
+                        ? RANKTAPE_LOADED(ibv_reg_mr)(domain, memory_.get(), bytes,
+                                                      int{rights} | IBV_ACCESS_LOCAL_WRITE)
                         : nullptr,
-                    ibv_dereg_mr, "ibv_reg_mr")),
+                    RANKTAPE_LOADED(ibv_dereg_mr), "ibv_reg_mr")),
         local_key(region_->lkey) {
     key_ = {handle_of(memory_.get()), bytes, region_->rkey};
   }
@@ -61,14 +63,15 @@ class VerbsEndpoint : public Endpoint {
   explicit VerbsEndpoint(const Port& port)
       : port_(port),
         buffers_(port.domain.get(), 2 * kDepth * kLongestMessage, 0),
-        queue_(own(ibv_create_cq(port.context.get(), 2 * kDepth, nullptr, nullptr, 0), ibv_destroy_cq,
-                   "ibv_create_cq")) {
+        queue_(own(RANKTAPE_LOADED(ibv_create_cq)(port.context.get(), 2 * kDepth, nullptr, nullptr, 0),
+                   RANKTAPE_LOADED(ibv_destroy_cq), "ibv_create_cq")) {
     ibv_qp_init_attr wanted{.send_cq = queue_.get(),
                             .recv_cq = queue_.get(),
                             .cap = {kDepth, kDepth, 1, 1, 0},
                             .qp_type = IBV_QPT_RC,
                             .sq_sig_all = 1};
-    pair_ = own(ibv_create_qp(port.domain.get(), &wanted), ibv_destroy_qp, "ibv_create_qp");
+    pair_ = own(RANKTAPE_LOADED(ibv_create_qp)(port.domain.get(), &wanted), RANKTAPE_LOADED(ibv_destroy_qp),
+                "ibv_create_qp");
     modify({.qp_state = IBV_QPS_INIT,
             .qp_access_flags = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ,
             .port_num = port.number},
@@ -81,7 +84,8 @@ class VerbsEndpoint : public Endpoint {
 
  private:
   void modify(ibv_qp_attr attributes, int mask) {
-    if (const int error = ibv_modify_qp(pair_.get(), &attributes, IBV_QP_STATE | mask); error != 0)
+    if (const int error = RANKTAPE_LOADED(ibv_modify_qp)(pair_.get(), &attributes, IBV_QP_STATE | mask);
+        error != 0)
       fail_at("ibv_modify_qp", error);
   }
 
@@ -155,7 +159,7 @@ class VerbsEndpoint : public Endpoint {
                         : status_ == IBV_WC_RETRY_EXC_ERR ? Fault::peer_gone
                                                           : Fault::other;
     throw Error(fault,
-                fmt::format("{}{}", ibv_wc_status_str(status_),
+                fmt::format("{}{}", RANKTAPE_LOADED(ibv_wc_status_str)(status_),
                             fault == Fault::peer_gone ? ": the peer is gone or out of reach" : ""),
                 static_cast<tape::Status>(status_));
   }
