@@ -223,6 +223,40 @@ std::vector<std::string> job_command(const CLI::App& subcommand, const std::vect
   return loose;
 }
 
+// They never pass through the parser. The first is `--`.
+std::vector<std::string> take_job_words(std::vector<std::string>& words) {
+  const auto dashes = std::find(words.begin(), words.end(), "--");
+  std::vector<std::string> command(dashes, words.end());
+  words.erase(dashes, words.end());
+  return command;
+}
+
+// Gives the exit status if there is nothing to do but print help or an error.
+std::optional<int> parse(CLI::App& app, std::vector<std::string> words, int status_of_error) {
+  refuse_missing_dashes(app, words);
+  std::reverse(words.begin(), words.end());
+  try {
+    app.parse(words);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    const std::vector<CLI::App*> chosen = app.get_subcommands();
+    say(fmt::format("{}. See `ranktape {}--help`.", error.what(),
+                    chosen.empty() ? "" : chosen[0]->get_name() + " "));
+    return status_of_error;
+  }
+}
+
+// Every job waits for this, so the options of the other commands are not set up.
+int dispatch_run(std::vector<std::string> words) {
+  CLI::App app("", "ranktape");
+  OptionTexts texts;
+  const CLI::App& run_app = add_run(app, texts);
+  const std::vector<std::string> command = take_job_words(words);
+  if (const std::optional<int> status = parse(app, words, kOwnFailure)) return *status;
+  return run_job(texts, job_command(run_app, command)).status;
+}
+
 int dispatch(std::vector<std::string> words) {
   if (words.size() == 3 && words[0] == "watch") return watch(words[1], words[2]);
   if (words.size() >= 3 && words[0] == "collect-host")
@@ -247,7 +281,7 @@ int dispatch(std::vector<std::string> words) {
   std::string collected;
   CheckOptions check_options;
   DemoOptions demo_options;
-  const CLI::App& run_app = add_run(app, texts);
+  add_run(app, texts);
   const CLI::App& report_app = add_report(app, report_options);
   const CLI::App& diff_app = add_diff(app, diff_options);
   const CLI::App& timeline_app = add_timeline(app, timeline_options);
@@ -266,28 +300,12 @@ int dispatch(std::vector<std::string> words) {
                   "");
   add_text_option(demo_app, "-o,--output", demo_options.directory, "Record into DIR", "DIR");
 
-  // The job's own words never pass through the parser.
   std::vector<std::string> command;
-  const bool is_run = !words.empty() && words[0] == "run";
-  if (const auto dashes = std::find(words.begin(), words.end(), "--");
-      dashes != words.end() && (is_run || words[0] == "collect" || words[0] == "bisect")) {
-    command.assign(dashes, words.end());
-    words.erase(dashes, words.end());
-  }
-  refuse_missing_dashes(app, words);
-  std::reverse(words.begin(), words.end());
-  try {
-    app.parse(words);
-  } catch (const CLI::ParseError& error) {
-    if (error.get_exit_code() == 0) return app.exit(error);
-    const std::vector<CLI::App*> chosen = app.get_subcommands();
-    say(fmt::format("{}. See `ranktape {}--help`.", error.what(),
-                    chosen.empty() ? "" : chosen[0]->get_name() + " "));
-    return is_run ? kOwnFailure : kBadUsage;
-  }
+  if (!words.empty() && (words[0] == "collect" || words[0] == "bisect")) command = take_job_words(words);
+  if (const std::optional<int> status = parse(app, words, kBadUsage)) return *status;
   if (bisect_app) return bisect_job(bisect_options, job_command(bisect_app, command));
   // A reader ends quietly when its pipe is closed, also under a parent that ignores the signal.
-  if (!is_run) std::signal(SIGPIPE, SIG_DFL);
+  std::signal(SIGPIPE, SIG_DFL);
   if (attach_app) return attach(attach_options);
   if (bundle_app) return bundle(bundle_options);
   if (collect_app) return collect(collected, {command.begin() + (command.empty() ? 0 : 1), command.end()});
@@ -299,11 +317,8 @@ int dispatch(std::vector<std::string> words) {
   if (report_app) return report(report_options);
   if (diff_app) return diff(diff_options);
   if (timeline_app) return timeline(timeline_options);
-  if (!run_app) {
-    write_error(app.help());
-    return kBadUsage;
-  }
-  return run_job(texts, job_command(run_app, command)).status;
+  write_error(app.help());
+  return kBadUsage;
 }
 
 }  // namespace
@@ -319,7 +334,7 @@ int main(int count, char** arguments) {
   }
   const bool is_run = !words.empty() && words[0] == "run";
   try {
-    return cli::dispatch(std::move(words));
+    return (is_run ? cli::dispatch_run : cli::dispatch)(std::move(words));
   } catch (const UsageError& error) {
     cli::say(std::string(error.what()) + ".");
     return is_run ? cli::kOwnFailure : cli::kBadUsage;
