@@ -16,6 +16,9 @@ class ExitOrder {
   // From 0 for the first tape that was closed. SIZE_MAX for one that is still open.
   size_t position_of(const std::filesystem::path& tape);
 
+  // Closing the queue blocks for up to 20 ms, which nobody waits for once the process has begun to exit.
+  void leave_open_until_exit() { queue_.release(); }
+
  private:
   tape::Descriptor queue_;
   std::vector<std::string> closed_;

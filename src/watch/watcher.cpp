@@ -365,6 +365,8 @@ bool Watcher::run(const Visitor& visit) {
     is_tick = tape::clock_ns() >= due;
   }
   const bool is_cleared = save_and_remove_tapes(true);
+  // Without `visit` this is a rescue, by a process that goes on.
+  if (visit && !directory_.is_held()) exit_order_.leave_open_until_exit();
   std::list<WatchedProcess> gone;
   const std::lock_guard lock(mutex_);
   gone.swap(processes_);
