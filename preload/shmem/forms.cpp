@@ -84,12 +84,20 @@ constexpr auto kRows = std::to_array<Row>({
     {" alltoalls64 ", Call::shmem_alltoalls64, "ds--nalzy"},
     {" and_to_all or_to_all xor_to_all min_to_all max_to_all sum_to_all prod_to_all ", Call::shmem_to_all,
      "dsNalzwy"},
-    // Calls on teams are recorded without their arguments. So is shmem_sync, which takes a team or an active
-    // set.
-    {" sync team_sync team_split_strided team_split_2d broadcast collect fcollect alltoall alltoalls "
-     "and_reduce"
-     " or_reduce xor_reduce min_reduce max_reduce sum_reduce prod_reduce ",
-     Call::shmem_team, ""},
+    // It takes a team in some libraries, and an active set in others.
+    {" sync ", Call::shmem_team, ""},
+    {" team_sync ", Call::shmem_team_sync, "T"},
+    {" team_split_strided ", Call::shmem_team_split_strided, "Taur--X"},
+    {" team_split_2d ", Call::shmem_team_split_2d, "Tr--X--Y"},
+    {" team_destroy ", Call::shmem_team_destroy, "T"},
+    {" broadcast ", Call::shmem_broadcast, "Tdsnk"},
+    {" collect ", Call::shmem_collect, "Tds"},
+    {" fcollect ", Call::shmem_fcollect, "Tdsn"},
+    {" alltoall ", Call::shmem_alltoall, "Tdsn"},
+    {" alltoalls ", Call::shmem_alltoalls, "Tds--n"},
+    {" and_reduce or_reduce xor_reduce min_reduce max_reduce sum_reduce prod_reduce ", Call::shmem_reduce, "Tdsn"},
+    {" team_create_ctx ", Call::shmem_ctx_create, "T-C"},
+    {" create ", Call::shmem_ctx_create, "C"},  // its options stand where a context would
 });
 
 bool take_prefix(std::string_view& text, std::string_view word) {
@@ -141,7 +149,7 @@ std::optional<ShmemForm> shmem_form(std::string_view name) {
                                              : Passing::gives_long_double;
   }
   size_t count = 0;
-  if (has_context) form.letters[count++] = '-';
+  if (has_context) form.letters[count++] = 'x';
   for (const char letter : row->letters)
     if (letter != 'v' || !is_real) form.letters[count++] = letter;
   return form;

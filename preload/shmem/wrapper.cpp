@@ -1,8 +1,9 @@
-// What a call of OpenSHMEM records: its PE, its symmetric addresses, its lock or its active set.
+// What a call of OpenSHMEM records: its PE, its symmetric addresses, its lock, its active set or its team.
 #include "preload/shmem/wrapper.h"
 
 #include "preload/hook/outer_call.h"
 #include "preload/mpi/wrapper.h"
+#include "preload/shmem/teams.h"
 #include "probe/crash/ending.h"
 #include "probe/tables/comms.h"
 #include "probe/tables/incidents.h"
@@ -13,7 +14,6 @@
 namespace ranktape::preload {
 namespace {
 
-using probe::recorder;
 using tape::Role;
 
 constexpr int32_t kNotEqual = 1;  // SHMEM_CMP_NE
@@ -26,30 +26,6 @@ std::string_view argument_name(char letter) {
   constexpr std::array kNames = {"dest",  "dest", "source", "source", "sig_addr",
                                  "pSync", "pWrk", "ivar",   "lock"};
   return kNames[kLetters.find(letter)];
-}
-
-// Null for a set that reaches outside the job.
-tape::Comm* active_set(int32_t first, int32_t log_stride, int32_t size) {
-  const tape::Process& process = *recorder.tape.process;
-  const int32_t pes = process.mpi_size > 0 ? process.mpi_size : process.launcher_size;
-  if (first < 0 || size < 1 || log_stride < 0 || log_stride > 30 ||
-      first + (int64_t{size - 1} << log_stride) >= pes)
-    return nullptr;
-  const auto number = [](int32_t value) { return static_cast<uint64_t>(value); };
-  const uint64_t id =
-      size == pes ? tape::kAllPes : mix(number(first) << 32 | number(size), number(log_stride)) >> 2;
-  if (tape::Comm* known = probe::find_comm(tape::CommKind::active_set, id); known != nullptr) return known;
-  return probe::add_comm(id, {.id = id,
-                              .created = probe::now(),
-                              .members = probe::add_run(first, size, 1 << log_stride),
-                              .kind = tape::CommKind::active_set});
-}
-
-tape::Comm* all_pes() {
-  if (tape::Comm* known = probe::find_comm(tape::CommKind::active_set, tape::kAllPes); known != nullptr)
-    return known;
-  const tape::Process& process = *recorder.tape.process;
-  return active_set(0, 0, process.mpi_size > 0 ? process.mpi_size : process.launcher_size);
 }
 
 void note_write(const tape::Operation& operation, uint64_t place, uint64_t bytes) {
@@ -94,7 +70,7 @@ uint64_t ShmemCall::place(char letter, uint64_t bytes) const {
 void ShmemCall::begin_remote(tape::Operation& operation) const {
   const char remote = has('D') ? 'D' : 'S';
   operation.action = tape::Action::transfer;
-  operation.peer = integer('p') >= 0 ? integer('p') : tape::kForeignPeer;
+  operation.peer = pe_in_job(has('x') ? at('x') : 0, integer('p'));
   operation.buffer = at(remote);
   operation.bytes = bytes();
   const bool is_strided = has('t') && at('n') != 0 && static_cast<int64_t>(at('t')) > 0;
@@ -111,7 +87,7 @@ void ShmemCall::begin_collective(tape::Operation& operation) const {
   const bool has_data = !(has('n') || has('N')) || bytes() != 0;
   for (const char letter : {'y', 'w', 'd', 's'})
     if (has(letter) && (has_data || letter == 'y')) place(letter, 1);
-  tape::Comm* set = has('a') ? active_set(integer('a'), integer('l'), integer('z')) : all_pes();
+  tape::Comm* set = has('T') ? team_ : has('a') ? active_set(integer('a'), integer('l'), integer('z')) : all_pes();
   operation.action = tape::Action::collective;
   operation.comm = set != nullptr ? set->id : 0;
   if (set == nullptr) return;
@@ -139,21 +115,25 @@ void ShmemCall::begin_wait(tape::Operation& operation) const {
 }
 
 ShmemCall::ShmemCall(const ShmemForm& form, const Word* arguments, uint64_t site, const void* frame)
-    : form_(form), letters_(form.letters.data()), arguments_(arguments), thread_(probe::recorded_thread()) {
+    : form_(form), letters_(form.letters.data()), arguments_(arguments), name_(form.call), thread_(probe::recorded_thread()) {
   if (thread_ == nullptr || (has('o') && at('o') == 0) || is_nested(frame)) {
     thread_ = nullptr;
     return;
   }
   const probe::KeepErrno keep_errno;
-  tape::Operation& operation = open_call(*thread_, form.call, site);
-  const Role role = tape::role(form.call);
+  if (has('T')) team_ = find_team(at('T'));
+  if (has('T') && !has('C') && team_ == nullptr) name_ = tape::Call::shmem_team;
+  tape::Operation& operation = open_call(*thread_, name_, site);
+  const Role role = tape::role(name_);
   if (role == Role::rma || role == Role::flush || role == Role::flush_local) operation.comm = tape::kAllPes;
   if (role == Role::flush || role == Role::flush_local) operation.peer = tape::kAnyPeer;
   if (role == Role::rma) begin_remote(operation);
   if (tape::is_collective(role)) begin_collective(operation);
   if (has('i')) begin_wait(operation);
   if (has('L')) operation.order = place('L', sizeof(long));
-  if (!tape::is_poll(role)) CallEvents{*thread_, form.call, tape::Layer::shmem}.begin();
+  if (!tape::is_poll(role)) CallEvents{*thread_, name_, tape::Layer::shmem}.begin();
+  // Another thread may be given the handle as soon as the library has freed it.
+  if (name_ == tape::Call::shmem_team_destroy) forget_team(at('T'));
   if (role == Role::abort) probe::note_abort(tape::EndingKind::abort, integer('v'), "");
 }
 
@@ -162,18 +142,27 @@ bool ShmemCall::has_found(Word result) const {
   return (static_cast<int32_t>(result) != 0) != (form_.call == tape::Call::shmem_test_lock);
 }
 
+void ShmemCall::note_objects_made() const {
+  const auto made = [&](char letter) { return at(letter) != 0 ? *reinterpret_cast<const Word*>(at(letter)) : 0; };
+  if (has('C')) has('T') ? add_team_context(made('C'), team_) : add_plain_context(made('C'));
+  if (!has('X') || team_ == nullptr) return;
+  const TeamSplit split{*team_, thread_->call};
+  has('Y') ? split.add_grid(made('X'), made('Y'), integer('r')) : split.add_strided(made('X'), integer('a'), integer('u'), integer('r'));
+}
+
 void ShmemCall::finish(Word result) {
   if (thread_ == nullptr) return;
   const probe::KeepErrno keep_errno;
   const tape::Operation& operation = thread_->call;
-  const Role role = tape::role(form_.call);
+  const Role role = tape::role(name_);
   if (tape::is_poll(role) && !has_found(result)) {
     thread_->polls++;
     return close_call(*thread_);
   }
   if (!tape::is_poll(role))
     stamp_return(*thread_, role == Role::rma && has('D') && form_.call != tape::Call::shmem_atomic);
-  CallEvents{*thread_, form_.call, tape::Layer::shmem}.end(0);
+  CallEvents{*thread_, name_, tape::Layer::shmem}.end(0);
+  if (static_cast<int32_t>(result) == 0) note_objects_made();
   if (role == Role::memory_unlock) {
     probe::remove_lock(operation.order, tape::kNoPeer);
   } else if (has('L') && operation.order != 0) {

@@ -18,6 +18,8 @@ struct ShmemForm {
   //   d s y w a collective's dest, source, pSync, pWrk     a l z k   its active set, and its root
   //   i c v   a variable, its comparison, a value    L     a lock
   //   o       the call does nothing if this is zero  e     the size of an element
+  //   T       a team      X Y   new teams, by pointer      a u r   their start, stride and size
+  //   x       a context   C     a new one, by pointer
   std::array<char, 12> letters{};
   uint8_t element_bytes = 0;
   bool is_signed = false;
@@ -35,7 +37,7 @@ class ShmemCall {
  public:
   // `frame` is an address in the caller's stack frame.
   ShmemCall(const ShmemForm& form, const Word* arguments, uint64_t site, const void* frame);
-  // `result` is what a test has returned.
+  // `result` is what the function has returned.
   void finish(Word result = 0);
 
  private:
@@ -44,6 +46,7 @@ class ShmemCall {
   int32_t integer(char letter) const { return static_cast<int32_t>(at(letter)); }
   uint64_t bytes() const;
   uint64_t place(char letter, uint64_t bytes) const;
+  void note_objects_made() const;
   void begin_remote(tape::Operation& operation) const;
   void begin_collective(tape::Operation& operation) const;
   void begin_wait(tape::Operation& operation) const;
@@ -52,6 +55,8 @@ class ShmemCall {
   const ShmemForm& form_;
   std::string_view letters_;
   const Word* arguments_;
+  tape::Call name_;
+  tape::Comm* team_ = nullptr;
   tape::Thread* thread_;  // null if the call is not recorded
 };
 

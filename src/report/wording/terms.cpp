@@ -34,8 +34,9 @@ std::string moment_text(const job::Job& job, job::Time time, bool is_estimate) {
 std::string comm_text(const job::Job& job, const job::Rank& rank, job::CommId id) {
   const job::Comm* comm = rank.comm(id);
   if (comm == nullptr) return "a communicator that was not recorded";
+  if (id == tape::kAllPes && comm->kind == tape::CommKind::active_set) return "all PEs";
   if (comm->kind == tape::CommKind::active_set)
-    return id == tape::kAllPes ? "all PEs" : "the active set of " + ranks_text(comm->members.members());
+    return (comm->call != tape::Call::none ? "the team of " : "the active set of ") + ranks_text(comm->members.members());
   const std::string_view name = comm->name;
   if ((id == tape::kWorldComm || id == tape::kSelfComm) && name.starts_with("MPI_")) return std::string(name);
   const std::string_view noun = comm->kind == tape::CommKind::window ? "window"

@@ -1,8 +1,10 @@
 """OpenSHMEM: addresses that are not symmetric, waits, locks and collectives."""
 
+from pathlib import Path
+
 from harness import Job, Json
 from scenarios import HEALTHY, Scenario, ScenarioTest, failure, likely, proven, warning
-from stacks import SHMEM_STACKS
+from stacks import SHMEM_STACKS, Stack
 
 
 def barrier_algorithm(number: int) -> dict[str, str]:
@@ -18,7 +20,22 @@ def has_every_kind_of_call(case: ScenarioTest, job: Job, report: Json) -> None:
     case.assertEqual(report["notes"], [])
 
 
+def teams(stack: Stack) -> list[Path]:
+    return [stack.compile("teams.c", "-shared", "-fPIC", name="libteams.so")]
+
+
+def numbers_pes_within_the_job(case: ScenarioTest, job: Job, report: Json) -> None:
+    begun = [event for event in job.timeline("--rank", 1) if event["layer"] == "shmem" and event["event"] == "call.begin"]
+    case.assertEqual([(event["call"], event.get("peer")) for event in begun[1:-1]],
+                     [("shmem_team_split_2d", None), ("shmem_team_split_strided", None), ("shmem_ctx_create", None), ("shmem_p", 5),
+                      ("shmem_team_sync", None), ("shmem_team_destroy", None), ("shmem_team_sync", None), ("shmem_reduce", None),
+                      ("shmem_team_sync", None)])
+
+
 SCENARIOS = [
+    Scenario("shmem_teams.c", 6, HEALTHY, ["shmem4"], libraries=teams, check=numbers_pes_within_the_job),
+    Scenario("shmem_teams.c", 6, failure("hang", "collective-mismatch", {3}, mentions=["shmem_reduce", "the team of ranks 1, ?3, ?5"]),
+             ["shmem4"], variant="skipped_sum", arguments=["skip"], libraries=teams),
     Scenario("shmem_tour.c", 4, HEALTHY, SHMEM_STACKS, check=has_every_kind_of_call),
     Scenario("shmem_tour.c", 3, HEALTHY, SHMEM_STACKS, variant="optimized_and_never_finalized", arguments=["exit"], flags=["-O2"]),
     Scenario("shmem_private_argument.c", 4, failure("crash error", "unregistered-address", {3}, mentions=["pSync", "shmem_barrier", "malloc", "symmetric heap"]),
