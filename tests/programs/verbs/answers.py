@@ -1,10 +1,11 @@
 """Failures between two queue pairs, and lost wakeups. e2e/test_verbs.py runs them, in one boot of a machine with soft-RoCE."""
 
+from collections import Counter
 from collections.abc import Iterator, Set
 
 from guest import SOFT_ROCE
-from harness import FULL
-from scenarios import EAGER_KILL, HEALTHY, PLAIN_KILL, SUSPECTED_BUT_HEALTHY, Answer, Scenario, likely, warning
+from harness import FULL, Job, Json
+from scenarios import EAGER_KILL, HEALTHY, PLAIN_KILL, SUSPECTED_BUT_HEALTHY, Answer, Scenario, ScenarioTest, likely, warning
 
 ORIGIN, TARGET = 0, 1
 
@@ -27,6 +28,12 @@ def lost(form: str, marker: str, words: str, **details: str) -> Scenario:
     return run_as(form, likely("lost-wakeup", {0}, where=[marker], mentions=[words], **details), "verbs_events.c")
 
 
+def counts_each_threads_posts(case: ScenarioTest, job: Job, report: Json) -> None:
+    writes = Counter((event["tid"], event["bytes"]) for event in job.timeline("--rank", ORIGIN, "--event", "transfer.put") if event["bytes"] <= 16)
+    case.assertEqual((len({thread for thread, _ in writes}), list(writes.values())), (2, [100, 100]), writes)
+    case.assertEqual(len(job.timeline("--rank", ORIGIN, "--event", "transfer.complete")), 202)
+
+
 MORE_WAKEUPS = [
     lost("unarmed", "event", "holds 1 completion.*never armed"),
     lost("once poll", "poll", "not armed again"),
@@ -43,6 +50,8 @@ SCENARIOS = [
     lost("unacknowledged", "event", "ibv_destroy_cq.*ibv_ack_cq_events has acknowledged none"),
     *(MORE_WAKEUPS if FULL else []),
     run_as("ok split", HEALTHY),
+    Scenario("verbs_faults.c", 1, HEALTHY, [SOFT_ROCE.name], variant="shared", arguments=["ok", "split", "shared"], flags=["-libverbs"],
+             check=counts_each_threads_posts),
     run_as("", Answer(["error"], PLAIN_KILL, ["completion-error"], {0}, where=["receive"], mentions=["receive of 1024 bytes.*leaves 984 bytes"],
                       confidence=None, culprit_confidence=None), "short_datagram.c"),
     run_as("memlock-then-ok", warning("resource-limit", {0}, where=["lock"], blame="environment")),

@@ -1,6 +1,7 @@
 /* verbs_faults FAULT [split] [extended] [lookup]: one failure between two RC queue pairs, of two threads or
  * with `split` of two processes. The origin starts first. `extended` uses ibv_wr_* and ibv_start_poll, and
- * `lookup` opens the device through dlvsym. The status is 0 whatever the device reports. */
+ * `lookup` opens the device through dlvsym. With `shared`, two threads first post to the origin's queue pair
+ * at once. The status is 0 whatever the device reports. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <infiniband/verbs.h>
@@ -18,7 +19,13 @@
 
 #define MUST(condition) ((condition) ? (void)0 : (perror(#condition), exit(2)))
 
-enum { PORT = 1, GID_INDEX = 1, BYTES = 8192, WRITABLE = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE };
+enum {
+  SHARED_WRITES = 100,
+  PORT = 1,
+  GID_INDEX = 1,
+  BYTES = 8192,
+  WRITABLE = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE
+};
 
 static char** words;
 static int sockets[2];
@@ -166,6 +173,25 @@ static void hide_providers(void) {
        !mount("none", "/etc/libibverbs.d", "tmpfs", 0, NULL));
 }
 
+/* Each thread's writes have a size of their own. */
+static void* write_in_bursts(void* side) {
+  static uint32_t threads;
+  const uint32_t bytes = 8 * __atomic_add_fetch(&threads, 1, __ATOMIC_RELAXED);
+  for (int i = 0; i < SHARED_WRITES; i++) {
+    post(side, IBV_WR_RDMA_WRITE, bytes, IBV_SEND_SIGNALED);
+    if (i % 10 == 9)
+      for (int done = 0; done < 10; done++) complete(side);
+  }
+  return NULL;
+}
+
+static void write_from_two_threads(struct side* side) {
+  pthread_t other;
+  MUST(!pthread_create(&other, NULL, write_in_bursts, side));
+  write_in_bursts(side);
+  MUST(!pthread_join(other, NULL));
+}
+
 static void origin(void) {
   struct side side = {.socket = sockets[0]};
   open_device(&side);
@@ -173,6 +199,7 @@ static void origin(void) {
   set_up(&side, WRITABLE);
   meet(&side);
   if (has("memlock-then-ok")) exceed_locked_memory(&side);
+  if (has("shared")) write_from_two_threads(&side);
   const int sends = has("rnr") || has("rnr-hang") || has("peer-gone");
   for (int i = 0; i < 9 && has("unsignalled"); i++) post(&side, IBV_WR_RDMA_WRITE, i == 5 ? BYTES + 3 : 8, 0);
   post(&side, sends ? IBV_WR_SEND : IBV_WR_RDMA_WRITE, sends ? 64 : BYTES + has("overrun"),
