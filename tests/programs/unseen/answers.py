@@ -32,6 +32,10 @@ SCENARIOS = [
     Scenario("idle_pool.c", 2, proven("deadlock", {0, 1}), flags=["-fopenmp"], env=PASSIVE),
     Scenario("idle_pool.c", 2, IN_DOUBT, variant="with_a_handler", arguments=["handler"], flags=["-fopenmp"], env=PASSIVE,
              check=notes("a signal handler of the program could wake")),
+]
+
+FULL_ONLY = [
+    # On a busy machine, Open MPI itself may hang in it.
     Scenario("slow_survivor.c", 3, warning("rank-killed", {2}, culprit_confidence=None, blame=None, where=[]), ["ompi5"],
              launch=lambda stack, program: stack.launch(3, "--with-ft", "ulfm", program), check=notes("fault tolerance")),
 ]
