@@ -24,7 +24,7 @@ ON_OWN_MEMORY = {
 }
 ON_UCX = {"blocking": 395, "nonblocking": 884, "put_and_flush": 345, "test": 114}
 # Over TCP the provider's system calls are watched too. Only a fast machine gets into a burst, and then needs a third fewer.
-ON_LIBFABRIC = {"blocking": 960, "test": 114}
+ON_LIBFABRIC = {"blocking": 910, "test": 101}
 IN_A_TENTH_THREAD = {"blocking": 297, "nonblocking": 822}
 
 

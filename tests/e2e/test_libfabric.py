@@ -1,6 +1,8 @@
 """What is recorded of libfabric, alone and below each MPI. The findings are in programs/fabric."""
 
-from harness import Job, JobTest, Json, main, on_stacks
+import json
+
+from harness import RANKTAPE, Job, JobTest, Json, main, on_stacks
 from stacks import Stack, compile_plain
 
 # Both sides of libfabric's own ping-pong, the server first.
@@ -59,6 +61,12 @@ class BelowMpi(JobTest):
     @on_stacks("ompi4-ofi", "ompi5-ofi")
     def test_of_open_mpi(self, stack: Stack) -> None:
         self.assert_sends_reach_peers(stack)
+
+    @on_stacks("mpich5-ofi")
+    def test_bisect_drops_a_provider_that_is_not_there(self, stack: Stack) -> None:
+        launch = [stack.tool("mpirun"), *stack.export("MPIR_CVAR_CH4_NETMOD", "ofi"), "-n", 2, stack.compile("fabric_start.c")]
+        job = self.execute([RANKTAPE, "bisect", "-o", "recording", "--json", "--runs", 4, "--", *launch], env={"FI_PROVIDER": "cxi"})
+        self.assertEqual(json.loads(job.stdout)["cure"], {"FI_PROVIDER": None}, job)
 
 
 if __name__ == "__main__":
