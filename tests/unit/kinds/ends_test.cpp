@@ -24,9 +24,11 @@ TEST(RankKilled, ALostHostLiesBehindTheErrorOfItsPeer) {
   model[1].host = std::make_shared<const job::Host>(job::Host{"node1"});
   model[1].is_lost = true;
   model.receive(0, 1);
-  model.end(0, EndKind::failed);
+  model[1].seen = model.end(0, EndKind::failed).time - kSecond;
   EXPECT_EQ(model.verdict(), "rank-killed likely, culprits 1 likely, environment");
   EXPECT_MENTIONS(model.finding(), "Host node1 was lost");
+  model[1].seen += 30 * kSecond;
+  EXPECT_EQ(model.finding().kind, "library-error");
 }
 
 TEST(RankExited, TheRanksThatWaitAreVictims) {

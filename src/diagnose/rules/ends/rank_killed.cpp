@@ -15,6 +15,9 @@ bool may_follow_loss(const AnalyzedWorld& world, const Explanation& symptom, con
   const job::Rank* first = symptom.culprits.empty() ? nullptr : world.find(symptom.culprits[0]);
   if (first == nullptr) return false;
   const job::End& end = first->end;
+  // A host may go on writing for a moment after its network has failed, but not for long.
+  constexpr uint64_t kLongestFailing = 5 * kSecond;
+  if (lost.seen > end.time + kLongestFailing) return false;
   const bool is_from_below =
       (symptom.is<RankKilled>() && end.oom_kills == 0) || end.kind == EndKind::failed ||
       (end.kind == EndKind::fault && end.signal == SIGABRT && end.call != tape::Call::none);
