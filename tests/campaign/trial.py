@@ -185,7 +185,10 @@ class Trial:
             result.hung = True
             return f"undetected hang: still running after {LIMIT_S} s"
         if status != HANG_STATUS:
-            return self.judge_ending(status)
+            fault = self.judge_ending(status)
+            # Some libraries give up on a large message that is never received, which the simulator does not know.
+            dies_anyway = fault and status not in (0, *SETUP_STATUSES) and any(self.run_bare() for _ in range(BARE_ATTEMPTS))
+            return "" if dies_anyway else fault
         if (fault := self.confirm_hang()) or not result.hung:
             return fault
         outcome, findings = read_report(self.setup.ranktape, self.work, "culprit_confidence", "blame")
