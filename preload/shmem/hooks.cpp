@@ -40,7 +40,8 @@ template <typename Result, size_t N, typename... Value>
                                    Value... value) {
   if (inject::before(slot.form.call, site) != inject::Verdict::proceed) return Result();
   // A rule for shmem_team holds for every call on a team.
-  if (slot.form.letters[0] == 'T' && inject::before(tape::Call::shmem_team, site) != inject::Verdict::proceed) return Result();
+  if (slot.form.letters[0] == 'T' && inject::before(tape::Call::shmem_team, site) != inject::Verdict::proceed)
+    return Result();
   ShmemCall call(slot.form, words.data(), site, &words);
   const auto forward = [&]<size_t... I>(std::index_sequence<I...>) {
     using Real = Result (*)(decltype(Word{I})..., Value...);

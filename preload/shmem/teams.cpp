@@ -26,7 +26,9 @@ int32_t own_position(int32_t first, int32_t stride, int32_t size) {
   return distance >= 0 && distance % stride == 0 && distance / stride < size ? distance / stride : -1;
 }
 
-const tape::Range& run_of(const tape::Comm& set) { return probe::recorder.tape.ranges[set.members.first_range]; }
+const tape::Range& run_of(const tape::Comm& set) {
+  return probe::recorder.tape.ranges[set.members.first_range];
+}
 
 bool is_world_team(Word handle) {
   for (const void* variable : {RANKTAPE_SYMBOL("SHMEM_TEAM_WORLD"), RANKTAPE_SYMBOL("oshmem_team_world")})
@@ -62,7 +64,8 @@ tape::Comm* all_pes() {
 
 tape::Comm* find_team(Word handle) {
   if (handle == 0) return nullptr;
-  tape::Comm* team = is_world_team(handle) ? all_pes() : probe::find_comm(tape::CommKind::active_set, key_of_team(handle));
+  tape::Comm* team =
+      is_world_team(handle) ? all_pes() : probe::find_comm(tape::CommKind::active_set, key_of_team(handle));
   return team != nullptr && team->members.range_count == 1 ? team : nullptr;
 }
 

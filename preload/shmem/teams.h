@@ -1,4 +1,5 @@
-// The sets of PEs on which OpenSHMEM's collectives run, and the contexts whose PEs are numbered within a team.
+// The sets of PEs on which OpenSHMEM's collectives run, and the contexts whose PEs are numbered within a
+// team.
 //
 // Members are worked out from the calls that make a team. The library is never asked, because one that lacks
 // teams prints an error for each question.

@@ -87,7 +87,9 @@ void ShmemCall::begin_collective(tape::Operation& operation) const {
   const bool has_data = !(has('n') || has('N')) || bytes() != 0;
   for (const char letter : {'y', 'w', 'd', 's'})
     if (has(letter) && (has_data || letter == 'y')) place(letter, 1);
-  tape::Comm* set = has('T') ? team_ : has('a') ? active_set(integer('a'), integer('l'), integer('z')) : all_pes();
+  tape::Comm* set = has('T')   ? team_
+                    : has('a') ? active_set(integer('a'), integer('l'), integer('z'))
+                               : all_pes();
   operation.action = tape::Action::collective;
   operation.comm = set != nullptr ? set->id : 0;
   if (set == nullptr) return;
@@ -115,7 +117,11 @@ void ShmemCall::begin_wait(tape::Operation& operation) const {
 }
 
 ShmemCall::ShmemCall(const ShmemForm& form, const Word* arguments, uint64_t site, const void* frame)
-    : form_(form), letters_(form.letters.data()), arguments_(arguments), name_(form.call), thread_(probe::recorded_thread()) {
+    : form_(form),
+      letters_(form.letters.data()),
+      arguments_(arguments),
+      name_(form.call),
+      thread_(probe::recorded_thread()) {
   if (thread_ == nullptr || (has('o') && at('o') == 0) || is_nested(frame)) {
     thread_ = nullptr;
     return;
@@ -143,11 +149,14 @@ bool ShmemCall::has_found(Word result) const {
 }
 
 void ShmemCall::note_objects_made() const {
-  const auto made = [&](char letter) { return at(letter) != 0 ? *reinterpret_cast<const Word*>(at(letter)) : 0; };
+  const auto made = [&](char letter) {
+    return at(letter) != 0 ? *reinterpret_cast<const Word*>(at(letter)) : 0;
+  };
   if (has('C')) has('T') ? add_team_context(made('C'), team_) : add_plain_context(made('C'));
   if (!has('X') || team_ == nullptr) return;
   const TeamSplit split{*team_, thread_->call};
-  has('Y') ? split.add_grid(made('X'), made('Y'), integer('r')) : split.add_strided(made('X'), integer('a'), integer('u'), integer('r'));
+  has('Y') ? split.add_grid(made('X'), made('Y'), integer('r'))
+           : split.add_strided(made('X'), integer('a'), integer('u'), integer('r'));
 }
 
 void ShmemCall::finish(Word result) {

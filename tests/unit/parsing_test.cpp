@@ -61,15 +61,17 @@ std::string form_of(const char* name) {
 
 TEST(Shmem, ANameTellsTheArguments) {
   EXPECT_EQ(form_of("shmem_short_p"), "shmem_p Dvp 2 0");
-  EXPECT_EQ(form_of("shmem_ctx_float_p"), "shmem_p -Dp 4 1");
+  EXPECT_EQ(form_of("shmem_ctx_float_p"), "shmem_p xDp 4 1");
   EXPECT_EQ(form_of("shmem_longdouble_g"), "shmem_g Sp 16 3");
   EXPECT_EQ(form_of("shmem_double_put_nbi"), "shmem_put_nbi D-np 8 0");
   EXPECT_EQ(form_of("shmem_get128_nbi"), "shmem_get_nbi -Snp 16 0");
   EXPECT_EQ(form_of("shmem_putmem_signal"), "shmem_put_signal D-nG--p 1 0");
   EXPECT_EQ(form_of("shmem_alltoalls32"), "shmem_alltoalls32 ds--nalzy 4 0");
   EXPECT_EQ(form_of("shmem_uint64_atomic_fetch_add_nbi"), "shmem_atomic -Dvp 8 0");
+  EXPECT_EQ(form_of("shmem_broadcastmem"), "shmem_broadcast Tdsnk 1 0");
+  EXPECT_EQ(form_of("shmem_int_sum_reduce"), "shmem_reduce Tdsn 4 0");
   EXPECT_EQ(form_of("shmemalign"), "shmem_align -o 1 0");
-  for (const char* name : {"shmem_my_pe", "shmem_ptr", "shmget", "shutdown", "shmem_ctx_create"})
+  for (const char* name : {"shmem_my_pe", "shmem_ptr", "shmget", "shutdown", "shmem_ctx_destroy"})
     EXPECT_EQ(form_of(name), "none") << name;
 }
 

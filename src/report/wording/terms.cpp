@@ -36,7 +36,8 @@ std::string comm_text(const job::Job& job, const job::Rank& rank, job::CommId id
   if (comm == nullptr) return "a communicator that was not recorded";
   if (id == tape::kAllPes && comm->kind == tape::CommKind::active_set) return "all PEs";
   if (comm->kind == tape::CommKind::active_set)
-    return (comm->call != tape::Call::none ? "the team of " : "the active set of ") + ranks_text(comm->members.members());
+    return (comm->call != tape::Call::none ? "the team of " : "the active set of ") +
+           ranks_text(comm->members.members());
   const std::string_view name = comm->name;
   if ((id == tape::kWorldComm || id == tape::kSelfComm) && name.starts_with("MPI_")) return std::string(name);
   const std::string_view noun = comm->kind == tape::CommKind::window ? "window"

@@ -1,4 +1,5 @@
-/* Teams whose strides are powers of two, as active sets. Each split takes the same symmetric room on all PEs. */
+/* Teams whose strides are powers of two, as active sets. Each split takes the same symmetric room on all PEs.
+ */
 #include "teams.h"
 
 #include <stdlib.h>
@@ -25,7 +26,8 @@ static struct Room* room_of(shmem_team_t team) {
   struct Room* all = (struct Room*)team_memory;
   if (world.size != 0) return &all[team->room];
   world.size = shmem_n_pes();
-  for (int i = 0; i < MOST_TEAMS * LONGS; i++) all[i / LONGS].barrier[i % LONGS] = all[i / LONGS].reduction[i % LONGS] = SHMEM_SYNC_VALUE;
+  for (int i = 0; i < MOST_TEAMS * LONGS; i++)
+    all[i / LONGS].barrier[i % LONGS] = all[i / LONGS].reduction[i % LONGS] = SHMEM_SYNC_VALUE;
   shmem_barrier_all();
   return &all[team->room];
 }
@@ -38,7 +40,8 @@ int shmem_team_sync(shmem_team_t team) {
 
 int shmem_int_sum_reduce(shmem_team_t team, int* dest, const int* source, size_t count) {
   struct Room* room = room_of(team);
-  shmem_int_sum_to_all(dest, source, (int)count, team->first, __builtin_ctz(team->stride), team->size, room->work, room->reduction);
+  shmem_int_sum_to_all(dest, source, (int)count, team->first, __builtin_ctz(team->stride), team->size,
+                       room->work, room->reduction);
   return 0;
 }
 
@@ -51,14 +54,17 @@ static shmem_team_t part_of(shmem_team_t parent, int start, int stride, int size
   return made;
 }
 
-int shmem_team_split_strided(shmem_team_t parent, int start, int stride, int size, const void* settings, long mask, shmem_team_t* made) {
+int shmem_team_split_strided(shmem_team_t parent, int start, int stride, int size, const void* settings,
+                             long mask, shmem_team_t* made) {
   (void)settings, (void)mask;
   shmem_team_sync(parent);
   *made = part_of(parent, start, stride, size);
   return 0;
 }
 
-int shmem_team_split_2d(shmem_team_t parent, int width, const void* row_settings, long row_mask, shmem_team_t* row, const void* column_settings, long column_mask, shmem_team_t* column) {
+int shmem_team_split_2d(shmem_team_t parent, int width, const void* row_settings, long row_mask,
+                        shmem_team_t* row, const void* column_settings, long column_mask,
+                        shmem_team_t* column) {
   (void)row_settings, (void)row_mask, (void)column_settings, (void)column_mask;
   shmem_team_sync(parent);
   const int own = (shmem_my_pe() - parent->first) / parent->stride;
