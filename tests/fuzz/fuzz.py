@@ -14,9 +14,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-TARGETS = ("tape", "host", "bundle", "rule")
+TARGETS = ("tape", "host", "bundle", "rule", "manifest", "site")
 TABLES, ENDING, EVENTS = 2, 3, 4
 RULES = ("stall:MPI_Allreduce,rank=2,after=10", "delay:flush,p=5%,for=1m30s,seed=7;skip:ucp_put_nbx,times=2")
+SITE_FILE = """# for all jobs
+output-pattern = /scratch/%u-%J
+group = root
+hang-after = 1m30s ; or longer
+on-hang = kill
+keep = all
+tape-size = 8M
+ignore = leak:solver.c:12,slow-rank
+"""
 
 
 def unzstd(packed: bytes) -> bytes:
@@ -37,6 +46,7 @@ def plain(contents: bytes) -> bytes:
 
 
 def seeds_of(recording: Path) -> Iterator[tuple[str, bytes]]:
+    yield "manifest", (recording / "job.json").read_bytes()
     for path in recording.glob("*.tapes"):
         yield from (("host", path.read_bytes()), ("host", plain(path.read_bytes())), ("host", plain(path.read_bytes()) + b"\0"))
         yield from (("tape", record) for kind, _, record in records_of(path.read_bytes()) if kind in (TABLES, ENDING, EVENTS))
@@ -62,7 +72,7 @@ def main() -> int:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        seeds = [("rule", rule.encode()) for rule in RULES]
+        seeds = [("rule", rule.encode()) for rule in RULES] + [("site", SITE_FILE.encode())]
         for recording in [*(HERE.parent / "samples").iterdir(), *options.recordings]:
             read = seeds_of if recording.is_dir() else seeds_of_core if ".core" in recording.suffixes else seeds_of_bundle
             seeds += read(recording)

@@ -5,10 +5,13 @@
 #include <sys/mman.h>
 
 #include "cli/run/fault_rules.h"
+#include "cli/run/site_file.h"
 #include "job/load/bundle.h"
 #include "job/load/clocks.h"
 #include "job/load/input.h"
+#include "job/load/manifest_file.h"
 #include "report/json.h"
+#include "report/listing.h"
 #include "report/markdown.h"
 #include "report/timeline.h"
 
@@ -90,6 +93,23 @@ void fuzz_bundle(std::string_view input, stacks::Symbols& symbols) {
        symbols);
 }
 
+void fuzz_manifest(std::string_view input) {
+  const std::optional<job::ManifestFile> file = job::parse_manifest_file(input);
+  if (!file) return;
+  const std::array jobs{
+      report::ListedJob{"recording", file->manifest, file->synopsis.value_or(job::Synopsis{})}};
+  report::listing_text(jobs, true);
+  report::counts_text(jobs);
+  report::listing_json(jobs);
+}
+
+// Whatever the file holds, the job must get options that it can run with.
+void fuzz_site_file(std::string_view input) noexcept {
+  const tape::FilePart file = file_of("site", input);
+  setenv(cli::kSiteFileVariable, fmt::format("/proc/self/fd/{}", file.holder->get()).c_str(), 1);
+  cli::parse_options({}, cli::read_site_defaults().texts);
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t size) {
@@ -100,6 +120,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t size) {
     if (target == "tape") fuzz_tape(input, symbols);
     if (target == "host") fuzz_host(input, symbols);
     if (target == "bundle") fuzz_bundle(input, symbols);
+    if (target == "manifest") fuzz_manifest(input);
+    if (target == "site") fuzz_site_file(input);
     if (target == "rule") cli::checked_rules(input);
   } catch (const UserError&) {
     // A refusal is a right answer.
