@@ -12,13 +12,22 @@ endif()
 option(RANKTAPE_WERROR "Treat warnings as errors" OFF)
 option(RANKTAPE_ONLY_PRELOAD "Build only libranktape.so" OFF)
 set(RANKTAPE_SANITIZE "" CACHE STRING "With Clang: build the program with these sanitizers, and the fuzzer")
+set(RANKTAPE_HEADERS "" CACHE PATH "A folder with the headers of CLI11, {fmt}, JSON and the transports, to use in place of their packages")
 option(BUILD_TESTING "Build the tests" ON)
 
-add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers)
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers -Wno-psabi)
+# As on x86-64, so that text compares and hashes alike on all processors.
+add_compile_options(-fsigned-char)
 if(RANKTAPE_WERROR)
   add_compile_options(-Werror)
 endif()
 include_directories(src)
+if(RANKTAPE_HEADERS)
+  include_directories(SYSTEM ${RANKTAPE_HEADERS})
+  foreach(transport UCX VERBS FABRIC)
+    set(${transport}_INCLUDE_DIR ${RANKTAPE_HEADERS})
+  endforeach()
+endif()
 
 # The program and the library find each other by these relative places, built or installed.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)

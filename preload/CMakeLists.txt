@@ -27,4 +27,10 @@ set_target_properties(ranktape_preload PROPERTIES
   OUTPUT_NAME ranktape LINKER_LANGUAGE C CXX_VISIBILITY_PRESET hidden LINK_DEPENDS ${exports})
 target_link_options(ranktape_preload PRIVATE
   LINKER:--version-script=${exports} LINKER:-z,initfirst,-z,now,-z,defs,-z,nodelete)
-target_link_libraries(ranktape_preload PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+# It has to load into any glibc from 2.17 on, in which libpthread and libdl are libraries of their own.
+file(READ ${PROJECT_SOURCE_DIR}/src/probe/core/old_libc.cpp old_libc)
+string(REGEX MATCHALL "(WRAP\\(|int __wrap_)[a-z0-9_]+" wrapped "${old_libc}")
+list(TRANSFORM wrapped REPLACE "^(WRAP\\(|int __wrap_)" "LINKER:--wrap=")
+target_link_options(ranktape_preload PRIVATE ${wrapped})
+target_link_libraries(ranktape_preload PRIVATE -Wl,--no-as-needed -l:libpthread.so.0 -l:libdl.so.2 -Wl,--as-needed Threads::Threads)

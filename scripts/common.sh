@@ -3,20 +3,21 @@
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
-build_packages=(
-  g++ cmake ninja-build python3 libcli11-dev libdw-dev libelf-dev libfmt-dev nlohmann-json3-dev
-  libzstd-dev libncurses-dev libarchive-dev libibverbs-dev librdmacm-dev libucx-dev libfabric-dev libgtest-dev
-  libacl1-dev libinih-dev openmpi-bin libopenmpi-dev
+library_packages=(
+  libcli11-dev libdw-dev libelf-dev libfmt-dev nlohmann-json3-dev libzstd-dev libncurses-dev libarchive-dev
+  libibverbs-dev librdmacm-dev libucx-dev libfabric-dev libacl1-dev libinih-dev
 )
+build_packages=(g++ cmake ninja-build python3 "${library_packages[@]}" libgtest-dev openmpi-bin libopenmpi-dev)
 
 test_packages=(
   gfortran mpich libmpich-dev python3-mpi4py lammps lammps-examples hpcc ucx-utils tmux iproute2 procps gdb zstd
   libdebuginfod1 dpkg-dev file slurmctld slurmd slurm-client munge ibverbs-providers ibverbs-utils rdmacm-utils
   perftest qemu-system-x86 busybox-static cpio kmod clang-14 libclang-rt-14-dev openssh-client libhdf5-openmpi-dev libfabric-bin
+  musl-tools environment-modules
 )
 lint_packages=(git clang-format-14 clang-tidy-14 shellcheck liblttng-ust-dev libhdf5-openmpi-dev) # other versions format differently
 sanitize_packages=(clang-14 libclang-rt-14-dev zstd)
-cross_packages=(g++-aarch64-linux-gnu)
+cross_packages=(g++-aarch64-linux-gnu g++-powerpc64le-linux-gnu)
 
 die() {
   echo "$0: $*" >&2

@@ -1,9 +1,16 @@
-find_package(CLI11 REQUIRED)
+if(RANKTAPE_HEADERS)
+  foreach(library CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+    add_library(${library} INTERFACE IMPORTED GLOBAL)
+  endforeach()
+  target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)
+else()
+  find_package(CLI11 REQUIRED)
+  find_package(fmt 9 REQUIRED)
+  find_package(nlohmann_json 3.11 REQUIRED)
+endif()
 set(CURSES_NEED_NCURSES TRUE)
 set(CURSES_NEED_WIDE TRUE)
 find_package(Curses REQUIRED)
-find_package(fmt 9 REQUIRED)
-find_package(nlohmann_json 3.11 REQUIRED)
 find_library(ACL_LIBRARY acl REQUIRED)
 find_library(DW_LIBRARY dw REQUIRED)
 find_library(ELF_LIBRARY elf REQUIRED)
@@ -11,7 +18,7 @@ find_library(INIH_LIBRARY inih REQUIRED)
 find_library(ZSTD_LIBRARY zstd REQUIRED)
 # These two libraries are loaded when they are needed.
 find_path(ARCHIVE_INCLUDE_DIR archive.h REQUIRED)
-include_directories(SYSTEM ${ARCHIVE_INCLUDE_DIR} ${VERBS_INCLUDE_DIR})
+include_directories(SYSTEM ${ARCHIVE_INCLUDE_DIR} ${VERBS_INCLUDE_DIR} ${CURSES_INCLUDE_DIRS})
 
 # A library for each folder, linked to those that it may use. Its files are compiled a few at a time, because
 # most of the time goes to the headers of {fmt} and JSON.

@@ -35,6 +35,7 @@ struct TableCaller {
   // header. Such a caller is recognized by its small frame, of at most `words`, which holds the first
   // argument. The call site is then taken from one frame further out.
   uint64_t site(const void* argument, size_t words = 8) const {
+    if (!tape::processor::kHasVariablesBelowFramePointer) return return_address;
     const auto* first = reinterpret_cast<const uint64_t*>(frame);
     if (word(frame_pointer) - frame > words * sizeof *first || word(frame_pointer) % sizeof *first != 0)
       return return_address;

@@ -17,6 +17,7 @@
 #include "preload/python/exceptions.h"
 #include "probe/core/helper_thread.h"
 #include "probe/core/next_function.h"
+#include "probe/core/old_libc.h"
 #include "probe/core/threads.h"
 #include "probe/crash/ending.h"
 #include "probe/crash/signals.h"
@@ -102,6 +103,7 @@ void start_if_rank() {
 
 void on_load(int count, char** arguments, char** environment) {
   probe::bind_to_libc();
+  if (!probe::has_glibc()) return;
   if (environ == nullptr) environ = environment;  // libc is about to do the same
   start_sanitizers();
   preload::prepare_exec(environment);

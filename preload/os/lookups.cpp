@@ -4,7 +4,7 @@
 
 #include "preload/hook/bypasses.h"
 #include "preload/hook/imports.h"
-#include "preload/hook/interpose.h"
+#include "preload/hook/lookup_wrapper.h"
 #include "preload/ofi/exports.h"
 #include "preload/os/bindings.h"
 #include "probe/core/dynamic_section.h"
@@ -78,13 +78,11 @@ bool wraps_it_too(const char* name, uint64_t caller) {
 
 }  // namespace
 
-// The real one goes by its caller, so it is reached by a tail call. The build has this file optimized.
-RANKTAPE_EXPORT void* wrapped_dlsym(void* handle, const char* name) asm("dlsym");
-void* wrapped_dlsym(void* handle, const char* name) {
+RANKTAPE_LOOKUP_WRAPPER(dlsym) {
   // This comes first because it binds the recorder to libc. A sanitizer calls dlsym() before it has started.
-  const LookUpName real = real_dlsym();
-  if (const std::optional<void*> answer = answer_lookup(handle, name, RANKTAPE_CALLER)) return *answer;
-  return real(handle, name);
+  const auto real = reinterpret_cast<LookUp>(RANKTAPE_SYMBOL("dlsym"));
+  const std::optional<void*> answer = answer_lookup(handle, name, caller);
+  return {answer.value_or(nullptr), answer ? nullptr : real};
 }
 
 // Bindings find their MPI library by the address of one of its functions.

@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 #include <sys/shm.h>
 
+#include "base/page_size.h"
 #include "preload/hook/imports.h"
 #include "probe/core/events.h"
 #include "probe/core/system.h"
@@ -38,7 +39,7 @@ Shortage system_v_shortage(int error, uint64_t bytes) {
   if (error == EINVAL && bytes > limits.shmmax) return {Limit::sysv_size, limits.shmmax};
   if (error != ENOSPC) return {};
   if (static_cast<uint64_t>(use.used_ids) >= limits.shmmni) return {Limit::sysv_count, limits.shmmni};
-  return {Limit::sysv_total, limits.shmall * tape::kPage};
+  return {Limit::sysv_total, limits.shmall * page_bytes()};
 }
 
 Shortage shortage_of(std::string_view function, int error, uint64_t bytes) {

@@ -184,7 +184,10 @@ Word watched_call(Word a, Word b, Word c, Word d, Word e, Word f) {
   // It was looked up when this hook was put in place. A signal handler may be the first caller.
   void* real = system_call_hooks()[Index].real.get();
   constexpr std::string_view name = kWatched[Index].name;
-  const Word result = reinterpret_cast<decltype(&watched_call<Index>)>(real)(a, b, c, d, e, f);
+  // On POWER a variadic function writes to room on the stack that only its callers make.
+  using Real = std::conditional_t<name.starts_with("open") || name.starts_with("fcntl"),
+                                  Word (*)(Word, Word, ...), decltype(&watched_call<Index>)>;
+  const Word result = reinterpret_cast<Real>(real)(a, b, c, d, e, f);
   const bool has_failed = static_cast<int>(result) == -1;
   if (name == "write" && static_cast<int>(a) == STDERR_FILENO && !has_failed)
     note_library_message({reinterpret_cast<const char*>(b), result}, RANKTAPE_CALLER);

@@ -115,7 +115,7 @@ void record_chain(PythonObject exception, PythonObject traceback) {
 
 // Extensions print exceptions in the same way and then carry on, and so does Python at its prompt.
 bool has_script_ended() {
-  return gettid() == getpid() && RANKTAPE_PYTHON(int, Py_IsInitialized) != 0 &&
+  return probe::kernel_thread_id() == getpid() && RANKTAPE_PYTHON(int, Py_IsInitialized) != 0 &&
          RANKTAPE_PYTHON(void*, PyEval_GetFrame) == nullptr && !PythonObject::of_sys("ps1") &&
          PythonObject::of_sys("flags").attribute("inspect").number() == 0;
 }

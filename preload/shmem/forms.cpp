@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "preload/shmem/wrapper.h"
+#include "tape/format/processor.h"
 
 namespace ranktape::preload {
 namespace {
@@ -95,7 +96,8 @@ constexpr auto kRows = std::to_array<Row>({
     {" fcollect ", Call::shmem_fcollect, "Tdsn"},
     {" alltoall ", Call::shmem_alltoall, "Tdsn"},
     {" alltoalls ", Call::shmem_alltoalls, "Tds--n"},
-    {" and_reduce or_reduce xor_reduce min_reduce max_reduce sum_reduce prod_reduce ", Call::shmem_reduce, "Tdsn"},
+    {" and_reduce or_reduce xor_reduce min_reduce max_reduce sum_reduce prod_reduce ", Call::shmem_reduce,
+     "Tdsn"},
     {" team_create_ctx ", Call::shmem_ctx_create, "T-C"},
     {" create ", Call::shmem_ctx_create, "C"},  // its options stand where a context would
 });
@@ -141,6 +143,9 @@ std::optional<ShmemForm> shmem_form(std::string_view name) {
   form.call = row->call;
 
   // A floating-point value is passed in another kind of register, so it is not among the integer arguments.
+  // On POWER it also takes the place of one, and a long double has two forms.
+  constexpr bool kIsPower = tape::processor::kMachine == EM_PPC64;
+  if (kIsPower && type_name == "longdouble") return std::nullopt;
   const bool is_real = type_name == "float" || type_name == "double" || type_name == "longdouble";
   const bool takes_value = row->letters.find('v') != std::string_view::npos;
   if (is_real && (takes_value || row->letters == "Sp")) {
@@ -151,7 +156,8 @@ std::optional<ShmemForm> shmem_form(std::string_view name) {
   size_t count = 0;
   if (has_context) form.letters[count++] = 'x';
   for (const char letter : row->letters)
-    if (letter != 'v' || !is_real) form.letters[count++] = letter;
+    if (letter != 'v' || !is_real || kIsPower)
+      form.letters[count++] = letter == 'v' && is_real ? '-' : letter;
   return form;
 }
 

@@ -1,14 +1,13 @@
 // Functions of verbs and libfabric that are looked up by their version, as NCCL does.
 #include <dlfcn.h>
 
+#include "preload/hook/lookup_wrapper.h"
 #include "preload/verbs/verbs.h"
 
 namespace ranktape::preload {
 namespace {
 
-using Lookup = void* (*)(void*, const char*, const char*);
-
-Lookup real_lookup() { return reinterpret_cast<Lookup>(RANKTAPE_SYMBOL("dlvsym")); }
+LookUp real_lookup() { return reinterpret_cast<LookUp>(RANKTAPE_SYMBOL("dlvsym")); }
 
 [[gnu::noinline]] void* wrapper_or_real(void* handle, const char* name, const char* version) {
   void* real = real_lookup()(handle, name, version);
@@ -20,15 +19,13 @@ Lookup real_lookup() { return reinterpret_cast<Lookup>(RANKTAPE_SYMBOL("dlvsym")
 
 }  // namespace
 
-// The real one goes by its caller, so it is reached by a tail call. The build has this file optimized.
-RANKTAPE_EXPORT void* wrapped_dlvsym(void* handle, const char* name, const char* version) asm("dlvsym");
-void* wrapped_dlvsym(void* handle, const char* name, const char* version) {
+RANKTAPE_LOOKUP_WRAPPER(dlvsym) {
   const std::string_view wanted = name;
   if (handle != RTLD_NEXT && handle != RTLD_DEFAULT &&
       (wanted.starts_with("ibv_") || wanted.starts_with("rdma_") || wanted.starts_with("mlx5dv_") ||
        wanted.starts_with("fi_")))
-    return wrapper_or_real(handle, name, version);
-  return real_lookup()(handle, name, version);
+    return {wrapper_or_real(handle, name, version), nullptr};
+  return {nullptr, real_lookup()};
 }
 
 }  // namespace ranktape::preload

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 
+#include "base/system_names.h"
 #include "base/units.h"
 
 namespace ranktape {
@@ -48,8 +49,8 @@ std::string size_text(uint64_t bytes) {
 }
 
 std::string signal_name(int32_t signal) {
-  const char* name = sigabbrev_np(signal);
-  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
+  const std::string_view name = signal_abbreviation(signal);
+  return !name.empty() ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
 }
 
 std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }

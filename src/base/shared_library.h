@@ -19,8 +19,8 @@ inline void load_library(const char* name, std::string_view purpose) {
 }  // namespace ranktape
 
 // That function of a library which has been loaded, or the recorder's wrapper of it. Null if it has none.
-#define RANKTAPE_LOADED(function)                                                                    \
-  ([] {                                                                                              \
-    static const auto found = reinterpret_cast<decltype(&function)>(dlsym(RTLD_DEFAULT, #function)); \
-    return found;                                                                                    \
+#define RANKTAPE_LOADED(function)                                                                      \
+  ([] {                                                                                                \
+    static const auto found = reinterpret_cast<decltype(&(function))>(dlsym(RTLD_DEFAULT, #function)); \
+    return found;                                                                                      \
   }())

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <sstream>
 
+#include "base/page_size.h"
 #include "tape/format/clock.h"
 #include "tape/io/files.h"
 
@@ -35,7 +36,7 @@ std::optional<TaskStatus> read_status(const std::string& path) {
   status.kernel_ns = field[15] * tick_ns;
   status.major_faults = field[12];
   status.start_time = field[22];
-  status.resident_bytes = field[24] * tape::kPage;
+  status.resident_bytes = field[24] * page_bytes();
   status.stack_start = field[28];
   status.wait_status = static_cast<int32_t>(field[52]);
   return status;
@@ -117,7 +118,7 @@ uint64_t oom_kill_count() {
   return number_after(tape::read_file("/proc/vmstat").value_or(""), "\noom_kill ");
 }
 
-uint64_t host_memory_bytes() { return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * tape::kPage; }
+uint64_t host_memory_bytes() { return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * page_bytes(); }
 
 std::string host_name() {
   std::array<char, HOST_NAME_MAX + 1> name{};

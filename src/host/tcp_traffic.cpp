@@ -16,10 +16,21 @@
 namespace ranktape::host {
 namespace {
 
+// The kernel's tcp_info, which old headers have only a part of.
+struct TcpInfo {
+  std::array<uint64_t, 15> before;
+  uint64_t bytes_acknowledged;
+  std::array<uint32_t, 5> between;
+  uint32_t least_round_trip_us;
+  uint32_t data_segments_in;
+  uint32_t data_segments_out;
+};
+static_assert(offsetof(TcpInfo, bytes_acknowledged) == offsetof(tcp_info, tcpi_bytes_acked));
+
 void add_connection(const nlmsghdr& message, Connections& all) {
   const auto& socket = *static_cast<const inet_diag_msg*>(NLMSG_DATA(&message));
   // An older kernel gives fewer fields.
-  tcp_info counters{};
+  TcpInfo counters{};
   size_t rest = message.nlmsg_len - NLMSG_LENGTH(sizeof socket);
   for (const auto* part = reinterpret_cast<const rtattr*>(&socket + 1); RTA_OK(part, rest);
        part = RTA_NEXT(part, rest))
@@ -28,8 +39,8 @@ void add_connection(const nlmsghdr& message, Connections& all) {
   std::array<char, INET6_ADDRSTRLEN> peer{};
   inet_ntop(socket.idiag_family, socket.id.idiag_dst, peer.data(), peer.size());
   all[socket.idiag_inode] = {peer.data(), std::ranges::equal(socket.id.idiag_src, socket.id.idiag_dst),
-                             counters.tcpi_bytes_acked, counters.tcpi_data_segs_out,
-                             static_cast<float>(counters.tcpi_min_rtt) / 1e6F};
+                             counters.bytes_acknowledged, counters.data_segments_out,
+                             static_cast<float>(counters.least_round_trip_us) / 1e6F};
 }
 
 void add_connections(uint8_t family, Connections& all) {

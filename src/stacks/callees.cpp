@@ -46,6 +46,12 @@ uint64_t code_at(Dwfl_Module* module, uint64_t address) {
 }
 
 std::string imported_callee(Dwfl_Module* module, uint64_t return_address) {
+  Dwarf_Addr bias = 0;
+  GElf_Ehdr header{};
+  // Only this processor's instructions are understood.
+  if (gelf_getehdr(dwfl_module_getelf(module, &bias), &header) == nullptr ||
+      header.e_machine != tape::processor::kMachine)
+    return "";
   const uint64_t slot = tape::processor::import_slot_of_call(
       return_address, [&](uint64_t address) { return code_at(module, address); });
   return slot != 0 ? symbol_of_slot(module, slot) : "";

@@ -15,6 +15,9 @@ namespace {
 
 constexpr uint64_t kMostNoteBytes = 256 << 20;
 constexpr uint64_t kMostEnvironmentBytes = 8 << 20;
+// NT_SIGINFO and NT_FILE, which old headers lack.
+constexpr uint32_t kSignalNote = 0x53494749;
+constexpr uint32_t kFilesNote = 0x46494c45;
 
 template <typename T>
 T take(std::string_view& bytes) {
@@ -75,7 +78,7 @@ Core::Core(tape::Descriptor file) : file_(std::move(file)) {
 void Core::read_note(uint32_t type, std::string_view contents) {
   if (type == NT_PRSTATUS) {
     const auto status = take<elf_prstatus>(contents);
-    user_regs_struct registers{};
+    tape::processor::SavedRegisters registers{};
     std::memcpy(&registers, status.pr_reg, sizeof registers);
     threads.push_back({status.pr_pid, tape::processor::registers_of(registers),
                        tape::processor::thread_pointer(registers)});
@@ -84,9 +87,9 @@ void Core::read_note(uint32_t type, std::string_view contents) {
     pid = info.pr_pid;
     parent_pid = info.pr_ppid;
     command.assign(info.pr_psargs, strnlen(info.pr_psargs, sizeof info.pr_psargs));
-  } else if (type == NT_SIGINFO && threads.size() <= 1) {
+  } else if (type == kSignalNote && threads.size() <= 1) {
     signal = take<siginfo_t>(contents);
-  } else if (type == NT_FILE) {
+  } else if (type == kFilesNote) {
     read_files(contents);
   }
   while (type == NT_AUXV && !contents.empty()) {
@@ -143,7 +146,7 @@ std::vector<uint64_t> Core::find(std::string_view wanted, uint64_t near, uint64_
   return found;
 }
 
-std::string Core::vdso() const { return bytes_at(auxiliary(AT_SYSINFO_EHDR), 16 * tape::kPage); }
+std::string Core::vdso() const { return bytes_at(auxiliary(AT_SYSINFO_EHDR), 64 * tape::kPage); }
 
 std::vector<tape::Binary> Core::binaries() const {
   std::vector<tape::Binary> all;

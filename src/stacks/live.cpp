@@ -10,6 +10,7 @@
 
 #include "stacks/python.h"
 #include "tape/format/clock.h"
+#include "tape/terms/system_calls.h"
 
 namespace ranktape::stacks {
 namespace {
@@ -17,6 +18,7 @@ namespace {
 constexpr size_t kCopiedPages = 32;  // outer frames hardly change, and are read while the thread runs
 constexpr uint64_t kStopLimit = kSecond;
 constexpr size_t kArguments = 6;
+constexpr int kEventStop = 128;  // PTRACE_EVENT_STOP, which old headers lack
 
 Sample copy_stack(int32_t tid, const tape::Registers& registers) {
   Sample sample{tid, registers, {}};
@@ -38,13 +40,13 @@ std::optional<Sample> stop_and_copy(int32_t tid, PythonReader& python, const std
       return std::nullopt;
   }
   std::optional<Sample> sample;
-  user_regs_struct registers{};
+  tape::processor::SavedRegisters registers{};
   iovec into{&registers, sizeof registers};
   if (ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &into) == 0)
     sample = copy_stack(tid, tape::processor::registers_of(registers));
   if (sample) python.note_stopped(tid);
   // If a signal stopped the thread before our interrupt did, it is meant for the program, so deliver it.
-  const bool is_own_stop = stop.si_status >> 8 == PTRACE_EVENT_STOP;
+  const bool is_own_stop = stop.si_status >> 8 == kEventStop;
   ptrace(PTRACE_DETACH, tid, 0, is_own_stop ? 0 : stop.si_status);
   return sample;
 }
@@ -62,6 +64,30 @@ SystemCall parse_system_call(std::string_view line) {
   call.registers.known = uint64_t{1} << tape::processor::kStackPointer;
   call.arguments.resize(call.number >= 0 ? kArguments : 0);
   return call;
+}
+
+int64_t recorded_number(const SystemCall& call) {
+  using namespace tape::system_call;
+  switch (call.number) {
+    case SYS_read: return kRead;
+    case SYS_write: return kWrite;
+    case SYS_openat: return kOpenat;
+    case SYS_futex: return kFutex;
+    case SYS_nanosleep: return kNanosleep;
+    case SYS_clock_nanosleep: return kClockNanosleep;
+    case SYS_wait4: return kWait4;
+    case SYS_waitid: return kWaitid;
+#ifdef SYS_pause
+    case SYS_pause: return kPause;
+    case SYS_poll: return kPoll;
+    case SYS_ppoll: return kPpoll;
+#else
+    // There pause() is a poll of nothing, without a timeout.
+    case SYS_ppoll: return call.arguments[1] == 0 && call.arguments[2] == 0 ? kPause : kPpoll;
+#endif
+    default:
+      return call.number < 0 || tape::processor::kMachine == EM_X86_64 ? call.number : call.number + kForeign;
+  }
 }
 
 std::optional<Sample> sample_by_stopping(int32_t tid, PythonReader& python,
@@ -86,11 +112,16 @@ bool survives_stop(const SystemCall& call, std::string_view descriptor) {
     case SYS_nanosleep:
     case SYS_clock_nanosleep:
     case SYS_restart_syscall:
-    case SYS_poll:
-    case SYS_ppoll:
-    case SYS_select:
-    case SYS_pselect6:
+#ifdef SYS_pause
     case SYS_pause:
+    case SYS_poll:
+    case SYS_select:
+#endif
+#ifdef SYS__newselect
+    case SYS__newselect:
+#endif
+    case SYS_ppoll:
+    case SYS_pselect6:
     case SYS_rt_sigsuspend:
     case SYS_sched_yield:
     case SYS_wait4:

@@ -17,6 +17,8 @@ struct SystemCall {
 };
 
 SystemCall parse_system_call(std::string_view line);
+// As tape/terms/system_calls.h has it.
+int64_t recorded_number(const SystemCall& call);
 
 // Stops the thread for as long as copying its stack takes. Returns nothing if ptrace is refused.
 // `is_safe` is asked at the last moment, and can call the stop off. The frames of Python are noted meanwhile.

@@ -12,6 +12,7 @@
 #include "stacks/callees.h"
 #include "stacks/python.h"
 #include "tape/format/processor.h"
+#include "tape/terms/sites.h"
 
 namespace ranktape::stacks {
 namespace {
@@ -81,6 +82,14 @@ struct Unwinder::State {
     return around.copy(address, std::as_writable_bytes(std::span(&word, 1)));
   }
 
+  // libdw cannot follow a return address that the processor has signed.
+  bool read_for_unwinding(uint64_t address, uint64_t& word) const {
+    if (!read(address, word)) return false;
+    if (processor::kSignsReturnAddresses && binary_at(binaries, tape::address_of(word)) != nullptr)
+      word = tape::address_of(word);
+    return true;
+  }
+
   static int find_elf(Dwfl_Module* /*module*/, void** data, const char* /*name*/, Dwarf_Addr base,
                       char** /*file*/, Elf** elf) {
     State& state = *static_cast<State*>(*data);
@@ -96,7 +105,7 @@ struct Unwinder::State {
     const State& state = *static_cast<State*>(argument);
     for (unsigned i = 0; i < processor::kRegisterCount; i++)
       if (((state.registers.known >> i) & 1) != 0)
-        dwfl_thread_state_registers(thread, static_cast<int>(i), 1, &state.registers.dwarf[i]);
+        dwfl_thread_state_registers(thread, processor::dwarf_number(i), 1, &state.registers.dwarf[i]);
     dwfl_thread_state_register_pc(thread, state.registers.pc - (state.after_call ? 1 : 0));
     return true;
   }
@@ -183,8 +192,10 @@ Unwinder::Unwinder(std::vector<tape::Binary> binaries, Surroundings surroundings
             *argument = state;
             return true;
           },
-      .memory_read = [](Dwfl*, Dwarf_Addr address, Dwarf_Word* word,
-                        void* state) { return static_cast<State*>(state)->read(address, *word); },
+      .memory_read =
+          [](Dwfl*, Dwarf_Addr address, Dwarf_Word* word, void* state) {
+            return static_cast<State*>(state)->read_for_unwinding(address, *word);
+          },
       .set_initial_registers = State::set_registers};
   state_->dwfl.reset(dwfl_begin(&files));
   Dwfl* dwfl = state_->dwfl.get();

@@ -68,7 +68,8 @@ bool Segment::is_owned() const {
   struct flock probe {
     .l_type = F_WRLCK
   };
-  return fcntl(file_.get(), F_OFD_GETLK, &probe) != 0 || probe.l_type != F_UNLCK;
+  constexpr int kGetOpenFileLock = 36;  // F_OFD_GETLK, which old headers lack
+  return fcntl(file_.get(), kGetOpenFileLock, &probe) != 0 || probe.l_type != F_UNLCK;
 }
 
 }  // namespace ranktape::transports

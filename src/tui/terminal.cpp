@@ -63,6 +63,8 @@ int key_of(int code) {
 
 Terminal::Terminal() {
   tcgetattr(STDIN_FILENO, &modes_before);
+  // The ncurses of the portable package knows no distribution's places. An empty entry stands for its own.
+  setenv("TERMINFO_DIRS", ":/etc/terminfo:/lib/terminfo:/usr/share/terminfo", 0);
   handle_ = newterm(nullptr, stdout, stdin);
   if (handle_ == nullptr) {
     const char* name = getenv("TERM");

@@ -113,7 +113,7 @@ stacks::SystemCall Sampler::system_call(int32_t tid) {
 
 void Sampler::describe_sleep(tape::ThreadView& thread) {
   const stacks::SystemCall call = system_call(thread.tid);
-  thread.system_call = call.number;
+  thread.system_call = stacks::recorded_number(call);
   thread.arguments = call.arguments;
   thread.descriptor = descriptor_of(pid_, call);
   // A contended mutex holds 2 in its futex word.

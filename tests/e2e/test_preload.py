@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from harness import LIBRARY, Job, JobTest, main, on_stacks, own_lines
-from stacks import Stack, Word
+from stacks import Stack, Word, build
 
 # Exporting any of these broke real jobs: memory hooks, unwinding, or a program's probe for a newer MPI.
 HARMFUL = r"mmap(64)?|munmap|mremap|madvise|shmat|shmdt|s?brk|malloc|free|backtrace|_Unwind_.*|_Z.*|P?MPI_.*_c"
@@ -18,7 +18,15 @@ def describe_library(*tool: str) -> str:
 class Library(JobTest):
     def test_it_needs_only_libc(self) -> None:
         needed = re.findall(r"\(NEEDED\).*\[(.*)\]", describe_library("readelf", "--dynamic"))
-        self.assertEqual([name for name in needed if not name.startswith("ld-linux")], ["libc.so.6"])
+        self.assertEqual([name for name in needed if not name.startswith("ld-linux")], ["libpthread.so.0", "libdl.so.2", "libc.so.6"])
+
+    def test_it_needs_nothing_newer_than_glibc_2_17(self) -> None:
+        versions = re.findall(r"@GLIBC_2\.(\d+)", describe_library("nm", "-D", "--undefined-only"))
+        self.assertLessEqual(max(map(int, versions)), 17)
+
+    def test_a_program_on_musl_runs_unrecorded(self) -> None:
+        job = self.record(["env", "PMI_RANK=0", "PMI_SIZE=1", build("musl-gcc", "plain_libc.c", (), None)])
+        self.assertEqual((job.status, job.stdout), (0, "all went well\n"), job)
 
     def test_exports(self) -> None:
         names = {line.split()[-1].split("@")[0] for line in describe_library("nm", "-D", "--defined-only").splitlines()}

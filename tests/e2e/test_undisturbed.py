@@ -85,6 +85,11 @@ class Signals(Undisturbed):
 
 
 class Libraries(Undisturbed):
+    def test_a_wrapper_behind_the_recorder_finds_the_next_definition(self) -> None:
+        wrapper = compile_plain("next_definition.c", *SHARED, name="libwrapper.so")
+        job = self.record([compile_plain("next_definition.c", "-DPROGRAM", wrapper)])
+        self.assertEqual((job.status, job.stdout), (0, "found libc's\n"), job)
+
     @on_stacks()
     def test_the_users_preload(self, stack: Stack) -> None:
         self.assert_prints(stack.launch(2, stack.compile("load_plugin.c"), "-"), "answer 42\n" * 2,

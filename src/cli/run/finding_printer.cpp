@@ -1,6 +1,6 @@
 #include "cli/run/finding_printer.h"
 
-#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -48,7 +48,8 @@ bool FindingPrinter::is_hook(pid_t pid) const {
 // The finding is a file and not a pipe, so a command that never reads it blocks nobody.
 void FindingPrinter::start_hook(const job::Finding& finding, int output) {
   if (hook_.empty()) return;
-  const tape::Descriptor input(memfd_create("finding", MFD_CLOEXEC));
+  constexpr unsigned kCloseOnExec = 1;
+  const tape::Descriptor input(static_cast<int>(syscall(SYS_memfd_create, "finding", kCloseOnExec)));
   tape::write_all(input.get(), report::finding_json(finding));
   lseek(input.get(), 0, SEEK_SET);
   const pid_t hook = spawn({.command = {"/bin/sh", "-c", hook_},

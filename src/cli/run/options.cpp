@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/rank_lists.h"
+#include "base/system_names.h"
 #include "cli/own_paths.h"
 #include "cli/run/fault_rules.h"
 #include "report/ignored.h"
@@ -188,7 +189,7 @@ std::optional<int> parse_signal(std::string_view text) {
       step && *step < NSIG)
     signal = SIGRTMIN + *step;
   for (int number = 1; number < SIGRTMIN; number++)
-    if (const char* known = sigabbrev_np(number); known != nullptr && same_word(known, name)) signal = number;
+    if (!name.empty() && same_word(signal_abbreviation(number), name)) signal = number;
   const bool is_usable = signal && *signal > 0 && *signal <= SIGRTMAX &&
                          (*signal <= SIGSYS || *signal >= SIGRTMIN) && *signal != SIGKILL &&
                          *signal != SIGSTOP && *signal != SIGCHLD;

@@ -1,6 +1,6 @@
 #include "diagnose/joins/standstill.h"
 
-#include <sys/syscall.h>
+#include "tape/terms/system_calls.h"
 
 namespace ranktape::diagnose {
 namespace {
@@ -38,13 +38,11 @@ bool Standstill::may_act(const job::Rank& rank, const job::Thread& thread) const
     return thread.call.call == tape::Call::ucp_worker_progress && !has_open_request(world_.details(rank));
   if (thread.state != job::KernelState::sleeping) return true;
   switch (thread.system_call) {
-    case SYS_nanosleep:
-    case SYS_clock_nanosleep: return true;
-#ifdef SYS_pause
-    case SYS_pause: return false;
-#endif
-    case SYS_wait4:
-    case SYS_waitid:
+    case tape::system_call::kNanosleep:
+    case tape::system_call::kClockNanosleep: return true;
+    case tape::system_call::kPause: return false;
+    case tape::system_call::kWait4:
+    case tape::system_call::kWaitid:
       return std::ranges::none_of(world_.ranks, [&](const job::Rank& other) {
         return other.parent_pid == rank.pid && other.shares_host_with(rank);
       });

@@ -1,8 +1,8 @@
 #include "diagnose/joins/thread_waits.h"
 
-#include <sys/syscall.h>
-
 #include <algorithm>
+
+#include "tape/terms/system_calls.h"
 
 namespace ranktape::diagnose {
 namespace {
@@ -23,7 +23,7 @@ bool waits_in_openmp(std::span<const Frame> frames) {
 }
 
 bool sleeps_on_futex(const job::Thread& thread) {
-  return thread.state == job::KernelState::sleeping && thread.system_call == SYS_futex;
+  return thread.state == job::KernelState::sleeping && thread.system_call == tape::system_call::kFutex;
 }
 
 // Of the other threads for whose stack `is_candidate` holds, the one that is most at work.

@@ -1,7 +1,6 @@
 #include "job/load/bundle.h"
 
 #include <fmt/format.h>
-#include <sys/syscall.h>
 
 #include <set>
 
@@ -10,6 +9,7 @@
 #include "job/load/launcher_file.h"
 #include "tape/io/image.h"
 #include "tape/terms/events.h"
+#include "tape/terms/system_calls.h"
 
 namespace ranktape::job {
 namespace {
@@ -23,11 +23,12 @@ tape::ProcessImages without_memory(const tape::RecordedProcess& process) {
   tape::ProcessView view = process.view;
   tape.ending_stack.clear();
   tape::Registers& registers = tape.ending.registers;
-  const uint64_t top = registers.dwarf[tape::processor::kStackPointer];
-  registers = {registers.pc, uint64_t{1} << tape::processor::kStackPointer, {}};
-  registers.dwarf[tape::processor::kStackPointer] = top;
+  const unsigned stack_pointer = tape.ending.stack_pointer_at();
+  const uint64_t top = registers.dwarf[stack_pointer];
+  registers = {registers.pc, uint64_t{1} << stack_pointer, {}};
+  registers.dwarf[stack_pointer] = top;
   for (tape::ThreadView& thread : view.threads)
-    thread.arguments.resize(thread.system_call == SYS_futex ? 4 : 0);
+    thread.arguments.resize(thread.system_call == tape::system_call::kFutex ? 4 : 0);
   return {std::move(view), tape::tables_image(tape).finish(), tape::ending_image(tape)};
 }
 

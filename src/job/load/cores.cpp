@@ -78,7 +78,7 @@ std::vector<uint64_t> returned_signal_frames(const Core& core) {
   constexpr uint64_t kLargestSignalStack = 8 << 20;
   if (core.signal.si_code != SI_TKILL || core.signal.si_signo == SIGABRT) return {};
   const tape::Registers& registers = core.threads[0].registers;
-  const std::array<uint64_t, 2> place{registers.dwarf[processor::kStackPointer], registers.pc};
+  const std::array<uint64_t, 2> place = processor::place_in_context(registers);
   std::vector<uint64_t> frames =
       core.find({reinterpret_cast<const char*>(place.data()), sizeof place}, place[0], kLargestSignalStack);
   for (uint64_t& frame : frames) frame -= processor::kSignalContextAt + processor::kPlaceInContext;
@@ -91,6 +91,11 @@ void find_ending(const Core& core, stacks::Unwinder& unwinder, LoneProcess& lone
   siginfo_t info = core.signal;
   tape::Registers registers = thread.registers;
   unwinder.unwind({thread.tid, registers, {}});
+  const auto word_at = [&](uint64_t address) {
+    uint64_t word = 0;
+    core.read(address, std::as_writable_bytes(std::span(&word, 1)));
+    return word;
+  };
   for (const uint64_t frame :
        unwinder.signal_frames().empty() ? returned_signal_frames(core) : unwinder.signal_frames()) {
     ucontext_t context{};
@@ -98,7 +103,7 @@ void find_ending(const Core& core, stacks::Unwinder& unwinder, LoneProcess& lone
     if (!core.read(frame + processor::kSignalContextAt,
                    std::as_writable_bytes(std::span(&context, 1))
                        .first(offsetof(ucontext_t, uc_mcontext) + sizeof(mcontext_t))) ||
-        !core.read(frame + processor::kSignalInfoAt, std::as_writable_bytes(std::span(&first, 1))) ||
+        !core.read(processor::signal_info_in(frame, word_at), std::as_writable_bytes(std::span(&first, 1))) ||
         !is_fault(first.si_signo))
       continue;
     info = first;
@@ -115,6 +120,7 @@ void find_ending(const Core& core, stacks::Unwinder& unwinder, LoneProcess& lone
       .code = info.si_code,
       .sender = was_sent ? info.si_pid : 0,
       .kind = is_fault(info.si_signo) ? tape::EndingKind::fault : tape::EndingKind::terminated};
+  lone.process.tape.ending.stack_register = processor::kStackPointer;
 }
 
 void add_stacks(const Core& core, const stacks::Search& search, LoneProcess& lone) {

@@ -1,10 +1,11 @@
 // Threads, and what they have asked of MPI and OpenSHMEM.
 #include <linux/futex.h>
-#include <sys/syscall.h>
 
 #include <map>
 
 #include "job/load/decode.h"
+
+#include "tape/terms/system_calls.h"
 
 namespace ranktape::job {
 namespace {
@@ -58,7 +59,7 @@ void add_kernel_view(const tape::ThreadView& view, Thread& thread) {
   thread.asleep_ns = view.asleep_ns;
   thread.processor_share = view.processor_share;
   const bool has_no_timeout =
-      view.system_call == SYS_futex && view.arguments.size() >= 4 && view.arguments[3] == 0;
+      view.system_call == tape::system_call::kFutex && view.arguments.size() >= 4 && view.arguments[3] == 0;
   if (!has_no_timeout) return;
   thread.is_parked = static_cast<uint32_t>(view.arguments[1]) == FUTEX_WAIT_PRIVATE;
   // A join sleeps on a shared futex that holds the other thread's id.

@@ -58,7 +58,8 @@ End end_in_tape(EndKind kind, const tape::Ending& ending, const ProcessClock& cl
           .site = ending.site,
           .address = ending.address,
           .program_counter = ending.registers.pc,
-          .stack_pointer = ending.registers.dwarf[tape::processor::kStackPointer],
+          .stack_pointer = ending.was_making_frame != 0 ? ending.address
+                                                        : ending.registers.dwarf[ending.stack_pointer_at()],
           .stack_anchor = ending.stack_anchor,
           .displacing_handler = ending.displacing_handler,
           .descriptors = {ending.descriptors, ending.descriptor_limit},

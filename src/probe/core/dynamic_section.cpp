@@ -4,10 +4,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/page_size.h"
 #include "tape/format/futex.h"
-
-// getauxval(), under the name that no sanitizer replaces.
-extern "C" unsigned long __getauxval(unsigned long type);
 
 namespace ranktape::probe {
 namespace {
@@ -129,14 +127,14 @@ bool is_same_name(const char* one, const char* other) {
 }
 
 void replace_import(const dl_phdr_info& module, void*& slot, void* replacement) {
-  const auto page_of = [](uint64_t address) { return address / tape::kPage * tape::kPage; };
+  const auto page_of = [](uint64_t address) { return address / page_bytes() * page_bytes(); };
   const uint64_t page = page_of(reinterpret_cast<uint64_t>(&slot));
   const ElfW(Phdr)* read_only = find_segment(module, PT_GNU_RELRO);
   const bool is_protected = read_only != nullptr && page >= page_of(module.dlpi_addr + read_only->p_vaddr) &&
                             page < page_of(module.dlpi_addr + read_only->p_vaddr + read_only->p_memsz);
-  if (is_protected && syscall(SYS_mprotect, page, tape::kPage, PROT_READ | PROT_WRITE) != 0) return;
+  if (is_protected && syscall(SYS_mprotect, page, page_bytes(), PROT_READ | PROT_WRITE) != 0) return;
   tape::store(slot, replacement);
-  if (is_protected) syscall(SYS_mprotect, page, tape::kPage, PROT_READ);
+  if (is_protected) syscall(SYS_mprotect, page, page_bytes(), PROT_READ);
 }
 
 }  // namespace ranktape::probe

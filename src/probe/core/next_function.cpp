@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "probe/core/dynamic_section.h"
+#include "probe/core/old_libc.h"
 #include "probe/core/recorder.h"
 #include "probe/tables/lock_free.h"
 #include "probe/tables/modules.h"
@@ -30,20 +31,26 @@ void describe_own_module(dl_phdr_info& own) {
 bool is_libc(const char* name) {
   for (const char* letter = name; *letter != '\0'; letter++)
     if (*letter == '/') name = letter + 1;
-  return is_same_name(name, "libc.so.6") || is_same_name(name, "libpthread.so.0");
+  // Before glibc 2.34 it came in parts.
+  return is_same_name(name, "libc.so.6") || is_same_name(name, "libpthread.so.0") ||
+         is_same_name(name, "libdl.so.2");
 }
 
-// libc's own function, if a module that is searched before libc defines the same name. Otherwise null.
-void* replaced_libc_function(const char* name) {
+struct LibcFunction {
+  void* address;
+  bool is_replaced;  // a module that is searched before libc defines the same name
+};
+
+LibcFunction find_in_libc(const char* name) {
   bool is_replaced = false;
   for (const link_map* module = _r_debug.r_map; module != nullptr; module = module->l_next) {
     const DynamicSection section(module->l_addr, module->l_ld);
     const ElfW(Sym)* symbol = section.find(name);
     if (symbol == nullptr || ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT) continue;
-    if (is_libc(module->l_name)) return is_replaced ? section.address_of(*symbol) : nullptr;
+    if (is_libc(module->l_name)) return {section.address_of(*symbol), is_replaced};
     is_replaced = true;
   }
-  return nullptr;
+  return {};
 }
 
 struct Definitions {
@@ -103,6 +110,10 @@ void* definition_in_real_mpi(const char* name) {
 
 void bind_to_libc() {
   if (modules_at_start != 0) return;
+  if (!has_glibc()) {
+    modules_at_start = SIZE_MAX;
+    return bind_versioned_functions([](const char* name) { return next_definition(name); });
+  }
   for (const link_map* module = _r_debug.r_map; module != nullptr; module = module->l_next)
     modules_at_start++;
   dl_phdr_info own;
@@ -110,9 +121,10 @@ void bind_to_libc() {
   DynamicSection(own).for_each_import([&](const char* name, void*& slot) {
     // A process can have only one heap.
     if (is_same_name(name, "malloc") || is_same_name(name, "free")) return;
-    if (void* function = replaced_libc_function(name); function != nullptr)
-      replace_import(own, slot, function);
+    if (const LibcFunction function = find_in_libc(name); function.is_replaced)
+      replace_import(own, slot, function.address);
   });
+  bind_versioned_functions([](const char* name) { return find_in_libc(name).address; });
 }
 
 void* RealSymbol::resolve() {
@@ -120,7 +132,7 @@ void* RealSymbol::resolve() {
   const KeepErrno keep_errno;
   const uint64_t loaded = modules_ever_loaded();
   const uint64_t absent_at = tape::load(absent_at_);
-  if (loaded == absent_at) return nullptr;
+  if (absent_at != 0 && loaded == absent_at) return nullptr;
   if (absent_at != 0 && !is_defined_in_last(loaded - absent_at, name_, version_) &&
       modules_ever_loaded() == loaded)
     return tape::store(absent_at_, loaded), nullptr;

@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "probe/core/events.h"
+#include "probe/core/old_libc.h"
 #include "probe/core/system.h"
 #include "probe/crash/ending.h"
 #include "probe/crash/signals.h"
@@ -114,7 +115,7 @@ void leave_tape_in_child() {
 }
 
 bool start_once(tape::Standing standing) {
-  if (!tape::is_recording_wanted()) return false;
+  if (!tape::is_recording_wanted() || !has_glibc()) return false;
   Path recording{};
   Path tapes;
   Trouble trouble{};

@@ -47,6 +47,8 @@ inline void unmap_raw(void* at, size_t bytes) { syscall(SYS_munmap, at, bytes); 
 
 // The following are signal-safe, and unlike libc's they are no cancellation points.
 
+inline int32_t kernel_thread_id() { return static_cast<int32_t>(syscall(SYS_gettid)); }
+
 inline int open_raw(const char* path, int flags) {
   return static_cast<int>(syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0600));
 }

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "base/page_size.h"
 #include "probe/core/blocks.h"
 #include "probe/core/helper_thread.h"
 #include "probe/core/next_function.h"
@@ -103,10 +104,10 @@ void protect_thread(size_t stack_bytes) {
   }
   call_at_thread_exit();
   const size_t bytes = signal_stack_bytes(stack_bytes);
-  auto* guard = bytes != 0 ? static_cast<std::byte*>(map_anonymous(tape::kPage + bytes)) : nullptr;
+  auto* guard = bytes != 0 ? static_cast<std::byte*>(map_anonymous(page_bytes() + bytes)) : nullptr;
   if (guard == nullptr) return;
-  mprotect(guard, tape::kPage, PROT_NONE);
-  this_thread.signal_stack = {guard + tape::kPage, 0, bytes};
+  mprotect(guard, page_bytes(), PROT_NONE);
+  this_thread.signal_stack = {guard + page_bytes(), 0, bytes};
   use_signal_stack_if_none();
 }
 
@@ -118,7 +119,7 @@ void unprotect_thread() {
   this_thread.signal_stack = {};
   this_thread.stack_anchor = 0;
   if (own.ss_sp != nullptr)
-    unmap_raw(static_cast<std::byte*>(own.ss_sp) - tape::kPage, tape::kPage + own.ss_size);
+    unmap_raw(static_cast<std::byte*>(own.ss_sp) - page_bytes(), page_bytes() + own.ss_size);
 }
 
 void use_signal_stack_if_none() {

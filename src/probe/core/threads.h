@@ -3,9 +3,11 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "probe/core/recorder.h"
+#include "probe/core/system.h"
 
 namespace ranktape::probe {
 
@@ -56,7 +58,7 @@ struct ThreadState {
 
 // Signal-safe.
 inline int32_t thread_id() {
-  if (this_thread.tid == 0) this_thread.tid = gettid();
+  if (this_thread.tid == 0) this_thread.tid = kernel_thread_id();
   return this_thread.tid;
 }
 
@@ -65,7 +67,11 @@ inline constexpr uint64_t kHasWaited = 2;
 
 // These are signal-safe. Estimates go on from the last reading of now().
 inline uint64_t read_clock() { return tape::read_ticks(recorder.counts_cycles) & ~(kHasWaited | 1); }
-inline uint64_t now() { return this_thread.latest = read_clock(); }
+inline uint64_t now() {
+  if constexpr (tape::processor::kCountsEveryCycle) return this_thread.latest = read_clock();
+  // Times must rise, also within one step of a coarse counter.
+  return this_thread.latest = std::max(read_clock(), (this_thread.latest | kHasWaited | 1) + 1);
+}
 
 // No call takes fewer ticks than this.
 inline constexpr uint64_t kLeastTicks = 8;

@@ -153,7 +153,7 @@ bool seems_provoked(const Ending& fault) {
   const uint64_t stack = fault.registers.dwarf[tape::processor::kStackPointer];
   const bool is_of_memory = fault.signal == SIGSEGV || fault.signal == SIGBUS;
   if (is_of_memory && (fault.address < kNear || fault.address == fault.registers.pc ||
-                       stack + tape::kPage - fault.address < kNear))
+                       fault.was_making_frame != 0 || stack + tape::kPage - fault.address < kNear))
     return false;
   if ((repaired_kinds & kind_bit(fault)) != 0) return true;
   // A handler may mask a floating-point trap, or emulate an instruction.
@@ -172,6 +172,10 @@ void record_signal(EndingKind kind, const siginfo_t& info, const ucontext_t& con
       info.si_code == SI_USER || info.si_code == SI_TKILL || info.si_code == SI_QUEUE ? info.si_pid : 0;
   entry.address = was_sent || kind != EndingKind::fault ? 0 : reinterpret_cast<uint64_t>(info.si_addr);
   entry.registers = tape::processor::registers_of(context);
+  entry.stack_register = tape::processor::kStackPointer;
+  entry.was_making_frame = entry.signal == SIGSEGV && entry.address != 0 &&
+                           entry.address != entry.registers.pc &&
+                           tape::processor::was_making_frame(entry.registers.pc);
   entry.state = EndingState::in_handler;
   entry.may_be_repaired = handler == Handler::of_program && seems_provoked(entry);
   if (handler == Handler::of_runtime) entry.displacing_handler = handler_in_place_of_programs(entry.signal);
@@ -195,6 +199,7 @@ void record_signal(EndingKind kind, const siginfo_t& info, const ucontext_t& con
   Ending& entry = begin_ending(kind);
   entry.status = status;
   tape::processor::read_registers(entry.registers);
+  entry.stack_register = tape::processor::kStackPointer;
   tape::store(entry.time, now());
   return entry;
 }

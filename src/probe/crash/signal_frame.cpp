@@ -25,8 +25,6 @@ bool can_read_word(uint64_t address) {
 
 #if defined(__x86_64__)
 
-constexpr uint64_t kKeptBelowStackPointer = tape::processor::kRedZone;
-
 uint64_t start_of(const SignalFrame& frame) {
   return reinterpret_cast<uint64_t>(frame.context) - sizeof(void*);
 }
@@ -36,9 +34,7 @@ void shift_inner_pointers(ucontext_t& context, uint64_t shift) {
   if (saved != nullptr) saved = reinterpret_cast<fpregset_t>(reinterpret_cast<uint64_t>(saved) + shift);
 }
 
-#else
-
-constexpr uint64_t kKeptBelowStackPointer = 0;
+#elif defined(__aarch64__)
 
 uint64_t start_of(const SignalFrame& frame) { return reinterpret_cast<uint64_t>(frame.info); }
 
@@ -52,6 +48,23 @@ void shift_inner_pointers(ucontext_t& context, uint64_t shift) {
   }
 }
 
+#else
+
+uint64_t start_of(const SignalFrame& frame) {
+  return reinterpret_cast<uint64_t>(frame.context) - tape::processor::kSignalContextAt;
+}
+
+void shift_inner_pointers(ucontext_t& context, uint64_t shift) {
+  const auto move = [&]<typename Saved>(Saved*& saved) {
+    if (saved != nullptr) saved = reinterpret_cast<Saved*>(reinterpret_cast<uint64_t>(saved) + shift);
+  };
+  move(context.uc_mcontext.regs);
+  move(context.uc_mcontext.v_regs);
+  // This is the state before a memory transaction.
+  move(context.uc_link);
+  if (context.uc_link != nullptr) shift_inner_pointers(*context.uc_link, shift);
+}
+
 #endif
 
 }  // namespace
@@ -62,7 +75,7 @@ bool copy_to_interrupted_stack(SignalFrame& frame) {
   const uint64_t start = start_of(frame);
   const uint64_t end = reinterpret_cast<uint64_t>(alternate.ss_sp) + alternate.ss_size;
   const uint64_t shift =
-      (frame.interrupted_stack_pointer() - kKeptBelowStackPointer - end) & ~(kFrameAlignment - 1);
+      (frame.interrupted_stack_pointer() - tape::processor::kRedZone - end) & ~(kFrameAlignment - 1);
   for (uint64_t at = end - kMaskBytes; at > start; at -= tape::kPage)
     if (!can_write_word(at + shift)) return false;
   if (!can_write_word(start + shift)) return false;

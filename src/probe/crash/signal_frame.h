@@ -55,7 +55,7 @@ using FrameFunction = void (*)(int signal, siginfo_t* info, ucontext_t* context,
                :
                : "D"(signal), "S"(frame.info), "d"(frame.context), "c"(argument), "a"(function)
                : "memory");
-#else
+#elif defined(__aarch64__)
   const uint64_t frame_pointer = frame.context->uc_mcontext.regs[tape::processor::kFramePointer];
   const void* return_address = __builtin_return_address(0);
   asm volatile(
@@ -65,6 +65,15 @@ using FrameFunction = void (*)(int signal, siginfo_t* info, ucontext_t* context,
       : "r"(signal), "r"(frame.info), "r"(frame.context), "r"(argument), "r"(function), "r"(frame_pointer),
         "r"(return_address)
       : "x0", "x1", "x2", "x3", "x16", "x17", "x30", "memory");
+#else
+  const uint64_t stack_pointer =
+      reinterpret_cast<uint64_t>(frame.context) - tape::processor::kSignalContextAt;
+  const void* return_address = __builtin_return_address(0);
+  asm volatile("extsw 3, %0; mr 4, %1; mr 5, %2; mr 6, %3; mr 12, %4; mtctr 12; mtlr %5; mr 1, %6; bctr"
+               :
+               : "r"(signal), "r"(frame.info), "r"(frame.context), "r"(argument), "r"(function),
+                 "r"(return_address), "r"(stack_pointer)
+               : "r3", "r4", "r5", "r6", "r12", "ctr", "lr", "memory");
 #endif
   __builtin_unreachable();
 }

@@ -56,8 +56,8 @@ void take_default_action(int signal, siginfo_t* info, ucontext_t& context) {
   sigaddset(&only, signal);
   pthread_sigmask(SIG_BLOCK, &only, nullptr);
   sigdelset(&context.uc_sigmask, signal);
-  if (syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), signal, info) != 0)
-    syscall(SYS_tgkill, getpid(), gettid(), signal);
+  if (syscall(SYS_rt_tgsigqueueinfo, getpid(), kernel_thread_id(), signal, info) != 0)
+    syscall(SYS_tgkill, getpid(), kernel_thread_id(), signal);
 }
 
 Handler classify(const struct sigaction& action) {

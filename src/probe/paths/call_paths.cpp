@@ -64,7 +64,8 @@ uint64_t site_with_path(uint64_t address, std::span<const ReturnSlot> slots,
     is_lost = caller == 0;
   };
   std::for_each(python_sites.rbegin(), python_sites.rend(), descend);
-  const auto own = std::ranges::find(slots, address, &ReturnSlot::value);
+  const auto own =
+      std::ranges::find(slots, address, [](const ReturnSlot& slot) { return tape::address_of(slot.value); });
   for (auto slot = slots.end(); slot != slots.begin() && --slot != own;)
     descend(tape::address_of(slot->value));
   if (is_lost) paths_lost() = 1;

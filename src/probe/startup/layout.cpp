@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/page_size.h"
+
 namespace ranktape::probe {
 namespace {
 
@@ -27,7 +29,7 @@ class Planner {
   }
 
   // The last page is left free for map_for_cores() to write to.
-  size_t room() const { return mapping_.size() - tape::kPage - used_; }
+  size_t room() const { return mapping_.size() - page_bytes() - used_; }
 
   template <typename Entry>
   std::span<Entry> add(SectionKind kind, Part part, size_t count, bool sparse = true) {

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/page_size.h"
 #include "probe/startup/identity.h"
 #include "probe/startup/layout.h"
 #include "tape/format/variables.h"
@@ -59,7 +60,7 @@ uint64_t affordable_bytes(int directory) {
 int create_file(const Path& tapes, uint64_t& bytes) {
   const int directory = open_private_directory(tapes);
   if (directory < 0) return -1;
-  bytes = std::min(bytes, affordable_bytes(directory)) / tape::kPage * tape::kPage;
+  bytes = std::min(bytes, affordable_bytes(directory)) / page_bytes() * page_bytes();
   close_raw(directory);
   errno = ENOSPC;
   if (bytes < tape::kLeastBytes) return -1;

@@ -16,6 +16,7 @@ namespace ranktape::probe {
 namespace {
 
 constexpr size_t kChildStackBytes = 64 << 10;
+constexpr long kCloseRange = 436;  // on every processor. Headers before Linux 5.9 lack it
 
 // The children share the rank's memory until the exec, so they make only system calls.
 struct Launch {
@@ -37,7 +38,7 @@ int become_watcher(void* argument) {
   // With the job's descriptors, the watcher would keep the launcher waiting for the end of their output.
   dup2(launch.lock, tape::kWatcherLockDescriptor);
   fcntl(tape::kWatcherLockDescriptor, F_SETFD, 0);
-  if (syscall(SYS_close_range, tape::kWatcherLockDescriptor + 1, ~0U, 0) != 0) {
+  if (syscall(kCloseRange, tape::kWatcherLockDescriptor + 1, ~0U, 0) != 0) {
     const uint64_t limit = std::min<uint64_t>(soft_limit(RLIMIT_NOFILE), 1 << 16);
     for (uint64_t file = tape::kWatcherLockDescriptor + 1; file < limit; file++)
       close_raw(static_cast<int>(file));

@@ -31,6 +31,8 @@ void publish(Entry& slot, const Entry& value) {
 template <typename Entry>
 void withdraw(Entry& slot) {
   tape::store(*reinterpret_cast<uint64_t*>(&slot), 0);
+  // Otherwise a reader on AArch64 or POWER could see the next entry's fields under this one's first word.
+  __atomic_thread_fence(__ATOMIC_RELEASE);
 }
 
 template <typename T>

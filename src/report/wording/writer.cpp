@@ -1,10 +1,9 @@
 #include "report/wording/writer.h"
 
-#include <sys/syscall.h>
-
 #include <csignal>
 
 #include "diagnose/joins/thread_waits.h"
+#include "tape/terms/system_calls.h"
 
 namespace ranktape::report {
 namespace {
@@ -16,17 +15,20 @@ constexpr size_t kMostPlaces = 4;
 
 std::string system_call_name(const job::Thread& thread) {
   switch (thread.system_call) {
-    case SYS_read: return "read";
-    case SYS_write: return "write";
-    case SYS_openat: return "open";
-    case SYS_futex: return "a futex wait";
-    case SYS_nanosleep:
-    case SYS_clock_nanosleep: return "sleep";
-    case SYS_pause: return "pause";
-    case SYS_poll:
-    case SYS_ppoll: return "poll";
-    case SYS_wait4: return "wait";
-    default: return thread.system_call < 0 ? "" : fmt::format("system call {}", thread.system_call);
+    case tape::system_call::kRead: return "read";
+    case tape::system_call::kWrite: return "write";
+    case tape::system_call::kOpenat: return "open";
+    case tape::system_call::kFutex: return "a futex wait";
+    case tape::system_call::kNanosleep:
+    case tape::system_call::kClockNanosleep: return "sleep";
+    case tape::system_call::kPause: return "pause";
+    case tape::system_call::kPoll:
+    case tape::system_call::kPpoll: return "poll";
+    case tape::system_call::kWait4: return "wait";
+    default:
+      return thread.system_call < 0
+                 ? ""
+                 : fmt::format("system call {}", thread.system_call % tape::system_call::kForeign);
   }
 }
 

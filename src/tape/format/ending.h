@@ -8,7 +8,7 @@ namespace ranktape::tape {
 struct Registers {
   uint64_t pc;
   uint64_t known;                  // a bit for each entry of `dwarf` that is valid
-  std::array<uint64_t, 32> dwarf;  // by DWARF number
+  std::array<uint64_t, 32> dwarf;  // by processor::dwarf_number()
 };
 
 enum class EndingKind : uint8_t { none, fault, terminated, abort, error_handler, exit };
@@ -40,13 +40,16 @@ struct Ending {
   EndingKind kind;
   EndingState state;
   Phase phase;
-  uint8_t may_be_repaired;  // the program seems to have provoked the fault, so its handler may take its time
-  std::array<uint8_t, 2> unused;
+  uint8_t may_be_repaired;   // the program seems to have provoked the fault, so its handler may take its time
+  uint8_t stack_register;    // which of `registers` is the stack pointer. Zero stands for that of x86-64
+  uint8_t was_making_frame;  // `address` is where the stack pointer was going
   std::array<char, 256> message;
   uint64_t descriptor_limit;
   uint32_t mappings;
   uint32_t mapping_limit;
   uint64_t displacing_handler;  // a library's, which got the signal and had replaced one of the program's
+
+  unsigned stack_pointer_at() const { return stack_register != 0 ? stack_register % 32U : 7; }
 };
 
 struct StackPage {

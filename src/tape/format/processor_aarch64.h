@@ -1,4 +1,4 @@
-// AArch64: the cycle counter, registers, relocations and call instructions. Everything here is signal-safe.
+// AArch64. processor_x86_64.h explains each name. Everything here is signal-safe.
 #pragma once
 
 #include <elf.h>
@@ -9,20 +9,31 @@
 #include <string_view>
 
 #include "tape/format/tape.h"
+#include "tape/terms/sites.h"
 
 namespace ranktape::tape::processor {
 
 inline constexpr std::string_view kCycleClockSource = "arch_sys_counter";
+inline constexpr bool kCountsEveryCycle = false;
+// The counter runs at 25 MHz to 1 GHz. This scales it to between 2^30 and 2^31 ticks a second.
 inline uint64_t cycles() {
   uint64_t count = 0;
-  asm volatile("mrs %0, cntvct_el0" : "=r"(count));
-  return count;
+  uint64_t rate = 0;
+  asm volatile("mrs %0, cntvct_el0; mrs %1, cntfrq_el0" : "=r"(count), "=r"(rate));
+  return count << __builtin_clz(static_cast<uint32_t>(rate) << 1 | 1);
 }
 
 inline constexpr unsigned kFramePointer = 29;
 inline constexpr unsigned kLinkRegister = 30;
 inline constexpr unsigned kStackPointer = 31;
 inline constexpr unsigned kRegisterCount = 32;
+inline constexpr uint64_t kRedZone = 0;
+inline constexpr bool kSignsReturnAddresses = true;
+inline constexpr bool kHasVariablesBelowFramePointer = false;
+
+constexpr int dwarf_number(unsigned index) { return static_cast<int>(index); }
+
+using SavedRegisters = user_regs_struct;
 
 inline bool is_import_slot(uint64_t relocation_type) {
   return relocation_type == R_AARCH64_JUMP_SLOT || relocation_type == R_AARCH64_GLOB_DAT;
@@ -32,22 +43,27 @@ template <typename Saved>
 Registers registers_in(const Saved& saved) {
   Registers registers{saved.pc, 0xffffffff, {}};
   for (unsigned i = 0; i < kStackPointer; i++) registers.dwarf[i] = saved.regs[i];
+  registers.dwarf[kLinkRegister] = address_of(saved.regs[kLinkRegister]);  // without its signature
   registers.dwarf[kStackPointer] = saved.sp;
   return registers;
 }
 inline Registers registers_of(const ucontext_t& context) { return registers_in(context.uc_mcontext); }
-inline Registers registers_of(const user_regs_struct& saved) { return registers_in(saved); }
+inline Registers registers_of(const SavedRegisters& saved) { return registers_in(saved); }
 
 inline constexpr unsigned kMachine = EM_AARCH64;
 // The real thread pointer is not among these registers. It is only used to find the thread's stack, and the
 // frame pointer does that too.
-inline uint64_t thread_pointer(const user_regs_struct& saved) { return saved.regs[kFramePointer]; }
+inline uint64_t thread_pointer(const SavedRegisters& saved) { return saved.regs[kFramePointer]; }
 
-// Offsets in the signal frame, which is at the stack pointer when a signal handler returns.
-inline constexpr size_t kSignalInfoAt = 0;
 inline constexpr size_t kSignalContextAt = sizeof(siginfo_t);
+template <typename Read>
+uint64_t signal_info_in(uint64_t frame, Read /*word_at*/) {
+  return frame;
+}
 
-// The offset of the stack pointer in a ucontext_t. The program counter follows it.
+inline std::array<uint64_t, 2> place_in_context(const Registers& registers) {
+  return {registers.dwarf[kStackPointer], registers.pc};
+}
 inline constexpr size_t kPlaceInContext = offsetof(ucontext_t, uc_mcontext.sp);
 
 // The registers that unwinding needs, as they are in the function that this is inlined into.
@@ -58,6 +74,8 @@ inline constexpr size_t kPlaceInContext = offsetof(ucontext_t, uc_mcontext.sp);
                : "r"(registers.dwarf.data())
                : "memory");
 }
+
+inline bool was_making_frame(uint64_t /*faulting_code*/) { return false; }
 
 // Unwinds one call whose callee has not set up a frame yet.
 template <typename Read>

@@ -14,12 +14,20 @@ namespace ranktape::tape::processor {
 
 // The kernel picks this clock source only if the counter is steady and equal on all cores.
 inline constexpr std::string_view kCycleClockSource = "tsc";
+// Whether two readings of it always differ.
+inline constexpr bool kCountsEveryCycle = true;
 inline uint64_t cycles() { return __builtin_ia32_rdtsc(); }
 
 inline constexpr unsigned kFramePointer = 6;
 inline constexpr unsigned kStackPointer = 7;
 inline constexpr unsigned kRegisterCount = 16;
 inline constexpr uint64_t kRedZone = 128;
+inline constexpr bool kSignsReturnAddresses = false;
+// Unoptimized code keeps its variables between its stack pointer and its frame pointer.
+inline constexpr bool kHasVariablesBelowFramePointer = true;
+
+// Of an entry of Registers::dwarf.
+constexpr int dwarf_number(unsigned index) { return static_cast<int>(index); }
 
 inline bool is_import_slot(uint64_t relocation_type) {
   return relocation_type == R_X86_64_JUMP_SLOT || relocation_type == R_X86_64_GLOB_DAT;
@@ -35,7 +43,10 @@ inline Registers registers_of(const ucontext_t& context) {
   return registers;
 }
 
-inline Registers registers_of(const user_regs_struct& r) {
+// As ptrace and cores give them.
+using SavedRegisters = user_regs_struct;
+
+inline Registers registers_of(const SavedRegisters& r) {
   return {r.rip,
           0xffff,
           {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10, r.r11, r.r12, r.r13,
@@ -44,14 +55,20 @@ inline Registers registers_of(const user_regs_struct& r) {
 
 inline constexpr unsigned kMachine = EM_X86_64;
 // It points just above the stack of a thread that libc has made.
-inline uint64_t thread_pointer(const user_regs_struct& r) { return r.fs_base; }
+inline uint64_t thread_pointer(const SavedRegisters& r) { return r.fs_base; }
 
-// Offsets in the signal frame, which is at the stack pointer when a signal handler returns. The kernel's
-// ucontext is shorter than libc's ucontext_t.
+// The signal frame is at the stack pointer when a signal handler returns. The kernel's ucontext is shorter
+// than libc's ucontext_t.
 inline constexpr size_t kSignalContextAt = 0;
-inline constexpr size_t kSignalInfoAt = offsetof(ucontext_t, uc_sigmask) + sizeof(uint64_t);
+template <typename Read>
+uint64_t signal_info_in(uint64_t frame, Read /*word_at*/) {
+  return frame + offsetof(ucontext_t, uc_sigmask) + sizeof(uint64_t);
+}
 
-// The offset of the stack pointer in a ucontext_t. The program counter follows it.
+// The stack pointer and the register that follows it in a ucontext_t, and their offset there.
+inline std::array<uint64_t, 2> place_in_context(const Registers& registers) {
+  return {registers.dwarf[kStackPointer], registers.pc};
+}
 inline constexpr size_t kPlaceInContext = offsetof(ucontext_t, uc_mcontext.gregs) + REG_RSP * sizeof(greg_t);
 
 // The registers that unwinding needs, as they are in the function that this is inlined into.
@@ -64,6 +81,10 @@ inline constexpr size_t kPlaceInContext = offsetof(ucontext_t, uc_mcontext.gregs
       : "c"(registers.dwarf.data())
       : "memory");
 }
+
+// Whether that instruction would have moved the stack pointer to the address at which it has faulted, however
+// far.
+inline bool was_making_frame(uint64_t /*faulting_code*/) { return false; }
 
 // Unwinds one call whose callee has not set up a frame yet. `read` gives the word at an address.
 template <typename Read>

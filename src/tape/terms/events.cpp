@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "base/system_names.h"
+
 namespace ranktape::tape {
 
 EventInfo info(EventType type) {
@@ -166,8 +168,8 @@ std::string fabric_error_name(int32_t error) {
        "ETRUNC", "ENOKEY", "ENOAV", "EOVERRUN", "ENORX", "ENOMR"});
   if (const auto own = static_cast<size_t>(int64_t{error} - kFirstOwn); own < kOwn.size())
     return "FI_" + std::string(kOwn[own]);
-  const char* name = error > 0 ? strerrorname_np(error) : nullptr;
-  return name != nullptr ? std::string("FI_") + name : "error " + std::to_string(error);
+  const std::string_view name = errno_name(error);
+  return !name.empty() ? "FI_" + std::string(name) : "error " + std::to_string(error);
 }
 
 std::string rights_text(uint64_t rights) {

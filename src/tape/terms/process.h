@@ -6,6 +6,7 @@
 
 namespace ranktape::tape {
 
+// The smallest that a system has. Its own is page_bytes().
 inline constexpr size_t kPage = 4096;
 
 // `other` is known only by having the standard ABI.

@@ -26,7 +26,7 @@ inline bool is_before_mark(int status) { return WIFSTOPPED(status) && WSTOPSIG(s
 inline int signal_of(int status) { return WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status); }
 
 inline tape::Registers registers_of(pid_t pid) {
-  user_regs_struct registers{};
+  tape::processor::SavedRegisters registers{};
   iovec into{&registers, sizeof registers};
   ptrace(PTRACE_GETREGSET, pid, NT_PRSTATUS, &into);
   return tape::processor::registers_of(registers);

@@ -1,7 +1,7 @@
 // lost-wakeup, and unmatched-message for programs that call UCP themselves.
 #include <gtest/gtest.h>
-#include <sys/syscall.h>
 
+#include "tape/terms/system_calls.h"
 #include "tests/unit/model_builder.h"
 
 namespace ranktape::unit {
@@ -210,10 +210,10 @@ TEST(UnmatchedUcpMessage, AnotherTagCountsOnceTheSenderCanSendNoMore) {
   model.peer_sends(5, 10);
   model.source().unexpected_tag = 5;
   model[0].threads[0].state = job::KernelState::sleeping;
-  model[0].threads[0].system_call = SYS_clock_nanosleep;
+  model[0].threads[0].system_call = tape::system_call::kClockNanosleep;
   EXPECT_EQ(model.kind(), "rank-outside");
   EXPECT_MENTIONS(model.finding(), "near miss: rank 0 sent a message with tag 0x5");
-  model[0].threads[0].system_call = SYS_read;
+  model[0].threads[0].system_call = tape::system_call::kRead;
   model.details(0).awaited_files[kMainThread] = "socket:[7]";
   EXPECT_EQ(model.verdict(), kUnmatched);
   EXPECT_EQ(lines_of(model.finding()), (Lines{12, 10, 50}));
