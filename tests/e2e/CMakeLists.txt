@@ -8,7 +8,7 @@ function(add_e2e_test name)
 endfunction()
 
 file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
-list(FILTER scripts EXCLUDE REGEX "/test_site_slurm.py$")  # scripts/test --full runs it, alone
+list(FILTER scripts EXCLUDE REGEX "/test_(site_slurm|other_processors|package).py$")  # scripts/test --full runs these, alone
 foreach(script IN LISTS scripts)
   get_filename_component(name ${script} NAME_WE)
   string(REGEX REPLACE "^test_" "" name ${name})

@@ -1,4 +1,4 @@
-"""Runs jobs on soft-RoCE, all in one boot of a virtual machine. Their recordings are then read from outside."""
+"""Runs jobs on soft-RoCE or another processor, all in one boot of a virtual machine. Their recordings are then read from outside."""
 
 from __future__ import annotations
 
@@ -37,15 +37,15 @@ class GuestJob(Job):
         self._output = {name: bytearray((directory / name).read_bytes()) for name in ("stdout", "stderr")}
 
 
-def run_in_guest(work: Path, commands: Mapping[str, Sequence[Word]]) -> dict[str, Job]:
+def run_in_guest(work: Path, commands: Mapping[str, Sequence[Word]], machine: Sequence[Word] = (TESTS / "lab" / "with-rxe",)) -> dict[str, Job]:
     lines = []
     for name, command in commands.items():
         (work / name).mkdir()
         lines.append(f"(cd {name}; timeout -k 5 {JOB_LIMIT_S} {shlex.join(map(str, command))} >stdout 2>stderr; echo $? >status)")
     # libc's debug information would take longer to unpack than the jobs take.
     script = "\n".join(["mount -t tmpfs none /usr/lib/debug 2>/dev/null", *lines])
-    done = subprocess.run([TESTS / "lab" / "with-rxe", "env", *(f"{name}={value}" for name, value in SETTINGS.items()), "sh", "-c", script],
-                          cwd=work, env=environment({"RXE_TIMEOUT": 1500}), stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+    done = subprocess.run([*machine, "env", *(f"{name}={value}" for name, value in SETTINGS.items()), "sh", "-c", script],
+                          cwd=work, env=environment({"RXE_TIMEOUT": 1500, "GUEST_TIMEOUT": 1500}), stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         raise AssertionError(f"the guest failed with {done.returncode}: {done.stderr}")
     return {name: GuestJob(command, work / name) for name, command in commands.items()}
