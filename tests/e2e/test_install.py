@@ -38,13 +38,22 @@ class Installed(JobTest):
         for words, wanted in ((["c"], "collect check"), (["bisect", "--b"], "--budget"), (["run", "--on-"], "--on-hang --on-finding"), (["timeline", "--format", ""], "text jsonl perfetto")):
             self.assertEqual(output("bash", "-c", script, prefix / "share/bash-completion/completions/ranktape", prefix / "bin/ranktape", *words), f"{wanted}\n")
 
+    def test_the_module_file_finds_its_installation(self) -> None:
+        output("cmake", "--install", BUILD, "--prefix", self.work / "tools")
+        (self.work / "modules" / "ranktape").mkdir(parents=True)
+        module, = (self.work / "tools/share/modulefiles/ranktape").iterdir()
+        (self.work / "modules" / "ranktape" / module.name).symlink_to(module)
+        script = 'source /usr/share/modules/init/bash; module use "$0"; module load ranktape; command -v ranktape'
+        for folder in ("tools/share/modulefiles", "modules"):
+            self.assertEqual(output("bash", "-c", script, self.work / folder), f"{self.work}/tools/bin/ranktape\n")
+
     def test_the_debian_package(self) -> None:
         output("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", self.work)
         package, = self.work.glob("ranktape_*.deb")
         depends = output("dpkg-deb", "--field", package, "Depends")
-        for name in ("libc6", "libdw1", "libarchive13", "libibverbs1", "libzstd1", "libncursesw6"):
+        for name in ("libc6", "libdw1", "libarchive13", "libzstd1", "libncursesw6"):
             self.assertIn(name, depends)
-        self.assertNotRegex(depends, "mpi|ucx")
+        self.assertNotRegex(depends, "mpi|ucx|verbs")
         output("dpkg-deb", "--extract", package, self.work / "root")
         self.check_tree(self.work / "root" / "usr")
 
