@@ -42,7 +42,7 @@ class Package(JobTest):
         self.work.chmod(0o777)
 
     def old_program(self, source: str) -> str:
-        flags = (f"-I{OLD}/include", f"-L{OLD}/lib", f"-Wl,-rpath,{OLD}/lib", "-lmpi")
+        flags = (f"-I{OLD}/include", f"-L{OLD}/lib", f"-Wl,-rpath,{OLD}/lib", "-lmpi", "-ldl")
         return shutil.copy(build(f"{OLD}/bin/x86_64-conda-linux-gnu-gcc", source, flags, None), self.work)
 
     def in_old_system(self, script: str, *words: Word) -> Job:
