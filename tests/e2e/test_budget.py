@@ -1,12 +1,13 @@
-"""The frequent calls stay within a budget of instructions. Unlike a time, the count is the same in every run."""
+"""The frequent calls stay within a budget of instructions. Unlike a time, the count does not depend on the machine."""
 
 import platform
 import re
 import signal
 from collections import defaultdict
+from collections.abc import Callable
 
-from harness import LIBRARY, JobTest, main
-from stacks import BUILD, STACKS
+from harness import LIBRARY, Job, JobTest, main
+from stacks import BUILD, STACKS, Stack
 from test_robustness import watcher_of
 
 # Of libranktape.so, for the work of that name in budgeted.c. Each is about 5% above the count.
@@ -34,19 +35,26 @@ class Budget(JobTest):
         is_gcc_12 = re.search(r'COMPILER_ID "GNU"', compiler) and re.search(r'COMPILER_VERSION "12\.', compiler)
         if not is_gcc_12 or platform.machine() != "x86_64" or "BUILD_TYPE:STRING=Debug" in (BUILD / "CMakeCache.txt").read_text():
             self.skip("the budgets are for an optimized build with GCC 12 on x86-64")
-        stack, open_gate = STACKS[stack_name], self.make_gate()
+        tries, open_gate = defaultdict(list), self.make_gate()
+        # Addresses are random, and in about one run of a thousand two descriptors compete for a slot at every depth of the stack.
+        for _ in range(3):
+            job = self.count(STACKS[stack_name], open_gate, *arguments)
+            for name, count in re.findall(r"(?m)^(\w+) (\d+)$", job.stdout):
+                tries[name].append(int(count))
+            counts = {name: min(tries[name], default=0) for name in budgets}
+            if all(count <= budgets[name] for name, count in counts.items()):
+                break
+        # A count far below its budget means that the call was not recorded, or that the budget can be lowered.
+        self.assertEqual({name: count for name, count in counts.items() if not least <= count / budgets[name] <= 1}, {}, job)
+
+    def count(self, stack: Stack, open_gate: Callable[[], object], *arguments: str) -> Job:
         recorded = ["/usr/bin/env", f"LD_PRELOAD={LIBRARY}", "RANKTAPE_DIR=recording", stack.compile("budgeted.c"), *arguments]
         job = self.start(stack.launch(1, BUILD / "tests/e2e/stepper/counter", *recorded), limit_s=180)
         job.await_stdout("at the gate")
         # Each look of the watcher ends a burst, and stepping takes long.
         job.signal(signal.SIGSTOP, watcher_of(job))
         open_gate()
-        tries = defaultdict(list)
-        for name, count in re.findall(r"(?m)^(\w+) (\d+)$", job.finish().stdout):
-            tries[name].append(int(count))
-        counts = {name: min(tries[name], default=0) for name in budgets}
-        # A count far below its budget means that the call was not recorded, or that the budget can be lowered.
-        self.assertEqual({name: count for name, count in counts.items() if not least <= count / budgets[name] <= 1}, {}, job)
+        return job.finish()
 
     def test_on_open_mpis_own_shared_memory(self) -> None:
         self.assert_within(ON_OWN_MEMORY, "ompi4")
