@@ -51,5 +51,17 @@ class Format2(Samples, JobTest):
     name, has_estimates = "format-2", True
 
 
+class OtherProcessors(JobTest):
+    """From emulated machines: a rank in pause() beside one in a barrier, and programs/ends/crash_stack_overflow.c."""
+
+    def test_system_calls_and_registers_are_understood(self) -> None:
+        for processor in ("aarch64", "power"):
+            for name, kind, words in (("hang", "rank-outside", "asleep in pause"), ("crash", "stack-overflow", "in smooth")):
+                with self.subTest(f"{processor}-{name}"):
+                    finding, = report(TESTS / "samples" / f"{processor}-{name}.tar.zst")["findings"]
+                    self.assertEqual((finding["kind"], finding["culprits"]), (kind, [1]))
+                    self.assertIn(words, finding["summary"])
+
+
 if __name__ == "__main__":
     main()
