@@ -1,4 +1,4 @@
-"""Short jobs, one after another on one host, a few of which exit with a status: 6 by default, and 1,000 with RANKTAPE_TEST_FULL=1."""
+"""Short jobs, several at a time on one host, a few of which exit with a status: 6 by default, and 10,000 with RANKTAPE_TEST_FULL=1."""
 
 import random
 import shlex
@@ -6,7 +6,8 @@ import shlex
 from harness import FULL, RANKTAPE, JobTest, main, on_stacks, own_lines
 from stacks import STACKS, Stack
 
-JOBS = 1000 if FULL else 6
+JOBS = 10_000 if FULL else 6
+AT_ONCE = 3
 
 
 class Soak(JobTest):
@@ -19,10 +20,11 @@ class Soak(JobTest):
             stack = stacks[number % len(stacks)]
             statuses.append(chance.choice([0] * 9 + [3]))
             command = [RANKTAPE, "run", "--", *stack.launch(chance.randint(2, 4), stack.compile("hello.c"), statuses[-1])]
-            script.append(f"{shlex.join(map(str, command))} >/dev/null; echo $?")
-        (self._scratch / "script").write_text("\n".join(script))
-        job = self.execute(["sh", self._scratch / "script"], limit_s=10 * JOBS + 60)
-        self.assertEqual(list(map(int, job.stdout.split())), statuses, job)
+            script.append(f"{shlex.join(map(str, command))} >/dev/null; echo {number} $?")
+        (self._scratch / "jobs").write_text("\0".join(script))
+        job = self.execute(["xargs", "-0", "-n", 1, "-P", AT_ONCE, "-a", self._scratch / "jobs", "sh", "-c"], limit_s=JOBS + 120)
+        ended = {tuple(map(int, line.split())) for line in job.stdout.splitlines()}
+        self.assertEqual(ended, set(enumerate(statuses)), job)
         failed = statuses.count(3)
         self.assertEqual([line for line in own_lines(job) if not line.startswith("ranktape: healthy")],
                          ["ranktape: ERROR  rank-exited (proven)"] * failed, job)
