@@ -79,10 +79,13 @@ def timeline(recording: Path, *options: Word) -> list[Json]:
 
 
 class Job:
-    """A command on an isolated host. After finish(), `status` and what it left behind are known."""
+    """A command on an isolated host. After finish(), `status` and what it left behind are known.
+
+    It has no stdin unless it is given one, because MPICH's launcher fails if that is closed just as the ranks end.
+    """
 
     def __init__(self, command: Sequence[Word], directory: Path, *, cwd: Path, recording: Path,
-                 env: Environment | None = None, stdin: int = subprocess.PIPE, linger: bool = False,
+                 env: Environment | None = None, stdin: int = subprocess.DEVNULL, linger: bool = False,
                  limit_s: float = LIMIT_S) -> None:
         self.command = [str(word) for word in command]
         self.recording = recording
@@ -154,7 +157,7 @@ class Job:
         return value
 
     def send(self, text: str) -> None:
-        """Writes to the command's stdin."""
+        """Writes to a command that was started with stdin=PIPE."""
         assert self._process.stdin is not None
         self._process.stdin.write(text.encode())
         self._process.stdin.flush()

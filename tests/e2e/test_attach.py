@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from subprocess import PIPE
 
 from harness import RANKTAPE, Job, JobTest, main, on_stacks, ranktape
 from stacks import STACKS, TESTS, Stack, Word, compile_plain
@@ -11,7 +12,7 @@ class Attach(JobTest):
     def start_with_shell(self, launch: list[Word], *around: Word) -> Job:
         """Runs the lines that are sent to it beside the job, whose launcher is $job."""
         script = f'{shlex.join(map(str, launch))} </dev/null & job=$!; while read -r line; do eval "$line"; echo "done $?"; done; wait $job'
-        job = self.start([*around, "sh", "-c", script])
+        job = self.start([*around, "sh", "-c", script], stdin=PIPE)
         job.await_stdout("is ready", 3)
         self.done = 0
         return job

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from pathlib import Path
+from subprocess import PIPE
 
 from harness import FULL, RANKTAPE, Job, JobTest, Json, main, report
 from pythons import SYSTEM_PYTHON, conda_python, on_pythons
@@ -28,7 +29,7 @@ class Frames(JobTest):
     def look_at(self, *command: Word, tool: str = f"{RANKTAPE} attach --json --samples 1 $pid >found") -> str:
         """Runs `tool` once the command has parked, and gives the command's output."""
         script = f"mkfifo hold; {shlex.join(map(str, [*AS_RANK, *command]))} <>hold & read -r pid; {tool}"
-        job = self.start(["sh", "-c", script])
+        job = self.start(["sh", "-c", script], stdin=PIPE)
         pid, = job.await_stdout(r"parked as (\d+)")
         job.send(f"{pid}\n")
         self.assertEqual(job.finish().status, 0, job)

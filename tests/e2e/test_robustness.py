@@ -34,8 +34,7 @@ class Survival(JobTest):
         """The harm is done while the job stands at its gate."""
         open_gate = self.make_gate()
         launch = ["sh", "-c", '"$@"; echo "job ended with $?"', "sh", *stack.launch(2, stack.compile("held_up.c"))]
-        # MPICH's launcher fails if its stdin is closed just as the ranks end.
-        job = self.start([*around, RANKTAPE, "run", "-o", "recording", "--", *launch], linger=True, stdin=subprocess.DEVNULL)
+        job = self.start([*around, RANKTAPE, "run", "-o", "recording", "--", *launch], linger=True)
         job.await_stdout("at the gate")
         job.await_true(lambda: list(job.path(self.work / "recording").glob("*.state")), "the watcher")
         harm(job)

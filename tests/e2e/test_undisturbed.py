@@ -3,6 +3,7 @@
 import shutil
 import signal
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any
 
 from harness import Job, JobTest, main, on_stacks, own_lines
@@ -38,9 +39,10 @@ class Streams(Undisturbed):
 
     @on_stacks()
     def test_stdin_from_a_pipe(self, stack: Stack) -> None:
-        job = self.start_recorded(stack.launch(2, stack.compile("echo.c")))
+        job = self.start_recorded(stack.launch(2, stack.compile("echo.c")), stdin=PIPE)
         job.send("a line\n")
         job.await_stdout("^read a line$")
+        job.await_stderr("^ranktape: healthy")
         self.assert_healthy(job.finish())
 
     @on_stacks()
