@@ -14,15 +14,20 @@ constexpr size_t kMostTeamContexts = 4096;
 constinit probe::Registry<tape::Group> team_contexts;
 constinit bool has_team_contexts = false;
 
-int32_t count_of_pes() {
+struct Numbering {
+  int32_t own_pe;
+  int32_t pes;
+};
+
+Numbering numbering() {
   const tape::Process& process = *probe::recorder.tape.process;
-  return process.mpi_size > 0 ? process.mpi_size : process.launcher_size;
+  return process.mpi_size > 0 ? Numbering{process.mpi_rank, process.mpi_size}
+                              : Numbering{process.launcher_rank, process.launcher_size};
 }
 
 // -1 if this PE is not a member. Every set is one run of PEs.
 int32_t own_position(int32_t first, int32_t stride, int32_t size) {
-  const tape::Process& process = *probe::recorder.tape.process;
-  const int32_t distance = (process.mpi_size > 0 ? process.mpi_rank : process.launcher_rank) - first;
+  const int32_t distance = numbering().own_pe - first;
   return distance >= 0 && distance % stride == 0 && distance / stride < size ? distance / stride : -1;
 }
 
@@ -42,7 +47,7 @@ uint64_t key_of_team(Word handle) { return handle | uint64_t{1} << 62; }
 }  // namespace
 
 tape::Comm* active_set(int32_t first, int32_t log_stride, int32_t size) {
-  const int32_t pes = count_of_pes();
+  const int32_t pes = numbering().pes;
   if (first < 0 || size < 1 || log_stride < 0 || log_stride > 30 ||
       first + (int64_t{size - 1} << log_stride) >= pes)
     return nullptr;
@@ -59,7 +64,7 @@ tape::Comm* active_set(int32_t first, int32_t log_stride, int32_t size) {
 tape::Comm* all_pes() {
   if (tape::Comm* known = probe::find_comm(tape::CommKind::active_set, tape::kAllPes); known != nullptr)
     return known;
-  return active_set(0, 0, count_of_pes());
+  return active_set(0, 0, numbering().pes);
 }
 
 tape::Comm* find_team(Word handle) {
