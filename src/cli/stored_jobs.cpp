@@ -28,7 +28,7 @@ report::ListedJob listed_job(const job::StoredRecording& recording, stacks::Symb
     listed.damage = error.what();
     listed.synopsis = {.start_ns = listed.manifest.start_ns, .end_ns = listed.manifest.end_ns};
   }
-  if (!listed.damage.empty()) listed.synopsis.is_complete = false;
+  if (!listed.damage.empty()) listed.synopsis.is_complete = listed.synopsis.is_uneventful = false;
   return listed;
 }
 

@@ -81,8 +81,13 @@ TableRow listed_row(const ListedJob& one) {
 job::Synopsis synopsis_of(const job::Job& job, const WordedDiagnosis& diagnosis) {
   job::Synopsis synopsis{.outcome = diagnosis.outcome, .is_complete = !job.damaged};
   std::tie(synopsis.start_ns, synopsis.end_ns) = start_and_end(job);
+  const auto has_only_exited = [](const job::Rank& rank) {
+    return !rank.has_called && rank.end.kind == job::EndKind::completed && rank.end.status == 0;
+  };
+  synopsis.is_uneventful = !job.damaged && !job.worlds.empty() && diagnosis.findings.empty();
   const job::Rank* example = nullptr;
   for (const job::World& world : job.worlds) {
+    if (!std::ranges::all_of(world.ranks, has_only_exited)) synopsis.is_uneventful = false;
     if (example == nullptr && !world.ranks.empty()) example = world.ranks.data();
     if (!world.missing().empty() || std::ranges::any_of(world.ranks, &job::Rank::is_lost))
       synopsis.is_complete = false;

@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 from harness import LIBRARY, RANKTAPE, Job, JobTest, Json, main, on_stacks, output_of, own_lines, ranktape
+from pythons import SYSTEM_PYTHON
 from stacks import STACKS, Stack, Word
 
 SLURM_JOB = {"SLURM_JOB_ID": 42, "SLURM_JOB_USER": "user1", "SLURM_JOB_NAME": "../a b;é"}
@@ -81,6 +83,24 @@ class WithoutRun(JobTest):
         one = only_listed(self.work)
         self.assertEqual((Path(one["path"]).name, one["job"]["id"], one["outcome"]), ("job-7.server", "7.server", "crash"))
         self.assertIn("synopsis", json.loads((self.work / "job-7.server/job.json").read_text()))
+
+    def task(self, number: int, *command: Word) -> Job:
+        """One of two tasks of a step of Slurm."""
+        return self.preloaded(["env", f"SLURM_PROCID={number}", "SLURM_STEP_NUM_TASKS=2", *command])
+
+    def test_a_step_with_a_task_that_is_never_seen_goes_with_the_job(self) -> None:
+        for remover in (["slurm-epilog"], ["prune", "--healthy", self.work]):
+            for program, left in (("true", []), ("false", ["job-7.server"])):
+                self.task(0, program)
+                self.assertEqual(only_listed(self.work)["outcome"], "unknown")
+                self.execute([RANKTAPE, *remover], env={"RANKTAPE_OUTPUT_PATTERN": "job-%j", "PBS_JOBID": "7.server"})
+                self.assertEqual([path.name for path in self.work.iterdir()], left)
+            shutil.rmtree(self.work / "job-7.server")
+
+    def test_a_task_that_outlives_its_recording_leaves_only_a_failure(self) -> None:
+        for end, count in (("pass", 0), ("os.abort()", 1)):
+            job = self.task(1, SYSTEM_PYTHON, "-c", f"import os; os.rename('job-7.server', 'gone{count}'); {end}")
+            self.assertEqual(len({Path(path).parts[:4] for path in job.left_tapes}), count, job)
 
 
 if __name__ == "__main__":

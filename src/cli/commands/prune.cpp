@@ -91,8 +91,10 @@ int prune(const PruneOptions& options) {
   // What goes in any case comes first, so that nothing else goes for want of the room that it takes.
   stacks::Symbols symbols;
   const auto rest = std::stable_partition(candidates.begin(), candidates.end(), [&](const auto* one) {
-    return (limits.age_ns && age_of(*one) > *limits.age_ns) ||
-           (options.healthy && listed_job(*one, symbols).synopsis.has_nothing_to_show());
+    if (limits.age_ns && age_of(*one) > *limits.age_ns) return true;
+    if (!options.healthy) return false;
+    const job::Synopsis synopsis = listed_job(*one, symbols).synopsis;
+    return synopsis.has_nothing_to_show() || synopsis.is_uneventful;
   });
 
   uint64_t left_bytes = all_bytes;

@@ -69,7 +69,7 @@ int slurm_epilog() {
       const std::optional<job::Manifest> manifest = job::read_manifest(path);
       // Those of `run` have a command, and it has dealt with them.
       if (manifest && !manifest->command.empty()) continue;
-      if (const auto synopsis = settle_recording(path, options, kPatience);
+      if (const auto synopsis = settle_after_job(path, options, kPatience);
           synopsis && !synopsis->kind.empty())
         write_output(report::printable(path) + "\n");
     } catch (const std::exception& error) {

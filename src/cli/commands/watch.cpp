@@ -85,10 +85,12 @@ class OwnMonitor {
     if (job::live_hosts(recording_).empty()) watch::remove_requests(recording_);
   }
 
-  void settle() const {
+  void settle(bool has_had_rank_zero) const {
     constexpr uint64_t kPatience = 30 * kSecond;
     std::vector<std::string> already_told;
-    settle_recording(recording_, options_without_run(already_told), kPatience);
+    const RunOptions options = options_without_run(already_told);
+    if (has_had_rank_zero) settle_recording(recording_, options, kPatience);
+    settle_kept_files(recording_, tapes_, options);
   }
 
  private:
@@ -156,7 +158,7 @@ int watch(const std::string& recording, const std::string& tapes) {
                           if (!has_run) monitor.attempt([&] { monitor.visit(watcher, is_urgent); });
                         });
   monitor.attempt([&] { monitor.conclude(); });
-  if (!has_run && has_had_rank_zero) monitor.attempt([&] { monitor.settle(); });
+  if (!has_run) monitor.attempt([&] { monitor.settle(has_had_rank_zero); });
   return 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include "job/load/removal.h"
 #include "report/listing.h"
+#include "tape/io/kept_files.h"
 #include "tape/io/readers.h"
 
 namespace ranktape::cli {
@@ -80,6 +81,28 @@ std::optional<job::Synopsis> settle_recording(const fs::path& recording, const R
     if (!job.live && is_unchanged(*stored)) return keep_or_remove(*stored, job, synopsis, options);
   }
   return std::nullopt;
+}
+
+std::optional<job::Synopsis> settle_after_job(const fs::path& recording, const RunOptions& options,
+                                              uint64_t patience_ns) {
+  std::optional<job::Synopsis> synopsis = settle_recording(recording, options, patience_ns);
+  if (!synopsis || !synopsis->is_uneventful || options.keeps_all.value_or(true)) return synopsis;
+  if (const std::optional<job::StoredRecording> stored = job::stored_recording(recording))
+    job::remove_recording(*stored, was_made_by_rank(recording));
+  return std::nullopt;
+}
+
+void settle_kept_files(const fs::path& recording, const fs::path& tapes, const RunOptions& options) {
+  const tape::KeptFiles kept(tapes);
+  const std::vector<fs::path> files = kept.list();
+  if (std::error_code error;
+      files.empty() || options.keeps_all.value_or(true) || fs::exists(recording, error))
+    return;
+  stacks::Symbols symbols;
+  const job::Job job = job::read_recording(kept.directory(), symbols, job::Depth::glance);
+  const job::Synopsis synopsis = report::synopsis_of(job, report::diagnosis_of(job));
+  if (!synopsis.has_nothing_to_show() && !synopsis.is_uneventful) return;
+  for (const fs::path& file : files) kept.remove(file.filename());
 }
 
 }  // namespace ranktape::cli

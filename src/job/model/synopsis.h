@@ -17,6 +17,9 @@ struct Synopsis {
   uint64_t start_ns = 0;  // since the epoch, as is the next; zero if it is not known
   uint64_t end_ns = 0;
   bool is_complete = true;  // no rank is missing or lost, and no file is damaged
+  // No rank made a recorded call, and all that were seen exited well. A task that is only a shell script is
+  // never seen, so once the job is over, the missing ones mean nothing.
+  bool is_uneventful = false;
 
   bool has_nothing_to_show() const { return outcome == Outcome::healthy && kind.empty() && is_complete; }
 };
