@@ -47,7 +47,9 @@ void word(Writer& out, const diagnose::IdleJob& facts) {
   out.say("{}.", capitalized(idleness_text(facts)));
   if (!out.found.culprits.empty()) out.say(" Unlike the others, {}.", group_text(out, facts.groups[0]));
   add_groups(out, facts);
-  out.advise("Find what the ranks wait for at these lines. If they only sleep, raise --hang-after.");
+  out.advise(
+      "Find what the ranks wait for at these lines. If the wait is meant, raise --hang-after or "
+      "RANKTAPE_HANG_AFTER.");
 }
 
 }  // namespace ranktape::report

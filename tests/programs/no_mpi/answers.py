@@ -44,6 +44,7 @@ FULL_ONLY = [
 
 SCENARIOS = [
     plain("delegate", Answer(["healthy"], EAGER_KILL), IN_SCRIPT),
+    plain("nap", Answer(["healthy"], ["--on-hang", "kill", "--hang-after", "1s"])),
     plain("crash", replace(failure("crash", "signal", {1}, where=["crash"]), options=EAGER_KILL), IN_SCRIPT),
     plain("sleep", likely("stall", {1}, victims={0, 2}, mentions=["no rank has used the processor", "asleep in read"], **GUESSED)),
 ]

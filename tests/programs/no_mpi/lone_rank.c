@@ -16,6 +16,7 @@ int main(int count, char** arguments) {
   int ends[2];
   if (pipe(ends) != 0) return 2;
   if (strcmp(what, "compute") == 0) return compute_for(2), 0;
+  if (strcmp(what, "nap") == 0) return (int)sleep(3);
   if (strcmp(what, "delegate") == 0) {
     if (fork() == 0) execl(arguments[0], arguments[0], "compute", NULL);
     return wait(NULL) < 0;

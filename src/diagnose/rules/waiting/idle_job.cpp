@@ -3,6 +3,7 @@
 #include "base/quantities.h"
 #include "diagnose/explanation.h"
 #include "job/model/places.h"
+#include "tape/terms/system_calls.h"
 
 namespace ranktape::diagnose {
 namespace {
@@ -34,11 +35,23 @@ std::string collective_in(std::span<const stacks::Frame> frames) {
 // What the stop of the job did to a rank is not its own end.
 bool has_ended(const job::Rank& rank) { return rank.end.kind != job::EndKind::none && !rank.end.after_stop; }
 
+// One long sleep ends by itself, unlike a loop of short ones.
+bool is_in_timed_sleep(const job::Rank& rank) {
+  const job::Thread* thread = rank.thread(rank.pid);
+  return thread != nullptr &&
+         2 * thread->asleep_ns >= rank.quiet_ns() - std::min(rank.quiet_ns(), 2 * job::kSettled) &&
+         (thread->system_call == tape::system_call::kNanosleep ||
+          thread->system_call == tape::system_call::kClockNanosleep);
+}
+
 // Zero unless the whole job is known to be idle.
 uint64_t idle_ns_of(const AnalyzedWorld& world) {
   const auto has_failed = [](const job::Rank& rank) { return has_ended(rank) && rank.end.is_untimely(); };
-  if (!world.is_without_calls || !world.missing.empty() || std::ranges::all_of(world.ranks, has_ended) ||
-      std::ranges::any_of(world.ranks, has_failed))
+  const auto waits_for_nobody = [](const job::Rank& rank) {
+    return has_ended(rank) || is_in_timed_sleep(rank);
+  };
+  if (!world.is_without_calls || !world.missing.empty() ||
+      std::ranges::all_of(world.ranks, waits_for_nobody) || std::ranges::any_of(world.ranks, has_failed))
     return 0;
   uint64_t least = UINT64_MAX;
   for (const job::World& any : world.job.worlds)
