@@ -41,8 +41,10 @@ bool has_moved_since(const job::Job& job, const Finding& finding, uint64_t time)
   if (static_cast<size_t>(finding.world) >= job.worlds.size()) return true;
   const auto has_moved = [&](int32_t number) {
     const job::Rank* rank = job.worlds[static_cast<size_t>(finding.world)].find(number);
-    return rank != nullptr && rank->seen - rank->quiet_ns() > time &&
-           rank->quiet_ns() < job.manifest.hang_after_ns;
+    if (rank == nullptr) return false;
+    const job::End& end = rank->end;
+    return (end.kind == job::EndKind::completed && !end.after_stop && end.time > time) ||
+           (rank->seen - rank->quiet_ns() > time && rank->quiet_ns() < job.manifest.hang_after_ns);
   };
   return std::any_of(finding.culprits.begin(), finding.culprits.end(), has_moved) ||
          std::any_of(finding.victims.begin(), finding.victims.end(), has_moved);
