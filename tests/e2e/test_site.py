@@ -84,9 +84,14 @@ class WithoutRun(JobTest):
         self.assertEqual((Path(one["path"]).name, one["job"]["id"], one["outcome"]), ("job-7.server", "7.server", "crash"))
         self.assertIn("synopsis", json.loads((self.work / "job-7.server/job.json").read_text()))
 
-    def task(self, number: int, *command: Word) -> Job:
-        """One of two tasks of a step of Slurm."""
-        return self.preloaded(["env", f"SLURM_PROCID={number}", "SLURM_STEP_NUM_TASKS=2", *command])
+    def task(self, number: int, *command: Word, tasks: int = 2) -> Job:
+        """One task of a step of Slurm."""
+        return self.preloaded(["env", f"SLURM_PROCID={number}", f"SLURM_STEP_NUM_TASKS={tasks}", *command])
+
+    def test_a_cancelled_step_is_no_crash(self) -> None:
+        script = "import glob, os, time\nwhile not glob.glob('job-*/*.state'): time.sleep(0.02)\nos.kill(os.getpid(), 9)"
+        job = self.task(0, SYSTEM_PYTHON, "-c", script, tasks=1)
+        self.assertEqual([only_listed(self.work)[key] for key in ("outcome", "hosts")], ["interrupted", []], job)
 
     def test_a_step_with_a_task_that_is_never_seen_goes_with_the_job(self) -> None:
         for remover in (["slurm-epilog"], ["prune", "--healthy", self.work]):

@@ -142,6 +142,12 @@ bool has_reached_time_limit(const AnalyzedWorld& world) {
   return limit > 0 && age + kStartDoubt >= limit;
 }
 
+// Slurm cancels a step with SIGKILL, and says so itself. Scripts end their helpers in that way.
+bool may_be_cancelled_step(const AnalyzedWorld& world) {
+  return world.is_without_calls && world.ranks[0].numbering.launcher == tape::Launcher::slurm &&
+         std::ranges::all_of(world.ranks, [](const job::Rank& rank) { return rank.end.signal == SIGKILL; });
+}
+
 // A fault-tolerant job goes on without a rank that it has lost: others finalize later, and the command
 // succeeds.
 bool has_survived(const AnalyzedWorld& world, const EarlyEnd& lost) {
@@ -171,7 +177,8 @@ class EndSearch {
     // One of ranks that are killed together is bound to die first.
     const bool is_first_by_chance = verdict_.were_killed_together && first->rank->end.oom_kills == 0;
     verdict_.is_interrupted =
-        outsiders_.have_ended(*first) || (is_first_by_chance && has_reached_time_limit(world_));
+        outsiders_.have_ended(*first) ||
+        (is_first_by_chance && (has_reached_time_limit(world_) || may_be_cancelled_step(world_)));
     verdict_.is_intended = !verdict_.is_interrupted && is_global_success(first->rank->end);
     if (verdict_.is_interrupted || verdict_.is_intended) return verdict_;
 
