@@ -21,13 +21,13 @@ JOBS = [
     ("user1", "", f"{SRUN} ../hello", None),
     ("user1", "--export=NONE", f"{SRUN} ../hello; {SRUN} ../hello", None),
     ("user1", "", "mpirun.openmpi ../hello", None),
-    ("user1", "", "srun hostname", None),
+    ("user1", "", "for i in $(seq 20); do srun hostname; done; srun sh -c '[ $SLURM_PROCID = 0 ] || exec sleep 1'", None),
     ("user1", "", "echo no step", None),
     ("user1", "", f"{SRUN} ../crash segv", "signal"),
     ("user1", "--export=NONE", f"{SRUN} ../deadlock", "deadlock"),
     ("user1", "", "mpirun.openmpi ../crash segv", "signal"),
     ("user1", "--export=ALL,RANKTAPE_DISABLE=1", ABORT, None),
-    ("user1", "", f"{SRUN} ../hello; {SRUN} ../crash abrt 2>/dev/null", "signal"),
+    ("user1", "-o %N-%3j-%t.out", f"{SRUN} ../hello; {SRUN} ../crash abrt 2>/dev/null", "signal"),
     # The watcher ends with its PID namespace, as it does with a cgroup, so this one is left to the epilog.
     ("user2", "--export=NONE", f"{SRUN} {UNSHARE} --pid --fork --mount-proc ../hello", None),
     ("user2", "--export=NONE", "srun /usr/bin/python3 -c pass", None),
@@ -50,7 +50,7 @@ class Recipe(JobTest):
     def install(self) -> Path:
         prefix = self.work / "prefix"
         subprocess.run(["cmake", "--install", BUILD, "--prefix", prefix], check=True, capture_output=True)
-        recordings = self.work / "recordings"
+        recordings = self.work / "résultats"
         recordings.mkdir()
         os.chown(recordings, 0, SUPPORT)
         recordings.chmod(0o1777)
@@ -85,7 +85,7 @@ class Recipe(JobTest):
             script.append(f"{as_user(user)} sbatch -N2 -n2 --exclusive --time 1 -D $PWD/{user} {options} {number}.sh")
         script.append('while [ -n "$(squeue --noheader)" ]; do sleep 0.5; done')
         script.append("for host in node0 node1; do on-host $host ls /dev/shm; done | grep ranktape- >left")
-        script += [f"{as_user(name)} prefix/bin/ranktape list --json recordings >{name}.json" for name in USERS]
+        script += [f"{as_user(name)} prefix/bin/ranktape list --json résultats >{name}.json" for name in USERS]
         hooks = prefix / "share/ranktape/slurm"
         job = self.execute(["bash", "-c", f"{users}; exec {line(LAB / 'with-hosts', 2, LAB / 'with-slurm', 'bash', '-c', chr(10).join(script))}"],
                            env={"SLURM_LAB_SETTINGS": f"TaskProlog={hooks}/task-prolog\nTaskEpilog={hooks}/task-epilog\nSchedulerParameters=batch_sched_delay=0,sched_interval=1",
@@ -100,10 +100,10 @@ class Recipe(JobTest):
         self.assertEqual(seen_by("helper"), failed)
         for name in ("user1", "user2"):
             self.assertEqual(seen_by(name), [one for one in failed if one[1] == name])
-        self.assertEqual(len(list((self.work / "recordings").iterdir())), len(failed))
+        self.assertEqual(len(list((self.work / "résultats").iterdir())), len(failed))
         self.assertEqual((self.work / "left").read_text(), "")
-        for number, (user, _, _, kind) in enumerate(JOBS, 1):
-            output = (self.work / user / f"slurm-{number}.out").read_text()
+        for number, (user, options, _, kind) in enumerate(JOBS, 1):
+            output = (self.work / user / (f"node0-{number:03}-0.out" if "-o " in options else f"slurm-{number}.out")).read_text()
             if kind:
                 self.assertRegex(output, rf"(CRASH|HANG) +{kind}", number)
                 self.assertEqual(output.count("Recording: "), 1, output)

@@ -69,9 +69,10 @@ int slurm_epilog() {
       const std::optional<job::Manifest> manifest = job::read_manifest(path);
       // Those of `run` have a command, and it has dealt with them.
       if (manifest && !manifest->command.empty()) continue;
-      if (const auto synopsis = settle_after_job(path, options, kPatience);
-          synopsis && !synopsis->kind.empty())
-        write_output(report::printable(path) + "\n");
+      const std::optional<job::Synopsis> synopsis = settle_after_job(path, options, kPatience);
+      if (synopsis && (!synopsis->kind.empty() || synopsis->outcome == job::Outcome::interrupted))
+        write_output(fmt::format("{} {}\n", synopsis->kind.empty() ? "interrupted" : "finding",
+                                 report::printable(path)));
     } catch (const std::exception& error) {
       say(error.what());
     }
