@@ -198,6 +198,7 @@ Json job_json(const job::Manifest& manifest, job::Time start, job::Time end) {
   return {{"command", manifest.command},
           {"status", manifest.status >= 0 ? Json(manifest.status) : Json()},
           {"id", manifest.id},
+          {"array_id", manifest.array_id},
           {"user", manifest.user},
           {"start",
            start != 0 ? fmt::format("{:%FT%TZ}", fmt::gmtime(static_cast<time_t>(start / kSecond))) : ""},

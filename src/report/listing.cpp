@@ -65,7 +65,7 @@ TableRow listed_row(const ListedJob& one) {
   const job::Synopsis& synopsis = one.synopsis;
   const std::vector<std::string>& hosts = synopsis.hosts;
   const auto start = static_cast<time_t>(synopsis.start_ns / kSecond);
-  return {one.manifest.id,
+  return {one.manifest.array_id.empty() ? one.manifest.id : one.manifest.array_id,
           one.manifest.user,
           start != 0 ? fmt::format("{:%FT%R}", fmt::localtime(start)) : "",
           synopsis.program,

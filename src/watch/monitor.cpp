@@ -67,6 +67,9 @@ std::string user_name() {
 
 void name_job(job::Manifest& manifest) {
   manifest.id = tape::first_variable(tape::kJobIdVariables);
+  const char* array = getenv(tape::kArrayJobVariable);
+  const char* index = getenv(tape::kArrayIndexVariable);
+  if (array != nullptr && index != nullptr) manifest.array_id = fmt::format("{}_{}", array, index);
   manifest.user = user_name();
 }
 

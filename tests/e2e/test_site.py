@@ -88,6 +88,12 @@ class WithoutRun(JobTest):
         """One task of a step of Slurm."""
         return self.preloaded(["env", f"SLURM_PROCID={number}", f"SLURM_STEP_NUM_TASKS={tasks}", *command])
 
+    def test_a_task_of_an_array_and_its_hook(self) -> None:
+        self.task(0, "SLURM_ARRAY_JOB_ID=5", "SLURM_ARRAY_TASK_ID=2", "HOME=/there", f"RANKTAPE_ON_FINDING=echo $HOME $PBS_JOBID >{self.work}/told",
+                  SYSTEM_PYTHON, "-c", "import os; os.abort()", tasks=1)
+        self.assertEqual((self.work / "told").read_text(), "/there 7.server\n")
+        self.assertEqual([output_of("list", "--id", wanted, self.work)[:4] for wanted in ("5", "5_2", "7.server", "5_1")], ["5_2 "] * 3 + [""])
+
     def test_a_cancelled_step_is_no_crash(self) -> None:
         script = "import glob, os, time\nwhile not glob.glob('job-*/*.state'): time.sleep(0.02)\nos.kill(os.getpid(), 9)"
         job = self.task(0, SYSTEM_PYTHON, "-c", script, tasks=1)

@@ -82,8 +82,9 @@ class JobFilter {
 
   // What job.json rules out need not be diagnosed.
   bool may_admit(const job::Manifest& manifest) const {
-    return ids_.admits({manifest.id}) && users_.admits({manifest.user}) &&
-           (manifest.start_ns == 0 || manifest.start_ns >= since_);
+    const std::string& task = manifest.array_id;
+    return ids_.admits({manifest.id, task, task.substr(0, task.find('_'))}) &&
+           users_.admits({manifest.user}) && (manifest.start_ns == 0 || manifest.start_ns >= since_);
   }
 
   bool admits(const job::Synopsis& synopsis) const {

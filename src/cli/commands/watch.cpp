@@ -128,7 +128,7 @@ class OwnMonitor {
                                    .ignored = options.ignored,
                                    .own = options.own},
                      options.policy);
-    printer_.emplace(recording_, options.on_finding, std::vector<std::string>());
+    printer_.emplace(recording_, options.on_finding, current_environment());
   }
 
   std::string recording_;

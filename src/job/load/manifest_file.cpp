@@ -35,9 +35,9 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Bisection::Verdict, {{Bisection::Verdict::unfinishe
 RANKTAPE_JSON(Trial, settings, change, runs, failures, failure, obstacle)
 RANKTAPE_JSON(Cure, settings, change, cost, line, runs, luck, is_confirmed)
 RANKTAPE_JSON(Bisection, verdict, trials, cure, stopped_by, untried, notes)
-RANKTAPE_JSON(Manifest, version, command, id, user, start_ns, end_ns, hang_after_ns, status, command_signal,
-              interrupt, ended_hang, is_snapshot, stop_time_ns, withdrawn, ended_for, clock, tapes, library,
-              rules, seed, ignored, own, notes, is_damaged, bisection)
+RANKTAPE_JSON(Manifest, version, command, id, array_id, user, start_ns, end_ns, hang_after_ns, status,
+              command_signal, interrupt, ended_hang, is_snapshot, stop_time_ns, withdrawn, ended_for, clock,
+              tapes, library, rules, seed, ignored, own, notes, is_damaged, bisection)
 RANKTAPE_JSON(Synopsis, kind, hosts, program, start_ns, end_ns, is_complete, is_uneventful)
 
 namespace {

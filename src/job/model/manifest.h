@@ -15,7 +15,8 @@ inline constexpr uint64_t kLeastStart = 10 * kSecond;
 struct Manifest {
   uint32_t version = 0;  // of the format that it was read from
   std::vector<std::string> command;
-  std::string id;  // in the batch system
+  std::string id;        // in the batch system
+  std::string array_id;  // of a task of a job array, as in 1234_5
   std::string user;
   uint64_t start_ns = 0;  // since the epoch, as is the next; zero if it is not known
   uint64_t end_ns = 0;

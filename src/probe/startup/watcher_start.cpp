@@ -29,7 +29,10 @@ struct Launch {
 
 bool is_for_watcher(std::string_view assignment) {
   const std::string_view name = assignment.substr(0, assignment.find('='));
-  return name.starts_with("RANKTAPE_") ||
+  // The last four are for the command of --on-finding.
+  constexpr std::array kOthers = {
+      tape::kArrayJobVariable, tape::kArrayIndexVariable, "HOME", "LOGNAME", "PATH", "USER"};
+  return name.starts_with("RANKTAPE_") || std::ranges::find(kOthers, name) != kOthers.end() ||
          std::ranges::find(tape::kJobIdVariables, name) != tape::kJobIdVariables.end();
 }
 

@@ -12,6 +12,8 @@
 namespace ranktape::tape {
 
 inline constexpr std::array kJobIdVariables = {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"};
+inline constexpr const char* kArrayJobVariable = "SLURM_ARRAY_JOB_ID";
+inline constexpr const char* kArrayIndexVariable = "SLURM_ARRAY_TASK_ID";
 inline constexpr const char* kPatternSymbols = "%j, %J, %s, %A, %a, %u, %x and %%";
 
 // Empty if none is set.
@@ -74,8 +76,8 @@ inline bool put_symbol(PathWriter& path, char symbol, size_t width, std::string_
   };
   switch (symbol) {
     case 'j': return put({}, job);
-    case 'A': return put({"SLURM_ARRAY_JOB_ID"}, job);
-    case 'a': return put({"SLURM_ARRAY_TASK_ID", "PBS_ARRAY_INDEX", "LSB_JOBINDEX"}, "");
+    case 'A': return put({kArrayJobVariable}, job);
+    case 'a': return put({kArrayIndexVariable, "PBS_ARRAY_INDEX", "LSB_JOBINDEX"}, "");
     case 'u': return put({"SLURM_JOB_USER", "USER", "LOGNAME"}, user_id.data());
     case 'x': return put({"SLURM_JOB_NAME", "PBS_JOBNAME", "LSB_JOBNAME"}, "");
     case '%': path.put('%'); return true;
