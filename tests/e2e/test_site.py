@@ -44,6 +44,10 @@ class Patterns(JobTest):
         self.assertEqual(sorted(str(path.parent.relative_to(self.work)) for path in self.work.rglob("job.json")),
                          ["100%j", "user1/00042-_._a_b_é-%", "user1/00042-_._a_b_é-%-2"])
 
+    def test_the_option_wins_over_the_variable_for_a_directory(self) -> None:
+        self.execute([RANKTAPE, "run", "--keep", "all", "--output-pattern", "%j", "true"], env={**SLURM_JOB, "RANKTAPE_DIR": "other"})
+        self.assertEqual([path.name for path in self.work.iterdir()], ["42"])
+
     def test_an_unknown_symbol(self) -> None:
         done = ranktape("run", "--output-pattern", self.work / "%N", "true")
         self.assertEqual((done.returncode, "may have %j" in done.stderr), (125, True), done.stderr)
@@ -83,6 +87,11 @@ class WithoutRun(JobTest):
         one = only_listed(self.work)
         self.assertEqual((Path(one["path"]).name, one["job"]["id"], one["outcome"]), ("job-7.server", "7.server", "crash"))
         self.assertIn("synopsis", json.loads((self.work / "job-7.server/job.json").read_text()))
+
+    def test_a_bad_variable_leaves_the_others_in_force(self) -> None:
+        stack = STACKS["mpich"]
+        job = self.preloaded(["env", "RANKTAPE_HANG_AFTER=1m30", "RANKTAPE_ON_HANG=kill", *stack.launch(2, stack.compile("deadlock.c"))])
+        self.assertRegex(job.stderr, '(?s)RANKTAPE_HANG_AFTER is "1m30".*It is ignored.*ending the job')
 
     def task(self, number: int, *command: Word, tasks: int = 2) -> Job:
         """One task of a step of Slurm."""

@@ -55,11 +55,19 @@ const OptionInfo& info_of(std::optional<std::string> OptionTexts::*text) {
 
 class Reader {
  public:
-  Reader(OptionTexts texts, OptionTexts site, bool reads_variables)
-      : texts_(std::move(texts)), site_(std::move(site)), reads_variables_(reads_variables) {}
+  // With `complaints`, a bad variable is only left out.
+  Reader(OptionTexts texts, OptionTexts site, bool reads_variables,
+         std::vector<std::string>* complaints = nullptr)
+      : texts_(std::move(texts)), site_(std::move(site)), complaints_(complaints) {
+    for (const OptionInfo& option : kRunOptions)
+      if (const char* value = reads_variables ? tape::given_variable(option.variable) : nullptr)
+        variables_.*option.text = value;
+    // Both say where to record, and an option wins.
+    if (texts_.pattern) variables_.directory.reset();
+  }
 
   bool is_from_user(std::optional<std::string> OptionTexts::*text) const {
-    return texts_.*text || variable(text) != nullptr;
+    return texts_.*text || variables_.*text;
   }
 
   // Nothing if the option is not given.
@@ -70,22 +78,22 @@ class Reader {
     const OptionInfo& info = info_of(text);
     const char* flag = std::strstr(info.flags, "--");
     using Source = std::pair<const char*, std::string>;
-    const auto [name, given] = texts_.*text                ? Source(flag, *(texts_.*text))
-                               : variable(text) != nullptr ? Source(info.variable, variable(text))
-                                                           : Source(flag + 2, *(site_.*text));
-    auto value = parse(given);
-    if (!value) throw UserError(fmt::format("{} is \"{}\". Give {}", name, given, wanted));
-    return value;
+    const auto [name, given] = texts_.*text       ? Source(flag, *(texts_.*text))
+                               : variables_.*text ? Source(info.variable, *(variables_.*text))
+                                                  : Source(flag + 2, *(site_.*text));
+    if (auto value = parse(given)) return value;
+    const std::string mistake = fmt::format("{} is \"{}\". Give {}", name, given, wanted);
+    if (complaints_ == nullptr || name != info.variable) throw UserError(mistake);
+    complaints_->push_back(mistake + ". It is ignored.");
+    (variables_.*text).reset();
+    return read(text, parse, wanted);
   }
 
  private:
-  const char* variable(std::optional<std::string> OptionTexts::*text) const {
-    return reads_variables_ ? tape::given_variable(info_of(text).variable) : nullptr;
-  }
-
   OptionTexts texts_;
+  OptionTexts variables_;
   OptionTexts site_;
-  bool reads_variables_;
+  std::vector<std::string>* complaints_;
 };
 
 auto choice_of(std::string_view no, std::string_view yes) {
@@ -196,9 +204,9 @@ std::optional<int> parse_signal(std::string_view text) {
   return is_usable ? signal : std::nullopt;
 }
 
-RunOptions parse_options(OptionTexts texts, OptionTexts site) {
+RunOptions parse_options(OptionTexts texts, OptionTexts site, std::vector<std::string>* complaints) {
   std::vector<std::string> own = own_paths(texts.own.value_or(""), false);
-  RunOptions options = read_options({std::move(texts), std::move(site), true});
+  RunOptions options = read_options({std::move(texts), std::move(site), true, complaints});
   options.own = std::move(own);
   return options;
 }

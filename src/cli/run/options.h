@@ -58,8 +58,10 @@ struct RunOptions {
   std::vector<std::string> ignored;
 };
 
-// What is not in `texts` comes from the environment, and then from `site`. Throws UserError.
-RunOptions parse_options(OptionTexts texts, OptionTexts site = {});
+// What is not in `texts` comes from the environment, and then from `site`. Throws UserError. With
+// `complaints`, a variable with a bad value is named there and left out.
+RunOptions parse_options(OptionTexts texts, OptionTexts site = {},
+                         std::vector<std::string>* complaints = nullptr);
 
 // The same, of nothing but `site`.
 RunOptions parse_site_options(OptionTexts site);

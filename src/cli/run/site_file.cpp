@@ -120,9 +120,9 @@ RunOptions options_without_run(std::vector<std::string>& complaints) {
   const SiteDefaults site = read_site_defaults();
   complaints.insert(complaints.end(), site.complaints.begin(), site.complaints.end());
   try {
-    return parse_options({}, site.texts);
+    return parse_options({}, site.texts, &complaints);
   } catch (const UserError& error) {
-    complaints.push_back(fmt::format("{}. The defaults are used.", error.what()));
+    complaints.push_back(fmt::format("{}. No variable of ranktape is used.", error.what()));
     return parse_site_options(site.texts);
   }
 }
