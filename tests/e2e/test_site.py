@@ -30,6 +30,11 @@ class SiteFile(JobTest):
         self.assertEqual(self.run_with(text, RANKTAPE_TAPE_SIZE="2M").stdout, f"{2 << 20}\n")
         self.assertEqual(self.run_with(text, "--tape-size", "3M", RANKTAPE_TAPE_SIZE="2M").stdout, f"{3 << 20}\n")
 
+    def test_a_pattern_that_leads_nowhere_stops_nothing(self) -> None:
+        for pattern, message in (("conf/%j", "recorded in the working directory"), ("~/%j", "without ~"), ("$SCRATCH/%j", "without ~")):
+            job = self.run_with(f"output-pattern = {pattern}")
+            self.assertEqual((job.status, message in job.stderr, [path.name for path in self.work.iterdir()]), (0, True, ["conf"]), job)
+
     def test_mistakes_are_named_and_stop_nothing(self) -> None:
         job = self.run_with(f"colour = red\ntape-size = 1M\ntape-size = 9\nkeep all\noutput-pattern = %N\non-finding = {'x' * 200}\n")
         self.assertEqual((job.status, job.stdout), (0, f"{1 << 20}\n"), job)

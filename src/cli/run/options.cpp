@@ -123,11 +123,14 @@ RunOptions read_options(Reader reader) {
   };
   options.directory = reader.read(&OptionTexts::directory, any_text, "a directory").value_or("");
   const auto pattern = [](std::string_view text) {
-    return expanded_pattern(text, "") ? std::optional<std::string>(trimmed(text)) : std::nullopt;
+    // No shell sees a pattern of the site's file, and a directory called ~ is a trap.
+    const bool needs_shell = trimmed(text).starts_with('~') || text.find('$') != std::string_view::npos;
+    return !needs_shell && expanded_pattern(text, "") ? std::optional<std::string>(trimmed(text))
+                                                      : std::nullopt;
   };
   options.pattern = reader
                         .read(&OptionTexts::pattern, pattern,
-                              fmt::format("a path, which may have {}", tape::kPatternSymbols))
+                              fmt::format("a path without ~ or $, which may have {}", tape::kPatternSymbols))
                         .value_or("");
   options.repeat =
       static_cast<uint64_t>(reader.read(&OptionTexts::repeat, count, "a number of runs, from 1").value_or(0));

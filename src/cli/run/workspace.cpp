@@ -39,9 +39,7 @@ std::string program_name(const std::vector<std::string>& command) {
   return name;
 }
 
-std::string default_name(const std::string& pattern, const std::string& title) {
-  if (const std::optional<std::string> path = expanded_pattern(pattern, tape::own_step()))
-    return (fs::path(*path) / "").parent_path();
+std::string default_name(const std::string& title) {
   return fmt::format("ranktape-{}-{:%Y%m%d-%H%M}", title, fmt::localtime(std::time(nullptr)));
 }
 
@@ -105,7 +103,21 @@ Workspace::Workspace(const RunOptions& options, const std::vector<std::string>& 
     : library_(find_library()),
       inner_run_variables_(variables_for_inner_run(options)),
       tape_bytes_(options.tape_bytes) {
-  make_directory(options, title.empty() ? program_name(command) : title);
+  const std::string fallback = default_name(title.empty() ? program_name(command) : title);
+  const std::optional<std::string> patterned = expanded_pattern(options.pattern, tape::own_step());
+  if (!options.directory.empty()) {
+    make_directory(options.directory, false);
+  } else if (!patterned) {
+    make_directory(fallback, true);
+  } else {
+    // The pattern may be the site's, whose mistake must stop no job.
+    try {
+      make_directory((fs::path(*patterned) / "").parent_path(), true);
+    } catch (const UserError& error) {
+      say(fmt::format("{}. This job is recorded in the working directory.", error.what()));
+      make_directory(fallback, true);
+    }
+  }
   recording_ = fs::canonical(name_);
   // A recording that was removed by hand may have left the name of its group.
   unlink((recording_ / tape::kReadersName).c_str());
@@ -114,14 +126,11 @@ Workspace::Workspace(const RunOptions& options, const std::vector<std::string>& 
   local_tapes_ = tapes_of(recording_, job_id_);
 }
 
-void Workspace::make_directory(const RunOptions& options, const std::string& title) {
-  const std::string stem =
-      options.directory.empty() ? default_name(options.pattern, title) : options.directory;
+void Workspace::make_directory(const std::string& stem, bool may_add_number) {
   std::error_code error;
   fs::create_directories((fs::path(stem) / "").parent_path().parent_path(), error);
   name_ = stem;
-  for (int attempt = 2;
-       !(is_new_ = mkdir(name_.c_str(), 0700) == 0) && errno == EEXIST && options.directory.empty();
+  for (int attempt = 2; !(is_new_ = mkdir(name_.c_str(), 0700) == 0) && errno == EEXIST && may_add_number;
        attempt++)
     name_ = fmt::format("{}-{}", stem, attempt);
   if (!is_new_ && (errno != EEXIST || access((name_ + "/.").c_str(), W_OK | X_OK | R_OK) != 0))

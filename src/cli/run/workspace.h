@@ -39,7 +39,7 @@ class Workspace {
   void discard() const;
 
  private:
-  void make_directory(const RunOptions& options, const std::string& title);
+  void make_directory(const std::string& stem, bool may_add_number);
 
   std::filesystem::path library_;
   std::map<std::string, std::string> inner_run_variables_;
