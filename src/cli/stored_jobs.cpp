@@ -1,9 +1,16 @@
 #include "cli/stored_jobs.h"
 
+#include "base/parse.h"
 #include "cli/output.h"
 #include "job/load/recording.h"
 
 namespace ranktape::cli {
+
+std::optional<uint64_t> parse_age(std::string_view text) {
+  const std::optional<uint64_t> age = parse_time(text);
+  const char last = age ? trimmed(text).back() : '0';
+  return std::isalpha(static_cast<unsigned char>(last)) != 0 && last != 'M' ? age : std::nullopt;
+}
 
 std::vector<job::StoredRecording> recordings_below(const std::vector<std::string>& directories) {
   job::Inventory inventory = job::take_inventory(directories);

@@ -7,6 +7,9 @@
 
 namespace ranktape::cli {
 
+// A time with its unit. A bare number could be meant as days, and 1M as a month, so both are refused.
+std::optional<uint64_t> parse_age(std::string_view text);
+
 // Tells the user of directories that cannot be read.
 std::vector<job::StoredRecording> recordings_below(const std::vector<std::string>& directories);
 

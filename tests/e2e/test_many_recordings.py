@@ -79,7 +79,8 @@ class List(Copies):
         self.assert_refused(1, "No such file", "list", self.work / "absent")
         self.assert_refused(2, "no outcome", "list", "--outcome", "crashed", self.work)
         self.assert_refused(2, "no kind", "list", "--kind", "deadlok", self.work)
-        self.assert_refused(2, "such as 2026-12-25", "list", "--since", "01/02/2026", self.work)
+        for since in ("01/02/2026", "2026-02-30", "7", "1M"):
+            self.assert_refused(2, "such as 2026-12-25", "list", "--since", since, self.work)
 
 
 class Prune(Copies):
@@ -116,7 +117,8 @@ class Prune(Copies):
 
     def test_bad_input(self) -> None:
         self.copy("kept", 1)
-        self.assert_refused(2, "with its unit", "prune", "--older-than", "30", self.work)
+        for age in ("30", "1M"):
+            self.assert_refused(2, "with its unit", "prune", "--older-than", age, self.work)
         self.assert_refused(2, "with its unit", "prune", "--max-size", "", self.work)
         self.assert_refused(2, "Give --older-than", "prune", self.work)
         self.assertEqual(names(self.work), ["kept"])

@@ -47,12 +47,14 @@ class NameFilter {
 // Since the epoch.
 uint64_t earliest_start(const std::optional<std::string>& since) {
   if (!since) return 0;
-  if (const std::optional<uint64_t> age = parse_time(*since)) return tape::clock_ns(CLOCK_REALTIME) - *age;
+  if (const std::optional<uint64_t> age = parse_age(*since)) return tape::clock_ns(CLOCK_REALTIME) - *age;
   const std::string text(trimmed(*since));
   for (const char* format : {"%F", "%F %R", "%FT%R", "%F %T", "%FT%T"}) {
     std::tm date{.tm_isdst = -1};
-    if (const char* rest = strptime(text.c_str(), format, &date); rest != nullptr && *rest == '\0')
-      if (const time_t seconds = mktime(&date); seconds >= 0) return static_cast<uint64_t>(seconds) * kSecond;
+    if (const char* rest = strptime(text.c_str(), format, &date); rest == nullptr || *rest != '\0') continue;
+    const int day = date.tm_mday;
+    if (const time_t seconds = mktime(&date); seconds >= 0 && date.tm_mday == day)
+      return static_cast<uint64_t>(seconds) * kSecond;
   }
   throw UsageError(fmt::format(
       "--since is \"{}\". Give an age such as 12h or 7d, or a date such as 2026-12-25 or 2026-12-25T16:30",

@@ -34,8 +34,8 @@ std::optional<uint64_t> limit_with_unit(const std::optional<std::string>& text, 
 }
 
 PruneLimits prune_limits(const PruneOptions& options) {
-  const PruneLimits limits{limit_with_unit(options.older_than, parse_time, "--older-than",
-                                           "a time of up to 366d with its unit, such as 30d or 12h"),
+  const PruneLimits limits{limit_with_unit(options.older_than, parse_age, "--older-than",
+                                           "a time of up to 366d with its unit, such as 30d, 12h or 90m"),
                            limit_with_unit(options.max_size, tape::parse_size, "--max-size",
                                            "a size with its unit, such as 500M or 20G")};
   if (!limits.age_ns && !limits.bytes && !options.healthy)
