@@ -60,6 +60,10 @@ class Search {
     if (is_programs_for_sure(first_) && limits_.spares_program) return Verdict::program;
     warn_of_blame();
     candidates_ = candidates_for(first_);
+    if (candidates_.empty() && first_.ranks == 0)
+      note(
+          "No rank was recorded. Read the job's output, and check that all hosts can write to the "
+          "recording.");
     if (candidates_.empty()) return Verdict::nothing_to_try;
     bench_.tell(fmt::format("the recording suggests {} to try", counted(candidates_.size(), "change")));
     if (try_each({}, candidates_)) return Verdict::cured;

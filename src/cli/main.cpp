@@ -231,6 +231,20 @@ std::vector<std::string> take_job_words(std::vector<std::string>& words) {
   return command;
 }
 
+// The library lists unexpected words backwards.
+std::string mistake_text(const CLI::App& app, const CLI::ParseError& error) {
+  const std::vector<std::string> extras = app.remaining(true);
+  if (error.get_exit_code() != static_cast<int>(CLI::ExitCodes::ExtrasError) || extras.empty())
+    return error.what();
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  if (chosen.empty() && !extras[0].starts_with('-'))
+    return fmt::format("there is no command \"{}\". To record a job, write `ranktape run -- mpirun ...`",
+                       extras[0]);
+  return fmt::format(
+      "this was not expected: {}{}", fmt::join(extras, " "),
+      !chosen.empty() && chosen[0]->get_name() == "collect" ? ". Put -- before the launcher" : "");
+}
+
 // Gives the exit status if there is nothing to do but print help or an error.
 std::optional<int> parse(CLI::App& app, std::vector<std::string> words, int status_of_error) {
   refuse_missing_dashes(app, words);
@@ -241,7 +255,7 @@ std::optional<int> parse(CLI::App& app, std::vector<std::string> words, int stat
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
     const std::vector<CLI::App*> chosen = app.get_subcommands();
-    say(fmt::format("{}. See `ranktape {}--help`.", error.what(),
+    say(fmt::format("{}. See `ranktape {}--help`.", mistake_text(app, error),
                     chosen.empty() ? "" : chosen[0]->get_name() + " "));
     return status_of_error;
   }

@@ -28,6 +28,13 @@ std::vector<RankSet> awaited_by_rank(const diagnose::AnalyzedWorld& world) {
   return all;
 }
 
+// A place that has no name either is in a binary that is missing, which has a note of its own.
+bool lacks_lines(const job::Finding& finding) {
+  return !finding.where.empty() && std::ranges::all_of(finding.where, [](const job::Place& place) {
+    return place.line == 0 && !place.function.empty() && place.function.find("+0x") == std::string::npos;
+  });
+}
+
 }  // namespace
 
 WordedDiagnosis diagnosis_of(const job::Job& job, Extra extra) {
@@ -63,6 +70,10 @@ WordedDiagnosis diagnosis_of(const job::Job& job, Extra extra) {
         "hosts that do not share "
         "it, `ranktape collect` fetches them. A static binary cannot be recorded, "
         "nor one that is started without LD_PRELOAD or with RANKTAPE_DISABLE.");
+  if (!worded.findings.empty() && lacks_lines(worded.findings[0]))
+    worded.notes.emplace_back(
+        "No source line is known. Compile with -g, or give the debug files to `ranktape report "
+        "--debug-dir`.");
   if (extra == Extra::awaited)
     for (const auto& world : facts.worlds) worded.awaited.push_back(awaited_by_rank(*world));
   if (extra == Extra::times || facts.outcome == job::Outcome::interrupted)

@@ -71,6 +71,23 @@ class BeforeTheJob(JobTest):
         self.assertEqual(contents(recording), before)
 
 
+class FirstSteps(JobTest):
+    def test_a_wrong_command_or_a_stray_word(self) -> None:
+        for words, message in ((["mpirun", "-n", 2], 'no command "mpirun".*ranktape run'), (["collect", ".", "srun", "-N2"], "srun -N2. Put --")):
+            done = ranktape(*words)
+            self.assertEqual(done.returncode, 2)
+            self.assertRegex(done.stderr, message)
+
+    def test_run_behind_the_launcher(self) -> None:
+        job = self.execute(ANY_STACK.launch(2, RANKTAPE, "run", "--", ANY_STACK.compile("hello.c")))
+        self.assertEqual((job.status, job.stderr.count("Put it in front of the launcher")), (0, 2), job)
+
+    def test_a_program_without_lines(self) -> None:
+        for options, is_told in ((["-g0"], True), ([], False)):
+            job = self.record(ANY_STACK.launch(2, ANY_STACK.compile("crash.c", *options), "segv"))
+            self.assertEqual("Compile with -g" in job.stderr, is_told, job)
+
+
 class NothingRecorded(JobTest):
     def assert_unknown(self, job: Job) -> None:
         self.assertEqual((job.status, len(own_lines(job))), (0, 1), job)

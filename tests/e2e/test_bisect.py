@@ -69,7 +69,7 @@ class OnOneHost(JobTest):
     def test_a_failure_without_ranks_shows_its_output(self) -> None:
         job = self.execute(bisect("--", "sh", "-c", "echo no such mesh; exit 3"))
         self.assertEqual((result_of(job)["verdict"], result_of(job)["trials"][0]["failure"]), ("nothing-to-try", "status 3"))
-        self.assertIn("| no such mesh", job.stderr)
+        self.assertRegex(job.stderr, r"(?s)\| no such mesh.*No rank was recorded")
 
     def test_an_interrupt_ends_the_run_and_shows_what_is_known(self) -> None:
         script = "if [ -e first ]; then sleep 1000 & touch second; wait; fi; touch first"

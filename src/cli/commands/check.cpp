@@ -29,6 +29,8 @@ int check_as(const tape::LauncherRank& given, check::Plan plan, const CheckOptio
   if (given.rank != 0) return 0;
   const check::Verdict verdict = check::judge(results, given.size);
   write_output(options.json ? verdict_json(verdict) : verdict_text(verdict, style_for(STDOUT_FILENO).width));
+  if (verdict.is_broken() && plan.limit_ns < kSecond)
+    say("a busy host can take longer than this --timeout. Raise it before you blame the fabric");
   return verdict.is_broken() ? kBroken : 0;
 }
 

@@ -109,8 +109,9 @@ int collect(const std::string& path, const std::vector<std::string>& launcher) {
         "the launcher lost or garbled some output. The hosts still have their files, so try again, with one "
         "process on each");
   if (arrivals.status != 0 || hosts.empty())
-    throw UserError(fmt::format("the launcher {}, after {} had answered. The hosts still have their files",
-                                arrivals.status != 0 ? "failed" : "ended", counted(hosts.size(), "host")));
+    throw UserError(fmt::format("the launcher {}, after {} had answered. The hosts still have their files{}",
+                                arrivals.status != 0 ? "failed" : "ended", counted(hosts.size(), "host"),
+                                hosts.empty() ? ". Give a launch line that names no program" : ""));
   if (!receipts.empty()) launch_on_hosts(launcher, recording, tapes, receipts);
 
   stacks::Symbols symbols;
@@ -123,6 +124,8 @@ int collect(const std::string& path, const std::vector<std::string>& launcher) {
   }
   say(fmt::format("{} answered, and {} now has {}{}", counted(hosts.size(), "host"), path,
                   counted(ranks, "rank"), missing.empty() ? "" : ". It still lacks " + ranks_text(missing)));
+  if (launcher.empty() && (ranks == 0 || !missing.empty()))
+    say("only this host was asked. For others, add a launcher, as in `-- mpirun -H node1,node2`");
   return 0;
 }
 

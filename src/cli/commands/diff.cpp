@@ -57,6 +57,8 @@ int diff(const DiffOptions& options) {
   const std::vector<report::Difference> differences = report::differences_between(first, second);
   write_output(options.json ? differences_json(differences)
                             : differences_text(differences, style_for(STDOUT_FILENO)));
+  for (const stacks::Symbols* symbols : {&first_symbols, &second_symbols})
+    std::ranges::for_each(symbols->notes(), say);
   return 0;
 }
 

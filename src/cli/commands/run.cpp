@@ -10,6 +10,7 @@
 #include "cli/run/nesting.h"
 #include "cli/run/site_file.h"
 #include "cli/run/supervisor.h"
+#include "probe/startup/launcher_rank.h"
 #include "report/injections.h"
 #include "tape/format/variables.h"
 #include "tape/io/disk_reserve.h"
@@ -130,7 +131,8 @@ class Runner {
     if (diagnosis.outcome == job::Outcome::interrupted) {
       FindingPrinter::show_stacks(STDERR_FILENO, report::outcome_text(alert.job, diagnosis), alert.job,
                                   report::all_notes(alert.job, diagnosis, monitor.symbols()));
-      if (is_kept) write_error(printer_.recording_line());
+      write_error(is_kept ? printer_.recording_line()
+                          : "With no finding, the recording is not kept. -o or --keep all would keep it.\n");
     }
     if (has_error || !alert.found.empty() || diagnosis.outcome == job::Outcome::interrupted) {
       if (!rate.empty()) say(rate);
@@ -149,6 +151,8 @@ class Runner {
                                : report::outcome_text(alert.job, alert.diagnosis)) +
         (rate.empty() ? "." : "; " + rate + ".");
     if (is_recorded_elsewhere) return line;
+    if (probe::own_launcher_rank().size > 1 && alert.diagnosis.outcome == job::Outcome::unknown)
+      line += " `ranktape run` was itself started as a rank. Put it in front of the launcher.";
     for (const std::string& note : alert.job.notes) line += " " + note;
     for (const std::string& note : alert.diagnosis.notes) line += " " + note;
     for (const std::string& note : report::injection_notes(alert.job)) line += " " + note;

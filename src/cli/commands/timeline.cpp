@@ -94,8 +94,8 @@ int timeline(const TimelineOptions& options) {
                        [&](const job::Rank& rank) { return selection.has_rank(rank.rank); });
   });
   if (options.ranks && !has_rank)
-    throw UserError(fmt::format("the recording has no rank in {}. `ranktape report` lists those that it has",
-                                *options.ranks));
+    throw UserError(fmt::format(
+        "--rank {} names no rank of the recording. `ranktape report --json` lists them", *options.ranks));
 
   try {
     const report::TextStyle style = style_for(STDOUT_FILENO, SIZE_MAX);

@@ -76,10 +76,15 @@ void copy_recording(const fs::path& recording, const fs::path& to) {
 
 void add_recording(Assembly& assembly, const fs::path& recording, Depth depth, const Progress& progress) {
   std::error_code error;
-  if (const fs::directory_iterator entries(recording, error); error || !holds_recording(recording))
-    throw UserError(fmt::format("{} is not a recording: {}. Give the directory that `ranktape run` named",
+  const fs::directory_iterator entries(recording, error);
+  if (error == std::errc::permission_denied)
+    throw UserError(fmt::format("{} may not be read. Ask its owner for a bundle, or to record with --group",
+                                recording.string()));
+  if (error || !holds_recording(recording))
+    throw UserError(fmt::format("{} is not a recording: {}. Give the directory that `ranktape run` named{}",
                                 recording.string(),
-                                error ? error.message() : "it holds no job.json and no tapes"));
+                                error ? error.message() : "it holds no job.json and no tapes",
+                                error ? "" : ", or one that `ranktape list` shows"));
   std::vector<tape::FilePart> files;
   std::vector<fs::path> paths = files_of(recording);
   std::ranges::move(notes_on_files(recording, paths), std::back_inserter(assembly.job.notes));
