@@ -54,7 +54,9 @@ bool is_programs_for_sure(const Evidence& evidence) {
   // What ranks do to each other while they start is the library's doing.
   if (evidence.is_starting()) return false;
   // A program also gives up of its own accord when a library has handed it a wrong result.
-  const bool gave_up = finding.kind == "rank-exited" || finding.kind == "exception" ||
+  const bool has_aborted = std::ranges::any_of(
+      evidence.calls, [](tape::Call call) { return tape::role(call) == tape::Role::abort; });
+  const bool gave_up = has_aborted || finding.kind == "rank-exited" || finding.kind == "exception" ||
                        (finding.kind == "signal" && contains(finding.summary, "SIGABRT"));
   return finding.culprits_proven && !gave_up;
 }
