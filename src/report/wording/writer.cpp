@@ -71,7 +71,11 @@ std::string awaited_text(const job::Job& job, const diagnose::WaitEdge& edge) {
 // What a thread outside MPI does: "asleep in read on pipe:[71], called from load (app.c:9)".
 std::string outside_text(const job::Job& job, const job::Rank& rank, int32_t tid) {
   const job::Thread* thread = rank.thread(tid);
-  const KernelState state = thread != nullptr ? thread->state : KernelState::unseen;
+  // The signal that ends a sleeper wakes it.
+  const bool may_be_woken = rank.end.kind == job::EndKind::terminated && thread != nullptr &&
+                            thread->state == KernelState::running &&
+                            thread->processor_share < job::kIdleShare;
+  const KernelState state = thread != nullptr && !may_be_woken ? thread->state : KernelState::unseen;
   const tape::RawStack* stack = job.details(rank).stack_of(tid);
   const std::vector<stacks::Frame> frames =
       stack != nullptr ? job.frames(rank, *stack) : std::vector<stacks::Frame>();
