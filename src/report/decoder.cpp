@@ -245,6 +245,11 @@ std::string Decoder::details(const job::Rank& rank, const job::Event& event) {
   add_fields(json, rank, event);
   std::vector<std::string> words;
   if (json.contains("call")) words.push_back(json["call"]);
+  // Here it is the function that failed.
+  if (event.type == tape::EventType::call_failure && json.contains("callee")) {
+    words.push_back(json["callee"]);
+    json.erase("callee");
+  }
   const std::string at =
       json.contains("function")
           ? at_text(job::Place{0, json["function"], json["file"], json["line"], json.value("callee", "")})
