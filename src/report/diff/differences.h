@@ -9,7 +9,7 @@ struct Difference {
   // The most telling first.
   enum class Topic : uint8_t {
     program,
-    library,  // that both have loaded
+    library,  // that both have loaded, or MPI itself
     variable,
     component,  // or any other library that only one has loaded
     transport,

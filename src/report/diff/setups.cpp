@@ -126,8 +126,9 @@ std::vector<Difference> differences_of_setup(const diagnose::JoinedWorld& a, con
     const bool counts_absence =
         key.first <= Topic::variable || key.first == Topic::command || key.second.starts_with("variable ");
     if (ours.compared == theirs.compared || (!is_in_both && !counts_absence)) continue;
-    all.push_back({key.first == Topic::library && !is_in_both ? Topic::component : key.first, key.second,
-                   ours.text(), theirs.text()});
+    // Another MPI matters more than the many libraries that come with it.
+    const bool is_component = key.first == Topic::library && !is_in_both && !key.second.starts_with("libmpi");
+    all.push_back({is_component ? Topic::component : key.first, key.second, ours.text(), theirs.text()});
   }
   std::ranges::stable_sort(all, {}, &Difference::topic);
   return all;

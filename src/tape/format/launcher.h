@@ -79,8 +79,9 @@ inline bool is_allow_listed(std::string_view assignment) {
     return std::search(name.begin(), name.end(), word.begin(), word.end(),
                        [](char a, char b) { return lower(a) == b; }) != name.end();
   };
-  for (const std::string_view word :
-       {"key", "token", "secret", "pass", "cred", "auth", "_uri", "precondition"})
+  // The remote keys and partition keys of RDMA are no secrets.
+  if (contains("key") && !contains("_rkey") && !contains("_pkey")) return false;
+  for (const std::string_view word : {"token", "secret", "pass", "cred", "auth", "_uri", "precondition"})
     if (contains(word)) return false;
   if (assignment.find('\n') != std::string_view::npos) return false;
   for (const std::string_view prefix :
