@@ -31,6 +31,12 @@ class Diff(JobTest):
         self.assertEqual([one["topic"] for one in parted][:2], ["command", "calls"])
         self.assertEqual(parted[1]["b"], f"MPI_Allreduce (parting_steps.c:{line_of('parting_steps.c', 'extra')})")
 
+    def test_another_mpi_and_a_setting_that_only_sounds_secret(self) -> None:
+        ours = self.run_job(env={"UCX_IB_PKEY": "auto", "UCX_API_KEY": "hidden"})
+        theirs = self.record(STACKS["mpich"].launch(2, STACKS["mpich"].compile("hello.c"))).recording
+        topics = {one["name"]: one["topic"] for one in self.differences(ours, theirs)}
+        self.assertEqual([topics.get(name) for name in ("libmpi.so", "libmpich.so", "UCX_IB_PKEY", "UCX_API_KEY")], ["library", "library", "variable", None])
+
     def test_a_swapped_library_comes_first(self) -> None:
         builds = [compile_plain("library_plugin.c", "-shared", "-fPIC", *flags, name="libswapped.so") for flags in ([], ["-O2"])]
         first = self.differences(*(self.run_job("sh", "-c", f'LD_PRELOAD=$LD_PRELOAD:{build} exec "$@"', "sh") for build in builds))[0]

@@ -123,9 +123,9 @@ class WithoutRun(JobTest):
             shutil.rmtree(self.work / "job-7.server")
 
     def test_a_task_that_outlives_its_recording_leaves_only_a_failure(self) -> None:
-        for end, count in (("pass", 0), ("os.abort()", 1)):
-            job = self.task(1, SYSTEM_PYTHON, "-c", f"import os; os.rename('job-7.server', 'gone{count}'); {end}")
-            self.assertEqual(len({Path(path).parts[:4] for path in job.left_tapes}), count, job)
+        self.assertEqual(self.task(1, "mv", "job-7.server", "gone").left_tapes, [])
+        crash = self.task(1, SYSTEM_PYTHON, "-c", "import os; os.rename('job-7.server', 'gone too'); os.abort()")
+        self.assertEqual([Path(path).suffix for path in crash.left_tapes], [".kept"], crash)
 
 
 if __name__ == "__main__":

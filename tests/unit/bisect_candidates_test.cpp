@@ -192,6 +192,8 @@ TEST(BisectCandidates, OnlyACertainFaultOfTheProgramSparesTheSearch) {
   EXPECT_TRUE(bisect::is_programs_for_sure(evidence));
   evidence.calls = {Call::MPI_Init};
   EXPECT_FALSE(bisect::is_programs_for_sure(evidence));
+  evidence.calls = {Call::MPI_Abort};
+  EXPECT_FALSE(bisect::is_programs_for_sure(evidence));
   evidence.calls = {};
   finding.kind = "rank-exited";
   EXPECT_FALSE(bisect::is_programs_for_sure(evidence));
