@@ -8,7 +8,11 @@ _ranktape() {
     if declare -F _command_offset >/dev/null; then _command_offset $((i + 1)); fi
     return
   done
-  if ((COMP_CWORD == 1)); then
+  # The shell splits --on-hang=k into three words.
+  if [[ $word == = ]]; then word=; elif [[ $before == = ]]; then before=${COMP_WORDS[COMP_CWORD - 2]}; fi
+  if ((COMP_CWORD == 1)) && [[ $word == -* ]]; then
+    choices='--help --version'
+  elif ((COMP_CWORD == 1)) || [[ $before == help ]]; then
     choices=$("$1" --help | sed -n '/^Subcommands:/,$s/^  \([a-z][a-z]*\) .*/\1/p')
   elif [[ $word == -* ]]; then
     choices=$("$1" "${COMP_WORDS[1]}" --help 2>/dev/null | grep -oE '^  -[-a-z,]+' | tr , ' ')

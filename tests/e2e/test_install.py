@@ -35,7 +35,8 @@ class Installed(JobTest):
             self.assertEqual([option for option in options if option not in page], [], command)
 
         script = 'source "$0"; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)); _ranktape "$1"; echo "${COMPREPLY[*]}"'
-        for words, wanted in ((["c"], "collect check"), (["bisect", "--b"], "--budget"), (["run", "--on-"], "--on-hang --on-finding"), (["timeline", "--format", ""], "text jsonl perfetto")):
+        for words, wanted in ((["c"], "collect check"), (["bisect", "--b"], "--budget"), (["run", "--on-"], "--on-hang --on-finding"), (["timeline", "--format", ""], "text jsonl perfetto"),
+                              (["run", "--on-hang", "=", "k"], "kill"), (["run", "--keep", "="], "failed all"), (["help", "t"], "timeline top"), (["--v"], "--version")):
             self.assertEqual(output("bash", "-c", script, prefix / "share/bash-completion/completions/ranktape", prefix / "bin/ranktape", *words), f"{wanted}\n")
 
     def test_the_module_file_finds_its_installation(self) -> None:
