@@ -18,6 +18,10 @@ def only_listed(directory: Path) -> Json:
     return one
 
 
+def may_read(recording: Path, group: int) -> bool:
+    return subprocess.run(["cat", *recording.iterdir()], user=4000, group=group, extra_groups=[], capture_output=True, check=False).returncode == 0
+
+
 class SiteFile(JobTest):
     def run_with(self, text: str, *options: Word, **variables: Word) -> Job:
         (self.work / "conf").write_bytes(text.encode())
@@ -59,6 +63,15 @@ class Patterns(JobTest):
 
 
 class Readers(JobTest):
+    def test_a_watcher_in_a_user_namespace_writes_for_the_group_too(self) -> None:
+        if os.geteuid() != 0:
+            self.skip("needs root")
+        self.work.parent.chmod(0o755)
+        shared = self.record(["true"], "--group", "4242").recording
+        self.execute(["unshare", "--user", "--map-current-user", "env", f"LD_PRELOAD={LIBRARY}", f"RANKTAPE_DIR={shared}", "PMI_RANK=0", "PMI_SIZE=1", "true"],
+                     linger=True)
+        self.assertEqual((len(list(shared.glob("*.tapes"))), may_read(shared, 4242), may_read(shared, 0)), (1, True, False))
+
     def test_only_the_group_reads_a_failure_and_its_synopsis(self) -> None:
         if os.geteuid() != 0:
             self.skip("needs root")
@@ -66,9 +79,6 @@ class Readers(JobTest):
         self.work.parent.chmod(0o755)
         shared = self.record(stack.launch(2, stack.compile("crash.c"), "segv"), "--group", "4242").recording
         private = self.record(["true"]).recording
-
-        def may_read(recording: Path, group: int) -> bool:
-            return subprocess.run(["cat", *recording.iterdir()], user=4000, group=group, extra_groups=[], capture_output=True, check=False).returncode == 0
 
         self.assertEqual((may_read(shared, 4242), may_read(shared, 4243), may_read(private, 4242)), (True, False, False))
 
