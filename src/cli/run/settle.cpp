@@ -1,7 +1,9 @@
 #include "cli/run/settle.h"
 
+#include "cli/process.h"
 #include "job/load/removal.h"
 #include "report/listing.h"
+#include "tape/format/variables.h"
 #include "tape/io/kept_files.h"
 #include "tape/io/readers.h"
 
@@ -85,6 +87,9 @@ std::optional<job::Synopsis> settle_recording(const fs::path& recording, const R
 
 std::optional<job::Synopsis> settle_after_job(const fs::path& recording, const RunOptions& options,
                                               uint64_t patience_ns) {
+  // A monitor that has asked for stacks may have a finding to withdraw. It removes its requests last.
+  await(patience_ns / kMillisecond,
+        [&] { return access((recording / tape::kRequestsName).c_str(), F_OK) != 0; });
   std::optional<job::Synopsis> synopsis = settle_recording(recording, options, patience_ns);
   if (!synopsis || !synopsis->is_uneventful || options.keeps_all.value_or(true)) return synopsis;
   if (const std::optional<job::StoredRecording> stored = job::stored_recording(recording))
