@@ -7,7 +7,7 @@ from harness import FULL, RANKTAPE, JobTest, main, on_stacks, own_lines
 from stacks import STACKS, Stack
 
 JOBS = 10_000 if FULL else 6
-AT_ONCE = 3
+AT_ONCE = 6
 
 
 class Soak(JobTest):
