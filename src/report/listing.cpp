@@ -84,7 +84,8 @@ job::Synopsis synopsis_of(const job::Job& job, const WordedDiagnosis& diagnosis)
   const auto has_only_exited = [](const job::Rank& rank) {
     return !rank.has_called && rank.end.kind == job::EndKind::completed && rank.end.status == 0;
   };
-  synopsis.is_uneventful = !job.damaged && !job.worlds.empty() && diagnosis.findings.empty();
+  synopsis.is_uneventful =
+      !job.damaged && job.manifest.status <= 0 && !job.worlds.empty() && diagnosis.findings.empty();
   const job::Rank* example = nullptr;
   for (const job::World& world : job.worlds) {
     if (!std::ranges::all_of(world.ranks, has_only_exited)) synopsis.is_uneventful = false;
