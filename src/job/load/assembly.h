@@ -58,7 +58,7 @@ class Assembly {
 
   stacks::Symbols& symbols_;
   // These three have an entry for each process.
-  std::deque<Rank> ranks_;
+  std::vector<Rank> ranks_;
   std::deque<RankOrigin> origins_;
   std::vector<uint64_t> progress_;
   std::unordered_map<uint64_t, size_t> indices_;  // by a hash of who the process is

@@ -153,7 +153,7 @@ int64_t settle(const Delays& delays, std::vector<int64_t>& shifts) {
 
 }  // namespace
 
-void align_roughly(std::deque<Rank>& processes, const std::deque<RankOrigin>& origins,
+void align_roughly(std::vector<Rank>& processes, const std::deque<RankOrigin>& origins,
                    const tape::FileClock& monitor) {
   std::map<uint64_t, uint64_t> starts;  // by job key
   std::map<std::string, int64_t> unshared;

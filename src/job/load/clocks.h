@@ -7,7 +7,7 @@ namespace ranktape::job {
 
 // By the clock of the file system that they share. A host that shared none goes by the end of MPI_Init, which
 // the ranks of a world reach together.
-void align_roughly(std::deque<Rank>& processes, const std::deque<RankOrigin>& origins,
+void align_roughly(std::vector<Rank>& processes, const std::deque<RankOrigin>& origins,
                    const tape::FileClock& monitor);
 
 // By the recorded messages and collectives, so that nothing arrives before it was sent. Gives a sentence on

@@ -23,10 +23,26 @@ bool ran_at_once(const Rank& earlier, const Rank& later) {
          (earlier.end.time != 0 ? earlier.end.time : earlier.seen) > later.started;
 }
 
+// Leaves only `members`, in their order. It is done in place, because a second array of a million ranks would
+// take a gigabyte.
+void keep_in_order(std::vector<Rank>& processes, const std::vector<std::pair<int32_t, Rank*>>& members) {
+  constexpr size_t kNowhere = SIZE_MAX;
+  std::vector<size_t> places(processes.size(), kNowhere);
+  for (size_t place = 0; place < members.size(); place++)
+    places[static_cast<size_t>(members[place].second - processes.data())] = place;
+  for (size_t i = 0; i < processes.size(); i++)
+    while (places[i] != i && places[i] != kNowhere) {
+      const size_t place = places[i];
+      std::swap(processes[i], processes[place]);
+      std::swap(places[i], places[place]);
+    }
+  processes.resize(members.size());
+}
+
 }  // namespace
 
-std::vector<World> form_worlds(std::deque<Rank> processes) {
-  // A rank is large, so each is moved only once.
+std::vector<World> form_worlds(std::vector<Rank> processes) {
+  // A rank is large, so only pointers are sorted.
   std::vector<std::pair<uint64_t, Rank*>> starts;
   starts.reserve(processes.size());
   for (Rank& process : processes) starts.emplace_back(process.started, &process);
@@ -81,8 +97,13 @@ std::vector<World> form_worlds(std::deque<Rank> processes) {
     for (const size_t world : launch.worlds)
       for (const auto& [rank, process] : members[world])
         process->may_be_misplaced = launch.overlaps_itself && key.second > 1;
+  for (auto& ranks : members) std::sort(ranks.begin(), ranks.end());
+  if (worlds.size() == 1) {
+    keep_in_order(processes, members[0]);
+    worlds[0].ranks = std::move(processes);
+    return worlds;
+  }
   for (size_t i = 0; i < worlds.size(); i++) {
-    std::sort(members[i].begin(), members[i].end());
     worlds[i].ranks.reserve(members[i].size());
     for (const auto& [rank, process] : members[i]) worlds[i].ranks.push_back(std::move(*process));
   }
