@@ -112,10 +112,20 @@ const Mismatch* mismatch_behind_memory_wait(const AnalyzedWorld& world, const Wa
   return nullptr;
 }
 
+bool is_deadlock_in_collectives(const AnalyzedWorld& world, const Explanation& symptom) {
+  const auto is_in_collective = [](const job::Thread& one) {
+    return one.is_inside && one.call.is_collective();
+  };
+  return symptom.is<Deadlock>() && std::ranges::all_of(symptom.culprits, [&](int32_t number) {
+           const job::Rank* rank = world.find(number);
+           return rank != nullptr && std::ranges::any_of(rank->threads, is_in_collective);
+         });
+}
+
 // The library matches such collectives in whatever order they come, so any failure in it may follow, on any
 // rank.
 std::optional<Explanation> concurrent_collectives(const AnalyzedWorld& world, const Explanation& symptom) {
-  if (!(symptom.is<CollectiveMismatch>() ||
+  if (!(symptom.is<CollectiveMismatch>() || is_deadlock_in_collectives(world, symptom) ||
         (symptom.is<Stall, Signal, LibraryError>() && symptom.blame == job::Blame::unknown) ||
         (symptom.is<LibraryError>() &&
          tape::is_collective(tape::role(world.find(symptom.culprits[0])->end.call)))))
@@ -130,8 +140,10 @@ std::optional<Explanation> concurrent_collectives(const AnalyzedWorld& world, co
     }
   }
   if (first.rank == nullptr) return std::nullopt;
-  return Explanation{
-      .facts = CollectiveMismatch{first}, .culprits = sorted(std::move(culprits)), .doubt = Doubt::none};
+  // A deadlock may also be a second mistake.
+  return Explanation{.facts = CollectiveMismatch{first},
+                     .culprits = sorted(std::move(culprits)),
+                     .doubt = symptom.is<Deadlock>() ? Doubt::circumstantial : Doubt::none};
 }
 
 // A wait for a message may come of an earlier parting, unless a message that was sent in its place explains
